@@ -1,0 +1,1 @@
+"""Keeps map tile layers in step with their sources."""

@@ -1,0 +1,33 @@
+"""Expected failures. Each message names the thing, the cause and the remedy."""
+
+
+class GeoAssetsError(Exception):
+    """A failure that the user can act on; the command prints it without a traceback."""
+
+
+class ProjectError(GeoAssetsError):
+    """The project file or the arguments are wrong."""
+
+
+class SourceError(GeoAssetsError):
+    """A source, or a scene in it, cannot be used."""
+
+
+class SceneChanged(SourceError):
+    """A scene changed after it was hashed, so what was read belongs to no revision."""
+
+
+class DatabaseError(GeoAssetsError):
+    """The database cannot be installed, reached or used."""
+
+
+class StoreError(GeoAssetsError):
+    """The store or a publish target cannot be read or written."""
+
+
+class BuildError(GeoAssetsError):
+    """A layer could not be completed."""
+
+
+class Superseded(GeoAssetsError):
+    """Another run committed this work first, or a newer revision has replaced it."""

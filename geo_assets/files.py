@@ -1,0 +1,52 @@
+"""Replacing, flushing and locking local files so that a crash leaves nothing half done."""
+
+import ctypes
+import fcntl
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a hidden path to write, which takes the place of `path` in one step afterwards."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def flush_file_system(folder: Path) -> None:
+    """Make everything written under the folder durable; far cheaper than an fsync per file."""
+    if sys.platform != "linux":
+        os.sync()
+        return
+    with descriptor(folder, os.O_RDONLY) as handle:
+        if ctypes.CDLL(None, use_errno=True).syncfs(handle):
+            code = ctypes.get_errno()
+            raise OSError(code, os.strerror(code), str(folder))
+
+
+@contextmanager
+def descriptor(path: Path, flags: int) -> Iterator[int]:
+    handle = os.open(path, flags, 0o666)
+    try:
+        yield handle
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock between processes. The kernel frees it if the holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with descriptor(path, os.O_RDONLY | os.O_CREAT) as handle:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,140 @@
+"""Reading a project file, and saying exactly what is wrong with a bad one."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from itertools import combinations
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from geo_assets.errors import ProjectError
+from geo_assets.project.model import (
+    LAYER_NAME,
+    Layer,
+    LayerSettings,
+    Project,
+    ProjectSettings,
+    resolve,
+)
+
+FILE_NAME = "geo-assets.toml"
+
+
+def project_path(path: str | os.PathLike[str] | None = None) -> Path:
+    """The given file or folder, else `GEO_ASSETS_PROJECT`, else the working folder."""
+    chosen = Path(path or os.environ.get("GEO_ASSETS_PROJECT") or FILE_NAME)
+    chosen = chosen / FILE_NAME if chosen.is_dir() else chosen
+    return chosen.parent.resolve() / chosen.name
+
+
+def load_project(path: str | os.PathLike[str] | None = None) -> Project:
+    """The project at `path`, or at the default place. Raises ProjectError."""
+    file = project_path(path)
+    return parse_project(read_text(file), file)
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise ProjectError(
+            f"There is no project file at {file}.\n"
+            "Start one with `geo-assets init SOURCE`, or name yours in GEO_ASSETS_PROJECT."
+        ) from None
+    except UnicodeDecodeError:
+        raise ProjectError(f"{file} is not UTF-8 text.\nSave it again as UTF-8.") from None
+
+
+def parse_project(text: str, file: Path) -> Project:
+    try:
+        settings = ProjectSettings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise ProjectError(
+            f"{file} is not valid TOML: {error}.\nCorrect that line. Text needs straight "
+            'quotes, paths need "/" between folders, and the file must be UTF-8.'
+        ) from None
+    except ValidationError as error:
+        faults = "\n".join(f"  {_describe(fault)}" for fault in error.errors())
+        raise ProjectError(f"{file} needs correcting:\n{faults}") from None
+
+    folder = file.parent
+    _check_names(settings.layers)
+    outputs = [("store", resolve(folder, settings.store))] + [
+        (f"layers.{name}.publish", resolve(folder, target))
+        for name, layer in settings.layers.items()
+        for target in layer.publish
+    ]
+    _check_outputs(outputs, settings, folder)
+    written = frozenset(path for _, path in outputs)
+    return Project(
+        path=file,
+        database=os.environ.get("GEO_ASSETS_DATABASE_URL") or settings.database,
+        store=resolve(folder, settings.store),
+        layers={name: Layer(name, one, folder, written) for name, one in settings.layers.items()},
+    )
+
+
+def _describe(fault: ErrorDetails) -> str:
+    location = [part for part in fault["loc"] if isinstance(part, str)]
+    key, value = ".".join(location), fault["input"]
+    match fault["type"]:
+        case "extra_forbidden" if len(location) == 1 and key in LayerSettings.model_fields:
+            return f"{key} belongs to a layer. Move it under [layers.NAME]."
+        case "extra_forbidden" if len(location) > 1 and location[-1] in ("database", "store"):
+            return f"{key} belongs to the project. Move it above the first [layers.NAME]."
+        case "extra_forbidden":
+            model = ProjectSettings if len(location) == 1 else LayerSettings
+            nearest = _nearest(location[-1], model.model_fields)
+            return f"{key} is not a known key. The nearest is {nearest}."
+        case "missing":
+            return f"{key} is missing. Add it."
+        case "literal_error":
+            choices = re.findall(r"'(\w+)'", fault["msg"])
+            return (
+                f'{key} cannot be {value!r}. The nearest is "{_nearest(str(value), choices)}"; '
+                f"the choices are {', '.join(choices)}."
+            )
+        case "model_type" | "dict_type":
+            return f"{key} must be a table. Write each layer under its own [layers.NAME]."
+        case _:
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+            return f"{key} cannot be {value!r}: {reason}."
+
+
+def _nearest(word: str, choices: Iterable[str]) -> str:
+    return difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)[0]
+
+
+def _check_names(names: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if not LAYER_NAME.fullmatch(name):
+            raise ProjectError(
+                f"{name!r} cannot name a layer.\n"
+                'Use up to 63 of A-Z, a-z, 0-9, "_" and "-", and do not start with "-".'
+            )
+        # Dagster's names have no hyphen, and some file systems have no case.
+        other = seen.setdefault(name.lower().replace("-", "_"), name)
+        if other != name:
+            raise ProjectError(
+                f'Layers {other} and {name} differ only in case or in "-" and "_".\nRename one.'
+            )
+
+
+def _check_outputs(outputs: list[tuple[str, Path]], file: ProjectSettings, folder: Path) -> None:
+    for (key, path), (other_key, other) in combinations(outputs, 2):
+        if path.is_relative_to(other) or other.is_relative_to(path):
+            raise ProjectError(
+                f"{key} ({path}) and {other_key} ({other}) overlap.\nGive each a folder of its own."
+            )
+    for name, layer in file.layers.items():
+        for key, path in outputs:
+            if resolve(folder, layer.source).is_relative_to(path):
+                raise ProjectError(
+                    f"layers.{name}.source lies in {key} ({path}), so tiles would be read as "
+                    f"scenes.\nPoint {key} at a folder of its own."
+                )

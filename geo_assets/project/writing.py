@@ -1,0 +1,33 @@
+"""Adding a layer to a project file, keeping what its author wrote."""
+
+from pathlib import Path
+
+import tomlkit
+
+from geo_assets.files import replacing
+from geo_assets.project.model import LayerSettings, Project
+from geo_assets.project.reading import parse_project, read_text
+
+_COMMENTS = {
+    "zoom": "measured: the top zoom holds the scenes' full detail",
+    "block_zoom": "the size of a Dagster partition; changing it renders nothing",
+}
+
+
+def with_layer(file: Path, name: str, settings: LayerSettings) -> tuple[str, Project]:
+    """The file's text with one more layer, and the project that it would describe."""
+    document = tomlkit.parse(read_text(file) if file.exists() else "")
+    table = tomlkit.table()
+    for key, value in settings.model_dump(exclude_unset=True, exclude_none=True).items():
+        item = tomlkit.item(value)
+        table[key] = item.comment(_COMMENTS[key]) if key in _COMMENTS else item
+    document.setdefault("layers", tomlkit.table(is_super_table=True))[name] = table
+    text = tomlkit.dumps(document)
+    return text, parse_project(text, file)
+
+
+def save(file: Path, text: str) -> None:
+    with replacing(file.resolve()) as draft:
+        # The file may hold a password, so a private one stays private.
+        draft.touch(file.stat().st_mode & 0o777 if file.exists() else 0o666)
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Arrays in, arrays or bytes out: warp, mosaic, downsample, encode."""

@@ -1,0 +1,1 @@
+"""Finding scenes, and learning their digests, bands and footprints."""

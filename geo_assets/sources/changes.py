@@ -1,0 +1,58 @@
+"""What differs between two states of a layer's scenes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from geo_assets.sources.scene import Scene
+
+
+@dataclass(frozen=True, slots=True)
+class SceneChanges:
+    """By name: a renamed scene is withdrawn under one and added under another."""
+
+    added: tuple[Scene, ...]
+    corrected: tuple[Scene, ...]
+    withdrawn: tuple[Scene, ...]
+    moved: tuple[Scene, ...]
+    """The same name and content at another URI, as when the whole source has moved."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.corrected or self.withdrawn or self.moved)
+
+    @property
+    def lost(self) -> int:
+        """How many withdrawn scenes did not come back under another name."""
+        arrived = Counter(scene.digest for scene in (*self.added, *self.corrected))
+        return (Counter(scene.digest for scene in self.withdrawn) - arrived).total()
+
+
+def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChanges:
+    old = {scene.name: scene for scene in before}
+    names = {scene.name for scene in now}
+    kept = [(old[scene.name], scene) for scene in now if scene.name in old]
+    return SceneChanges(
+        added=tuple(scene for scene in now if scene.name not in old),
+        corrected=tuple(new for was, new in kept if was.digest != new.digest),
+        withdrawn=tuple(scene for scene in before if scene.name not in names),
+        moved=tuple(
+            new for was, new in kept if was.digest == new.digest and was.files.uri != new.files.uri
+        ),
+    )
+
+
+def disturbed(before: Sequence[Scene], now: Sequence[Scene]) -> list[Scene]:
+    """The scenes, old and new, under which a tile's key may have changed.
+
+    The others have the same content and the same order among themselves, whatever their names.
+    """
+    matcher = SequenceMatcher(
+        a=[scene.digest for scene in before], b=[scene.digest for scene in now], autojunk=False
+    )
+    return [
+        scene
+        for verdict, old_start, old_end, new_start, new_end in matcher.get_opcodes()
+        if verdict != "equal"
+        for scene in (*before[old_start:old_end], *now[new_start:new_end])
+    ]

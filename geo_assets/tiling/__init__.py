@@ -1,0 +1,1 @@
+"""What a raster layer supplies: each tile's key, and its bytes."""

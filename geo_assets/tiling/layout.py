@@ -1,0 +1,57 @@
+"""Measuring the zooms and the block size that suit a layer's scenes."""
+
+import math
+from collections.abc import Sequence
+
+import shapely
+
+from geo_assets.errors import ProjectError
+from geo_assets.grid import MAX_ZOOM, Layout, load_grid, metatile_zoom
+from geo_assets.project import Layer
+from geo_assets.render.placement import MAX_FAST_REDUCTION
+from geo_assets.sources.scene import Scene
+
+USUAL_BLOCKS = 2_000
+MAX_BLOCKS = 100_000
+"""Dagster's advised limit on an asset's partitions."""
+MAX_TILES = 500_000_000
+MAX_BLOCK_LEVELS = 9
+"""A block is planned in memory, so it is at most 2⁹ × 2⁹ tiles."""
+
+
+def choose_layout(layer: Layer, scenes: Sequence[Scene]) -> Layout:
+    """The project file's choices, and measurements of the scenes for what it leaves open."""
+    settings, recipe = layer.settings, layer.recipe
+    grid = load_grid(recipe.grid, recipe.tile_size)
+    ground = shapely.union_all(shapely.from_wkb([scene.raster.footprint for scene in scenes]))
+
+    def tiles_at(zoom: int) -> float:
+        return ground.area / grid.span(zoom) ** 2
+
+    if settings.zoom:
+        lowest, top = settings.zoom
+    else:
+        finest = min(scene.raster.pixel_size for scene in scenes) * MAX_FAST_REDUCTION
+        top = min(max(math.ceil(math.log2(grid.pixel_size(0) / finest)), 0), MAX_ZOOM)
+        west, south, east, north = ground.bounds
+        whole_view = math.floor(math.log2(grid.width / max(east - west, north - south)))
+        lowest = min(max(whole_view, 0), top)
+    if tiles_at(top) > MAX_TILES:
+        raise ProjectError(
+            f"Layer {layer.name} would have {tiles_at(top):,.0f} tiles at zoom {top}; the limit "
+            f"is {MAX_TILES:,}.\nLower zoom under [layers.{layer.name}], or split the layer."
+        )
+
+    block_zoom = settings.block_zoom
+    if block_zoom is None:
+        block_zoom = max(metatile_zoom(top) - 2, 0)
+        while block_zoom and tiles_at(block_zoom) > USUAL_BLOCKS:
+            block_zoom -= 1
+    # Not an error when out of range: zoom is often edited alone, and blocks change no tile.
+    block_zoom = min(max(block_zoom, top - MAX_BLOCK_LEVELS), metatile_zoom(top))
+    if tiles_at(block_zoom) > MAX_BLOCKS:
+        raise ProjectError(
+            f"Layer {layer.name} would have {tiles_at(block_zoom):,.0f} blocks; the limit is "
+            f"{MAX_BLOCKS:,}.\nLower block_zoom under [layers.{layer.name}], or remove it."
+        )
+    return Layout(lowest, top, block_zoom)

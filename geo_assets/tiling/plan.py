@@ -1,0 +1,75 @@
+"""The tiles that a revision should have, and their work keys."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from geo_assets import keys
+from geo_assets.grid import Layout, Tile
+from geo_assets.keys import Recipe
+from geo_assets.sources.scene import Scene
+from geo_assets.tiling.coverage import Coverage
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedTile:
+    work_key: bytes
+    source_digest: bytes
+    scenes: tuple[int, ...] = ()
+    """In a block, the positions of the scenes that touch it: in mosaic order at the top zoom,
+    and by digest above. Either way the work key fixes the order, whatever the scenes' names."""
+
+
+Plan = dict[Tile, PlannedTile]
+"""Children come before their parents."""
+
+
+class Planner:
+    """Plans any part of one revision of a layer."""
+
+    def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
+        self.scenes, self.recipe, self.layout = scenes, recipe, layout
+        self.coverage = Coverage(scenes, recipe, layout)
+        self._recipe_version = recipe.digest()
+
+    def block(self, root: Tile) -> Plan:
+        level: Plan = {}
+        for tile, touching in sorted(self.coverage.top_tiles(root).items()):
+            digest = keys.top_source_digest(self.scenes[scene].digest for scene in touching)
+            level[tile] = self._planned(tile, digest, tuple(touching))
+        plan = dict(level)
+        for zoom in range(self.layout.top_zoom - 1, max(root.z, self.layout.min_zoom) - 1, -1):
+            level = self._parents(level, zoom)
+            plan |= level
+        return plan
+
+    def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
+        """Those of the tiles that should exist, given the work keys of their children."""
+        return {
+            tile: self._over(tile, children)
+            for tile in tiles
+            if tile.z >= self.layout.min_zoom and not children.keys().isdisjoint(tile.children())
+        }
+
+    def _parents(self, level: Plan, zoom: int) -> Plan:
+        work_keys = {tile: planned.work_key for tile, planned in level.items()}
+        touching: defaultdict[Tile, set[int]] = defaultdict(set)
+        for tile, planned in level.items():
+            touching[tile.ancestor(zoom)].update(planned.scenes)
+        return {
+            tile: self._over(tile, work_keys, sorted(scenes, key=self._by_digest))
+            for tile, scenes in touching.items()
+        }
+
+    def _by_digest(self, scene: int) -> tuple[bytes, int]:
+        return self.scenes[scene].digest, scene
+
+    def _over(
+        self, tile: Tile, children: Mapping[Tile, bytes], scenes: Iterable[int] = ()
+    ) -> PlannedTile:
+        digest = keys.overview_source_digest(map(children.get, tile.children()))
+        return self._planned(tile, digest, tuple(scenes))
+
+    def _planned(self, tile: Tile, source_digest: bytes, scenes: tuple[int, ...]) -> PlannedTile:
+        key = keys.work_key(self.recipe.grid, tile, source_digest, self._recipe_version)
+        return PlannedTile(key, source_digest, scenes)
