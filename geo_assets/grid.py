@@ -56,6 +56,10 @@ class Grid:
     tile_size: int
     geographic_bounds: Bounds
 
+    @property
+    def srid(self) -> int:
+        return int(self.crs.removeprefix("EPSG:"))
+
     def span(self, zoom: int) -> float:
         """The side of a tile, in the units of the grid's CRS."""
         return self.width / (1 << zoom)
@@ -91,7 +95,7 @@ def load_grid(name: str, tile_size: int) -> Grid:
     import morecantile  # Slow to import, and an idle build needs no geometry.
 
     matrices = morecantile.tms.get(name)
-    left, _, right, top = matrices.xy_bounds(0, 0, 0)
+    left, _, right, top = matrices.xy_bounds(morecantile.Tile(0, 0, 0))
     west, south, east, north = (round(degrees, 9) for degrees in matrices.bbox)
     crs = f"EPSG:{matrices.crs.to_epsg()}"
     return Grid(name, crs, left, top, right - left, tile_size, (west, south, east, north))
@@ -109,9 +113,9 @@ class Layout:
     def metatile_zoom(self) -> int:
         return metatile_zoom(self.top_zoom)
 
-    def overviews_of(self, block: Tile) -> Iterator[Tile]:
-        """The layer's tiles over a block."""
-        return (block.ancestor(zoom) for zoom in range(self.min_zoom, self.block_zoom))
+    def overviews_of(self, tile: Tile) -> Iterator[Tile]:
+        """The layer's tiles over a block, or over another overview."""
+        return (tile.ancestor(zoom) for zoom in range(self.min_zoom, tile.z))
 
 
 def metatile_zoom(top_zoom: int) -> int:

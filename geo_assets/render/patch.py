@@ -15,6 +15,7 @@ from geo_assets.render.warp import Shift
 Read = Callable[[Window], Pixels]
 
 _STRIP_PIXELS = 2_000_000
+_TINY = np.float32(1e-6)
 
 
 class Patch:
@@ -45,10 +46,11 @@ class Patch:
         kernel: Resampling = "bilinear" if resampling == "cubic" else resampling
         weight = warp(valid, kernel, shift)[..., 0]
         opacity = weight if alpha is valid else warp(alpha, kernel, shift)[..., 0]
-        colour = warp(weighted, kernel, shift) / np.maximum(opacity, 1e-6)[..., None]
+        colour = warp(weighted, kernel, shift) / np.maximum(opacity, _TINY)[..., None]
         if resampling == "cubic":
             colour = np.where(self._interior()[..., None], warp(weighted, "cubic", shift), colour)
-        return colour, opacity / np.maximum(weight, 1e-6), weight
+        share = opacity / np.maximum(weight, _TINY)
+        return np.asarray(colour, np.float32), np.asarray(share, np.float32), weight
 
     def _interior(self) -> Mask:
         """Where a cubic kernel meets only opaque pixels."""

@@ -67,7 +67,7 @@ def unpack_contributors(data: bytes) -> Mask:
 def _pack(arrays: dict[str, Bytes]) -> bytes:
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
-    return bytes(imagecodecs.zstd_encode(archive.getbuffer(), level=1))
+    return bytes(imagecodecs.zstd_encode(archive.getvalue(), level=1))
 
 
 def _unpack(data: bytes) -> dict[str, Bytes]:

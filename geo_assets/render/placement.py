@@ -163,4 +163,4 @@ def _project(frame: Frame, bounds: Bounds, cells: int) -> Mesh:
 
 def _apply(transform: Affine, mesh: Mesh) -> Mesh:
     a, b, c, d, e, f = transform[:6]
-    return mesh @ np.array([[a, d], [b, e]]) + np.array([c, f])
+    return np.asarray(mesh @ np.array([[a, d], [b, e]]) + np.array([c, f]))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import cv2
 import imagecodecs
+import numpy as np
 
 from geo_assets.render.pixels import Pixels
 
@@ -32,6 +33,11 @@ def encode_png(pixels: Pixels) -> bytes:
             _chunk(b"IEND", b""),
         ]
     )
+
+
+def decode_png(file: bytes) -> Pixels:
+    image = np.atleast_3d(imagecodecs.png_decode(file))
+    return Pixels(image) if image.shape[2] in (1, 3) else Pixels(image[..., :-1], image[..., -1])
 
 
 def _chunks(file: memoryview) -> Iterator[tuple[bytes, memoryview]]:

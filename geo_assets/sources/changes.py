@@ -17,9 +17,11 @@ class SceneChanges:
     withdrawn: tuple[Scene, ...]
     moved: tuple[Scene, ...]
     """The same name and content at another URI, as when the whole source has moved."""
+    reread: tuple[Scene, ...]
+    """The same file, understood differently under a new recipe."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.corrected or self.withdrawn or self.moved)
+        return bool(self.added or self.corrected or self.withdrawn or self.moved or self.reread)
 
     @property
     def lost(self) -> int:
@@ -32,12 +34,16 @@ def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChange
     old = {scene.name: scene for scene in before}
     names = {scene.name for scene in now}
     kept = [(old[scene.name], scene) for scene in now if scene.name in old]
+    same = [(was, new) for was, new in kept if was.digest == new.digest]
     return SceneChanges(
         added=tuple(scene for scene in now if scene.name not in old),
         corrected=tuple(new for was, new in kept if was.digest != new.digest),
         withdrawn=tuple(scene for scene in before if scene.name not in names),
-        moved=tuple(
-            new for was, new in kept if was.digest == new.digest and was.files.uri != new.files.uri
+        moved=tuple(new for was, new in same if was.files.path != new.files.path),
+        reread=tuple(
+            new
+            for was, new in same
+            if was.files.path == new.files.path and was.raster != new.raster
         ),
     )
 

@@ -1,6 +1,7 @@
 """The ground that a raster covers, on the globe and on the grid."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,7 +14,7 @@ from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
-from geo_assets.grid import Grid
+from geo_assets.grid import Grid, Tile
 
 Coordinates = NDArray[np.float64]
 
@@ -123,6 +124,20 @@ def on_grid(extent: MultiPolygon, grid: Grid) -> MultiPolygon:
     project = transformer(_LONLAT, grid.crs).transform
     projected = shapely.transform(inside, lambda points: np.column_stack(project(*points.T)))
     return polygons_of(shapely.make_valid(projected))
+
+
+def lonlat_bounds(tiles: Sequence[Tile], grid: Grid) -> Coordinates:
+    """West, south, east and north of each tile."""
+    west, south, east, north = np.reshape([grid.bounds(tile) for tile in tiles], (-1, 4)).T
+    project = transformer(grid.crs, _LONLAT).transform
+    return np.column_stack([*project(west, south), *project(east, north)])
+
+
+def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon:
+    """The ground under the deepest of the tiles, in longitude and latitude."""
+    deepest = max(tiles).z
+    boxes = shapely.box(*lonlat_bounds([tile for tile in tiles if tile.z == deepest], grid).T)
+    return polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)).simplify(0))
 
 
 def polygons_of(geometry: BaseGeometry) -> MultiPolygon:

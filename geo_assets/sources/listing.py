@@ -2,20 +2,23 @@
 
 import glob
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from geo_assets.errors import SourceError
+from geo_assets.keys import canonical_json, sha256
 from geo_assets.project import Layer
 from geo_assets.sources.scene import SceneFiles, signature_of
 
 # Kinds that cannot be drawn are listed too, so that they are refused rather than overlooked.
-RASTER_SUFFIXES = frozenset(
-    ".tif .tiff .gtif .gtiff .geotiff .jp2 .j2k .jpg .jpeg .png .webp .gif .bmp .img .vrt .nc "
-    ".asc .bil .bip .bsq .ecw .sid .ntf .hgt .dem .dt0 .dt1 .dt2 .grb .grib .grib2 .hdf".split()
+RASTER_SUFFIX = re.compile(
+    r"\.(g?tiff?|geotiff|jp2|j2k|jpe?g|png|webp|gif|bmp|img|vrt|nc|asc|bi[lp]|bsq|ecw|sid|ntf|hgt"
+    r"|dem|dt[012]|grb|grib2?|hdf)",
+    re.IGNORECASE,
 )
 _AFTER_THE_NAME = (".aux.xml", ".aux", ".msk", ".msk.aux.xml", ".ovr")
 _AFTER_THE_STEM = (".wld", ".prj", ".aux", ".tab", ".hdr", ".ige")
@@ -46,6 +49,13 @@ def list_scenes(layer: Layer) -> list[SceneFiles]:
     return scenes
 
 
+def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
+    """While this stays the same, a survey would find nothing new."""
+    settings = [layer.recipe.settings(), layer.settings.zoom, layer.settings.block_zoom]
+    files = [(one.name, str(one.path), one.signature) for one in listing]
+    return sha256(canonical_json([settings, files]))
+
+
 def split_source(folder: Path, source: str) -> tuple[Path, str | None]:
     """The path that a source names outright, and the glob pattern under it, if any."""
     path = folder / Path(source).expanduser()
@@ -69,7 +79,7 @@ def _find_rasters(layer: Layer) -> tuple[Path, list[Path]]:
             path = root / match
             if not layer.outputs.intersection(path.resolve().parents):
                 found.update(_walk(path, layer.outputs) if path.is_dir() else [path])
-    return root, [path for path in found if path.suffix.lower() in RASTER_SUFFIXES]
+    return root, [path for path in found if RASTER_SUFFIX.fullmatch(path.suffix)]
 
 
 def _walk(folder: Path, closed: frozenset[Path]) -> Iterator[Path]:

@@ -41,11 +41,6 @@ def read_window(
     return values, None if alpha is None or alpha.min() == 255 else alpha
 
 
-def close_scenes() -> None:
-    """Let go of the files that this process has read."""
-    _open.cache_clear()
-
-
 @lru_cache(maxsize=16)
 def _open(path: Path, signature: str) -> DatasetReader:
     """Kept open, so that neighbouring metatiles share decoded blocks, until the file changes."""

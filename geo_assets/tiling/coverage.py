@@ -23,7 +23,7 @@ class Coverage:
         tile_pixel = self.grid.pixel_size(layout.top_zoom)
         self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
         self._bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
-        self._index = shapely.STRtree(shapely.box(*self._bounds.T))
+        self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
 
     def bounds(self, scene: int) -> Bounds:
         """Of the footprint and its margin."""
@@ -49,7 +49,7 @@ class Coverage:
 
     def _touched(self, scene: int, under: Tile, zoom: int) -> set[Tile]:
         footprint, margin = self._footprints[scene], self._margins[scene]
-        touched = set()
+        touched: set[Tile] = set()
         # Part by part: the box round a scene that crosses 180° is as wide as the world.
         for bounds in shapely.bounds(shapely.get_parts(footprint)):
             reach = self.grid.ranges(tuple(bounds + margin * np.array([-1, -1, 1, 1])), zoom)

@@ -9,7 +9,7 @@ from geo_assets.errors import ProjectError
 from geo_assets.grid import MAX_ZOOM, Layout, load_grid, metatile_zoom
 from geo_assets.project import Layer
 from geo_assets.render.placement import MAX_FAST_REDUCTION
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import Raster
 
 USUAL_BLOCKS = 2_000
 MAX_BLOCKS = 100_000
@@ -19,11 +19,11 @@ MAX_BLOCK_LEVELS = 9
 """A block is planned in memory, so it is at most 2⁹ × 2⁹ tiles."""
 
 
-def choose_layout(layer: Layer, scenes: Sequence[Scene]) -> Layout:
+def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
     """The project file's choices, and measurements of the scenes for what it leaves open."""
     settings, recipe = layer.settings, layer.recipe
     grid = load_grid(recipe.grid, recipe.tile_size)
-    ground = shapely.union_all(shapely.from_wkb([scene.raster.footprint for scene in scenes]))
+    ground = shapely.union_all(shapely.from_wkb([raster.footprint for raster in rasters]))
 
     def tiles_at(zoom: int) -> float:
         return ground.area / grid.span(zoom) ** 2
@@ -31,7 +31,7 @@ def choose_layout(layer: Layer, scenes: Sequence[Scene]) -> Layout:
     if settings.zoom:
         lowest, top = settings.zoom
     else:
-        finest = min(scene.raster.pixel_size for scene in scenes) * MAX_FAST_REDUCTION
+        finest = min(raster.pixel_size for raster in rasters) * MAX_FAST_REDUCTION
         top = min(max(math.ceil(math.log2(grid.pixel_size(0) / finest)), 0), MAX_ZOOM)
         west, south, east, north = ground.bounds
         whole_view = math.floor(math.log2(grid.width / max(east - west, north - south)))

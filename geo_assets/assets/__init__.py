@@ -1,0 +1,1 @@
+"""The four assets of a layer: scenes, tiles, overviews and release."""

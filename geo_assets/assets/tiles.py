@@ -1,0 +1,77 @@
+"""The assets that compute tiles. They write nothing; the tile IO manager does."""
+
+import warnings
+from collections.abc import Iterator
+
+import dagster as dg
+
+from geo_assets.assets.names import TILE_IO_MANAGER, asset_key, group_name, partitions_name
+from geo_assets.grid import Tile
+from geo_assets.io_managers.tile_set import TileSet
+from geo_assets.io_managers.work import TileStream, Work
+from geo_assets.project import Layer
+from geo_assets.resources.database import Database
+from geo_assets.state.batches import block_batches, overview_batches, overview_claim
+from geo_assets.state.pending import pending_work
+from geo_assets.state.revisions import load_head
+from geo_assets.store import Store
+
+BLOCKS_PER_RUN = 32
+"""In a backfill. A queued run takes seconds to start, so each is given a range."""
+
+warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
+
+
+def tiles_asset(layer: Layer) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=asset_key(layer, "tiles"),
+        group_name=group_name(layer),
+        deps=[asset_key(layer, "scenes")],
+        partitions_def=dg.DynamicPartitionsDefinition(name=partitions_name(layer)),
+        backfill_policy=dg.BackfillPolicy.multi_run(BLOCKS_PER_RUN),
+        io_manager_key=TILE_IO_MANAGER,
+    )
+    def tiles(
+        context: dg.AssetExecutionContext,
+        postgis: dg.ResourceParam[Database],
+        tile_store: dg.ResourceParam[Store],
+    ) -> TileStream:
+        """Renders the stale tiles of each pending block, from the top zoom up to its root."""
+        with postgis.connect() as connection:
+            head = load_head(connection, layer.name)
+            pending = pending_work(connection, layer.name, head.number, "block")
+        asked = map(Tile.parse, context.partition_keys)
+        claim = pending.only(block for block in asked if block in pending.owed)
+        stored = TileSet(layer.name, list(claim.owed), postgis, tile_store)
+
+        def work() -> Iterator[Work]:
+            with postgis.connect() as connection:
+                for batch in block_batches(connection, head, claim):
+                    yield Work(batch, head.planner.metatiles(batch.difference.plan), stored.values)
+
+        return TileStream(f"Building {layer.name}", len(claim.owed), work())
+
+    return tiles
+
+
+def overviews_asset(layer: Layer) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=asset_key(layer, "overviews"),
+        group_name=group_name(layer),
+        ins={"tiles": dg.AssetIn(asset_key(layer, "tiles"))},
+        io_manager_key=TILE_IO_MANAGER,
+    )
+    def overviews(tiles: TileSet, postgis: dg.ResourceParam[Database]) -> TileStream:
+        """Makes the zooms over the blocks, each tile from its four children."""
+        with postgis.connect() as connection:
+            head = load_head(connection, layer.name)
+            claim = overview_claim(connection, head)
+
+        def work() -> Iterator[Work]:
+            with postgis.connect() as connection:
+                for batch in overview_batches(connection, head, claim):
+                    yield Work(batch, {}, tiles.values)
+
+        return TileStream(f"Building the overviews of {layer.name}", len(claim.owed), work())
+
+    return overviews

@@ -1,0 +1,52 @@
+"""`geo-assets db`."""
+
+import typer
+
+from geo_assets.cli.output import JsonOption, report, say, working
+from geo_assets.operations import database
+from geo_assets.project import Project, load_project, project_path
+from geo_assets.project.reading import parse_project
+
+app = typer.Typer(help="Look after the database.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def start(as_json: JsonOption = False) -> None:
+    """Start the embedded database, and keep it running until `db stop`."""
+    with working(as_json):
+        url = database.start_database(_project())
+    report(as_json, {"running": True, "url": url}, [f"The database is running at {url}"])
+
+
+@app.command()
+def stop(as_json: JsonOption = False) -> None:
+    """Stop the embedded database, ending its clients' sessions."""
+    with working(as_json):
+        was_running = database.stop_database(_project())
+    text = "The database has stopped." if was_running else "The database was not running."
+    report(as_json, {"running": False, "was_running": was_running}, [text])
+
+
+@app.command()
+def url(as_json: JsonOption = False) -> None:
+    """Print a URL for psql, QGIS or any other libpq client."""
+    with working(as_json):
+        address, lasting = database.database_url(_project())
+    if not lasting:
+        say("It stops soon after its last client; `geo-assets db start` holds it.", aside=True)
+    report(as_json, {"url": address}, [address])
+
+
+@app.command()
+def migrate(as_json: JsonOption = False) -> None:
+    """Create or upgrade the schema. Every other command does so too."""
+    with working(as_json):
+        version, applied = database.migrate_database(_project())
+    text = f"The schema is {'now' if applied else 'already'} at version {version}."
+    report(as_json, {"version": version, "applied": applied}, [text])
+
+
+def _project() -> Project:
+    """A database may be prepared before there is a project file."""
+    file = project_path()
+    return load_project(file) if file.exists() else parse_project("", file)

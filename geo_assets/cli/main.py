@@ -1,0 +1,146 @@
+"""The `geo-assets` command. Each subcommand imports what it needs, so that all start quickly."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geo_assets.cli import db, wording
+from geo_assets.cli.output import JsonOption, report, say, working
+from geo_assets.operations.demo import DEMO_FOLDER
+from geo_assets.project import load_project
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(db.app, name="db")
+
+_SOURCE_HELP = "A raster file, a folder of them, or a quoted glob."
+LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
+RehashOption = Annotated[
+    bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"geo-assets {version('geo-assets')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Keep map tile layers in step with their sources.
+
+    The project is geo-assets.toml in this folder, or the file that GEO_ASSETS_PROJECT names.
+    """
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to make the project.")] = DEMO_FOLDER,
+    as_json: JsonOption = False,
+) -> None:
+    """Build sample scenes, correct one, and explain a tile."""
+    from geo_assets.operations.demo.tour import run_demo
+
+    with working(as_json):
+        tour = run_demo(folder, lambda text: say(text, aside=as_json))
+    report(as_json, tour, wording.describe_demo(tour))
+
+
+@app.command()
+def init(
+    source: Annotated[str, typer.Argument(help=_SOURCE_HELP)],
+    layer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its name; by default the source's.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Inspect a source and add a layer for it to the project file."""
+    from geo_assets.operations.init import init
+
+    with working(as_json):
+        new = init(source, layer)
+    settings = new.project.layers[new.name].settings.model_dump(mode="json", exclude_unset=True)
+    document = {"project": new.project.path, "layers": {new.name: settings}}
+    report(as_json, document, wording.describe_init(new))
+
+
+@app.command()
+def build(
+    source: Annotated[
+        str | None, typer.Argument(help=f"{_SOURCE_HELP} A new one becomes a layer.")
+    ] = None,
+    layer: LayerOption = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Rendering processes; by default one for each core.")
+    ] = None,
+    rehash: RehashOption = False,
+    allow_withdrawal: Annotated[
+        bool, typer.Option("--allow-withdrawal", help="Accept the loss of over half the scenes.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring layers up to date, release and publish them."""
+    from geo_assets.operations.build import build
+    from geo_assets.operations.init import init
+
+    with working(as_json):
+        if source is not None:
+            new = init(source, layer)
+            layer = new.name
+            if new.scenes is not None:
+                say("\n".join(wording.describe_init(new)), aside=as_json)
+        project = load_project()
+        results = build(
+            project, layer, workers=workers, rehash=rehash, allow_withdrawal=allow_withdrawal
+        )
+    described = (wording.describe_build(project.layers[name], one) for name, one in results.items())
+    report(as_json, {"layers": results}, (line for lines in described for line in lines))
+
+
+@app.command()
+def plan(
+    layer: LayerOption = None, rehash: RehashOption = False, as_json: JsonOption = False
+) -> None:
+    """Say what build would do, and why. Changes nothing."""
+    from geo_assets.operations.plan import plan
+
+    with working(as_json):
+        plans = plan(load_project(), layer, rehash=rehash)
+    lines = (line for named in plans.items() for line in wording.describe_plan(*named))
+    report(as_json, {"layers": plans}, lines)
+
+
+@app.command()
+def status(
+    layer: LayerOption = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if a layer is behind or too old.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show each layer's revision, release, watermark and pending work."""
+    from geo_assets.operations.status import status
+
+    with working(as_json):
+        states = status(load_project(), layer)
+    lines = (line for named in states.items() for line in wording.describe_status(*named))
+    report(as_json, {"layers": states}, lines)
+    if check and any(state.behind or not state.fresh for state in states.values()):
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    app(prog_name="geo-assets")

@@ -1,0 +1,92 @@
+"""What reaches the terminal: reports, failures and progress bars."""
+
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geo_assets.errors import GeoAssetsError, ProjectError
+from geo_assets.progress import watching
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def say(text: str, *, aside: bool = False) -> None:
+    """Print plain text, in which a file's name cannot work the terminal."""
+    plain = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    print(plain, file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
+    say(json.dumps(document, indent=2, default=_as_json) if as_json else "\n".join(lines))
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@contextmanager
+def working(as_json: bool) -> Iterator[None]:
+    """Show progress, and end an expected failure with its message and exit status."""
+    try:
+        with _progress_bars():
+            yield
+    except (GeoAssetsError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError):
+            message += ".\nCheck that path, its rights and the free space, and try again."
+        say(message, aside=True)
+        if as_json:
+            report(True, {"error": message}, [])
+        raise typer.Exit(2 if isinstance(error, ProjectError) else 1) from error
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+
+    def show(name: str, done: float, total: float) -> None:
+        """One bar at a time: the newest task's, until it is complete."""
+        if done == 0 or done > total - 1e-6:
+            for old in bars.task_ids:
+                bars.remove_task(old)
+        if done == 0:
+            bars.add_task(name, total=total)
+        for current in bars.task_ids:
+            bars.update(current, completed=done)
+
+    with bars, watching(show):
+        yield
+
+
+def _as_json(value: object) -> object:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, datetime):
+        return timestamp(value)
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")

@@ -1,0 +1,92 @@
+"""Reports, as lines for people."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from geo_assets.cli.output import timestamp
+
+if TYPE_CHECKING:
+    from geo_assets.operations.build import LayerBuild
+    from geo_assets.operations.demo.tour import Tour
+    from geo_assets.operations.init import NewLayer
+    from geo_assets.operations.plan import LayerPlan
+    from geo_assets.operations.status import LayerStatus
+    from geo_assets.project import Layer
+
+_NAMES_SHOWN = 10
+
+
+def describe_init(new: "NewLayer") -> Iterator[str]:
+    settings = new.project.layers[new.name].settings
+    if new.scenes is None or settings.zoom is None:
+        yield f"{new.project.path.name} already has this source, as layer {new.name}."
+        return
+    yield (
+        f"Added layer {new.name} to {new.project.path.name}: {_count(new.scenes, 'scene')}, "
+        f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
+    )
+
+
+def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
+    work = f"built {result.built:,}, removed {result.removed:,}"
+    yield (
+        f"{layer.name}: {work if result.built or result.removed else 'nothing to build'}; "
+        f"release {result.release} has {_count(result.tiles, 'tile')}."
+    )
+    if not result.tiles:
+        yield "  It has no tiles because every pixel of its scenes is nodata or transparent."
+    for target in layer.targets:
+        yield f"  {target}"
+
+
+def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
+    yield f"{name}: {_count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
+    reasons = {
+        "added": plan.added,
+        "changed": plan.changed,
+        "withdrawn": plan.withdrawn,
+        "new settings": plan.settings,
+    }
+    for reason, names in reasons.items():
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
+        if names:
+            yield f"  {reason}: {', '.join(names[:_NAMES_SHOWN])}{more}"
+    if plan.to_build and not any(reasons.values()):
+        yield "  An earlier build did not finish."
+    if plan.needs_allow_withdrawal:
+        yield "  More than half the scenes are gone, so build needs --allow-withdrawal."
+
+
+def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
+    yield f"{name}: {f'behind: {status.behind}' if status.behind else 'up to date'}."
+    if status.revision is not None:
+        release = f"release {status.release}" if status.release else "no release"
+        yield (
+            f"  revision {status.revision}, {release}, {_count(status.tiles, 'tile')}, "
+            f"{status.pending:,} pending"
+        )
+    if status.watermark and status.age_seconds is not None:
+        limit = "" if status.fresh else ", over max_age"
+        yield f"  watermark {timestamp(status.watermark)}, {_age(status.age_seconds)} old{limit}"
+
+
+def describe_demo(tour: "Tour") -> Iterator[str]:
+    for source in tour.sources:
+        name = Path(unquote(source.uri)).name
+        part = "gave it pixels" if source.used else "gave it no pixel"
+        yield f"   {name}  sha256 {source.sha256[:16]}…  {part}"
+    yield f"\nThe tiles are in {tour.folder / 'tiles'}."
+    yield f"In {tour.folder}, change a scene and try `geo-assets plan`, `build` and `status`."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _age(seconds: int) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return _count(seconds // length, unit)
+    return _count(seconds, "second")

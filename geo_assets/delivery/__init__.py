@@ -1,0 +1,1 @@
+"""Putting releases where people can read them."""

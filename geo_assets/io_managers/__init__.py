@@ -1,0 +1,1 @@
+"""The tile IO manager, which alone stores, loads and records tiles."""

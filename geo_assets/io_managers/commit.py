@@ -1,0 +1,143 @@
+"""Making a batch's tiles durable, and then visible."""
+
+import gzip
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from geo_assets.grid import Tile
+from geo_assets.io_managers.sink import Content
+from geo_assets.keys import canonical_json, sha256
+from geo_assets.lineage import journal
+from geo_assets.lineage.record import Author, Dataset, Input, Step, step_rows
+from geo_assets.sources.footprint import extent_of
+from geo_assets.sql import Connection, run
+from geo_assets.state.batches import Batch
+from geo_assets.state.ledger import TileVersion, record_tiles
+from geo_assets.state.pending import settle
+from geo_assets.store import Store, manifest_name
+
+ContentOf = Callable[[Tile], Content]
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What a commit changed. The counts leave out empty tiles."""
+
+    built: int = 0
+    removed: int = 0
+    size: int = 0
+    manifest: str | None = None
+
+
+def commit_batch(
+    batch: Batch, content: ContentOf, store: Store, connection: Connection, author: Author
+) -> Receipt:
+    """Raises Superseded, and records nothing, if another run got here first."""
+    if not batch.difference:
+        with connection.transaction():
+            _claim(connection, batch)
+        return Receipt()
+
+    revision = batch.revision
+    inputs, versions = _versions(batch, content)
+    step = _step(batch, inputs, author)
+    product = _write_manifest(store, batch, versions)  # First: a row must never name what is not.
+    run(connection, "make_month", moment=step.performed_at)
+    with connection.transaction():
+        _claim(connection, batch)
+        record_tiles(
+            connection,
+            versions,
+            layer=revision.layer,
+            revision=revision.number,
+            grid=revision.planner.coverage.grid,
+            step_id=step.id,
+            built_at=step.performed_at,
+        )
+        # Last, since every commit in the database queues for the journal.
+        kind = "block" if batch.block else "overviews"
+        rows = step_rows(step, product)
+        journal.append(connection, kind, revision.layer, rows, revision=revision.number)
+
+    before = batch.difference.ledger
+    blank = (one.tile for one in versions if one.sha256 is None)
+    return Receipt(
+        built=sum(one.sha256 is not None for one in versions),
+        removed=sum(tile in before and before[tile].sha256 is not None for tile in blank),
+        size=sum(one.size or 0 for one in versions),
+        manifest=product.sha256.hex(),
+    )
+
+
+def _claim(connection: Connection, batch: Batch) -> None:
+    settle(connection, batch.claim)
+    if batch.block:
+        where = {"layer": batch.revision.layer, "revision": batch.revision.number}
+        run(connection, "mark_block_built", **where, **batch.block._asdict())
+
+
+def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
+    """The step's inputs, and the batch's changes in key order."""
+    numbers: dict[Input, int] = {}
+    versions = [TileVersion(tile) for tile in batch.difference.gone]
+    for tile, planned in batch.difference.stale.items():
+        inputs, used, held = batch.inputs(tile), _used(batch, tile, content), content(tile)
+        versions.append(
+            TileVersion(
+                tile,
+                planned.work_key,
+                planned.source_digest,
+                held.sha256,
+                held.size,
+                held.valid_percent,
+                [numbers.setdefault(one, len(numbers)) for one in inputs],
+                [numbers[one] for one in inputs if one in used],
+            )
+        )
+    return list(numbers), sorted(versions, key=lambda version: version.tile)
+
+
+def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
+    if batch.block is None:
+        children = (child for child in tile.children() if child in batch.datasets)
+        return {batch.datasets[child] for child in children if content(child).sha256}
+    if tile.z >= batch.revision.layout.metatile_zoom:
+        return set(map(batch.source, content(tile).used))
+    children = (child for child in tile.children() if child in batch.difference.plan)
+    return {one for child in children for one in _used(batch, child, content)}
+
+
+def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
+    revision = batch.revision
+    parameters = {
+        "layer": revision.layer,
+        "revision": revision.number,
+        "block": batch.block and str(batch.block),
+        "recipe": revision.recipe.settings(),
+        "recipe_version": revision.recipe.digest().hex(),
+    }
+    algorithm = "geo-assets.tiles" if batch.block else "geo-assets.overviews"
+    version = str(revision.recipe.renderer)
+    return Step(algorithm, version, parameters, inputs, author, datetime.now(UTC))
+
+
+def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> Dataset:
+    revision, grid = batch.revision, batch.revision.planner.coverage.grid
+    document = {
+        "layer": revision.layer,
+        "revision": revision.number,
+        "recipe_version": revision.recipe.digest().hex(),
+        "columns": TileVersion._fields,
+        "tiles": [
+            [str(tile), *(value.hex() if isinstance(value, bytes) else value for value in rest)]
+            for tile, *rest in versions
+        ],
+    }
+    manifest = gzip.compress(canonical_json(document), compresslevel=1, mtime=0)
+    name = manifest_name(revision.layer, sha256(manifest))
+    store.put(name, manifest)
+    store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
+    extent = extent_of([version.tile for version in versions], grid)
+    label = f"{revision.layer}, {batch.label}, revision {revision.number}"
+    return Dataset(label, store.uri(name), sha256(manifest), extent, grid.srid)

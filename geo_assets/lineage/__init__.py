@@ -1,0 +1,1 @@
+"""What was made from what, and the hash-chained journal that vouches for it."""

@@ -1,0 +1,1 @@
+"""What the commands and the Python API do. Dagster and GDAL are imported only if there is work."""

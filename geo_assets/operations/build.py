@@ -1,0 +1,73 @@
+"""Bringing layers up to date."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from geo_assets.errors import GeoAssetsError
+from geo_assets.lineage import journal
+from geo_assets.operations.status import why_behind
+from geo_assets.project import Layer, Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.folder_store import FolderStore
+from geo_assets.sql import Connection
+from geo_assets.sql.locks import holding
+from geo_assets.state.status import standing_of
+
+
+@dataclass(frozen=True, slots=True)
+class LayerBuild:
+    """The counts leave out empty tiles."""
+
+    revision: int | None
+    release: int | None
+    built: int
+    """Rendered, or reused, under a new work key."""
+    removed: int
+    tiles: int
+
+
+def build(
+    project: Project,
+    layer: str | None = None,
+    *,
+    workers: int | None = None,
+    rehash: bool = False,
+    allow_withdrawal: bool = False,
+) -> dict[str, LayerBuild]:
+    """Build, release and publish one layer, or all.
+
+    A layer that fails does not stop the others; a GeoAssetsError at the end tells of each.
+    """
+    layers, results, faults = project.select(layer), {}, list[GeoAssetsError]()
+    config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
+    with Database.of(project).connect() as connection:
+        journal.export(connection, FolderStore(project.store))  # What a crashed run left.
+        for one in layers:
+            try:
+                results[one.name] = _build_layer(connection, project, one, config, workers)
+            except GeoAssetsError as error:
+                faults.append(error)
+    if faults and len(layers) == 1:
+        raise faults[0]
+    if faults:
+        done = [f"Up to date: {', '.join(results)}."] if results else []
+        raise type(faults[0])("\n\n".join([*map(str, faults), *done]))
+    return results
+
+
+def _build_layer(
+    connection: Connection,
+    project: Project,
+    layer: Layer,
+    config: Mapping[str, bool],
+    workers: int | None,
+) -> LayerBuild:
+    built = removed = 0
+    # Commits are safe without the lock, but two builds would each render everything.
+    with holding(connection, f"build {layer.name}"):
+        if config["rehash"] or why_behind(connection, layer):
+            from geo_assets.operations.runs import run_layer
+
+            built, removed = run_layer(connection, project, layer, config, workers)
+        now = standing_of(connection, layer.name)
+    return LayerBuild(now.revision, now.release, built, removed, now.tiles)

@@ -1,0 +1,46 @@
+"""Looking after a project's database."""
+
+from geo_assets.errors import ProjectError
+from geo_assets.project import Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.embedded.cluster import Cluster
+from geo_assets.sql.migrate import migrate, schema_version
+
+
+def start_database(project: Project) -> str:
+    """Keep the embedded database running until it is stopped. Returns its URL."""
+    cluster = _embedded(project)
+    with Database.of(project).connect():
+        cluster.hold_file.touch()
+    return cluster.url()
+
+
+def stop_database(project: Project) -> bool:
+    """Returns whether the embedded database was running."""
+    return _embedded(project).stop()
+
+
+def database_url(project: Project) -> tuple[str, bool]:
+    """A libpq URL that answers now, and whether it will go on doing so without clients."""
+    database = Database.of(project)
+    if database.external_url:
+        return database.external_url, True
+    with database.connect():
+        return database.url(), database.cluster.hold_file.exists()
+
+
+def migrate_database(project: Project) -> tuple[int, list[int]]:
+    """The schema's version, and the migrations that were applied to reach it."""
+    with Database.of(project).connect(migrated=False) as connection:
+        applied = migrate(connection)
+        return schema_version(connection), applied
+
+
+def _embedded(project: Project) -> Cluster:
+    if project.database:
+        raise ProjectError(
+            "This project uses an external database, which geo-assets does not start or stop.\n"
+            "For the embedded one, remove database from the project file and unset "
+            "GEO_ASSETS_DATABASE_URL."
+        )
+    return Database.of(project).cluster

@@ -1,0 +1,86 @@
+"""Adding a layer to the project file, with what its scenes show."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from geo_assets.errors import ProjectError, SourceError
+from geo_assets.files import locked
+from geo_assets.project import LayerSettings, Project, load_project, project_path
+from geo_assets.project.model import STATE_FOLDER, resolve
+from geo_assets.project.writing import layer_text, save, with_layer
+from geo_assets.sources.listing import list_scenes, split_source
+
+
+@dataclass(frozen=True, slots=True)
+class NewLayer:
+    project: Project
+    name: str
+    scenes: int | None
+    """How many were inspected; None if the project already had the layer."""
+
+
+def init(
+    source: str | os.PathLike[str],
+    layer: str | None = None,
+    path: str | os.PathLike[str] | None = None,
+) -> NewLayer:
+    """Add a layer for a file, folder or glob, unless there is one. `path` is the project's."""
+    file = project_path(path)
+    location = _location(os.fspath(source), file.parent)
+    with locked(file.parent / STATE_FOLDER / "project.lock"):
+        if file.exists() and (name := _existing(project := load_project(file), location, layer)):
+            return NewLayer(project, name, None)
+        name = layer or _name_after(os.fspath(source))
+        settings, scenes = _measure(file, name, location)
+        text, project = with_layer(file, name, settings)
+        save(file, text)
+    return NewLayer(project, name, scenes)
+
+
+def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
+    from geo_assets.sources.survey import inspect_scenes
+    from geo_assets.tiling.layout import choose_layout
+
+    publish = [f"tiles/{name}"]
+    bare = LayerSettings.model_construct(source=location, publish=publish)
+    _, project = with_layer(file, name, bare)
+    listing = list_scenes(project.layers[name])
+    try:
+        rasters = inspect_scenes(project.layers[name], listing)
+    except SourceError as error:
+        raise SourceError(
+            f"{error}\n\nThe layer was not added. To give it settings, start from this in "
+            f"{file.name}:\n\n{layer_text(name, bare)}"
+        ) from error
+    layout = choose_layout(project.layers[name], rasters)
+    zoom = [layout.min_zoom, layout.top_zoom]
+    settings = LayerSettings(
+        source=location, zoom=zoom, block_zoom=layout.block_zoom, publish=publish
+    )
+    return settings, len(rasters)
+
+
+def _location(source: str, folder: Path) -> str:
+    """As the project file should say it: relative to itself, unless it was given absolute."""
+    if "://" in source or not source.strip():
+        raise ProjectError(f"{source!r} is not a local path.\nGive a file, a folder or a glob.")
+    path = Path(source).expanduser()
+    return (path if path.is_absolute() else Path(os.path.relpath(path, folder))).as_posix()
+
+
+def _existing(project: Project, location: str, wanted: str | None) -> str | None:
+    place = resolve(project.path.parent, location)
+    for layer in project.layers.values():
+        if wanted in (None, layer.name) and resolve(layer.folder, layer.settings.source) == place:
+            return layer.name
+    return None
+
+
+def _name_after(source: str) -> str:
+    root, _ = split_source(Path.cwd(), source)
+    words = unicodedata.normalize("NFKD", root.stem if root.is_file() else root.name)
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", words.encode("ascii", "ignore").decode())
+    return plain.strip("_-")[:63] or "layer"

@@ -1,0 +1,55 @@
+"""What a build would do, and why."""
+
+from dataclasses import dataclass
+
+from geo_assets.project import Layer, Project
+from geo_assets.resources.database import Database
+from geo_assets.sql import Connection
+from geo_assets.state.forecast import forecast
+from geo_assets.state.observation import Observation, observe
+
+
+@dataclass(frozen=True, slots=True)
+class LayerPlan:
+    added: list[str]
+    changed: list[str]
+    withdrawn: list[str]
+    settings: list[str]
+    """Those that differ from the newest revision's, in the recipe or the layout."""
+    to_build: int
+    """It includes tiles that will turn out empty."""
+    to_remove: int
+    needs_allow_withdrawal: bool
+
+
+def plan(
+    project: Project, layer: str | None = None, *, rehash: bool = False
+) -> dict[str, LayerPlan]:
+    """For one layer, or all. Nothing is changed."""
+    layers = project.select(layer)
+    with Database.of(project).connect() as connection:
+        return {one.name: _plan_layer(connection, one, rehash) for one in layers}
+
+
+def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
+    seen = observe(connection, layer, rehash=rehash)
+    to_build, to_remove = forecast(connection, seen)
+    return LayerPlan(
+        added=[scene.name for scene in seen.changes.added],
+        changed=[scene.name for scene in seen.changes.corrected],
+        withdrawn=[scene.name for scene in seen.changes.withdrawn],
+        settings=_changed_settings(seen),
+        to_build=to_build,
+        to_remove=to_remove,
+        needs_allow_withdrawal=seen.withdraws_most,
+    )
+
+
+def _changed_settings(seen: Observation) -> list[str]:
+    if seen.head is None:
+        return []
+    before, now = (
+        {**recipe.settings(), "zoom": (cut.min_zoom, cut.top_zoom), "block_zoom": cut.block_zoom}
+        for recipe, cut in ((seen.head.recipe, seen.head.layout), (seen.layer.recipe, seen.layout))
+    )
+    return sorted(key for key in before | now if before.get(key) != now.get(key))

@@ -1,0 +1,96 @@
+"""Materializing a layer's assets in this process, as Dagster runs."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import dagster as dg
+from dagster._core.storage import tags
+
+from geo_assets.assets.graph import layer_assets, project_resources
+from geo_assets.assets.names import Part, asset_key, partitions_name
+from geo_assets.errors import SceneChanged, Superseded
+from geo_assets.project import Layer, Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.instance import open_instance
+from geo_assets.sql import Connection
+from geo_assets.state.pending import pending_work
+from geo_assets.state.status import standing_of
+
+_ATTEMPTS = 3
+"""When the source changes under a build, or another run overtakes it."""
+
+
+def run_layer(
+    connection: Connection,
+    project: Project,
+    layer: Layer,
+    config: Mapping[str, bool],
+    workers: int | None,
+) -> tuple[int, int]:
+    """From scenes to release. Returns how many tiles were built, and how many removed."""
+    with open_instance(Database.of(project)) as instance:
+        runs = _Runs(instance, layer, project_resources(project, workers))
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                runs.materialize(["scenes"], config=config)
+                runs.materialize_pending_blocks(connection)
+                runs.materialize(["overviews", "release"])
+                break
+            except (SceneChanged, Superseded):
+                if attempt == _ATTEMPTS:
+                    raise
+        return runs.count("built"), runs.count("removed")
+
+
+class _Runs:
+    def __init__(
+        self, instance: dg.DagsterInstance, layer: Layer, resources: Mapping[str, object]
+    ) -> None:
+        self._instance, self._layer, self._resources = instance, layer, resources
+        self._assets = layer_assets(layer)
+        self._counts = Counter[str]()
+
+    def materialize_pending_blocks(self, connection: Connection) -> None:
+        """In one run, over the range that holds them all. It skips the blocks between."""
+        revision = standing_of(connection, self._layer.name).revision or 0
+        pending = set(map(str, pending_work(connection, self._layer.name, revision, "block").owed))
+        known = self._instance.get_dynamic_partitions(partitions_name(self._layer))
+        if keys := [key for key in known if key in pending]:
+            run_tags = {
+                tags.ASSET_PARTITION_RANGE_START_TAG: keys[0],
+                tags.ASSET_PARTITION_RANGE_END_TAG: keys[-1],
+                # The IO manager logs the blocks that it commits; Dagster would add every other.
+                tags.EXTERNALLY_MANAGED_ASSETS_TAG: "true",
+            }
+            self.materialize(["tiles"], run_tags=run_tags)
+
+    def materialize(
+        self,
+        parts: list[Part],
+        config: Mapping[str, bool] | None = None,
+        run_tags: Mapping[str, str] | None = None,
+    ) -> None:
+        keys = [asset_key(self._layer, part) for part in parts]
+        run_config: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+        if config:
+            run_config["ops"] = {keys[0].to_python_identifier(): {"config": config}}
+        try:
+            result = dg.materialize(
+                self._assets,
+                selection=keys,
+                instance=self._instance,
+                resources=self._resources,
+                run_config=run_config,
+                tags=run_tags,
+            )
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        for event in result.get_asset_materialization_events():
+            metadata = event.step_materialization_data.materialization.metadata
+            self._counts.update(
+                {key: metadata[key].value for key in ("built", "removed") if key in metadata}
+            )
+
+    def count(self, name: str) -> int:
+        return self._counts[name]

@@ -1,0 +1,1 @@
+"""What assets run on: PostGIS, the store, worker processes and Dagster's instance."""

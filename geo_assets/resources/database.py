@@ -1,0 +1,81 @@
+"""PostGIS, on a server of the user's or embedded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import namedtuple_row
+
+from geo_assets.errors import DatabaseError, ProjectError
+from geo_assets.project import Project
+from geo_assets.resources.embedded.cluster import Cluster
+from geo_assets.sql import Connection
+from geo_assets.sql.migrate import migrate
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Database:
+    external_url: str | None = field(repr=False)
+    state_folder: Path
+
+    @classmethod
+    def of(cls, project: Project) -> "Database":
+        return cls(project.database, project.state_folder)
+
+    @property
+    def cluster(self) -> Cluster:
+        """The embedded cluster, whether or not it is in use."""
+        return Cluster(self.state_folder / "postgres")
+
+    def url(self) -> str:
+        """For libpq. The embedded database has one once it has been connected to."""
+        return self.external_url or self.cluster.url()
+
+    @contextmanager
+    def connect(self, *, migrated: bool = True) -> Iterator[Connection]:
+        """Starts the embedded database if need be, and keeps it running until the block ends."""
+        opened = _connect(self.external_url) if self.external_url else self.cluster.connect()
+        try:
+            with opened as connection:
+                connection.row_factory = namedtuple_row
+                if migrated:
+                    migrate(connection)
+                yield connection
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise DatabaseError(
+                f"The database refused this role: {error.diag.message_primary}.\n"
+                "Connect as the role that owns the schemas geo_assets and dagster, or become a "
+                "member of it."
+            ) from error
+        except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
+            raise DatabaseError(
+                f"The database failed: {str(error).splitlines()[0]}.\n"
+                "Committed work is safe. See the server's log, and run the command again."
+            ) from error
+
+
+def _connect(url: str) -> Connection:
+    try:
+        settings = conninfo_to_dict(url)
+    except psycopg.ProgrammingError:  # Its message quotes the text, which may hold a password.
+        settings = None
+    # A bare "@" or "/" in a password would be taken for, and shown as, part of the address.
+    if settings is None or any("@" in str(settings.get(key)) for key in ("host", "port", "dbname")):
+        raise ProjectError(
+            "database (or GEO_ASSETS_DATABASE_URL) is not a PostgreSQL URL.\n"
+            "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @, / or % in "
+            "the password percent-encoded."
+        )
+    try:
+        timeout = settings.get("connect_timeout", _CONNECT_SECONDS)
+        return psycopg.connect(url, autocommit=True, connect_timeout=timeout)
+    except psycopg.OperationalError as error:
+        raise DatabaseError(
+            f"The database cannot be reached: {str(error).splitlines()[0]}.\n"
+            "Start it, or correct database (or GEO_ASSETS_DATABASE_URL)."
+        ) from None

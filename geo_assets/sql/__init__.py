@@ -1,0 +1,35 @@
+"""The schema's numbered migrations, and the named queries that the code runs on it."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeAlias
+
+import psycopg
+
+Connection: TypeAlias = psycopg.Connection[Any]
+"""In autocommit mode, with rows as named tuples."""
+
+
+def query(name: str) -> bytes:
+    """The statement under `-- name: NAME` in the `queries` folder."""
+    return _queries()[name]
+
+
+def run(connection: Connection, name: str, /, **parameters: object) -> psycopg.Cursor[Any]:
+    return connection.execute(query(name), parameters)
+
+
+def one(connection: Connection, name: str, /, **parameters: object) -> Any:
+    """The row of a query that always gives exactly one."""
+    (row,) = run(connection, name, **parameters).fetchall()
+    return row
+
+
+@cache
+def _queries() -> dict[str, bytes]:
+    named: dict[str, bytes] = {}
+    for file in (files(__name__) / "queries").iterdir():
+        _, *parts = re.split(rb"^-- name: (\w+)\n", file.read_bytes(), flags=re.MULTILINE)
+        named.update(zip(map(bytes.decode, parts[::2]), parts[1::2], strict=True))
+    return named

@@ -1,0 +1,70 @@
+-- name: entries_under
+-- Column by column, and version by version, so that the cost is the block's and not the layer's.
+SELECT tile.z, tile.x, tile.y, version.*
+FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(layer)s)) AS zoom,
+    generate_series(
+        %(x)s::integer << (zoom - %(z)s), ((%(x)s::integer + 1) << (zoom - %(z)s)) - 1
+    ) AS col,
+    LATERAL (
+        SELECT * FROM tile
+        WHERE (layer, z, x) = (%(layer)s, zoom, col)
+            AND y >= %(y)s::integer << (zoom - %(z)s)
+            AND y < (%(y)s::integer + 1) << (zoom - %(z)s)
+        OFFSET 0
+    ) AS tile,
+    LATERAL (
+        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_version
+        WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
+        LIMIT 1
+    ) AS version;
+
+-- name: entries_at
+SELECT address.*, found.*
+FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
+    LATERAL (
+        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_ledger
+        WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
+        LIMIT 1
+    ) AS found;
+
+-- name: earlier_entries
+SELECT wanted.z, wanted.x, wanted.y, found.*
+FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::bytea[])
+        AS wanted (z, x, y, work_key),
+    LATERAL (
+        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_version
+        WHERE (layer, z, x, y, work_key)
+            = (%(layer)s, wanted.z, wanted.x, wanted.y, wanted.work_key)
+        ORDER BY built_at DESC LIMIT 1
+    ) AS found;
+
+-- name: occupied_addresses
+-- Every tile above the given zoom, and the ancestor at that zoom of every other.
+SELECT DISTINCT
+    least(z, %(zoom)s) AS z,
+    x >> greatest(z - %(zoom)s, 0) AS x,
+    y >> greatest(z - %(zoom)s, 0) AS y
+FROM tile WHERE layer = %(layer)s;
+
+-- name: addresses_above
+SELECT z, x, y FROM tile WHERE layer = %(layer)s AND z < %(zoom)s;
+
+-- name: datasets_of_steps
+SELECT step_id, id FROM dataset WHERE step_id = ANY(%(steps)s);
+
+-- name: make_month
+CALL make_month(%(moment)s);
+
+-- name: copy_tile_versions
+COPY tile_version (
+    layer, z, x, y, revision, step_id, built_at,
+    work_key, source_digest, sha256, size, valid_px_pct, inputs, used
+) FROM STDIN (FORMAT BINARY);
+
+-- name: delete_tiles
+DELETE FROM tile
+USING unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
+WHERE layer = %(layer)s AND (tile.z, tile.x, tile.y) = (address.z, address.x, address.y);
+
+-- name: copy_tiles
+COPY tile (layer, z, x, y, built_at, empty, west, south, east, north) FROM STDIN (FORMAT BINARY);

@@ -1,0 +1,36 @@
+-- name: add_pending
+INSERT INTO pending (layer, z, x, y, revision, kind)
+SELECT %(layer)s, z, x, y, %(revision)s, %(kind)s
+FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
+ON CONFLICT DO NOTHING;
+
+-- name: drop_pending
+DELETE FROM pending WHERE layer = %(layer)s;
+
+-- name: drop_blocks
+DELETE FROM block WHERE layer = %(layer)s;
+
+-- name: pending_work
+-- Each address with the number of revisions, up to the given one, that it is owed to.
+SELECT z, x, y, count(*) AS revisions
+FROM pending
+WHERE layer = %(layer)s AND kind = %(kind)s AND revision <= %(revision)s
+GROUP BY z, x, y;
+
+-- name: share_layer
+-- Commits run side by side, but not beside the opening of a revision.
+SELECT FROM layer WHERE name = %(layer)s FOR SHARE;
+
+-- name: claim_pending
+DELETE FROM pending
+USING unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
+WHERE layer = %(layer)s AND revision <= %(revision)s
+    AND (pending.z, pending.x, pending.y) = (address.z, address.x, address.y);
+
+-- name: mark_block_built
+INSERT INTO block (layer, z, x, y, built_revision)
+VALUES (%(layer)s, %(z)s, %(x)s, %(y)s, %(revision)s)
+ON CONFLICT (layer, z, x, y) DO UPDATE SET built_revision = excluded.built_revision;
+
+-- name: blocks_built_since
+SELECT z, x, y FROM block WHERE layer = %(layer)s AND built_revision > %(revision)s;

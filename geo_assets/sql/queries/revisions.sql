@@ -1,0 +1,35 @@
+-- name: head_revision
+SELECT number, settings, min_zoom, top_zoom, block_zoom
+FROM layer
+JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.revision)
+JOIN recipe ON recipe.version = revision.recipe_version
+WHERE layer.name = %(layer)s;
+
+-- name: current_scenes
+SELECT name, path, sidecars, signature, scene.modified_at, source.sha256, source_id, facts
+FROM scene
+JOIN scene_change USING (layer, name, revision)
+JOIN source ON source.id = source_id
+WHERE layer = %(layer)s;
+
+-- name: knows_recipe
+SELECT EXISTS (SELECT FROM recipe WHERE version = %(version)s) AS present;
+
+-- name: move_head
+INSERT INTO layer (name, revision, fingerprint, delivered_at)
+VALUES (%(layer)s, %(revision)s, %(fingerprint)s, %(delivered_at)s)
+ON CONFLICT (name) DO UPDATE SET (revision, fingerprint, delivered_at)
+    = (excluded.revision, excluded.fingerprint, excluded.delivered_at);
+
+-- name: put_scene
+-- Each scene points at its newest change, which holds its digest and facts.
+INSERT INTO scene (layer, name, revision, path, sidecars, signature, modified_at)
+SELECT layer, name, max(revision), %(path)s, %(sidecars)s, %(signature)s, %(modified_at)s
+FROM scene_change WHERE (layer, name) = (%(layer)s, %(name)s)
+GROUP BY layer, name
+ON CONFLICT (layer, name) DO UPDATE SET (revision, path, sidecars, signature, modified_at)
+    = (excluded.revision, excluded.path, excluded.sidecars, excluded.signature,
+       excluded.modified_at);
+
+-- name: delete_scenes
+DELETE FROM scene WHERE layer = %(layer)s AND name = ANY(%(names)s);

@@ -1,0 +1,62 @@
+-- name: configure_session
+-- The audit chain forks under any isolation but READ COMMITTED.
+SELECT
+    set_config('search_path', concat_ws(
+        ', ',
+        'geo_assets',
+        (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis')
+    ), false) AS search_path,
+    set_config('default_transaction_isolation', 'read committed', false) AS isolation,
+    set_config('timezone', 'UTC', false) AS timezone,
+    set_config('jit', 'off', false) AS jit;
+
+-- name: describe_server
+SELECT
+    current_setting('server_version') AS version,
+    quote_ident(current_database()) AS database,
+    quote_ident(current_user) AS role,
+    (SELECT extversion FROM pg_extension WHERE extname = 'postgis') AS postgis,
+    (SELECT default_version FROM pg_available_extensions WHERE name = 'postgis')
+        AS postgis_available,
+    ARRAY(SELECT nspname::text FROM pg_namespace) AS schemas;
+
+-- name: create_postgis
+CREATE EXTENSION postgis SCHEMA public;
+
+-- name: create_geo_assets_schema
+CREATE SCHEMA geo_assets;
+
+-- name: create_dagster_schema
+CREATE SCHEMA dagster;
+
+-- name: has_migrations
+SELECT EXISTS (
+    SELECT FROM pg_tables WHERE (schemaname, tablename) = ('geo_assets', 'schema_migration')
+) AS present;
+
+-- name: schema_version
+SELECT coalesce(max(number), 0) AS number FROM geo_assets.schema_migration;
+
+-- name: record_migration
+INSERT INTO schema_migration (number) VALUES (%(number)s);
+
+-- name: lock
+SELECT pg_advisory_lock(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: unlock
+SELECT pg_advisory_unlock(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: lock_until_commit
+SELECT pg_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: read_one_snapshot
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;
+
+-- name: activity
+-- `sessions` also reveals a client that came and went between two looks.
+SELECT
+    (
+        SELECT count(*) FROM pg_stat_activity
+        WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+    ) AS clients,
+    (SELECT sum(sessions) FROM pg_stat_database) AS sessions;

@@ -1,0 +1,116 @@
+"""A batch: what one commit must change, found by comparing a plan with the ledger."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from geo_assets.errors import BuildError
+from geo_assets.grid import Tile
+from geo_assets.lineage.record import Input
+from geo_assets.sql import Connection, run
+from geo_assets.state.ledger import Entry, entries_at, entries_under
+from geo_assets.state.pending import Claim, pending_work
+from geo_assets.state.revisions import Revision
+from geo_assets.tiling.plan import Plan, Planner
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    plan: Plan
+    ledger: Mapping[Tile, Entry]
+    """The entries for the same ground and, for overviews, those of their children."""
+    stale: Plan
+    gone: list[Tile]
+
+    @classmethod
+    def between(
+        cls, plan: Plan, ledger: Mapping[Tile, Entry], scope: Iterable[Tile]
+    ) -> "Difference":
+        stale = {
+            tile: planned
+            for tile, planned in plan.items()
+            if tile not in ledger or ledger[tile].work_key != planned.work_key
+        }
+        return cls(plan, ledger, stale, [t for t in scope if t in ledger and t not in plan])
+
+    def __bool__(self) -> bool:
+        return bool(self.stale or self.gone)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """One block, or the pending overviews at one zoom."""
+
+    revision: Revision
+    block: Tile | None
+    claim: Claim
+    difference: Difference
+    datasets: Mapping[Tile, Input]
+    """For overviews, the manifest that holds each child."""
+
+    @property
+    def label(self) -> str:
+        return f"block {self.block}" if self.block else f"zoom {min(self.claim.owed).z}"
+
+    def inputs(self, tile: Tile) -> list[Input]:
+        """A tile in a block is made from scenes, and an overview from its children."""
+        if self.block is None:
+            children = (child for child in tile.children() if child in self.datasets)
+            return list(dict.fromkeys(self.datasets[child] for child in children))
+        return list(map(self.source, self.difference.plan[tile].scenes))
+
+    def source(self, scene: int) -> Input:
+        return Input("source", self.revision.source_ids[scene])
+
+
+def compare_block(connection: Connection, layer: str, planner: Planner, root: Tile) -> Difference:
+    ledger = entries_under(connection, layer, root)
+    return Difference.between(planner.block(root), ledger, ledger)
+
+
+def compare_overviews(
+    connection: Connection,
+    layer: str,
+    planner: Planner,
+    tiles: Collection[Tile],
+    foreseen: Mapping[Tile, bytes | None] | None = None,
+) -> Difference:
+    """For tiles at one zoom. `foreseen` has keys that the ledger does not hold yet."""
+    children = [child for tile in tiles for child in tile.children()]
+    ledger = entries_at(connection, layer, [*tiles, *children])
+    keys = {**{tile: entry.work_key for tile, entry in ledger.items()}, **(foreseen or {})}
+    plan = planner.overviews(tiles, {tile: key for tile, key in keys.items() if key})
+    return Difference.between(plan, ledger, tiles)
+
+
+def by_zoom(tiles: Collection[Tile]) -> Iterator[list[Tile]]:
+    """The deepest first."""
+    for zoom in sorted({tile.z for tile in tiles}, reverse=True):
+        yield sorted(tile for tile in tiles if tile.z == zoom)
+
+
+def block_batches(connection: Connection, revision: Revision, claim: Claim) -> Iterator[Batch]:
+    for root in claim.owed:
+        difference = compare_block(connection, revision.layer, revision.planner, root)
+        yield Batch(revision, root, claim.only([root]), difference, {})
+
+
+def overview_claim(connection: Connection, revision: Revision) -> Claim:
+    """Refused while blocks are pending: Dagster does not wait for all of an asset's partitions."""
+    layer = revision.layer
+    if blocks := pending_work(connection, layer, revision.number, "block").owed:
+        raise BuildError(
+            f"Layer {layer} has {len(blocks)} block(s) pending, such as {min(blocks)}.\n"
+            f"Materialize them in {layer}/tiles first, or run `geo-assets build`."
+        )
+    return pending_work(connection, layer, revision.number, "overview")
+
+
+def overview_batches(connection: Connection, revision: Revision, claim: Claim) -> Iterator[Batch]:
+    """Commit each before taking the next, which is planned from the ledger."""
+    layer = revision.layer
+    for tiles in by_zoom(claim.owed):
+        difference = compare_overviews(connection, layer, revision.planner, tiles)
+        steps = {tile: entry.step_id for tile, entry in difference.ledger.items()}
+        products = dict(run(connection, "datasets_of_steps", steps=list(set(steps.values()))))
+        datasets = {tile: Input("dataset", products[step]) for tile, step in steps.items()}
+        yield Batch(revision, None, claim.only(tiles), difference, datasets)

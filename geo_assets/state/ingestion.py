@@ -1,0 +1,124 @@
+"""Recording an observation: as a new revision with its pending work, if anything differs."""
+
+from dataclasses import asdict, fields
+
+from geo_assets.lineage import journal
+from geo_assets.lineage.journal import Row
+from geo_assets.lineage.record import Author, source_id, source_row
+from geo_assets.project import Layer
+from geo_assets.sources.listing import fingerprint
+from geo_assets.sql import Connection, one, query, run
+from geo_assets.sql.locks import holding
+from geo_assets.state.observation import Observation, observe, work_asked
+from geo_assets.state.pending import add_pending
+from geo_assets.store import Store
+
+
+def ingest(
+    connection: Connection,
+    store: Store,
+    layer: Layer,
+    author: Author,
+    *,
+    rehash: bool = False,
+    allow_withdrawal: bool = False,
+) -> tuple[int, Observation]:
+    """Observe the layer's source. Returns the head revision's number, and what was seen."""
+    journal.check_store(connection, store)
+    with holding(connection, f"ingest {layer.name}"):
+        seen = observe(connection, layer, rehash=rehash)
+        if not allow_withdrawal:
+            seen.refuse_mass_withdrawal()
+        is_new = bool(seen.changes) or seen.reshapes
+        number = (seen.head.number if seen.head else 0) + is_new
+        with connection.transaction():
+            run(  # First: it waits for commits under way, and holds off others.
+                connection,
+                "move_head",
+                layer=layer.name,
+                revision=number,
+                fingerprint=fingerprint(layer, (scene.files for scene in seen.scenes)),
+                delivered_at=seen.delivered_at,
+            )
+            if is_new:
+                _open_revision(connection, seen, number, author)
+            _update_scenes(connection, seen)
+    journal.export(connection, store)
+    return number, seen
+
+
+def _open_revision(connection: Connection, seen: Observation, number: int, author: Author) -> None:
+    name, recipe = seen.layer.name, seen.layer.recipe
+    if seen.reshapes:  # Old work may be cut into other blocks. All of it is asked for again.
+        run(connection, "drop_pending", layer=name)
+        run(connection, "drop_blocks", layer=name)
+    add_pending(connection, name, number, seen.layout, work_asked(connection, seen))
+
+    journal.lock(connection)  # Another layer may be recording the same recipe or sources.
+    known = one(connection, "knows_recipe", version=recipe.digest()).present
+    revision = {
+        "layer": name,
+        "number": number,
+        "recipe_version": recipe.digest(),
+        **asdict(seen.layout),
+        "observed_at": seen.observed_at,
+        **asdict(author),
+    }
+    sources, changes = _scene_rows(connection, seen, number)
+    rows: dict[str, list[Row]] = {
+        "recipe": [] if known else [{"version": recipe.digest(), "settings": recipe.settings()}],
+        "revision": [revision],
+        "source": sources,
+        "scene_change": changes,
+    }
+    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at)
+
+
+def _scene_rows(
+    connection: Connection, seen: Observation, number: int
+) -> tuple[list[Row], list[Row]]:
+    """For `source` and for `scene_change`."""
+    head = seen.head
+    before = (
+        {s.name: id_ for s, id_ in zip(head.scenes, head.source_ids, strict=True)} if head else {}
+    )
+    sources, changes = {}, list[Row]()
+    for kind in (field.name for field in fields(seen.changes)):
+        for scene in getattr(seen.changes, kind):
+            change = {
+                "layer": seen.layer.name,
+                "name": scene.name,
+                "revision": number,
+                "kind": kind,
+            }
+            if kind == "withdrawn":
+                changes.append({**change, "source_id": before[scene.name]})
+                continue
+            id_ = source_id(scene)
+            supersedes = before[scene.name] if kind == "corrected" else None
+            sources[id_] = source_row(scene, seen.observed_at, supersedes)
+            changes.append({**change, "source_id": id_, "facts": scene.raster.to_json()})
+    for row in run(connection, "known_sources", ids=list(sources)):
+        del sources[row.id]
+    return list(sources.values()), changes
+
+
+def _update_scenes(connection: Connection, seen: Observation) -> None:
+    name = seen.layer.name
+    unchanged = set(seen.head.scenes if seen.head else ())
+    run(connection, "delete_scenes", layer=name, names=[s.name for s in seen.changes.withdrawn])
+    connection.cursor().executemany(
+        query("put_scene"),
+        [
+            {
+                "layer": name,
+                "name": scene.name,
+                "path": str(scene.files.path),
+                "sidecars": list(map(str, scene.files.sidecars)),
+                "signature": scene.files.signature,
+                "modified_at": scene.files.modified_at,
+            }
+            for scene in seen.scenes
+            if scene not in unchanged
+        ],
+    )

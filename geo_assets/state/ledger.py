@@ -1,0 +1,106 @@
+"""Reading and writing the ledger: which tiles exist, under which keys."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from geo_assets.grid import Grid, Tile
+from geo_assets.sources.footprint import lonlat_bounds
+from geo_assets.sql import Connection, query, run
+from geo_assets.state.addresses import address_of, as_columns
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A tile in the ledger."""
+
+    work_key: bytes
+    sha256: bytes | None
+    """None if the tile is empty."""
+    size: int
+    valid_percent: float
+    used: tuple[int, ...]
+    """Which of its own inputs gave it a pixel, by position, which no renaming disturbs."""
+    step_id: UUID
+
+
+class TileVersion(NamedTuple):
+    """A row of `tile_version` and of a manifest. With only an address, it is a removal."""
+
+    tile: Tile
+    work_key: bytes | None = None
+    source_digest: bytes | None = None
+    sha256: bytes | None = None
+    size: int | None = None
+    valid_px_pct: float | None = None
+    inputs: list[int] | None = None
+    """The numbers of the step's inputs that touch it."""
+    used: list[int] | None = None
+
+
+def entries_under(connection: Connection, layer: str, root: Tile) -> dict[Tile, Entry]:
+    """The root and its descendants."""
+    return _entries(run(connection, "entries_under", layer=layer, **root._asdict()))
+
+
+def entries_at(connection: Connection, layer: str, tiles: Iterable[Tile]) -> dict[Tile, Entry]:
+    return _entries(run(connection, "entries_at", layer=layer, **as_columns(tiles)))
+
+
+def entries_above(connection: Connection, layer: str, zoom: int) -> dict[Tile, Entry]:
+    rows = run(connection, "addresses_above", layer=layer, zoom=zoom)
+    return entries_at(connection, layer, map(address_of, rows))
+
+
+def earlier_entries(
+    connection: Connection, layer: str, keys: Mapping[Tile, bytes]
+) -> dict[Tile, Entry]:
+    """Those of the tiles that have had the given work keys before."""
+    parameters = {"keys": list(keys.values()), **as_columns(keys)}
+    return _entries(run(connection, "earlier_entries", layer=layer, **parameters))
+
+
+def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
+    return {
+        address_of(row): Entry(
+            row.work_key,
+            row.sha256,
+            row.size,
+            row.valid_px_pct,
+            tuple(map(row.inputs.index, row.used)),
+            row.step_id,
+        )
+        for row in rows
+    }
+
+
+def record_tiles(
+    connection: Connection,
+    versions: Sequence[TileVersion],
+    *,
+    layer: str,
+    revision: int,
+    grid: Grid,
+    step_id: UUID,
+    built_at: datetime,
+) -> None:
+    """Append the versions to history and point the ledger at them. Give them in key order."""
+    with connection.cursor().copy(query("copy_tile_versions")) as copy:
+        copy.set_types(
+            [
+                *("text", "int2", "int4", "int4", "int4", "uuid", "timestamptz"),
+                *("bytea", "bytea", "bytea", "int4", "float4", "int4[]", "int4[]"),
+            ]
+        )
+        for tile, *content in versions:
+            copy.write_row((layer, *tile, revision, step_id, built_at, *content))
+
+    run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
+    present = [one for one in versions if one.work_key]
+    bounds = lonlat_bounds([one.tile for one in present], grid).tolist()
+    with connection.cursor().copy(query("copy_tiles")) as copy:
+        copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", *["float8"] * 4])
+        for version, box in zip(present, bounds, strict=True):
+            copy.write_row((layer, *version.tile, built_at, version.sha256 is None, *box))

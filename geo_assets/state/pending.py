@@ -1,0 +1,62 @@
+"""Work that a revision is owed. It is also the fence that lets only one run commit it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from geo_assets.errors import Superseded
+from geo_assets.grid import Layout, Tile
+from geo_assets.sql import Connection, run
+from geo_assets.state.addresses import address_of, as_columns
+
+Kind = Literal["block", "overview"]
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """Pending work as a run saw it before it read the ledger."""
+
+    layer: str
+    revision: int
+    owed: Mapping[Tile, int]
+    """For each block or overview, how many revisions are waiting for it."""
+
+    def only(self, tiles: Iterable[Tile]) -> "Claim":
+        return Claim(self.layer, self.revision, {tile: self.owed[tile] for tile in tiles})
+
+
+def pending_work(connection: Connection, layer: str, revision: int, kind: Kind) -> Claim:
+    rows = run(connection, "pending_work", layer=layer, revision=revision, kind=kind)
+    return Claim(layer, revision, {address_of(row): row.revisions for row in rows})
+
+
+def with_overviews(tiles: Iterable[Tile], layout: Layout) -> set[Tile]:
+    """Blocks or overviews, and every overview over them."""
+    return {over for tile in tiles for over in (tile, *layout.overviews_of(tile))}
+
+
+def add_pending(
+    connection: Connection, layer: str, revision: int, layout: Layout, tiles: set[Tile]
+) -> None:
+    blocks = {tile for tile in tiles if tile.z == layout.block_zoom}
+    for kind, some in (("block", blocks), ("overview", tiles - blocks)):
+        run(
+            connection, "add_pending", layer=layer, revision=revision, kind=kind, **as_columns(some)
+        )
+
+
+def settle(connection: Connection, claim: Claim) -> None:
+    """Compare and swap: clear the work, or raise Superseded if it is not as it was seen.
+
+    Every commit clears rows that every other claim on the same work has counted.
+    """
+    run(connection, "share_layer", layer=claim.layer)
+    cleared = run(
+        connection,
+        "claim_pending",
+        layer=claim.layer,
+        revision=claim.revision,
+        **as_columns(sorted(claim.owed)),
+    ).rowcount
+    if cleared != sum(claim.owed.values()):
+        raise Superseded(f"Another run has overtaken revision {claim.revision} of {claim.layer}.")

@@ -1,0 +1,1 @@
+geo_assets/sql
