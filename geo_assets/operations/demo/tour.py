@@ -20,7 +20,7 @@ LAYER = "landscape"
 
 _SETTINGS = LayerSettings(source="scenes", zoom=[11, 15], block_zoom=12, publish=[f"tiles/{LAYER}"])
 _CLOUDY = (0, 0)
-_EXPLAINED = Tile(15, 17626, 11449)
+_EXPLAINED = Tile(15, 17625, 11450)
 """It lies across the corner where the corrected sheet meets three others."""
 
 

@@ -1,0 +1,63 @@
+"""Timing a command, and watching the memory of every process that it starts."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+MEGABYTE = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    wall_seconds: float
+    cpu_seconds: float
+    """Of the whole machine, so that the database and the kernel's writing are counted."""
+    largest_process_mb: float
+    all_processes_mb: float
+    """The highest sum of resident sizes seen, which counts shared pages more than once."""
+
+
+def measure(commands: Sequence[Sequence[str | Path]], folder: Path) -> Measurement:
+    """Run the commands one after another."""
+    os.sync()  # Or they would pay for writing what came before.
+    watcher = _MemoryWatcher()
+    watcher.start()
+    cpu, start = _busy_seconds(), time.perf_counter()
+    try:
+        for command in commands:
+            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    finally:
+        wall, cpu = time.perf_counter() - start, _busy_seconds() - cpu
+        watcher.finished.set()
+        watcher.join()
+    return Measurement(wall, cpu, watcher.largest / MEGABYTE, watcher.total / MEGABYTE)
+
+
+def _busy_seconds() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
+class _MemoryWatcher(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__()
+        self.finished = threading.Event()
+        self.largest = self.total = 0
+
+    def run(self) -> None:
+        while not self.finished.wait(0.5):
+            total = 0
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error, OSError, IndexError):  # It has just ended.
+                    total += process.memory_info().rss
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
+                    self.largest = max(self.largest, peak)
+            self.total = max(self.total, total)
