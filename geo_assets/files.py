@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import os
 import secrets
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,16 @@ def replacing(path: Path) -> Iterator[Path]:
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def clone(source: Path, target: Path) -> None:
+    """Copy inside the kernel, which shares the blocks on a file system that can."""
+    try:
+        with source.open("rb", buffering=0) as reader, target.open("wb", buffering=0) as writer:
+            while os.copy_file_range(reader.fileno(), writer.fileno(), 1 << 30):
+                pass
+    except (AttributeError, OSError):  # Not Linux, or not on one file system.
+        shutil.copyfile(source, target)
 
 
 def flush_file_system(folder: Path) -> None:

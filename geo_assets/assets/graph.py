@@ -17,14 +17,13 @@ def layer_assets(layer: Layer) -> list[dg.AssetsDefinition]:
     return [scenes_asset(layer), tiles_asset(layer), overviews_asset(layer), release_asset(layer)]
 
 
-def project_resources(project: Project, workers: int | None = None) -> dict[str, object]:
+def project_resources(project: Project, workers: Workers) -> dict[str, object]:
     """Plain objects, since the UI would show a configurable resource's URL and password."""
     database, store = Database.of(project), FolderStore(project.store)
-    pool = Workers(workers) if workers else Workers()
     return {
         "postgis": database,
         "tile_store": store,
-        TILE_IO_MANAGER: TileIOManager(database, store, pool),
+        TILE_IO_MANAGER: TileIOManager(database, store, workers),
     }
 
 
@@ -32,6 +31,6 @@ def project_definitions(project: Project) -> dg.Definitions:
     """Every layer's assets. Merge it with your own to hang assets downstream of the tiles."""
     return dg.Definitions(
         assets=[asset for layer in project.layers.values() for asset in layer_assets(layer)],
-        resources=project_resources(project),
+        resources=project_resources(project, Workers()),
         executor=dg.in_process_executor,  # Rendering has its own pool.
     )

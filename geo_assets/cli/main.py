@@ -1,5 +1,7 @@
 """The `geo-assets` command. Each subcommand imports what it needs, so that all start quickly."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -143,4 +145,8 @@ def status(
 
 
 def main() -> None:
+    # Importing Dagster makes a million lasting objects, which the collector would sweep again
+    # and again, and once more on the way out.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="geo-assets")

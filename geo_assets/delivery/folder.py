@@ -16,7 +16,7 @@ from geo_assets.state.addresses import address_of
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 
-_THREADS = 4
+_THREADS = 3
 _ROWS_AT_ONCE = 2048
 
 
@@ -58,7 +58,7 @@ def _apply_versions(
     extension = _extension(connection, layer, release)
     between = {"layer": layer, "after": after, "release": release}
     task = Task(f"Publishing {layer}", one(connection, "count_versions_between", **between).tiles)
-    thinned = set()
+    thinned, flushes = set(), []
 
     def apply(rows: list[Any]) -> None:
         for row in rows:
@@ -81,6 +81,9 @@ def _apply_versions(
             # In runs, so that the threads seldom write to the same folder.
             list(pool.map(apply, (rows[at : at + 128] for at in range(0, len(rows), 128))))
             task.advance(len(rows))
+            flushes.append(pool.submit(flush_file_system, target))  # While the next are copied.
+        for flush in flushes:
+            flush.result()
     for folder in sorted(thinned, reverse=True):
         with suppress(OSError):  # It still holds something.
             folder.rmdir()

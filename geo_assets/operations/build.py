@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from threading import Thread
 
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
@@ -9,6 +11,7 @@ from geo_assets.operations.status import why_behind
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.folder_store import FolderStore
+from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding
 from geo_assets.state.status import standing_of
@@ -40,11 +43,15 @@ def build(
     """
     layers, results, faults = project.select(layer), {}, list[GeoAssetsError]()
     config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
-    with Database.of(project).connect() as connection:
+    database, pool = Database.of(project), Workers(workers) if workers else Workers()
+    if not database.external_url and not database.cluster.folder.exists():
+        # Creating the cluster and importing Dagster each take seconds, and need not take turns.
+        Thread(target=import_module, args=["dagster_postgres"]).start()
+    with database.connect() as connection:
         journal.export(connection, FolderStore(project.store))  # What a crashed run left.
         for one in layers:
             try:
-                results[one.name] = _build_layer(connection, project, one, config, workers)
+                results[one.name] = _build_layer(connection, project, one, config, pool)
             except GeoAssetsError as error:
                 faults.append(error)
     if faults and len(layers) == 1:
@@ -60,12 +67,13 @@ def _build_layer(
     project: Project,
     layer: Layer,
     config: Mapping[str, bool],
-    workers: int | None,
+    workers: Workers,
 ) -> LayerBuild:
     built = removed = 0
     # Commits are safe without the lock, but two builds would each render everything.
     with holding(connection, f"build {layer.name}"):
         if config["rehash"] or why_behind(connection, layer):
+            workers.start("geo_assets.io_managers.sink")
             from geo_assets.operations.runs import run_layer
 
             built, removed = run_layer(connection, project, layer, config, workers)

@@ -13,6 +13,7 @@ from geo_assets.errors import SceneChanged, Superseded
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.instance import open_instance
+from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
 from geo_assets.state.pending import pending_work
 from geo_assets.state.status import standing_of
@@ -26,7 +27,7 @@ def run_layer(
     project: Project,
     layer: Layer,
     config: Mapping[str, bool],
-    workers: int | None,
+    workers: Workers,
 ) -> tuple[int, int]:
     """From scenes to release. Returns how many tiles were built, and how many removed."""
     with open_instance(Database.of(project)) as instance:

@@ -1,38 +1,31 @@
 """PNG encoding, which is most of a build's time.
 
-libpng filters quickly but compresses with zlib; libdeflate compresses three times as fast.
-So libpng writes an uncompressed file, and its rows are compressed again here.
+libpng is tied to zlib, and filters a byte at a time. Filtering whole arrays and compressing with
+libdeflate takes half as long as its quickest setting of a like size.
 """
 
 import struct
-from collections.abc import Iterator
 
 import cv2
 import imagecodecs
 import numpy as np
 
-from geo_assets.render.pixels import Pixels
+from geo_assets.render.pixels import Bytes, Pixels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_COLOUR_TYPE_BY_CHANNELS = {1: 0, 2: 4, 3: 2, 4: 6}
+_PAETH = 4
 
 
 def encode_png(pixels: Pixels) -> bytes:
     """Grey or RGB, with an alpha channel only if some pixel needs it."""
-    image = pixels.values if pixels.alpha is None else cv2.merge([pixels.values, pixels.alpha])
-    stored = imagecodecs.png_encode(image, level=0, filter=imagecodecs.PNG.FILTER.PAETH)
-    chunks = list(_chunks(memoryview(stored)))
-    rows = imagecodecs.deflate_decode(
-        b"".join(body for kind, body in chunks if kind == b"IDAT"), out=image.size + len(image)
-    )
-    compressed = bytes(imagecodecs.deflate_encode(rows, level=1))
-    return b"".join(
-        [
-            _SIGNATURE,
-            _chunk(b"IHDR", bytes(chunks[0][1])),
-            _chunk(b"IDAT", compressed),
-            _chunk(b"IEND", b""),
-        ]
-    )
+    image = pixels.values
+    if pixels.alpha is not None:
+        image = np.asarray(cv2.merge([image, pixels.alpha]))
+    height, width, channels = image.shape
+    header = struct.pack(">IIBB3x", width, height, 8, _COLOUR_TYPE_BY_CHANNELS[channels])
+    data = bytes(imagecodecs.deflate_encode(_filtered(image), level=1))
+    return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", data), _chunk(b"IEND")])
 
 
 def decode_png(file: bytes) -> Pixels:
@@ -40,15 +33,31 @@ def decode_png(file: bytes) -> Pixels:
     return Pixels(image) if image.shape[2] in (1, 3) else Pixels(image[..., :-1], image[..., -1])
 
 
-def _chunks(file: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    offset = len(_SIGNATURE)
-    while offset < len(file):
-        length, kind = struct.unpack_from(">I4s", file, offset)
-        yield kind, file[offset + 8 : offset + 8 + length]
-        offset += length + 12
+def _filtered(image: Bytes) -> bytes:
+    """Each row as its filter's number, and then its differences from the Paeth predictor."""
+    height, width, step = image.shape
+    stride = (width + 1) * step
+    padded = np.zeros((height + 1, stride), np.uint8)  # The format has zeros above and to the left.
+    padded[1:, step:] = image.reshape(height, -1)
+    flat = padded.ravel()
+    here, left = flat[stride + step :], flat[stride:-step]
+    above, corner = flat[step:-stride], flat[: -stride - step]
+
+    # Paeth's rule in unsigned bytes: the corner, unless one neighbour lies at least twice as far
+    # over it as the other lies under it, or the reverse; then that neighbour.
+    over = np.maximum(np.maximum(left, above), corner) - corner
+    under = corner - np.minimum(np.minimum(left, above), corner)
+    residuals = here - corner
+    residuals -= over * (under <= over // 2).view(np.uint8)
+    residuals += under * (over <= under // 2).view(np.uint8)
+
+    here[:] = residuals
+    rows = padded[1:, step - 1 :]
+    rows[:, 0] = _PAETH
+    return rows.tobytes()
 
 
-def _chunk(kind: bytes, body: bytes) -> bytes:
+def _chunk(kind: bytes, body: bytes = b"") -> bytes:
     checked = kind + body
     return b"%b%b%b" % (
         struct.pack(">I", len(body)),

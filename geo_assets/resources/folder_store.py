@@ -1,13 +1,12 @@
 """The store, in a local folder."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from geo_assets.errors import StoreError
-from geo_assets.files import flush_file_system, replacing
+from geo_assets.files import clone, flush_file_system, replacing
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +35,7 @@ class FolderStore:
 
     def copy_to(self, name: str, path: Path) -> None:
         with self._reading(name):
-            shutil.copyfile(self.root / name, path)
+            clone(self.root / name, path)
 
     def names(self, prefix: str) -> list[str]:
         return sorted(f"{prefix}/{path.name}" for path in (self.root / prefix).glob("[!.]*"))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import ParamSpec, TypeVar, cast
 
 import loky
@@ -14,7 +15,14 @@ import loky
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # Or glibc gives each tile's arrays back to the kernel, and the next must fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +31,20 @@ class Workers:
 
     count: int = field(default_factory=loky.cpu_count)
 
+    def start(self, module: str) -> None:
+        """Have them import a module now, while this process is busy with something else."""
+        for _ in range(self.count):
+            self.submit(_load, module)
+
     def submit(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         pool = loky.get_reusable_executor(
-            self.count, timeout=30, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            self.count, timeout=30, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
         )
         return cast("Future[T]", pool.submit(job, *args, **kwargs))
+
+
+def _load(module: str) -> None:
+    import_module(module)
 
 
 def _serve(parent: int) -> None:
