@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+
+from geo_assets.errors import StoreError
+from tests.support.scenes import BLUE, RED, flat, tile_at
+
+
+@pytest.fixture
+def built(site):
+    site.deliver("a.tif", flat(RED, 300), 20, 20)
+    site.build()
+    return site
+
+
+@pytest.mark.parametrize("lost", [".", "8"])
+def test_a_deleted_folder_is_filled_again_without_rendering(built, lost):
+    before = built.published()
+    shutil.rmtree(built.target / lost)
+    assert "lacks release 1" in built.status().behind
+    assert built.build().built == 0
+    assert built.published() == before
+
+
+def test_a_new_target_is_filled_without_rendering(built):
+    before = built.published()
+    built.configure(publish=["out", "copy"])
+    assert built.build().built == 0
+    built.target = built.folder / "copy"
+    assert built.published() == before
+
+
+def test_changing_a_published_file_does_not_reach_the_store(built):
+    before = built.published()
+    for path in built.target.rglob("*.png"):
+        path.write_bytes(b"optimised")
+    shutil.rmtree(built.target)
+    built.build()
+    assert built.published() == before
+
+
+def test_tiles_rendered_again_to_the_same_bytes_are_not_written(built):
+    files = {path: path.stat().st_ino for path in built.target.rglob("*.png")}
+    built.configure(version="2")
+    assert built.build().built == len(files)
+    assert {path: path.stat().st_ino for path in files} == files
+
+
+def test_other_peoples_files_are_kept(built):
+    theirs = built.target / f"10/{tile_at(1).x}/notes.txt"
+    theirs.write_text("ours")
+    built.deliver("a.tif", flat(RED), 20, 20)
+    built.build()
+    assert list(theirs.parent.iterdir()) == [theirs]
+
+
+def test_a_publish_that_failed_is_finished_by_the_next_build(built, server):
+    built.deliver("b.tif", flat(BLUE), 600, 20)
+    obstacle = built.target / f"10/{tile_at(2).x}"
+    obstacle.touch()
+    with pytest.raises(StoreError, match="cannot be published"):
+        built.build()
+    obstacle.unlink()
+    built.build()
+    assert built.published() == built.clean_build(server)

@@ -1,0 +1,51 @@
+"""One real PostGIS server for a test process, which hands out databases."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from psycopg import sql
+
+from geo_assets.resources.database import Database
+from geo_assets.resources.embedded.cluster import Cluster
+from geo_assets.sql import Connection
+
+
+@dataclass
+class Server:
+    cluster: Cluster
+    admin: Connection
+
+    @classmethod
+    @contextmanager
+    def running(cls, folder):
+        from geo_assets.resources.instance import open_instance
+
+        cluster = Cluster(folder / "postgres")
+        try:
+            with cluster.connect() as admin:
+                server = cls(cluster, admin)
+                admin.execute("CREATE DATABASE prepared")
+                with open_instance(Database(server.url("prepared"), folder)):
+                    pass
+                admin.execute(
+                    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                    "WHERE datname = 'prepared'"
+                )
+                yield server
+        finally:
+            cluster.stop()
+
+    def url(self, database, role="geo_assets"):
+        return self.cluster.url().replace("geo_assets@/postgres", f"{role}@/{database}")
+
+    @contextmanager
+    def database(self, template="prepared"):
+        """The URL of a new database: migrated, unless the template is another."""
+        name = f"test_{uuid4().hex}"
+        names = sql.Identifier(name), sql.Identifier(template)
+        self.admin.execute(sql.SQL("CREATE DATABASE {} TEMPLATE {}").format(*names))
+        try:
+            yield self.url(name)
+        finally:
+            self.admin.execute(sql.SQL("DROP DATABASE {} WITH (FORCE)").format(names[0]))

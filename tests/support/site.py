@@ -1,0 +1,125 @@
+"""A project in a folder, driven as a user would drive it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+import geo_assets
+from geo_assets.grid import Tile
+from geo_assets.resources.database import Database
+from geo_assets.resources.folder_store import FolderStore
+from tests.support.pictures import decode
+from tests.support.scenes import placed, write_scene
+
+LAYER = "map"
+LOWEST = 4
+
+
+@dataclass
+class Site:
+    folder: Path
+    url: str | None = None
+
+    def __post_init__(self):
+        self.scenes, self.target = self.folder / "scenes", self.folder / "out"
+        self.scenes.mkdir(parents=True)
+        self.settings, self.other_layers = {"source": "scenes", "publish": ["out"]}, {}
+        self.configure(zoom=[LOWEST, 10], block_zoom=6)
+
+    def configure(self, **settings):
+        self.settings |= settings
+        document = {"database": self.url} if self.url else {}
+        document["layers"] = {LAYER: self.settings, **self.other_layers}
+        (self.folder / "geo-assets.toml").write_text(tomlkit.dumps(document))
+
+    def deliver(self, name, pixels, left=0, top=0, mtime=None, **profile):
+        path = write_scene(self.scenes / name, pixels, placed(left, top), **profile)
+        if mtime is not None:
+            os.utime(path, (mtime, mtime))
+        return path
+
+    @property
+    def project(self):
+        return geo_assets.load_project(self.folder)
+
+    @property
+    def store(self):
+        return FolderStore(self.project.store)
+
+    def connect(self):
+        return Database.of(self.project).connect()
+
+    def build(self, workers=2, **options):
+        return geo_assets.build(self.project, workers=workers, **options)[LAYER]
+
+    def plan(self):
+        return geo_assets.plan(self.project)[LAYER]
+
+    def status(self):
+        return geo_assets.status(self.project)[LAYER]
+
+    def sql(self, statement, *parameters):
+        with self.connect() as connection:
+            cursor = connection.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def ledger(self):
+        rows = self.sql("SELECT * FROM tile_ledger WHERE layer = %s", LAYER)
+        return {Tile(row.z, row.x, row.y): row for row in rows}
+
+    def rebuild(self, **options):
+        """Build, and return the tiles, empty or not, whose `built_at` moved."""
+        before = {tile: row.built_at for tile, row in self.ledger().items()}
+        self.build(**options)
+        return {tile for tile, row in self.ledger().items() if row.built_at != before.get(tile)}
+
+    def published(self):
+        """Every file's bytes, and None for every folder."""
+        return {
+            path.relative_to(self.target).as_posix(): path.read_bytes() if path.is_file() else None
+            for path in self.target.rglob("*")
+        }
+
+    def tiles(self):
+        return {Tile.parse(name[:-4]) for name, data in self.published().items() if data}
+
+    def picture(self, tile):
+        return decode((self.target / f"{tile}.png").read_bytes())
+
+    def clean_build(self, server, workers=2):
+        """What a new project publishes from the same scenes and settings."""
+        with server.database() as url:
+            clean = Site(self.folder.with_name(f"{self.folder.name}-clean"), url)
+            try:
+                clean.configure(**{**self.settings, "source": str(self.scenes)})
+                clean.build(workers=workers)
+                return clean.published()
+            finally:
+                shutil.rmtree(clean.folder)
+
+
+COMMAND = [sys.executable, "-m", "geo_assets"]
+
+
+def command(folder, *arguments, status=0, program=COMMAND, **environment):
+    done = subprocess.run(
+        [*program, *map(str, arguments)],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        env={**os.environ, **environment},
+        timeout=300,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def command_json(folder, *arguments, **options):
+    return json.loads(command(folder, *arguments, "--json", **options).stdout)

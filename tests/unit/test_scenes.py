@@ -1,0 +1,138 @@
+"""Which files are scenes, and which scenes are refused."""
+
+import numpy as np
+import pytest
+import rasterio
+from pyproj import CRS
+from rasterio.control import GroundControlPoint
+
+from geo_assets.errors import SceneChanged, SourceError
+from geo_assets.sources.listing import list_scenes
+from geo_assets.sources.survey import survey_scenes
+from tests.support.pictures import layer_of, planner_of, render
+from tests.support.scenes import (
+    BLUE,
+    RED,
+    flat,
+    placed,
+    public_data,
+    tile_at,
+    write_scene,
+    write_world_file,
+)
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def names(source, **settings):
+    return [files.name for files in list_scenes(layer_of(source, **settings))]
+
+
+def refusal(source, **settings):
+    with pytest.raises(SourceError) as caught:
+        survey_scenes(layer_of(source, **settings))
+    return str(caught.value)
+
+
+def test_rasters_are_found_under_any_name_and_clutter_is_not(tmp_path):
+    scenes = ["A.TIF", "b c.tiff", "sub [1]/é.tif"]
+    clutter = ["README.txt", ".DS_Store", "._a.tif", "Thumbs.db", "a.tif.part", ".trash/a.tif"]
+    touch(tmp_path, *scenes, *clutter)
+    assert names(tmp_path) == scenes
+
+
+def test_a_source_may_be_a_file_a_glob_or_a_folder_with_brackets(tmp_path):
+    touch(tmp_path, "in [2026]/a.tif", "in [2026]/b.png", "in [2026]/deep/c.tif")
+    folder = tmp_path / "in [2026]"
+    assert names(folder / "a.tif") == ["a.tif"]
+    assert names(folder / "*.tif") == ["a.tif"]
+    assert names(folder / "**/*.tif") == ["a.tif", "deep/c.tif"]
+    assert names(folder, exclude=["*.PNG", "deep/"]) == ["a.tif"]
+
+
+def test_a_loop_of_links_is_walked_once(tmp_path):
+    touch(tmp_path, "sub/a.tif")
+    (tmp_path / "sub/up").symlink_to(tmp_path)
+    assert names(tmp_path) == ["sub/a.tif"]
+
+
+def test_a_broken_link_is_refused_rather_than_withdrawn(tmp_path):
+    touch(tmp_path, "a.tif")
+    (tmp_path / "b.tif").symlink_to(tmp_path / "unmounted/b.tif")
+    assert "b.tif cannot be read" in refusal(tmp_path)
+
+
+def test_every_unusable_file_is_listed_at_once(tmp_path):
+    write_scene(tmp_path / "good.tif", flat(RED))
+    touch(tmp_path, "empty.tif")
+    (tmp_path / "text.tif").write_text("not found")
+    write_scene(tmp_path / "lost.png", flat(RED), driver="PNG")
+    (tmp_path / "lost.png.aux.xml").unlink()
+    message = refusal(tmp_path)
+    assert "empty.tif cannot be read as a raster: it is empty" in message
+    assert "text.tif cannot be read" in message
+    assert "lost.png has no georeferencing" in message
+    assert "good.tif" not in message
+
+
+@pytest.mark.parametrize(
+    ("pixels", "profile", "cause"),
+    [
+        (flat(RED).astype(np.uint16), {}, "holds uint16 values"),
+        (flat((1,)).astype(np.float32), {}, "holds float32 values"),
+        (flat((1,)), {"nbits": 1}, "1-bit|palette"),
+        (flat((1,)), {"photometric": "palette"}, "has a palette"),
+        (flat((1, 2, 3, 4)), {"photometric": "minisblack"}, "band 4 is not tagged as alpha"),
+        (flat(RED), {"crs": None}, "has no coordinate system"),
+        (flat(RED), {"crs": "EPSG:4326"}, "off the Earth"),
+    ],
+)
+def test_a_kind_that_cannot_be_drawn_is_refused_by_name(tmp_path, pixels, profile, cause):
+    write_scene(tmp_path / "odd.tif", pixels, **profile)
+    with pytest.raises(SourceError, match=rf"odd\.tif .*({cause}).*\n."):
+        survey_scenes(layer_of(tmp_path))
+
+
+def test_infrared_that_is_tagged_as_alpha_is_refused(tmp_path):
+    noise = np.random.default_rng(0).integers(30, 220, (100, 100, 4), np.uint8)
+    write_scene(tmp_path / "a.tif", noise, alpha="yes", photometric="rgb")
+    assert "looks like near infrared" in refusal(tmp_path)
+    assert (render(tmp_path, bands=[1, 2, 3])[tile_at()][:100, :100, 3] == 255).all()
+
+
+def test_control_points_are_refused(tmp_path):
+    points = [GroundControlPoint(row, col, col, -row) for row, col in np.ndindex(2, 2)]
+    profile = {"width": 2, "height": 2, "count": 1, "dtype": "uint8", "crs": "EPSG:4326"}
+    with rasterio.open(tmp_path / "a.tif", "w", gcps=points, **profile):
+        pass
+    assert "control points" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["dem_new_zealand", "naip_rgbn", "nlcd_zion", "oisst_0_360", "sentinel2_jp2"]
+)
+def test_real_rasters_of_other_kinds_are_refused_by_name(name):
+    assert refusal(public_data(name)).startswith(str(public_data(name)))
+
+
+def test_an_image_takes_its_coordinate_system_from_a_prj_or_the_setting(tmp_path):
+    write_scene(tmp_path / "a.png", flat(RED), driver="PNG")
+    (tmp_path / "a.png.aux.xml").unlink()
+    write_world_file(tmp_path / "a.pgw", placed())
+    by_setting = render(tmp_path, crs="EPSG:3857")[tile_at()]
+    (tmp_path / "a.prj").write_text(CRS(3857).to_wkt("WKT1_ESRI"), encoding="utf-8-sig")
+    assert (by_setting[:100, :100] == (*RED, 255)).all()
+    assert np.array_equal(render(tmp_path)[tile_at()], by_setting)
+
+
+def test_a_scene_that_changes_after_it_was_hashed_yields_no_pixels(tmp_path):
+    write_scene(tmp_path / "a.tif", flat(RED), placed(20, 20))
+    planner = planner_of(tmp_path)
+    (metatile,) = planner.metatiles(planner.block(*planner.coverage.blocks())).values()
+    write_scene(tmp_path / "a.tif", flat(BLUE), placed(20, 20))
+    with pytest.raises(SceneChanged, match=r"a\.tif"):
+        next(metatile.render())
