@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from geo_assets.assets.graph import project_definitions as project_definitions
+    from geo_assets.automation.wiring import project_definitions as project_definitions
     from geo_assets.errors import GeoAssetsError as GeoAssetsError
     from geo_assets.io_managers.tile_set import StoredTile as StoredTile
     from geo_assets.io_managers.tile_set import TileSet as TileSet
     from geo_assets.operations.build import build as build
+    from geo_assets.operations.define import define_project as define_project
     from geo_assets.operations.plan import plan as plan
     from geo_assets.operations.status import status as status
     from geo_assets.project import load_project as load_project
@@ -19,9 +20,10 @@ _HOMES = {
     "StoredTile": "io_managers.tile_set",
     "TileSet": "io_managers.tile_set",
     "build": "operations.build",
+    "define_project": "operations.define",
     "load_project": "project",
     "plan": "operations.plan",
-    "project_definitions": "assets.graph",
+    "project_definitions": "automation.wiring",
     "status": "operations.status",
 }
 __all__ = list(_HOMES)

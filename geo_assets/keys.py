@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any, Literal
 
 from geo_assets.grid import Tile
@@ -37,6 +38,7 @@ class Recipe:
         bands = settings.get("bands")
         return cls(**{**settings, "bands": bands and tuple(bands)})
 
+    @cache  # noqa: B019 (there are few recipes)
     def digest(self) -> bytes:
         """The recipe version."""
         return sha256(canonical_json(self.settings()))
@@ -51,9 +53,11 @@ def canonical_json(value: object) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 
-def scene_digest(raster: bytes, sidecars: Iterable[bytes]) -> bytes:
+def scene_digest(rasters: Sequence[bytes], sidecars: Iterable[tuple[str, bytes]]) -> bytes:
     """From the digests of a scene's files. With no sidecar it is what `sha256sum` prints."""
-    others = sorted(sidecars)
+    raster = rasters[0] if len(rasters) == 1 else sha256(b"".join([b"bands", *rasters]))
+    # A sidecar's suffix says how it is read, so that counts, though the rest of its name does not.
+    others = sorted(sha256(suffix.encode() + digest) for suffix, digest in sidecars)
     return sha256(b"".join([b"scene", raster, *others])) if others else raster
 
 

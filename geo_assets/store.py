@@ -1,32 +1,55 @@
 """What the domain asks of an object store, and where each kind of object lives in it."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from geo_assets.grid import Tile
 
 JOURNAL = "journal"
+CHECKPOINTS = "checkpoints"
+
+
+class StoreObject(NamedTuple):
+    name: str
+    data: bytes
+    metadata: Mapping[str, str] | None = None
+    """Kept where the store has a place for it."""
 
 
 class Store(Protocol):
-    """Immutable objects under slash-separated names. Workers receive it by pickle."""
+    """Immutable objects under slash-separated names. Workers receive it by pickle.
 
-    def put(self, name: str, data: bytes) -> None:
-        """Write an object whole or not at all. It may be lost in a power cut until `flush`."""
+    Every method raises StoreError.
+    """
+
+    @property
+    def concurrency(self) -> int:
+        """How many requests are worth making at once."""
+
+    def put(self, objects: Iterable[StoreObject]) -> None:
+        """Write each whole or not at all. They may be lost in a power cut until `flush`."""
 
     def flush(self) -> None:
         """Make every object written so far durable, by whichever process."""
 
     def get(self, name: str) -> bytes: ...
 
-    def size(self, name: str) -> int | None:
-        """The object's length, or None if there is none."""
+    def sizes(self, names: Sequence[str]) -> list[int | None]:
+        """Each object's length, or None if there is none."""
 
     def copy_to(self, name: str, path: Path) -> None:
         """Write a copy that shares nothing changeable with the object."""
 
-    def names(self, prefix: str) -> list[str]:
-        """The sorted names of the objects directly under a prefix."""
+    def listing(self, prefix: str) -> dict[str, datetime]:
+        """When each object under a prefix was written, in the order of their names."""
+
+    def delete(self, names: Sequence[str]) -> None:
+        """Those that are already gone are no error."""
+
+    def expire(self, prefix: str, days: int) -> None:
+        """Arrange that objects under the prefix go when they are so old."""
 
     def uri(self, name: str = "") -> str: ...
 
@@ -45,3 +68,7 @@ def contributors_name(layer: str, tile: Tile, work_key: bytes) -> str:
 
 def manifest_name(layer: str, digest: bytes) -> str:
     return f"manifests/{layer}/{digest.hex()}.json.gz"
+
+
+def checkpoint_name(run_id: str, layer: str, metatile: Tile) -> str:
+    return f"{CHECKPOINTS}/{run_id}/{layer}/{metatile.z}-{metatile.x}-{metatile.y}.json"

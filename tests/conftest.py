@@ -4,11 +4,22 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.postgis import Server
+from tests.support.s3 import KEY, SECRET, s3_server
 from tests.support.site import Site
 
-for name in ("GEO_ASSETS_PROJECT", "GEO_ASSETS_DATABASE_URL", "DAGSTER_HOME"):
-    os.environ.pop(name, None)
-os.environ.update(AWS_EC2_METADATA_DISABLED="true", DAGSTER_DISABLE_TELEMETRY="1")
+for name in list(os.environ):
+    if name.startswith(("AWS_", "DAGSTER_", "GEO_ASSETS_PROJECT", "GEO_ASSETS_DATABASE")):
+        del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID=KEY,
+    AWS_SECRET_ACCESS_KEY=SECRET,
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # A client that is given no endpoint reaches nothing.
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    NO_PROXY=f"127.0.0.1,{os.environ.get('NO_PROXY', '')}",
+)
 
 _shared = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=50, **_shared)
@@ -20,6 +31,20 @@ settings.load_profile("quick")
 def server(tmp_path_factory):
     with Server.running(tmp_path_factory.mktemp("server")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def new_bucket(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as make:
+        yield make
+
+
+@pytest.fixture
+def bucket(new_bucket, site):
+    """An empty bucket, at the endpoint that the site's project uses."""
+    bucket = new_bucket()
+    site.configure_project(s3={"endpoint_url": bucket.endpoint})
+    return bucket
 
 
 @pytest.fixture

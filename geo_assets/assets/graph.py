@@ -1,4 +1,6 @@
-"""A project's assets, wired to its resources."""
+"""A layer's assets, and the resources that they need."""
+
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -9,8 +11,9 @@ from geo_assets.assets.tiles import overviews_asset, tiles_asset
 from geo_assets.io_managers.tile_io_manager import TileIOManager
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
-from geo_assets.resources.folder_store import FolderStore
+from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
+from geo_assets.sql.locks import run_lock, share_until_closed
 
 
 def layer_assets(layer: Layer) -> list[dg.AssetsDefinition]:
@@ -18,19 +21,18 @@ def layer_assets(layer: Layer) -> list[dg.AssetsDefinition]:
 
 
 def project_resources(project: Project, workers: Workers) -> dict[str, object]:
-    """Plain objects, since the UI would show a configurable resource's URL and password."""
-    database, store = Database.of(project), FolderStore(project.store)
+    """None has config, since the UI would show it, with any password."""
+    database, store = Database.of(project), store_of(project)
+
+    @dg.resource(description="The ledger and the lineage.")
+    def postgis(context: dg.InitResourceContext) -> Iterator[Database]:
+        with database.connect() as connection:
+            if context.run:  # The sensors' sign of life, which goes with the process.
+                share_until_closed(connection, run_lock(context.run.run_id))
+            yield database
+
     return {
-        "postgis": database,
+        "postgis": postgis,
         "tile_store": store,
         TILE_IO_MANAGER: TileIOManager(database, store, workers),
     }
-
-
-def project_definitions(project: Project) -> dg.Definitions:
-    """Every layer's assets. Merge it with your own to hang assets downstream of the tiles."""
-    return dg.Definitions(
-        assets=[asset for layer in project.layers.values() for asset in layer_assets(layer)],
-        resources=project_resources(project, Workers()),
-        executor=dg.in_process_executor,  # Rendering has its own pool.
-    )

@@ -3,12 +3,18 @@
 from typing import Literal
 
 import dagster as dg
+from dagster._core.storage import tags
 
 from geo_assets.project import Layer
 
 Part = Literal["scenes", "tiles", "overviews", "release"]
 
 TILE_IO_MANAGER = "tile_io_manager"
+
+RANGE_START_TAG = tags.ASSET_PARTITION_RANGE_START_TAG
+RANGE_END_TAG = tags.ASSET_PARTITION_RANGE_END_TAG
+QUIET_TAG = tags.EXTERNALLY_MANAGED_ASSETS_TAG
+"""On a run whose range is mostly current: Dagster then writes no event for each key in it."""
 
 
 def asset_key(layer: Layer, part: Part) -> dg.AssetKey:
@@ -17,6 +23,11 @@ def asset_key(layer: Layer, part: Part) -> dg.AssetKey:
 
 def partitions_name(layer: Layer) -> str:
     return f"{layer.name}_blocks"
+
+
+def own_name(layer: Layer, purpose: str) -> str:
+    """Of a job, a sensor or a schedule."""
+    return f"{group_name(layer)}_{purpose}"
 
 
 def group_name(layer: Layer) -> str:

@@ -1,10 +1,15 @@
 """The asset that shows finished work to readers."""
 
+import base64
+from typing import Any
+
 import dagster as dg
 
 from geo_assets.assets.names import asset_key, group_name
 from geo_assets.delivery.folder import publish
+from geo_assets.delivery.preview import preview
 from geo_assets.project import Layer
+from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
 from geo_assets.state.releases import release_head
 from geo_assets.state.status import standing_of
@@ -23,13 +28,17 @@ def release_asset(layer: Layer) -> dg.AssetsDefinition:
         """Checks that the revision is complete, advances the watermark, and publishes."""
         with postgis.connect() as connection:
             number = release_head(connection, tile_store, layer.name)
-            for target in layer.targets:
-                publish(connection, tile_store, layer.name, target)
+            targets = latest(layer).targets
+            foreign = sum(publish(connection, tile_store, layer.name, one) for one in targets)
             standing = standing_of(connection, layer.name)
-        watermark = standing.watermark and dg.MetadataValue.timestamp(standing.watermark)
-        return dg.MaterializeResult(
-            metadata={"release": number, "tiles": standing.tiles, "watermark": watermark},
-            data_version=dg.DataVersion(str(number)),
+            picture = preview(connection, tile_store, layer.name)
+        metadata: dict[str, Any] = {"release": number, "tiles": standing.tiles, "foreign": foreign}
+        metadata["watermark"] = standing.watermark and dg.MetadataValue.timestamp(
+            standing.watermark
         )
+        if picture:
+            address = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+            metadata["preview"] = dg.MetadataValue.md(f"![Release {number}]({address})")
+        return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(str(number)))
 
     return release

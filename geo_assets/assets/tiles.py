@@ -5,11 +5,19 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from geo_assets.assets.names import TILE_IO_MANAGER, asset_key, group_name, partitions_name
+from geo_assets.assets.names import (
+    QUIET_TAG,
+    TILE_IO_MANAGER,
+    asset_key,
+    group_name,
+    partitions_name,
+)
 from geo_assets.grid import Tile
+from geo_assets.io_managers.events import LOGGED_BY_THE_IO_MANAGER
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import TileStream, Work
 from geo_assets.project import Layer
+from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
 from geo_assets.state.batches import block_batches, overview_batches, overview_claim
 from geo_assets.state.pending import pending_work
@@ -35,21 +43,24 @@ def tiles_asset(layer: Layer) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext,
         postgis: dg.ResourceParam[Database],
         tile_store: dg.ResourceParam[Store],
-    ) -> TileStream:
+    ) -> dg.Output[TileStream]:
         """Renders the stale tiles of each pending block, from the top zoom up to its root."""
         with postgis.connect() as connection:
             head = load_head(connection, layer.name)
             pending = pending_work(connection, layer.name, head.number, "block")
-        asked = map(Tile.parse, context.partition_keys)
+        asked, access = [*map(Tile.parse, context.partition_keys)], latest(layer).s3
         claim = pending.only(block for block in asked if block in pending.owed)
         stored = TileSet(layer.name, list(claim.owed), postgis, tile_store)
 
         def work() -> Iterator[Work]:
             with postgis.connect() as connection:
                 for batch in block_batches(connection, head, claim):
-                    yield Work(batch, head.planner.metatiles(batch.difference.plan), stored.values)
+                    metatiles = head.planner.metatiles(batch.difference.plan, access)
+                    yield Work(batch, metatiles, stored.values)
 
-        return TileStream(f"Building {layer.name}", len(claim.owed), work())
+        current = [] if QUIET_TAG in context.run.tags else [b for b in asked if b not in claim.owed]
+        stream = TileStream(head, f"Building {layer.name}", len(claim.owed), work(), current)
+        return dg.Output(stream, metadata=LOGGED_BY_THE_IO_MANAGER)
 
     return tiles
 
@@ -72,6 +83,6 @@ def overviews_asset(layer: Layer) -> dg.AssetsDefinition:
                 for batch in overview_batches(connection, head, claim):
                     yield Work(batch, {}, tiles.values)
 
-        return TileStream(f"Building the overviews of {layer.name}", len(claim.owed), work())
+        return TileStream(head, f"Building the overviews of {layer.name}", len(claim.owed), work())
 
     return overviews

@@ -22,7 +22,7 @@ def start(as_json: JsonOption = False) -> None:
 def stop(as_json: JsonOption = False) -> None:
     """Stop the embedded database, ending its clients' sessions."""
     with working(as_json):
-        was_running = database.stop_database(_project())
+        was_running = database.stop_database(project_path())
     text = "The database has stopped." if was_running else "The database was not running."
     report(as_json, {"running": False, "was_running": was_running}, [text])
 

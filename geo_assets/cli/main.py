@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(db.app, name="db")
 
-_SOURCE_HELP = "A raster file, a folder of them, or a quoted glob."
+_SOURCE_HELP = "A raster, a folder, a quoted glob, s3://… or STAC."
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
 RehashOption = Annotated[
     bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")
@@ -142,6 +142,21 @@ def status(
     report(as_json, {"layers": states}, lines)
     if check and any(state.behind or not state.fresh for state in states.values()):
         raise typer.Exit(1)
+
+
+@app.command()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    home: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Another folder with a dagster.yaml.")
+    ] = None,
+) -> None:
+    """Run Dagster's web server and daemon, which keep the layers up to date unattended."""
+    from geo_assets.operations.ui import become_dagster
+
+    with working(as_json=False):
+        become_dagster(host, port, home)
 
 
 def main() -> None:

@@ -39,6 +39,11 @@ def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield "  It has no tiles because every pixel of its scenes is nodata or transparent."
     for target in layer.targets:
         yield f"  {target}"
+    if result.foreign:
+        yield (
+            f"  {_count(result.foreign, 'other tile')} that this project did not make remain "
+            "there. If they are stale, delete the folder and build again."
+        )
 
 
 def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Publishing a release as a folder of z/x/y files."""
 
+import re
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +14,12 @@ from geo_assets.keys import sha256
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, one, query, run
 from geo_assets.sql.locks import holding
-from geo_assets.state.addresses import address_of
+from geo_assets.state.addresses import address_of, as_columns
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 
-_THREADS = 3
 _ROWS_AT_ONCE = 2048
+_ADDRESS = re.compile(r"[12]?[0-9](/(0|[1-9][0-9]{0,8})){2}")
 
 
 def published_release(connection: Connection, layer: str, target: Path) -> int:
@@ -31,17 +33,21 @@ def published_release(connection: Connection, layer: str, target: Path) -> int:
     return int(row.release) if target.is_dir() and all(map(Path.exists, paths)) else 0
 
 
-def publish(connection: Connection, store: Store, layer: str, target: Path) -> None:
-    """Bring the folder to the served release, touching only the files that differ."""
-    with holding(connection, f"publish {layer}"):
+def publish(connection: Connection, store: Store, layer: str, target: Path) -> int:
+    """Bring the folder to the served release, touching only the files that differ.
+
+    Returns how many tiles it found there, on first filling it, that this project did not make.
+    """
+    with holding(connection, f"publish {target}"):
         release = standing_of(connection, layer).release
         after = published_release(connection, layer, target)
         if release is None or after == release:
-            return
+            return 0
         # So that a refill that is interrupted starts from the beginning again.
         run(connection, "record_publication", layer=layer, target=str(target), release=after)
         try:
             target.mkdir(parents=True, exist_ok=True)
+            foreign = 0 if after else _clear_other_layers(connection, layer, target, release)
             _apply_versions(connection, store, layer, target, after, release)
             flush_file_system(target)
         except OSError as error:
@@ -50,6 +56,27 @@ def publish(connection: Connection, store: Store, layer: str, target: Path) -> N
                 "Free some space or correct the folder's rights, and build again."
             ) from error
         run(connection, "record_publication", layer=layer, target=str(target), release=release)
+    return foreign
+
+
+def _clear_other_layers(connection: Connection, layer: str, target: Path, release: int) -> int:
+    """Remove what another layer of the project left, as under an old name. Counts the rest."""
+    extension, foreign = _extension(connection, layer, release), 0
+    for column in sorted(target.glob("*/*/")):
+        names = (
+            f"{column.parent.name}/{column.name}/{p.stem}" for p in column.glob(f"*.{extension}")
+        )
+        present = as_columns(Tile.parse(name) for name in names if _ADDRESS.fullmatch(name))
+        rows = run(connection, "strangers_to_layer", layer=layer, release=release, **present)
+        for row in rows.fetchall():
+            path = _path(target, address_of(row), extension)
+            digest = sha256(path.read_bytes())
+            if one(connection, "is_a_tile_of_ours", sha256=digest, **row._asdict()).present:
+                path.unlink()
+                _remove_if_empty([column, column.parent])
+            else:
+                foreign += 1
+    return foreign
 
 
 def _apply_versions(
@@ -74,7 +101,7 @@ def _apply_versions(
     with (
         connection.transaction(),
         connection.cursor("versions") as versions,
-        ThreadPoolExecutor(_THREADS) as pool,
+        ThreadPoolExecutor(store.concurrency) as pool,
     ):
         versions.execute(query("versions_between"), between)
         while rows := versions.fetchmany(_ROWS_AT_ONCE):
@@ -84,7 +111,11 @@ def _apply_versions(
             flushes.append(pool.submit(flush_file_system, target))  # While the next are copied.
         for flush in flushes:
             flush.result()
-    for folder in sorted(thinned, reverse=True):
+    _remove_if_empty(thinned)
+
+
+def _remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
         with suppress(OSError):  # It still holds something.
             folder.rmdir()
 

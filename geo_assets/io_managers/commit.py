@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from geo_assets.grid import Tile
-from geo_assets.io_managers.sink import Content
 from geo_assets.keys import canonical_json, sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.record import Author, Dataset, Input, Step, step_rows
@@ -15,7 +14,8 @@ from geo_assets.sql import Connection, run
 from geo_assets.state.batches import Batch
 from geo_assets.state.ledger import TileVersion, record_tiles
 from geo_assets.state.pending import settle
-from geo_assets.store import Store, manifest_name
+from geo_assets.store import Store, StoreObject, manifest_name
+from geo_assets.tiling.content import Content
 
 ContentOf = Callable[[Tile], Content]
 
@@ -28,6 +28,20 @@ class Receipt:
     removed: int = 0
     size: int = 0
     manifest: str | None = None
+    reused: int = 0
+    """Of the tiles built, those that the store already had."""
+    resumed: int = 0
+    """Metatiles that a checkpoint spared rendering."""
+
+    def __add__(self, other: "Receipt") -> "Receipt":
+        return Receipt(
+            self.built + other.built,
+            self.removed + other.removed,
+            self.size + other.size,
+            other.manifest or self.manifest,
+            self.reused + other.reused,
+            self.resumed + other.resumed,
+        )
 
 
 def commit_batch(
@@ -64,7 +78,7 @@ def commit_batch(
     blank = (one.tile for one in versions if one.sha256 is None)
     return Receipt(
         built=sum(one.sha256 is not None for one in versions),
-        removed=sum(tile in before and before[tile].sha256 is not None for tile in blank),
+        removed=sum(tile in before and before[tile].content.sha256 is not None for tile in blank),
         size=sum(one.size or 0 for one in versions),
         manifest=product.sha256.hex(),
     )
@@ -103,7 +117,9 @@ def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
         children = (child for child in tile.children() if child in batch.datasets)
         return {batch.datasets[child] for child in children if content(child).sha256}
     if tile.z >= batch.revision.layout.metatile_zoom:
-        return set(map(batch.source, content(tile).used))
+        inputs = batch.inputs(tile)
+        return {inputs[position] for position in content(tile).used}
+    # From the metatiles: an entry higher up may date from another block_zoom, as an overview.
     children = (child for child in tile.children() if child in batch.difference.plan)
     return {one for child in children for one in _used(batch, child, content)}
 
@@ -136,7 +152,7 @@ def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion])
     }
     manifest = gzip.compress(canonical_json(document), compresslevel=1, mtime=0)
     name = manifest_name(revision.layer, sha256(manifest))
-    store.put(name, manifest)
+    store.put([StoreObject(name, manifest)])
     store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
     extent = extent_of([version.tile for version in versions], grid)
     label = f"{revision.layer}, {batch.label}, revision {revision.number}"

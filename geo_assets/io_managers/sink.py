@@ -1,26 +1,20 @@
 """Storing tiles' objects. Workers do this themselves, so that no pixel crosses a pipe."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from geo_assets.grid import Layout, Tile
 from geo_assets.keys import Recipe, sha256
 from geo_assets.render.pixels import pack_contributors, pack_pixels
 from geo_assets.render.png import encode_png
-from geo_assets.store import Store, array_name, contributors_name, tile_name
+from geo_assets.state.checkpoints import Checkpoint
+from geo_assets.store import Store, StoreObject, array_name, contributors_name, tile_name
+from geo_assets.tiling.content import Content
 from geo_assets.tiling.metatile import Metatile, RenderedTile
+from geo_assets.tiling.plan import Plan, PlannedTile
 
-
-@dataclass(frozen=True, slots=True)
-class Content:
-    """What a work key turned out to hold."""
-
-    sha256: bytes | None = None
-    """None if the tile is empty."""
-    size: int = 0
-    valid_percent: float = 0
-    used: frozenset[int] = frozenset()
-    """The scenes that gave it a pixel, by their positions in the revision."""
+Contents = dict[Tile, Content]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,35 +24,72 @@ class Sink:
     recipe: Recipe
     layout: Layout
 
-    def put_metatile(self, metatile: Metatile, wanted: Mapping[Tile, bytes]) -> dict[Tile, Content]:
-        """Compute all of it, but encode and store only the wanted tiles, under their keys."""
+    def put_metatile(
+        self, metatile: Metatile, wanted: Plan, checkpoint: Checkpoint
+    ) -> tuple[Contents, bool]:
+        """The wanted tiles' contents, and whether a checkpoint spared rendering them."""
+        finished = checkpoint.resume()
+        if all(planned.work_key in finished for planned in wanted.values()):
+            return {tile: finished[planned.work_key] for tile, planned in wanted.items()}, True
+        # All of it is computed, but only the wanted tiles are encoded and stored.
+        contents, sizes = self.put((one for one in metatile.render() if one.tile in wanted), wanted)
+        checkpoint.save({wanted[tile].work_key: one for tile, one in contents.items()}, sizes)
+        return contents, False
+
+    def put(self, tiles: Iterable[RenderedTile], plan: Plan) -> tuple[Contents, dict[str, int]]:
+        """Returns what each tile holds, and each object's size."""
+        contents: Contents = {}
+        sizes: dict[str, int] = {}
+
+        def objects() -> Iterator[StoreObject]:
+            for rendered in tiles:
+                contents[rendered.tile], made = self._encode(rendered, plan[rendered.tile])
+                sizes.update((one.name, len(one.data)) for one in made)
+                yield from made
+
+        self.store.put(objects())
+        return contents, sizes
+
+    def still_held(self, contents: Mapping[Tile, Content], plan: Plan) -> Contents:
+        """Those for which everything that `put` once stored is still there."""
+        names = {
+            tile: self._names(tile, plan[tile].work_key, one) for tile, one in contents.items()
+        }
+        sizes = iter(self.store.sizes([name for some in names.values() for name in some]))
+        found = {tile: list(islice(sizes, len(some))) for tile, some in names.items()}
         return {
-            rendered.tile: self.put(rendered, wanted[rendered.tile])
-            for rendered in metatile.render()
-            if rendered.tile in wanted
+            tile: content
+            for tile, content in contents.items()
+            if not content.sha256 or (all(found[tile]) and found[tile][0] == content.size)
         }
 
-    def put(self, rendered: RenderedTile, key: bytes) -> Content:
-        tile, pixels = rendered.tile, rendered.pixels
-        if pixels is None:
-            return Content()
-        if tile.z <= self.layout.metatile_zoom:
-            self.store.put(array_name(self.layer, tile, key), pack_pixels(pixels))
-        if rendered.contributors:
-            planes = pack_contributors(rendered.contributors)
-            self.store.put(contributors_name(self.layer, tile, key), planes)
-        encoded = encode_png(pixels)
-        self.store.put(tile_name(self.layer, tile, key, self.recipe.format), encoded)
-        return Content(sha256(encoded), len(encoded), pixels.valid_percent, rendered.used)
-
-    def holds(self, tile: Tile, key: bytes, content: Content) -> bool:
-        """Whether everything that `put` once stored for the key is still there."""
+    def _names(self, tile: Tile, key: bytes, content: Content) -> list[str]:
+        """Of a tile's objects; its picture's is first."""
         if content.sha256 is None:
-            return True
-        others = []
+            return []
+        names = [tile_name(self.layer, tile, key, self.recipe.format)]
         if tile.z <= self.layout.metatile_zoom:
-            others.append(array_name(self.layer, tile, key))
+            names.append(array_name(self.layer, tile, key))
         if tile.z == self.layout.top_zoom and len(content.used) > 1:
-            others.append(contributors_name(self.layer, tile, key))
-        size = self.store.size(tile_name(self.layer, tile, key, self.recipe.format))
-        return size == content.size and all(map(self.store.size, others))
+            names.append(contributors_name(self.layer, tile, key))
+        return names
+
+    def _encode(
+        self, rendered: RenderedTile, planned: PlannedTile
+    ) -> tuple[Content, list[StoreObject]]:
+        if (pixels := rendered.pixels) is None:
+            return Content(), []
+        picture = encode_png(pixels)
+        used = tuple(at for at, scene in enumerate(planned.scenes) if scene in rendered.used)
+        content = Content(sha256(picture), len(picture), pixels.valid_percent, used)
+        data = [picture]
+        if rendered.tile.z <= self.layout.metatile_zoom:
+            data.append(pack_pixels(pixels))
+        if rendered.contributors:
+            data.append(pack_contributors(rendered.contributors))
+        metadata = {
+            "source-digest": planned.source_digest.hex(),
+            "recipe-version": self.recipe.digest().hex(),
+        }
+        names = self._names(rendered.tile, planned.work_key, content)
+        return content, [StoreObject(*pair, metadata) for pair in zip(names, data, strict=True)]

@@ -1,15 +1,16 @@
 """The IO manager of `tiles` and `overviews`."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Generator
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
 
 import dagster as dg
 
-from geo_assets.errors import SceneChanged, SourceError, Superseded
+from geo_assets.errors import SceneChanged, SourceError, StoreError, Superseded
 from geo_assets.grid import Tile
 from geo_assets.io_managers.commit import Receipt, commit_batch
+from geo_assets.io_managers.events import log_block, metadata_of
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, TileStream
 from geo_assets.lineage import journal
@@ -18,7 +19,8 @@ from geo_assets.progress import Task
 from geo_assets.resources.database import Database
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
-from geo_assets.store import Store
+from geo_assets.state.checkpoints import LIFE_IN_DAYS, Checkpoints
+from geo_assets.store import CHECKPOINTS, Store
 
 _JOBS_AHEAD = 8
 """For each worker: enough metatiles to keep it busy while a block commits."""
@@ -33,33 +35,32 @@ class TileIOManager(dg.IOManager):
     def handle_output(self, context: dg.OutputContext, obj: TileStream) -> None:
         """Commit batch by batch. One that a bad scene spoils does not stop the others."""
         author, task = Author(context.run_id), Task(obj.title, obj.size)
-        totals, faults = Counter(built=0, removed=0, bytes=0), dict[str, list[str]]()
+        totals, faults = Receipt(), dict[str, list[str]]()
+        checkpoints = self._open_checkpoints(context)
         with (
             self._database.connect() as connection,
-            closing(self._productions(obj, connection)) as productions,
+            closing(self._productions(obj, connection, checkpoints)) as productions,
         ):
+            for block in obj.current:
+                log_block(context, connection, obj.revision, block, Receipt())
             for production in productions:
                 batch = production.batch
                 try:
-                    production.finish(task.advance)
-                    receipt = commit_batch(
-                        batch, production.content, self._store, connection, author
-                    )
-                except Superseded:
-                    context.log.info(f"Another run has overtaken {batch.label}.")
+                    receipt = self._commit(production, connection, author, task)
                 except SceneChanged:
                     raise
                 except SourceError as error:
                     faults.setdefault(str(error), []).append(batch.label)
-                else:
-                    totals.update(built=receipt.built, removed=receipt.removed, bytes=receipt.size)
-                    if batch.block:
-                        _log_block(context, production, receipt)
+                    continue
+                totals += receipt
+                checkpoints.discard(production.checkpoints)
+                if batch.block:
+                    log_block(context, connection, obj.revision, batch.block, receipt)
             journal.export(connection, self._store)
         if faults:
             raise SourceError("\n\n".join(_describe(*fault) for fault in faults.items()))
         if not context.has_asset_partitions:
-            context.add_output_metadata(dict(totals))
+            context.add_output_metadata(metadata_of(obj.revision, totals))
 
     def load_input(self, context: dg.InputContext) -> TileSet:
         *_, layer, _ = context.asset_key.path
@@ -68,14 +69,37 @@ class TileIOManager(dg.IOManager):
             blocks = list(map(Tile.parse, context.asset_partition_keys))
         return TileSet(layer, blocks, self._database, self._store)
 
+    def _open_checkpoints(self, context: dg.OutputContext) -> Checkpoints:
+        if not context.has_asset_partitions:
+            return Checkpoints(self._store, context.run_id)  # Overviews have no metatiles.
+        try:
+            self._store.expire(CHECKPOINTS, LIFE_IN_DAYS)
+        except StoreError as error:
+            context.log.warning(f"The checkpoints of dead runs will not expire. {error}")
+        return Checkpoints.open(self._store, context.run_id)
+
+    def _commit(
+        self, production: Production, connection: Connection, author: Author, task: Task
+    ) -> Receipt:
+        production.finish(task.advance)
+        try:
+            receipt = commit_batch(
+                production.batch, production.content, self._store, connection, author
+            )
+        except Superseded:  # Another run has done it, or it is pending under a newer revision.
+            return Receipt()
+        return replace(
+            receipt, reused=production.reused_tiles, resumed=production.resumed_metatiles
+        )
+
     def _productions(
-        self, stream: TileStream, connection: Connection
+        self, stream: TileStream, connection: Connection, checkpoints: Checkpoints
     ) -> Generator[Production, None, None]:
         """In order, with later blocks already rendering."""
         started = deque[Production]()
         try:
             for work in stream.work:
-                started.append(Production(work, connection, self._store, self._workers))
+                started.append(Production(work, connection, checkpoints, self._workers))
                 # Overviews are planned from what the level below has committed.
                 while started and (work.batch.block is None or self._enough_behind(started)):
                     yield started.popleft()
@@ -88,24 +112,6 @@ class TileIOManager(dg.IOManager):
     def _enough_behind(self, started: deque[Production]) -> bool:
         jobs = [len(production.jobs) or 1 for production in started]
         return sum(jobs[1:]) >= _JOBS_AHEAD * self._workers.count
-
-
-def _log_block(context: dg.OutputContext, production: Production, receipt: Receipt) -> None:
-    """At once, since a failure later in the run would mark every partition in it as failed."""
-    revision = production.batch.revision
-    metadata: dict[str, Any] = {
-        "revision": revision.number,
-        "built": receipt.built,
-        "reused": production.reused,
-        "removed": receipt.removed,
-        "bytes": receipt.size,
-        "manifest": receipt.manifest,
-        "recipe_version": revision.recipe.digest().hex(),
-    }
-    partition = str(production.batch.block)
-    context.log_event(
-        dg.AssetMaterialization(context.asset_key, partition=partition, metadata=metadata)
-    )
 
 
 def _describe(fault: str, blocks: list[str]) -> str:

@@ -60,9 +60,9 @@ class TileSet:
 
     def _stored(self, entries: dict[Tile, Entry], extension: str) -> Iterator[StoredTile]:
         for tile, entry in sorted(entries.items()):
-            if entry.sha256:
+            if (content := entry.content).sha256:
                 name = tile_name(self.layer, tile, entry.work_key, extension)
-                key, digest = entry.work_key.hex(), entry.sha256.hex()
+                key, digest = entry.work_key.hex(), content.sha256.hex()
                 yield StoredTile(
-                    tile, key, digest, entry.size, entry.valid_percent, name, self.store
+                    tile, key, digest, content.size, content.valid_percent, name, self.store
                 )

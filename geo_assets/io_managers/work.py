@@ -1,21 +1,24 @@
 """What an asset hands to the tile IO manager, and how that becomes stored objects."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
 from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
-from geo_assets.io_managers.sink import Content, Sink
+from geo_assets.io_managers.sink import Contents, Sink
 from geo_assets.render.downsample import downsample
 from geo_assets.render.pixels import Pixels
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
-from geo_assets.state.batches import Batch
-from geo_assets.state.ledger import Entry, earlier_entries
-from geo_assets.store import Store
+from geo_assets.state.batches import Batch, by_zoom
+from geo_assets.state.checkpoints import Checkpoints
+from geo_assets.state.ledger import earlier_entries
+from geo_assets.state.revisions import Revision
+from geo_assets.tiling.content import Content
 from geo_assets.tiling.metatile import Metatile, RenderedTile
+from geo_assets.tiling.plan import Plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,30 +35,38 @@ class Work:
 class TileStream:
     """The value of `tiles` and `overviews`."""
 
+    revision: Revision
     title: str
     size: int
     """How many blocks or overviews the work will settle."""
     work: Iterator[Work]
+    current: Sequence[Tile] = ()
+    """Blocks that were asked for but need no work, and are to be shown as materialized."""
 
 
 class Production:
     """One batch's objects on their way into the store. Workers begin at once."""
 
-    def __init__(self, work: Work, connection: Connection, store: Store, workers: Workers) -> None:
+    def __init__(
+        self, work: Work, connection: Connection, checkpoints: Checkpoints, workers: Workers
+    ) -> None:
         revision = work.batch.revision
         self.batch, self._work = work.batch, work
-        self._sink = Sink(store, revision.layer, revision.recipe, revision.layout)
+        self._sink = Sink(checkpoints.store, revision.layer, revision.recipe, revision.layout)
         self._contents = self._reusable(connection)
-        self.reused = sum(content.sha256 is not None for content in self._contents.values())
+        self.reused_tiles = sum(one.sha256 is not None for one in self._contents.values())
+        self.resumed_metatiles = 0
 
         zoom = revision.layout.metatile_zoom
-        wanted: defaultdict[Tile, dict[Tile, bytes]] = defaultdict(dict)
+        wanted: defaultdict[Tile, Plan] = defaultdict(dict)
         for tile, planned in self.batch.difference.stale.items():
             if tile.z >= zoom and tile not in self._contents:
-                wanted[tile.ancestor(zoom)][tile] = planned.work_key
-        self.jobs: list[Future[dict[Tile, Content]]] = [
-            workers.submit(self._sink.put_metatile, work.metatiles[root], wanted[root])
-            for root in sorted(wanted, key=Tile.morton)
+                wanted[tile.ancestor(zoom)][tile] = planned
+        roots = sorted(wanted, key=Tile.morton)
+        self.checkpoints = [checkpoints.of(revision.layer, root) for root in roots]
+        self.jobs = [
+            workers.submit(self._sink.put_metatile, work.metatiles[root], wanted[root], checkpoint)
+            for root, checkpoint in zip(roots, self.checkpoints, strict=True)
         ]
 
     def finish(self, advance: Callable[[float], None]) -> None:
@@ -63,7 +74,9 @@ class Production:
         share = len(self.batch.claim.owed) / (len(self.jobs) + 1)
         try:
             for job in self.jobs:
-                self._contents |= job.result()
+                contents, resumed = job.result()
+                self._contents |= contents
+                self.resumed_metatiles += resumed
                 advance(share)
         except BrokenExecutor as error:
             raise BuildError(
@@ -72,9 +85,9 @@ class Production:
             ) from error
         finally:
             self.cancel()
-        for tile, planned in self.batch.difference.stale.items():
-            if tile not in self._contents:
-                self._contents[tile] = self._sink.put(self._reduce(tile), planned.work_key)
+        stale = self.batch.difference.stale
+        for level in by_zoom(stale.keys() - self._contents.keys()):
+            self._contents |= self._sink.put(map(self._reduce, level), stale)[0]
         advance(share)
 
     def cancel(self) -> None:
@@ -83,29 +96,16 @@ class Production:
 
     def content(self, tile: Tile) -> Content:
         """Of a planned tile or an overview's child, whether new or already in the ledger."""
-        if tile in self._contents:
-            return self._contents[tile]
-        return self._content_of(tile, self.batch.difference.ledger[tile])
+        return self._contents.get(tile) or self.batch.difference.ledger[tile].content
 
-    def _reusable(self, connection: Connection) -> dict[Tile, Content]:
+    def _reusable(self, connection: Connection) -> Contents:
         """Stale tiles that had their new key before, and whose objects are still there."""
-        revision = self.batch.revision
+        revision, stale = self.batch.revision, self.batch.difference.stale
         if revision.number == 1:
             return {}
-        keys = {tile: planned.work_key for tile, planned in self.batch.difference.stale.items()}
-        return {
-            tile: content
-            for tile, entry in earlier_entries(connection, revision.layer, keys).items()
-            if self._sink.holds(tile, keys[tile], content := self._content_of(tile, entry))
-        }
-
-    def _content_of(self, tile: Tile, entry: Entry) -> Content:
-        used: frozenset[int] = frozenset()
-        # Higher up, the entry may date from another block_zoom, and have had manifests as inputs.
-        if self.batch.block and tile.z >= self.batch.revision.layout.metatile_zoom:
-            scenes = self.batch.difference.plan[tile].scenes
-            used = frozenset(scenes[position] for position in entry.used)
-        return Content(entry.sha256, entry.size, entry.valid_percent, used)
+        keys = {tile: planned.work_key for tile, planned in stale.items()}
+        earlier = earlier_entries(connection, revision.layer, keys)
+        return self._sink.still_held({tile: one.content for tile, one in earlier.items()}, stale)
 
     def _reduce(self, tile: Tile) -> RenderedTile:
         difference = self.batch.difference

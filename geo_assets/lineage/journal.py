@@ -12,7 +12,7 @@ from geo_assets.errors import StoreError
 from geo_assets.keys import canonical_json, sha256
 from geo_assets.sql import Connection, one, query, run
 from geo_assets.sql.locks import hold_until_commit, holding
-from geo_assets.store import JOURNAL, Store
+from geo_assets.store import JOURNAL, Store, StoreObject
 
 Row = Mapping[str, object]
 
@@ -59,7 +59,7 @@ def export(connection: Connection, store: Store) -> None:
         while records := run(connection, "records_after", number=exported).fetchall():
             first, last = records[0], records[-1]
             name = f"{JOURNAL}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
-            store.put(name, b"".join(row.record + b"\n" for row in records))
+            store.put([StoreObject(name, b"".join(row.record + b"\n" for row in records))])
             store.flush()
             exported = last.number
 
@@ -67,7 +67,7 @@ def export(connection: Connection, store: Store) -> None:
 def check_store(connection: Connection, store: Store) -> int:
     """How many records the store holds. Refuses a store that is not this database's."""
     released = one(connection, "any_release").present  # First: a release follows an export.
-    segments = [found for name in store.names(JOURNAL) if (found := _SEGMENT.fullmatch(name))]
+    segments = [found for name in store.listing(JOURNAL) if (found := _SEGMENT.fullmatch(name))]
     if not segments and released:
         raise StoreError(
             f"The database has releases, but the store at {store.uri()} is empty. Nothing was "
@@ -81,8 +81,8 @@ def check_store(connection: Connection, store: Store) -> int:
     if not ours or not ours.hash.hex().startswith(segments[-1]["hash"]):
         raise StoreError(
             f"The store at {store.uri()} has history that the database lacks. Nothing was "
-            "changed.\nUse the database that it was built with, or move the store aside to "
-            "start again."
+            "changed.\nUse the database that it was built with, or to start again move the store "
+            "and the published folders aside."
         )
     return last
 

@@ -51,18 +51,21 @@ class Step:
 
 
 def source_id(scene: Scene) -> UUID:
-    """The same for the same content at the same URI and on the same ground, in any layer."""
-    return uuid5(NAMESPACE_URL, f"{scene.files.uri} {scene.digest.hex()} {scene.raster.extent}")
+    """The same for the same content at the same URI, ground and time, in any layer."""
+    facts = scene.files.uri, scene.digest.hex(), scene.raster.extent, scene.files.acquired_at
+    return uuid5(NAMESPACE_URL, " ".join(map(str, facts)))
 
 
 def source_row(scene: Scene, ingested_at: datetime, supersedes: UUID | None) -> Row:
     return {
         "id": source_id(scene),
         "uri": scene.files.uri,
+        "item_uri": scene.files.item,
         "media_type": scene.raster.media_type,
         "sha256": scene.digest,
         "extent": _geometry(polygons_of(shapely.from_wkb(scene.raster.extent))),
         "modified_at": scene.files.modified_at,
+        "acquired_at": scene.files.acquired_at,
         "ingested_at": ingested_at,
         "supersedes": supersedes,
     }

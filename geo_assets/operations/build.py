@@ -1,5 +1,6 @@
 """Bringing layers up to date."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,12 +9,13 @@ from threading import Thread
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
 from geo_assets.operations.status import why_behind
+from geo_assets.progress import Task
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
-from geo_assets.resources.folder_store import FolderStore
+from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
-from geo_assets.sql.locks import holding
+from geo_assets.sql.locks import build_lock, holding
 from geo_assets.state.status import standing_of
 
 
@@ -27,6 +29,8 @@ class LayerBuild:
     """Rendered, or reused, under a new work key."""
     removed: int
     tiles: int
+    foreign: int
+    """Tiles that this project did not make, found and left in a folder when first filling it."""
 
 
 def build(
@@ -48,7 +52,7 @@ def build(
         # Creating the cluster and importing Dagster each take seconds, and need not take turns.
         Thread(target=import_module, args=["dagster_postgres"]).start()
     with database.connect() as connection:
-        journal.export(connection, FolderStore(project.store))  # What a crashed run left.
+        journal.export(connection, store_of(project))  # What a crashed run left.
         for one in layers:
             try:
                 results[one.name] = _build_layer(connection, project, one, config, pool)
@@ -69,13 +73,17 @@ def _build_layer(
     config: Mapping[str, bool],
     workers: Workers,
 ) -> LayerBuild:
-    built = removed = 0
+    counts = Counter[str]()
     # Commits are safe without the lock, but two builds would each render everything.
-    with holding(connection, f"build {layer.name}"):
+    waiting = Task(f"Waiting for another build of {layer.name}", 1)
+    with holding(connection, build_lock(layer.name)):
+        waiting.advance()
         if config["rehash"] or why_behind(connection, layer):
             workers.start("geo_assets.io_managers.sink")
             from geo_assets.operations.runs import run_layer
 
-            built, removed = run_layer(connection, project, layer, config, workers)
+            counts = run_layer(connection, project, layer, config, workers)
         now = standing_of(connection, layer.name)
-    return LayerBuild(now.revision, now.release, built, removed, now.tiles)
+    return LayerBuild(
+        now.revision, now.release, counts["built"], counts["removed"], now.tiles, counts["foreign"]
+    )

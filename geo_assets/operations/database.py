@@ -1,7 +1,10 @@
 """Looking after a project's database."""
 
+from pathlib import Path
+
 from geo_assets.errors import ProjectError
 from geo_assets.project import Project
+from geo_assets.project.model import STATE_FOLDER
 from geo_assets.resources.database import Database
 from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.sql.migrate import migrate, schema_version
@@ -15,9 +18,9 @@ def start_database(project: Project) -> str:
     return cluster.url()
 
 
-def stop_database(project: Project) -> bool:
-    """Returns whether the embedded database was running."""
-    return _embedded(project).stop()
+def stop_database(project_file: Path) -> bool:
+    """Whatever the file now says. Returns whether the embedded database was running."""
+    return Database(None, project_file.parent / STATE_FOLDER).cluster.stop()
 
 
 def database_url(project: Project) -> tuple[str, bool]:
@@ -39,7 +42,7 @@ def migrate_database(project: Project) -> tuple[int, list[int]]:
 def _embedded(project: Project) -> Cluster:
     if project.database:
         raise ProjectError(
-            "This project uses an external database, which geo-assets does not start or stop.\n"
+            "This project uses an external database, which geo-assets does not start.\n"
             "For the embedded one, remove database from the project file and unset "
             "GEO_ASSETS_DATABASE_URL."
         )

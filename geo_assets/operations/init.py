@@ -4,14 +4,18 @@ import os
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
-from geo_assets.errors import ProjectError, SourceError
+from geo_assets.errors import SourceError
 from geo_assets.files import locked
+from geo_assets.locations import is_remote, redacted, shown
 from geo_assets.project import LayerSettings, Project, load_project, project_path
-from geo_assets.project.model import STATE_FOLDER, resolve
+from geo_assets.project.model import STATE_FOLDER, local, resolve
 from geo_assets.project.writing import layer_text, save, with_layer
-from geo_assets.sources.listing import list_scenes, split_source
+from geo_assets.sources.listing import is_stac, list_scenes
+from geo_assets.sources.origins.folder import split_source
+from geo_assets.sources.origins.names import is_pattern, is_raster
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +57,7 @@ def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
     except SourceError as error:
         raise SourceError(
             f"{error}\n\nThe layer was not added. To give it settings, start from this in "
-            f"{file.name}:\n\n{layer_text(name, bare)}"
+            f"{file.name}:\n\n{redacted(layer_text(name, bare))}"
         ) from error
     layout = choose_layout(project.layers[name], rasters)
     zoom = [layout.min_zoom, layout.top_zoom]
@@ -66,9 +70,10 @@ def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
 def _location(source: str, folder: Path) -> str:
     """As the project file should say it: relative to itself, unless it was given absolute."""
     if "://" in source or not source.strip():
-        raise ProjectError(f"{source!r} is not a local path.\nGive a file, a folder or a glob.")
-    path = Path(source).expanduser()
-    return (path if path.is_absolute() else Path(os.path.relpath(path, folder))).as_posix()
+        return source
+    path = local(Path.cwd(), source)
+    relative = not Path(source).is_absolute() and not source.startswith("~/")
+    return os.path.relpath(path, folder) if relative else str(path)
 
 
 def _existing(project: Project, location: str, wanted: str | None) -> str | None:
@@ -80,7 +85,14 @@ def _existing(project: Project, location: str, wanted: str | None) -> str | None
 
 
 def _name_after(source: str) -> str:
-    root, _ = split_source(Path.cwd(), source)
-    words = unicodedata.normalize("NFKD", root.stem if root.is_file() else root.name)
+    if is_remote(source):
+        parts = shown(source).rstrip("/").split("/")[2:]
+        root = Path(*takewhile(lambda part: not is_pattern(part), parts))
+    else:
+        root, _ = split_source(local(Path.cwd(), source))
+    if is_stac(source) and root.stem in ("catalog", "collection", "items", "search"):
+        root = root.parent
+    is_file = is_raster(root.name) or root.suffix == ".json"
+    words = unicodedata.normalize("NFKD", root.stem if is_file else root.name)
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", words.encode("ascii", "ignore").decode())
     return plain.strip("_-")[:63] or "layer"

@@ -5,10 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
-from dagster._core.storage import tags
 
 from geo_assets.assets.graph import layer_assets, project_resources
-from geo_assets.assets.names import Part, asset_key, partitions_name
+from geo_assets.assets.names import (
+    QUIET_TAG,
+    RANGE_END_TAG,
+    RANGE_START_TAG,
+    Part,
+    asset_key,
+    partitions_name,
+)
+from geo_assets.assets.scenes import scenes_config
 from geo_assets.errors import SceneChanged, Superseded
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
@@ -20,6 +27,7 @@ from geo_assets.state.status import standing_of
 
 _ATTEMPTS = 3
 """When the source changes under a build, or another run overtakes it."""
+_NO_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_layer(
@@ -28,20 +36,20 @@ def run_layer(
     layer: Layer,
     config: Mapping[str, bool],
     workers: Workers,
-) -> tuple[int, int]:
-    """From scenes to release. Returns how many tiles were built, and how many removed."""
+) -> Counter[str]:
+    """From scenes to release. Returns the sums of the materializations' whole numbers."""
     with open_instance(Database.of(project)) as instance:
         runs = _Runs(instance, layer, project_resources(project, workers))
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                runs.materialize(["scenes"], config=config)
+                runs.materialize(["scenes"], config=scenes_config(layer, **config))
                 runs.materialize_pending_blocks(connection)
                 runs.materialize(["overviews", "release"])
                 break
             except (SceneChanged, Superseded):
                 if attempt == _ATTEMPTS:
                     raise
-        return runs.count("built"), runs.count("removed")
+        return runs.counts
 
 
 class _Runs:
@@ -50,7 +58,7 @@ class _Runs:
     ) -> None:
         self._instance, self._layer, self._resources = instance, layer, resources
         self._assets = layer_assets(layer)
-        self._counts = Counter[str]()
+        self.counts = Counter[str]()
 
     def materialize_pending_blocks(self, connection: Connection) -> None:
         """In one run, over the range that holds them all. It skips the blocks between."""
@@ -58,40 +66,29 @@ class _Runs:
         pending = set(map(str, pending_work(connection, self._layer.name, revision, "block").owed))
         known = self._instance.get_dynamic_partitions(partitions_name(self._layer))
         if keys := [key for key in known if key in pending]:
-            run_tags = {
-                tags.ASSET_PARTITION_RANGE_START_TAG: keys[0],
-                tags.ASSET_PARTITION_RANGE_END_TAG: keys[-1],
-                # The IO manager logs the blocks that it commits; Dagster would add every other.
-                tags.EXTERNALLY_MANAGED_ASSETS_TAG: "true",
-            }
+            run_tags = {RANGE_START_TAG: keys[0], RANGE_END_TAG: keys[-1], QUIET_TAG: "true"}
             self.materialize(["tiles"], run_tags=run_tags)
 
     def materialize(
         self,
         parts: list[Part],
-        config: Mapping[str, bool] | None = None,
+        config: Mapping[str, Any] | None = None,
         run_tags: Mapping[str, str] | None = None,
     ) -> None:
         keys = [asset_key(self._layer, part) for part in parts]
-        run_config: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-        if config:
-            run_config["ops"] = {keys[0].to_python_identifier(): {"config": config}}
         try:
             result = dg.materialize(
                 self._assets,
                 selection=keys,
                 instance=self._instance,
                 resources=self._resources,
-                run_config=run_config,
+                run_config={**_NO_CONSOLE, **(config or {})},
                 tags=run_tags,
             )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         for event in result.get_asset_materialization_events():
             metadata = event.step_materialization_data.materialization.metadata
-            self._counts.update(
-                {key: metadata[key].value for key in ("built", "removed") if key in metadata}
+            self.counts.update(
+                {k: v.value for k, v in metadata.items() if isinstance(v, dg.IntMetadataValue)}
             )
-
-    def count(self, name: str) -> int:
-        return self._counts[name]

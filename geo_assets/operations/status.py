@@ -1,10 +1,9 @@
 """How current each layer is."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
-from geo_assets.delivery.folder import published_release
+from geo_assets.delivery.completeness import why_incomplete
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
@@ -37,37 +36,25 @@ def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]
 
 def why_behind(connection: Connection, layer: Layer) -> str | None:
     """None if a build would do nothing. No scene is opened."""
-    return next(_reasons(connection, layer), None)
-
-
-def _reasons(connection: Connection, layer: Layer) -> Iterator[str]:
-    standing = standing_of(connection, layer.name)
-    if standing.revision is None:
-        yield "it has never been built"
-    if standing.pending:
-        yield "work is pending"
-    if standing.release != standing.revision or standing.awaits_watermark:
-        yield f"revision {standing.revision} awaits its release"
+    if reason := why_incomplete(connection, layer):
+        return reason
     try:
-        if standing.fingerprint != fingerprint(layer, list_scenes(layer)):
-            yield "its source or settings have changed"
+        seen = fingerprint(layer, list_scenes(layer))
     except SourceError as error:
-        yield str(error).partition(". ")[0]
-    for target in layer.targets:
-        if published_release(connection, layer.name, target) != standing.release:
-            yield f"{target} lacks release {standing.release}"
+        return str(error).partition("\n")[0].partition(". ")[0]
+    known = standing_of(connection, layer.name).fingerprint
+    return None if seen == known else "its source or settings have changed"
 
 
 def _status_of(connection: Connection, layer: Layer) -> LayerStatus:
-    standing, limit = standing_of(connection, layer.name), layer.settings.max_age
-    age = datetime.now(UTC) - standing.watermark if standing.watermark else None
+    standing = standing_of(connection, layer.name)
     return LayerStatus(
         revision=standing.revision,
         release=standing.release,
         pending=standing.pending,
         tiles=standing.tiles,
         watermark=standing.watermark,
-        age_seconds=None if age is None else int(age.total_seconds()),
-        fresh=age is not None and (limit is None or age <= limit),
+        age_seconds=None if (age := standing.age) is None else int(age.total_seconds()),
+        fresh=standing.is_fresh(layer.settings.max_age),
         behind=why_behind(connection, layer),
     )

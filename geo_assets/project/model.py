@@ -1,5 +1,6 @@
 """What a project file may say, and the project that it describes."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,14 +8,24 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+)
 
 from geo_assets.errors import ProjectError
 from geo_assets.grid import MAX_ZOOM
 from geo_assets.keys import Recipe, Resampling
+from geo_assets.locations import S3Access, is_remote, is_s3, split_s3
 
 STATE_FOLDER = ".geo-assets"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
+_SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -37,18 +48,29 @@ def _band_choice(bands: list[int]) -> list[int]:
     return bands
 
 
-def _local(location: str) -> str:
-    if "://" in location:
-        raise ValueError("only local paths are supported; copy or mount the data")
-    if not location.strip() or re.search(r"[\x00-\x1f]", location):
-        raise ValueError('give a path, with "/" between folders')
-    return location
+def _location(*schemes: str) -> AfterValidator:
+    def check(location: str) -> str:
+        if "://" in location and not location.startswith(schemes):
+            raise ValueError(" or ".join(["give a path", *(f"{scheme}…" for scheme in schemes)]))
+        if is_s3(location) and not re.fullmatch(r"[\w.-]+", split_s3(location)[0]):
+            raise ValueError("give s3://BUCKET/PREFIX, and credentials in AWS's usual ways")
+        if not location.strip() or re.search(r"[\x00-\x1f]", location):
+            raise ValueError('give a path, with "/" between folders')
+        return location
+
+    return AfterValidator(check)
 
 
 def _folder_target(location: str) -> str:
     if location.lower().endswith((".pmtiles", ".mbtiles")):
         raise ValueError("archives are not supported; publish to a folder")
     return location
+
+
+def _search(parameters: dict[str, Any]) -> dict[str, Any]:
+    if unknown := parameters.keys() - _SEARCH_KEYS:
+        raise ValueError(f"{min(unknown)} is not one of {', '.join(_SEARCH_KEYS)}")
+    return parameters
 
 
 def _listed(value: object) -> object:
@@ -60,8 +82,20 @@ def _text(value: object) -> object:
 
 
 Zoom = Annotated[int, Field(ge=0, le=MAX_ZOOM)]
-Location = Annotated[str, AfterValidator(_local)]
-Target = Annotated[Location, AfterValidator(_folder_target)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Target = Annotated[str, _location(), AfterValidator(_folder_target)]
+
+
+class S3Settings(BaseModel):
+    """An `[s3]` table. Keys have no place in it: they come from AWS's usual chain."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    endpoint_url: Annotated[str, Field(pattern=r"^https?://[^@?\s]+$")] | None = None
+    region_name: str | None = None
+    profile_name: str | None = None
+    use_unsigned_session: bool = False
+    max_attempts: Annotated[int, Field(ge=1, le=20)] = 5
 
 
 class LayerSettings(BaseModel):
@@ -69,7 +103,7 @@ class LayerSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    source: Location
+    source: Annotated[str, _location("s3://", "https://", "http://")]
     exclude: Annotated[list[str], BeforeValidator(_listed)] = []
     zoom: Annotated[list[Zoom], AfterValidator(_zoom_range)] | None = None
     block_zoom: Zoom | None = None
@@ -80,9 +114,21 @@ class LayerSettings(BaseModel):
     crs: str | None = None
     nodata: Annotated[int, Field(ge=0, le=255)] | None = None
     bands: Annotated[list[Annotated[int, Field(ge=1)]], AfterValidator(_band_choice)] | None = None
-    max_age: Annotated[timedelta, BeforeValidator(_duration)] | None = None
+    max_age: Duration | None = None
+    poll: Duration = timedelta(seconds=15)
+    settle: Duration = timedelta(seconds=15)
     publish: Annotated[list[Target], BeforeValidator(_listed)] = []
     attribution: str | None = None
+    asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=4)] = []
+    search: Annotated[dict[str, Any], AfterValidator(_search)] | None = None
+    s3: S3Settings | None = None
+
+    @field_validator("asset")
+    @classmethod
+    def _one_way_to_choose_bands(cls, asset: list[str], info: ValidationInfo) -> list[str]:
+        if asset[1:] and info.data.get("bands"):
+            raise ValueError("a list of assets is the choice of bands; remove bands")
+        return asset
 
 
 class ProjectSettings(BaseModel):
@@ -91,7 +137,8 @@ class ProjectSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     database: str | None = None
-    store: Location = f"{STATE_FOLDER}/store"
+    store: Annotated[str, _location("s3://")] = f"{STATE_FOLDER}/store"
+    s3: S3Settings = S3Settings()
     layers: dict[str, LayerSettings] = {}
 
 
@@ -103,8 +150,20 @@ class Layer:
     settings: LayerSettings
     folder: Path
     """What the paths in the settings are relative to."""
-    outputs: frozenset[Path] = frozenset()
-    """The folders that the project writes to, which hold no scenes."""
+    outputs: frozenset[str] = frozenset()
+    """The folders and prefixes that the project writes to, which hold no scenes."""
+    s3: S3Access = field(default_factory=S3Access)
+    """For its source."""
+    follows: Path | None = None
+    """A project file to read again before each use, in a process that outlives edits to it."""
+
+    @property
+    def source(self) -> str:
+        """A location that does not depend on the working folder."""
+        source = self.settings.source
+        if is_remote(source):
+            return resolve(self.folder, source)
+        return str(local(self.folder, source))
 
     @property
     def recipe(self) -> Recipe:
@@ -115,7 +174,7 @@ class Layer:
 
     @property
     def targets(self) -> list[Path]:
-        return [resolve(self.folder, target) for target in self.settings.publish]
+        return [Path(resolve(self.folder, target)) for target in self.settings.publish]
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,8 +184,11 @@ class Project:
     path: Path
     database: str | None = field(repr=False)
     """A libpq URL, or None for the embedded database."""
-    store: Path
+    store: str
+    s3: S3Access
     layers: Mapping[str, Layer]
+    from_file: bool = True
+    """Otherwise it was defined in Python, and `path` only places it."""
 
     @property
     def state_folder(self) -> Path:
@@ -147,5 +209,14 @@ class Project:
         return [self.layers[name]]
 
 
-def resolve(folder: Path, location: str) -> Path:
-    return (folder / Path(location).expanduser()).resolve()
+def resolve(folder: Path, location: str) -> str:
+    """One spelling for each place."""
+    if is_remote(location):
+        return location.rstrip("/") if is_s3(location) else location
+    return os.path.realpath(local(folder, location))
+
+
+def local(folder: Path, location: str) -> Path:
+    """An absolute path that still passes through any links."""
+    path = Path.home() / location[2:] if location.startswith("~/") else folder / location
+    return Path(os.path.normpath(path))

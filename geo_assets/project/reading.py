@@ -4,24 +4,28 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import combinations
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from geo_assets.errors import ProjectError
+from geo_assets.locations import S3Access, redacted
 from geo_assets.project.model import (
     LAYER_NAME,
+    STATE_FOLDER,
     Layer,
     LayerSettings,
     Project,
     ProjectSettings,
+    S3Settings,
     resolve,
 )
 
 FILE_NAME = "geo-assets.toml"
+_NOT_SUPPORTED = {"grid", "tile_size", "style", "variable", "cutline", "key", "properties"}
 
 
 def project_path(path: str | os.PathLike[str] | None = None) -> Path:
@@ -49,39 +53,65 @@ def read_text(file: Path) -> str:
         raise ProjectError(f"{file} is not UTF-8 text.\nSave it again as UTF-8.") from None
 
 
+def latest(layer: Layer) -> Layer:
+    """The layer as the file that it follows describes it now."""
+    return load_project(layer.follows).select(layer.name)[0] if layer.follows else layer
+
+
 def parse_project(text: str, file: Path) -> Project:
     try:
-        settings = ProjectSettings.model_validate(tomllib.loads(text))
+        return make_project(tomllib.loads(text), file)
     except tomllib.TOMLDecodeError as error:
         raise ProjectError(
             f"{file} is not valid TOML: {error}.\nCorrect that line. Text needs straight "
             'quotes, paths need "/" between folders, and the file must be UTF-8.'
         ) from None
-    except ValidationError as error:
-        faults = "\n".join(f"  {_describe(fault)}" for fault in error.errors())
-        raise ProjectError(f"{file} needs correcting:\n{faults}") from None
 
-    folder = file.parent
+
+def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None = None) -> Project:
+    """From what a project file holds. `s3` takes the place of its `[s3]` table."""
+    settings, folder = _validated(document, file), file.parent
     _check_names(settings.layers)
     outputs = [("store", resolve(folder, settings.store))] + [
         (f"layers.{name}.publish", resolve(folder, target))
         for name, layer in settings.layers.items()
         for target in layer.publish
     ]
-    _check_outputs(outputs, settings, folder)
-    written = frozenset(path for _, path in outputs)
+    _check_outputs([(key, PurePath(place)) for key, place in outputs], settings, folder)
+    written = frozenset(place for _, place in outputs)
+    s3 = s3 or S3Access(**settings.s3.model_dump())
     return Project(
         path=file,
         database=os.environ.get("GEO_ASSETS_DATABASE_URL") or settings.database,
         store=resolve(folder, settings.store),
-        layers={name: Layer(name, one, folder, written) for name, one in settings.layers.items()},
+        s3=s3,
+        layers={
+            name: Layer(name, one, folder, written, S3Access(**dict(one.s3)) if one.s3 else s3)
+            for name, one in settings.layers.items()
+        },
     )
+
+
+def _validated(document: Mapping[str, object], file: Path) -> ProjectSettings:
+    try:
+        return ProjectSettings.model_validate(document)
+    except ValidationError as error:
+        faults = "\n".join(f"  {redacted(_describe(fault))}" for fault in error.errors())
+    # Out here, so that pydantic's own message, which quotes the values, is not its context.
+    raise ProjectError(f"{file} needs correcting:\n{faults}")
 
 
 def _describe(fault: ErrorDetails) -> str:
     location = [part for part in fault["loc"] if isinstance(part, str)]
     key, value = ".".join(location), fault["input"]
     match fault["type"]:
+        case "extra_forbidden" if location[-1] in _NOT_SUPPORTED:
+            return f"{key} is not supported by this version. Remove it."
+        case "extra_forbidden" if re.search("access_key|secret|token", location[-1]):
+            return f"{key} has no place in this file. Give credentials in AWS's usual ways."
+        case "extra_forbidden" if location[-2:-1] == ["s3"] and len(location) != 3:
+            nearest = _nearest(location[-1], S3Settings.model_fields)
+            return f"{key} is not a known key. The nearest is {nearest}."
         case "extra_forbidden" if len(location) == 1 and key in LayerSettings.model_fields:
             return f"{key} belongs to a layer. Move it under [layers.NAME]."
         case "extra_forbidden" if len(location) > 1 and location[-1] in ("database", "store"):
@@ -125,15 +155,18 @@ def _check_names(names: Iterable[str]) -> None:
             )
 
 
-def _check_outputs(outputs: list[tuple[str, Path]], file: ProjectSettings, folder: Path) -> None:
-    for (key, path), (other_key, other) in combinations(outputs, 2):
+def _check_outputs(
+    outputs: list[tuple[str, PurePath]], file: ProjectSettings, folder: Path
+) -> None:
+    cluster = "the embedded database", PurePath(resolve(folder, f"{STATE_FOLDER}/postgres"))
+    for (key, path), (other_key, other) in combinations([*outputs, cluster], 2):
         if path.is_relative_to(other) or other.is_relative_to(path):
             raise ProjectError(
                 f"{key} ({path}) and {other_key} ({other}) overlap.\nGive each a folder of its own."
             )
     for name, layer in file.layers.items():
         for key, path in outputs:
-            if resolve(folder, layer.source).is_relative_to(path):
+            if PurePath(resolve(folder, layer.source)).is_relative_to(path):
                 raise ProjectError(
                     f"layers.{name}.source lies in {key} ({path}), so tiles would be read as "
                     f"scenes.\nPoint {key} at a folder of its own."

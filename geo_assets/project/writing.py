@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 from geo_assets.errors import ProjectError
 from geo_assets.files import replacing
@@ -22,6 +23,11 @@ def with_layer(file: Path, name: str, settings: LayerSettings) -> tuple[str, Pro
         raise ProjectError(
             f"{file.name} already has a layer {name}, with another source.\n"
             "Name the new one with --layer, or change source in the file."
+        )
+    if isinstance(document.get("layers"), InlineTable):
+        raise ProjectError(
+            f"{file.name} has its layers on one line, to which none can be added.\n"
+            "Write each under its own [layers.NAME]."
         )
     text = _add(document, name, settings)
     return text, parse_project(text, file)

@@ -12,7 +12,7 @@ from geo_assets.render.pixels import Pixels
 
 def downsample(children: Sequence[Pixels | None]) -> Pixels | None:
     """Children in the order of `Tile.children`; None stands for an empty tile."""
-    halves = {index: _halve(child) for index, child in enumerate(children) if child}
+    halves = {index: halve(child) for index, child in enumerate(children) if child}
     if not halves:
         return None
     half, _, channels = max(quarter.values.shape for quarter in halves.values())
@@ -26,7 +26,7 @@ def downsample(children: Sequence[Pixels | None]) -> Pixels | None:
     return Pixels.of(values, alpha)
 
 
-def _halve(pixels: Pixels) -> Pixels:
+def halve(pixels: Pixels) -> Pixels:
     if pixels.alpha is None:
         return Pixels(_means(pixels.values))
     # Weighted by alpha, so that what is transparent lends no colour.

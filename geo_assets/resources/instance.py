@@ -2,37 +2,59 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
 
 from dagster import DagsterInstance
 from dagster._core.instance.ref import InstanceRef
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
 
+from geo_assets.files import replacing
 from geo_assets.resources.database import Database
 from geo_assets.sql.locks import holding
 
 
 @contextmanager
 def open_instance(database: Database) -> Iterator[DagsterInstance]:
-    home = database.state_folder / "dagster"
-    home.mkdir(parents=True, exist_ok=True)
-    (home / "dagster.yaml").touch()
-    with database.connect() as connection:
+    """For runs in this process."""
+    with creating_tables(database):
         settings = {
             "storage": {"postgres": {"postgres_url": storage_url(database)}},
-            "telemetry": {"enabled": False},
             # Capturing output would take the terminal from the progress bar.
             "compute_logs": {
                 "module": "dagster._core.storage.noop_compute_log_manager",
                 "class": "NoOpComputeLogManager",
             },
         }
-        with holding(connection, "dagster tables"):  # The first instance creates them.
-            instance = DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=settings))
-        with instance:
-            # Despite the name, this only pools connections; the default is one for each event.
-            instance.optimize_for_webserver(statement_timeout=0, pool_recycle=3600, max_overflow=4)
-            yield instance
+        reference = InstanceRef.from_dir(str(instance_home(database)), overrides=settings)
+        instance = DagsterInstance.from_ref(reference)
+    with instance:
+        pool_connections(instance)
+        yield instance
+
+
+def instance_home(database: Database) -> Path:
+    """The folder with the project's `dagster.yaml`, which is its owner's to edit once written."""
+    file = database.state_folder / "dagster" / "dagster.yaml"
+    if not file.exists():
+        with replacing(file) as draft:
+            draft.write_bytes((files(__package__) / file.name).read_bytes())
+    return file.parent
+
+
+@contextmanager
+def creating_tables(database: Database) -> Iterator[None]:
+    """The first storage to be opened creates Dagster's tables, so one is opened at a time."""
+    with database.connect() as connection, holding(connection, "dagster tables"):
+        yield
+
+
+def pool_connections(*storages: Any) -> None:
+    """By default Dagster connects anew for each event, at eight times the cost."""
+    for storage in storages:
+        storage.optimize_for_webserver(statement_timeout=0, pool_recycle=3600, max_overflow=20)
 
 
 def storage_url(database: Database) -> str:

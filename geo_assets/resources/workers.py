@@ -33,8 +33,13 @@ class Workers:
 
     def start(self, module: str) -> None:
         """Have them import a module now, while this process is busy with something else."""
-        for _ in range(self.count):
-            self.submit(_load, module)
+        # They inherit the mask, which shields them from Ctrl-C until they can ignore it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            for _ in range(self.count):
+                self.submit(_load, module)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def submit(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         pool = loky.get_reusable_executor(

@@ -18,7 +18,7 @@ class SceneChanges:
     moved: tuple[Scene, ...]
     """The same name and content at another URI, as when the whole source has moved."""
     reread: tuple[Scene, ...]
-    """The same file, understood differently under a new recipe."""
+    """The same file, understood differently: under a new recipe, or with a new acquisition time."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.corrected or self.withdrawn or self.moved or self.reread)
@@ -39,11 +39,12 @@ def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChange
         added=tuple(scene for scene in now if scene.name not in old),
         corrected=tuple(new for was, new in kept if was.digest != new.digest),
         withdrawn=tuple(scene for scene in before if scene.name not in names),
-        moved=tuple(new for was, new in same if was.files.path != new.files.path),
+        moved=tuple(new for was, new in same if was.files.uri != new.files.uri),
         reread=tuple(
             new
             for was, new in same
-            if was.files.path == new.files.path and was.raster != new.raster
+            if was.files.uri == new.files.uri
+            and (was.raster, was.files.acquired_at) != (new.raster, new.files.acquired_at)
         ),
     )
 
@@ -54,7 +55,9 @@ def disturbed(before: Sequence[Scene], now: Sequence[Scene]) -> list[Scene]:
     The others have the same content and the same order among themselves, whatever their names.
     """
     matcher = SequenceMatcher(
-        a=[scene.digest for scene in before], b=[scene.digest for scene in now], autojunk=False
+        a=[(scene.digest, scene.raster) for scene in before],
+        b=[(scene.digest, scene.raster) for scene in now],
+        autojunk=False,
     )
     return [
         scene

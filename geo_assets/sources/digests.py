@@ -4,20 +4,57 @@ import hashlib
 import time
 from pathlib import Path
 
+from geo_assets.errors import SourceError
 from geo_assets.keys import scene_digest
-from geo_assets.sources.scene import SceneFiles
+from geo_assets.locations import S3Access, is_remote, shown
+from geo_assets.remote.objects import read_range
+from geo_assets.sources.opening import check_unchanged, restating
+from geo_assets.sources.origins.names import sidecar_role
+from geo_assets.sources.scene import SceneFiles, SourceFile
 
 _SECOND = 1_000_000_000
+_PIECE = 16 << 20
+"""Of a remote file. A request that fails is repeated for one piece, not for the whole."""
 
 
-def digest_of(files: SceneFiles) -> bytes:
-    return scene_digest(_sha256(files.path), map(_sha256, files.sidecars))
+def digest_of(
+    files: SceneFiles, access: S3Access, before: SceneFiles | None = None, *, rehash: bool = False
+) -> bytes:
+    """A checksum that the catalog declares saves reading the file, unless it is in doubt."""
+    earlier = {shown(file.location): file for file in before.all} if before else {}
+
+    def digest(file: SourceFile) -> bytes:
+        if file.sha256 and not rehash and _in_step(file, earlier.get(shown(file.location))):
+            return bytes.fromhex(file.sha256)
+        with restating(files):
+            found = _sha256(file, access)
+        if file.sha256 not in (None, found.hex()):
+            check_unchanged(files)
+            raise SourceError(
+                f"{shown(file.location)} does not match the file:checksum of item {files.name}.\n"
+                "Deliver the file again, or correct the item."
+            )
+        return found
+
+    sidecars = [(sidecar_role(file.name), digest(file)) for file in files.sidecars]
+    return scene_digest([*map(digest, files.rasters)], sidecars)
 
 
-def _sha256(path: Path) -> bytes:
-    _wait_out_clock_tick(path)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def _in_step(file: SourceFile, was: SourceFile | None) -> bool:
+    """If only one of a file and its checksum has changed, the other may be about to."""
+    return was is None or (was.version == file.version) == (was.sha256 == file.sha256)
+
+
+def _sha256(file: SourceFile, access: S3Access) -> bytes:
+    if not is_remote(file.location):
+        _wait_out_clock_tick(path := Path(file.location))
+        with path.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").digest()
+    digest = hashlib.sha256()
+    for start in range(0, file.size, _PIECE):
+        end = min(start + _PIECE, file.size)
+        digest.update(read_range(file.location, file.version, start, end, access))
+    return digest.digest()
 
 
 def _wait_out_clock_tick(path: Path) -> None:

@@ -1,20 +1,25 @@
 """Opening a scene to learn what it is and where, or to refuse it."""
 
-import warnings
+import re
+from contextlib import closing
+from dataclasses import replace
 from functools import cache
 
-import rasterio
 from pyproj import CRS
 from pyproj.exceptions import ProjError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
-from geo_assets.errors import ProjectError, SourceError
+from geo_assets.errors import SourceError
 from geo_assets.grid import load_grid
-from geo_assets.keys import Recipe
-from geo_assets.sources.bands import choose_bands
-from geo_assets.sources.footprint import Georeference, on_grid, period_of
-from geo_assets.sources.scene import Raster, SceneFiles
+from geo_assets.locations import shown
+from geo_assets.project import Layer
+from geo_assets.sources.bands import Unusable, choose_bands, split_alpha
+from geo_assets.sources.footprint import on_grid, period_of
+from geo_assets.sources.opening import OpenScene, read_sidecar
+from geo_assets.sources.origins.names import sidecar_role
+from geo_assets.sources.placing import georeference_of
+from geo_assets.sources.scene import Bands, Raster, SceneFiles
 
 # Each of these holds its pixels in the files that the digest covers.
 MEDIA_TYPES = {
@@ -29,53 +34,83 @@ MEDIA_TYPES = {
     "EHdr": "application/octet-stream",
     "ENVI": "application/octet-stream",
 }
+_WHOLE_PAM = re.compile(rb"</PAMDataset>|<PAMDataset\s*/>")
+_GDAL_PATH = re.compile(r"/vsiriopener\w+/\d+/")
 
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse those ourselves.
+
+def inspect_scene(files: SceneFiles, layer: Layer) -> Raster:
+    """Raises SourceError with the scene's location, the cause and the remedy."""
+    with closing(OpenScene(files, layer.s3)) as opened, opened.checked():
+        rasters = [_inspect_file(opened, files, at, layer) for at in range(len(files.rasters))]
+    return _stacked(rasters, files, layer) if rasters[1:] else rasters[0]
 
 
-def inspect_scene(files: SceneFiles, recipe: Recipe, layer: str) -> Raster:
-    """Raises SourceError with the scene's path, the cause and the remedy."""
+def _inspect_file(opened: OpenScene, files: SceneFiles, index: int, layer: Layer) -> Raster:
+    file, table = files.rasters[index], f"[layers.{layer.name}]"
     try:
-        with rasterio.open(files.path) as dataset:
-            return _describe(dataset, files, recipe, f"[layers.{layer}]")
+        return _describe(opened.dataset(index), files, layer, table)
     except RasterioError as error:
-        cause = "it is empty" if not files.path.stat().st_size else error.__cause__ or error
+        if "netCDF" in str(error):
+            raise SourceError(f"{shown(file.location)} {_unsupported('NetCDF', table)}") from None
+        cause = _GDAL_PATH.sub("", str(error.__cause__ or error)) if file.size else "it is empty"
         raise SourceError(
-            f"{files.path} cannot be read as a raster: {str(cause).rstrip('.')}.\n"
-            f"Deliver it again, or add it to exclude under [layers.{layer}]."
+            f"{shown(file.location)} cannot be read as a raster: {cause.rstrip('.')}.\n"
+            f"Deliver it again, or add it to exclude under {table}."
         ) from error
-    except SourceError as error:
-        raise SourceError(f"{files.path} {error}") from None
+    except Unusable as error:
+        raise SourceError(f"{shown(file.location)} {error}") from None
 
 
-def _describe(dataset: DatasetReader, files: SceneFiles, recipe: Recipe, table: str) -> Raster:
-    _refuse_unsupported(dataset, table)
+def _stacked(rasters: list[Raster], files: SceneFiles, layer: Layer) -> Raster:
+    """From one file for each band."""
+    first = rasters[0]
+    for raster, file in zip(rasters, files.rasters, strict=True):
+        if raster.bands.colour != (1,) or raster.bands.alpha:
+            fault = "has more than one band"
+        elif replace(raster, bands=first.bands, media_type=first.media_type) != first:
+            fault = f"does not lie on the same pixels as {files.rasters[0].name}"
+        else:
+            continue
+        raise SourceError(
+            f"{shown(file.location)} {fault}, so it cannot be a band of {files.name}.\n"
+            f"Correct asset under [layers.{layer.name}], or exclude the item."
+        )
+    colour, alpha = split_alpha(tuple(range(1, len(rasters) + 1)))
+    nodata = tuple(value for band in colour for value in rasters[band - 1].bands.nodata or ())
+    complete = nodata if len(nodata) == len(colour) else None
+    return replace(first, bands=Bands(colour, alpha, complete, first.bands.masked))
+
+
+def _describe(dataset: DatasetReader, files: SceneFiles, layer: Layer, table: str) -> Raster:
+    recipe = layer.recipe
+    if dataset.driver not in MEDIA_TYPES:
+        raise Unusable(_unsupported(dataset.driver, table))
     bands = choose_bands(dataset, recipe, table)
-    crs = _crs_of(dataset, files, recipe, table)
-    grid = load_grid(recipe.grid, recipe.tile_size)
-    place = Georeference(crs, dataset.transform, dataset.width, dataset.height)
+    _refuse_damaged(dataset, bands, files, layer)
+    place = georeference_of(dataset, files, layer)
+    crs, grid = place.crs, load_grid(recipe.grid, recipe.tile_size)
     try:
         extent, sizes = place.extent(), place.pixel_sizes(grid)
     except ProjError:
-        raise SourceError(
+        raise Unusable(
             f"is in {CRS(crs).name}, which cannot be placed on the Earth.\n"
             "Give it its true coordinate system with `gdal_edit -a_srs`, or exclude it."
         ) from None
     if extent.is_empty or not sizes:
-        raise SourceError(
+        raise Unusable(
             f"has coordinates that lie off the Earth in {CRS(crs).name}.\n"
             f"Correct its coordinate system, in the file or with crs under {table}."
         )
     footprint = on_grid(extent, grid)
     if footprint.is_empty:
-        raise SourceError(f"lies wholly outside {grid.name}.\nAdd it to exclude under {table}.")
+        raise Unusable(f"lies wholly outside {grid.name}.\nAdd it to exclude under {table}.")
     return Raster(
         media_type=MEDIA_TYPES[dataset.driver],
         width=dataset.width,
         height=dataset.height,
         crs=crs,
         srid=_srid(crs),
-        transform=tuple(dataset.transform[:6]),
+        transform=tuple(place.transform[:6]),
         period=period_of(crs),
         bands=bands,
         # Simplified by a small fraction of a pixel, which leaves most with four corners.
@@ -86,48 +121,27 @@ def _describe(dataset: DatasetReader, files: SceneFiles, recipe: Recipe, table: 
     )
 
 
-def _refuse_unsupported(dataset: DatasetReader, table: str) -> None:
-    if dataset.driver not in MEDIA_TYPES:
-        raise SourceError(
-            f"is in the {dataset.driver} format, which is not supported.\n"
-            f"Convert it to GeoTIFF with `gdal_translate`, or add it to exclude under {table}."
-        )
-    if not dataset.transform.is_identity and not dataset.transform.is_degenerate:
-        return
-    if dataset.gcps[0] or dataset.rpcs:
-        raise SourceError(
-            "is placed by control points or RPCs, which is not supported.\n"
-            f"Rectify it with `gdalwarp`, or add it to exclude under {table}."
-        )
-    raise SourceError(
-        f"has no georeferencing.\nPut its world file beside it, or add it to exclude under {table}."
+def _unsupported(kind: str, table: str) -> str:
+    return (
+        f"is in the {kind} format, which is not supported.\n"
+        f"Convert it to GeoTIFF with `gdal_translate`, or add it to exclude under {table}."
     )
 
 
-def _crs_of(dataset: DatasetReader, files: SceneFiles, recipe: Recipe, table: str) -> str:
-    if dataset.crs:
-        return str(dataset.crs.to_wkt(version="WKT2_2019"))
-    for sidecar in files.sidecars:
-        if sidecar.suffix.lower() == ".prj":  # GDAL does not look for one beside an image.
-            try:
-                return CRS(sidecar.read_text(encoding="utf-8-sig", errors="replace")).to_wkt()
-            except ProjError:
-                raise SourceError(
-                    f"has a {sidecar.name} that holds no coordinate system.\n"
-                    f'Save it as WKT in UTF-8, or remove it and set crs = "EPSG:…" under {table}.'
-                ) from None
-    if recipe.crs is None:
-        raise SourceError(
-            "has no coordinate system.\n"
-            f'Add {files.path.stem}.prj beside it, or set crs = "EPSG:…" under {table}.'
-        )
-    try:
-        return CRS(recipe.crs).to_wkt()
-    except ProjError:
-        raise ProjectError(
-            f"crs = {recipe.crs!r} under {table} is not a coordinate system.\n"
-            'Give a code such as "EPSG:32633", or WKT.'
-        ) from None
+def _refuse_damaged(dataset: DatasetReader, bands: Bands, files: SceneFiles, layer: Layer) -> None:
+    """For the damage that GDAL passes over in silence."""
+    for file in files.sidecars:
+        role = sidecar_role(file.name)
+        whole = role != ".aux.xml" or _WHOLE_PAM.search(read_sidecar(files, file, layer.s3))
+        if not whole or (role == ".msk" and not bands.masked):
+            raise Unusable(f"has a {file.name} that is damaged.\nDeliver it again, or remove it.")
+    if (
+        dataset.driver == "ENVI"
+        and (header := dataset.tags(ns="ENVI")).get("file_compression") != "1"
+    ):
+        size = int(header.get("header_offset", 0)) + dataset.count * dataset.width * dataset.height
+        if min(file.size for file in files.rasters) < size:
+            raise Unusable("is cut short.\nDeliver it again, or exclude it.")
 
 
 @cache

@@ -1,47 +1,88 @@
 """A scene, at each stage of knowing it: listed, then hashed and inspected."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from geo_assets.errors import SceneChanged
+from geo_assets.locations import shown, uri_of
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """One version of a file."""
+
+    location: str = field(repr=False)
+    """A path, an `s3://` URI or a URL, which may be signed."""
+    version: str
+    """Changes whenever the content may have: an ETag, or see `version_of`."""
+    size: int
+    sha256: str | None = None
+    """As a catalog declares it."""
+
+    @property
+    def name(self) -> str:
+        return shown(self.location).rpartition("/")[2]
+
+
+def version_of(file: os.stat_result) -> str:
+    """The ctime is in it because a correction may keep a file's size and mtime."""
+    return f"{file.st_size}:{file.st_mtime_ns}:{file.st_ctime_ns}:{file.st_ino}"
 
 
 @dataclass(frozen=True, slots=True)
 class SceneFiles:
-    """A raster and its sidecars, as a listing found them."""
+    """A raster and its sidecars, or a STAC item's assets, as a listing found them."""
 
     name: str
-    """The path under the source's folder. It decides the mosaic order."""
-    path: Path
-    sidecars: tuple[Path, ...]
-    signature: str
-    """Changes whenever the content may have; see `signature_of`."""
+    """The path under the source's folder, or the item's id. It decides the mosaic order."""
+    rasters: tuple[SourceFile, ...]
+    """One, or one for each band."""
+    sidecars: tuple[SourceFile, ...]
     modified_at: datetime
+    """The publisher's time."""
+    written_at: datetime
+    """When the files last changed where they lie, which a copy cannot backdate."""
+    acquired_at: datetime | None = None
+    item: str | None = None
+    """The URI of its STAC item."""
+
+    @property
+    def all(self) -> tuple[SourceFile, ...]:
+        return self.rasters + self.sidecars
+
+    @property
+    def signature(self) -> str:
+        """While this and the label stay the same, so does the digest."""
+        return " ".join(file.version + (file.sha256 or "") for file in self.all)
+
+    @property
+    def label(self) -> str:
+        """What a message calls it."""
+        return " + ".join(shown(file.location) for file in self.rasters)
 
     @property
     def uri(self) -> str:
-        return self.path.as_uri()
+        """Of the file whose digest it has or, where that covers several, of the item."""
+        return self.item if self.item and self.rasters[1:] else uri_of(self.rasters[0].location)
 
-    def check_unchanged(self) -> None:
-        """Raise SceneChanged unless the files are still as they were listed."""
-        try:
-            unchanged = self.signature == signature_of(map(os.stat, (self.path, *self.sidecars)))
-        except FileNotFoundError:
-            unchanged = False
-        if not unchanged:
-            raise SceneChanged(
-                f"{self.path} changed while it was being read.\n"
-                "Build again when the delivery is complete."
-            )
+    def to_json(self) -> dict[str, Any]:
+        times = (self.modified_at, self.written_at, self.acquired_at)
+        return {
+            "rasters": [*map(astuple, self.rasters)],
+            "sidecars": [*map(astuple, self.sidecars)],
+            "times": [time and time.isoformat() for time in times],
+            "item": self.item,
+        }
 
-
-def signature_of(files: Iterable[os.stat_result]) -> str:
-    """The ctime is in it because a correction may keep a file's size and mtime."""
-    return " ".join(f"{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}:{s.st_ino}" for s in files)
+    @classmethod
+    def from_json(cls, name: str, listed: Mapping[str, Any]) -> "SceneFiles":
+        rasters, sidecars = (
+            tuple(SourceFile(*file) for file in listed[key]) for key in ("rasters", "sidecars")
+        )
+        modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
+        return cls(name, rasters, sidecars, modified, written, acquired, listed["item"])
 
 
 @dataclass(frozen=True, slots=True)

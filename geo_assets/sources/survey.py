@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 from geo_assets.errors import SceneChanged, SourceError
@@ -9,7 +10,7 @@ from geo_assets.progress import Task
 from geo_assets.project import Layer
 from geo_assets.sources.digests import digest_of
 from geo_assets.sources.inspection import inspect_scene
-from geo_assets.sources.listing import list_scenes
+from geo_assets.sources.placing import check_crs_setting
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
 
 T = TypeVar("T")
@@ -19,35 +20,35 @@ _HASHING_THREADS = 4
 
 def inspect_scenes(layer: Layer, listing: list[SceneFiles]) -> list[Raster]:
     """What the layer's scenes are, without hashing them."""
-    recipe = layer.recipe
-    return _each(layer, listing, lambda files: inspect_scene(files, recipe, layer.name))
+    return _each(layer, listing, lambda files: inspect_scene(files, layer))
 
 
 def survey_scenes(
-    layer: Layer, known: Sequence[Scene] = (), *, rehash: bool = False, reinspect: bool = False
+    layer: Layer,
+    listing: list[SceneFiles],
+    known: Sequence[Scene] = (),
+    *,
+    rehash: bool = False,
+    reinspect: bool = False,
 ) -> list[Scene]:
-    """Today's scenes in mosaic order, or a SourceError that lists every one at fault."""
-    listing, recipe = list_scenes(layer), layer.recipe
-    signatures = {files.name: files.signature for files in listing}
-    trusted = {
-        scene.name: scene
-        for scene in known
-        if not rehash and signatures.get(scene.name) == scene.files.signature
-    }
+    """The listed scenes, or a SourceError that names every one at fault."""
+    before = {scene.name: scene for scene in known}
 
     def observe(files: SceneFiles) -> Scene:
-        same = trusted.get(files.name)
-        if same and not reinspect:
-            return Scene(files, same.digest, same.raster)
-        try:
-            digest = same.digest if same else hashing[files.name].result()
-            return Scene(files, digest, inspect_scene(files, recipe, layer.name))
-        finally:
-            files.check_unchanged()  # Or the digest and the facts may be of different bytes.
+        if files.name not in hashing and not reinspect:
+            return replace(before[files.name], files=files)
+        digest = (
+            hashing[files.name].result() if files.name in hashing else before[files.name].digest
+        )
+        # Inspection checks the signature last, so the digest and the facts are of the same bytes.
+        return Scene(files, digest, inspect_scene(files, layer))
 
-    pool = ThreadPoolExecutor(_HASHING_THREADS)
+    pool, hashing = ThreadPoolExecutor(_HASHING_THREADS), {}
     try:
-        hashing = {f.name: pool.submit(digest_of, f) for f in listing if f.name not in trusted}
+        for files in listing:
+            was = before[files.name].files if files.name in before else None
+            if rehash or not was or (was.label, was.signature) != (files.label, files.signature):
+                hashing[files.name] = pool.submit(digest_of, files, layer.s3, was, rehash=rehash)
         return _each(layer, listing, observe)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -55,6 +56,7 @@ def survey_scenes(
 
 def _each(layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], T]) -> list[T]:
     """Goes on past a fault, so that one run names them all."""
+    check_crs_setting(layer)
     task = Task(f"Reading the scenes of {layer.name}", len(listing))
     results, faults = [], []
     for files in listing:
@@ -66,7 +68,7 @@ def _each(layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], 
             faults.append(str(error))
         except OSError as error:
             faults.append(
-                f"{error.filename or files.path} cannot be read: {error.strerror}.\n"
+                f"{error.filename or files.label} cannot be read: {error.strerror}.\n"
                 "Restore it, or give this user the right to read it."
             )
         task.advance()

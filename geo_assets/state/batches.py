@@ -56,10 +56,8 @@ class Batch:
         if self.block is None:
             children = (child for child in tile.children() if child in self.datasets)
             return list(dict.fromkeys(self.datasets[child] for child in children))
-        return list(map(self.source, self.difference.plan[tile].scenes))
-
-    def source(self, scene: int) -> Input:
-        return Input("source", self.revision.source_ids[scene])
+        ids = self.revision.source_ids
+        return [Input("source", ids[scene]) for scene in self.difference.plan[tile].scenes]
 
 
 def compare_block(connection: Connection, layer: str, planner: Planner, root: Tile) -> Difference:

@@ -22,7 +22,9 @@ def forecast(connection: Connection, seen: Observation) -> tuple[int, int]:
     def note(difference: Difference, tiles: list[Tile]) -> None:
         nonlocal to_build, to_remove
         to_build += len(difference.stale)
-        to_remove += sum(difference.ledger[tile].sha256 is not None for tile in difference.gone)
+        to_remove += sum(
+            difference.ledger[tile].content.sha256 is not None for tile in difference.gone
+        )
         for tile in tiles:
             foreseen[tile] = difference.plan[tile].work_key if tile in difference.plan else None
 

@@ -2,6 +2,8 @@
 
 from dataclasses import asdict, fields
 
+from psycopg.types.json import Jsonb
+
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
 from geo_assets.lineage.record import Author, source_id, source_row
@@ -22,11 +24,12 @@ def ingest(
     *,
     rehash: bool = False,
     allow_withdrawal: bool = False,
+    settle: bool = False,
 ) -> tuple[int, Observation]:
     """Observe the layer's source. Returns the head revision's number, and what was seen."""
     journal.check_store(connection, store)
     with holding(connection, f"ingest {layer.name}"):
-        seen = observe(connection, layer, rehash=rehash)
+        seen = observe(connection, layer, rehash=rehash, settle=settle)
         if not allow_withdrawal:
             seen.refuse_mass_withdrawal()
         is_new = bool(seen.changes) or seen.reshapes
@@ -110,14 +113,7 @@ def _update_scenes(connection: Connection, seen: Observation) -> None:
     connection.cursor().executemany(
         query("put_scene"),
         [
-            {
-                "layer": name,
-                "name": scene.name,
-                "path": str(scene.files.path),
-                "sidecars": list(map(str, scene.files.sidecars)),
-                "signature": scene.files.signature,
-                "modified_at": scene.files.modified_at,
-            }
+            {"layer": name, "name": scene.name, "files": Jsonb(scene.files.to_json())}
             for scene in seen.scenes
             if scene not in unchanged
         ],

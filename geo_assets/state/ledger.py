@@ -10,6 +10,7 @@ from geo_assets.grid import Grid, Tile
 from geo_assets.sources.footprint import lonlat_bounds
 from geo_assets.sql import Connection, query, run
 from geo_assets.state.addresses import address_of, as_columns
+from geo_assets.tiling.content import Content
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +18,8 @@ class Entry:
     """A tile in the ledger."""
 
     work_key: bytes
-    sha256: bytes | None
-    """None if the tile is empty."""
-    size: int
-    valid_percent: float
-    used: tuple[int, ...]
-    """Which of its own inputs gave it a pixel, by position, which no renaming disturbs."""
+    source_digest: bytes
+    content: Content
     step_id: UUID
 
 
@@ -66,10 +63,8 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
     return {
         address_of(row): Entry(
             row.work_key,
-            row.sha256,
-            row.size,
-            row.valid_px_pct,
-            tuple(map(row.inputs.index, row.used)),
+            row.source_digest,
+            Content(row.sha256, row.size, row.valid_px_pct, tuple(map(row.inputs.index, row.used))),
             row.step_id,
         )
         for row in rows

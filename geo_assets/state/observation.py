@@ -7,6 +7,7 @@ from geo_assets.errors import SourceError
 from geo_assets.grid import Layout, Tile
 from geo_assets.project import Layer
 from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
+from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.survey import survey_scenes
 from geo_assets.sql import Connection, run
@@ -52,11 +53,16 @@ class Observation:
             )
 
 
-def observe(connection: Connection, layer: Layer, *, rehash: bool = False) -> Observation:
+def observe(
+    connection: Connection, layer: Layer, *, rehash: bool = False, settle: bool = False
+) -> Observation:
     head = find_head(connection, layer.name)
     known = head.scenes if head else []
     reinspect = head is not None and head.recipe != layer.recipe
-    scenes = survey_scenes(layer, known, rehash=rehash, reinspect=reinspect)
+    listing = list_scenes(layer)
+    if settle:
+        listing = settled(layer, listing, [scene.name for scene in known])
+    scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
     layout = choose_layout(layer, [scene.raster for scene in scenes])
     return Observation(
         layer, head, scenes, layout, compare_scenes(known, scenes), datetime.now(UTC)

@@ -30,6 +30,11 @@ def pending_work(connection: Connection, layer: str, revision: int, kind: Kind) 
     return Claim(layer, revision, {address_of(row): row.revisions for row in rows})
 
 
+def all_blocks(connection: Connection, layer: str) -> list[Tile]:
+    """Built or pending, in Morton order, in which a range is a compact area."""
+    return sorted(map(address_of, run(connection, "all_blocks", layer=layer)), key=Tile.morton)
+
+
 def with_overviews(tiles: Iterable[Tile], layout: Layout) -> set[Tile]:
     """Blocks or overviews, and every overview over them."""
     return {over for tile in tiles for over in (tile, *layout.overviews_of(tile))}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from uuid import UUID
 
 from geo_assets.errors import BuildError
@@ -39,13 +38,7 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         return None
     scenes = [
         Scene(
-            SceneFiles(
-                row.name,
-                Path(row.path),
-                tuple(map(Path, row.sidecars)),
-                row.signature,
-                row.modified_at,
-            ),
+            SceneFiles.from_json(row.name, row.files),
             row.sha256,
             Raster.from_json(row.facts),
         )

@@ -1,7 +1,7 @@
 """Where a layer stands. This loads no geometry, so that asking is quick."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from geo_assets.sql import Connection, run
 
@@ -19,10 +19,22 @@ class Standing:
     """Blocks and overviews."""
 
     @property
-    def awaits_watermark(self) -> bool:
+    def awaits_release(self) -> bool:
+        """Or, after an identical redelivery, only its watermark."""
         if self.delivered_at is None:
             return False
-        return self.watermark is None or self.watermark < self.delivered_at
+        return (
+            self.release != self.revision
+            or not self.watermark
+            or self.watermark < self.delivered_at
+        )
+
+    @property
+    def age(self) -> timedelta | None:
+        return datetime.now(UTC) - self.watermark if self.watermark else None
+
+    def is_fresh(self, max_age: timedelta | None) -> bool:
+        return (age := self.age) is not None and (max_age is None or age <= max_age)
 
 
 def standing_of(connection: Connection, layer: str) -> Standing:

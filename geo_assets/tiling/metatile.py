@@ -9,6 +9,7 @@ from affine import Affine
 
 from geo_assets.grid import Bounds, Grid, Tile
 from geo_assets.keys import Resampling
+from geo_assets.locations import S3Access
 from geo_assets.render.downsample import downsample
 from geo_assets.render.mosaic import composite
 from geo_assets.render.patch import Patch
@@ -21,6 +22,7 @@ from geo_assets.sources.scene import Scene
 _GDAL: dict[str, Any] = {
     "GDAL_CACHEMAX": 64 << 20,
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
     "INSERT_CENTER_LONG": False,  # Placements do the wrapping at 180°.
 }
 _WINDOW_BYTES = 96 << 20
@@ -47,6 +49,7 @@ class Metatile:
     resampling: Resampling
     top_tiles: Mapping[Tile, tuple[int, ...]]
     scenes: Mapping[int, tuple[Scene, Bounds]]
+    access: S3Access
 
     def render(self) -> Iterator[RenderedTile]:
         """Every tile, children first. Raises SceneChanged rather than yield suspect pixels."""
@@ -141,9 +144,5 @@ class _Reader:
         if self._kept:
             kept, pixels = self._kept
             return pixels.crop(*window.within(kept))
-        values, alpha = read_window(
-            self._scene, (window.left, window.right), (window.top, window.bottom)
-        )
-        # Before anything made from them is stored: an object must match its key for good.
-        self._scene.files.check_unchanged()
-        return Pixels(values, alpha)
+        columns, rows = (window.left, window.right), (window.top, window.bottom)
+        return Pixels(*read_window(self._scene, columns, rows, self._metatile.access))

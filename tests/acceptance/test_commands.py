@@ -20,7 +20,14 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
     source = public_data("landsat7_quadrants")
     first = command_json(tmp_path, "build", source)["layers"][source.name]
     files = list(tmp_path.glob(f"tiles/{source.name}/*/*/*.png"))
-    assert first == {"revision": 1, "release": 1, "built": 22, "removed": 0, "tiles": len(files)}
+    assert first == {
+        "revision": 1,
+        "release": 1,
+        "built": 22,
+        "removed": 0,
+        "tiles": len(files),
+        "foreign": 0,
+    }
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 
 

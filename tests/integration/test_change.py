@@ -215,16 +215,16 @@ def test_going_back_renders_nothing(built):
     first = built.published()
     built.deliver("a.tif", flat(BLUE, 300), 20, 20)
     built.build()
-    objects = {path: path.stat().st_ino for path in built.project.store.glob("layers/**/*.*")}
+    objects = {path: path.stat().st_ino for path in built.store.root.glob("layers/**/*.*")}
 
     built.deliver("a.tif", flat(RED, 300), 20, 20)
     assert built.build().built == len(pyramid((0, 0), (1, 0)))
     assert built.published() == first
-    assert {p: p.stat().st_ino for p in built.project.store.glob("layers/**/*.*")} == objects
+    assert {p: p.stat().st_ino for p in built.store.root.glob("layers/**/*.*")} == objects
 
 
 def test_going_back_renders_again_what_the_store_has_lost(built):
-    first, objects = built.published(), list(built.project.store.glob("layers/*/tiles/**/*.png"))
+    first, objects = built.published(), list(built.store.root.glob("layers/*/tiles/**/*.png"))
     built.configure(version="2")
     built.build()
     for path in objects:

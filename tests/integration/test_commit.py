@@ -9,10 +9,12 @@ from geo_assets.io_managers.commit import commit_batch
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, Work
 from geo_assets.lineage.record import Author
+from geo_assets.locations import S3Access
 from geo_assets.progress import watching
 from geo_assets.resources.database import Database
 from geo_assets.resources.workers import Workers
 from geo_assets.state.batches import block_batches
+from geo_assets.state.checkpoints import Checkpoints
 from geo_assets.state.ingestion import ingest
 from geo_assets.state.pending import pending_work
 from geo_assets.state.releases import release_head
@@ -32,8 +34,8 @@ def render_but_wait(site):
             connection, head, pending_work(connection, LAYER, head.number, "block")
         )
         stored = TileSet(LAYER, None, Database.of(site.project), site.store)
-        work = Work(batch, head.planner.metatiles(batch.difference.plan), stored.values)
-        production = Production(work, connection, site.store, Workers(2))
+        work = Work(batch, head.planner.metatiles(batch.difference.plan, S3Access()), stored.values)
+        production = Production(work, connection, Checkpoints(site.store, "run"), Workers(2))
         production.finish(lambda _: None)
 
     def commit():

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+import geo_assets
 from geo_assets.errors import StoreError
 from tests.support.scenes import BLUE, RED, flat, tile_at
 
@@ -52,6 +53,16 @@ def test_other_peoples_files_are_kept(built):
     built.deliver("a.tif", flat(RED), 20, 20)
     built.build()
     assert list(theirs.parent.iterdir()) == [theirs]
+
+
+def test_a_renamed_layer_clears_its_old_tiles_and_counts_a_strangers(built):
+    built.deliver("a.tif", flat(RED), 20, 20)
+    (strangers := built.target / "10/0/0.png").parent.mkdir()
+    strangers.write_bytes(b"theirs")
+    file = built.folder / "geo-assets.toml"
+    file.write_text(file.read_text().replace("layers.map", "layers.renamed"))
+    assert geo_assets.build(built.project)["renamed"].foreign == 1
+    assert {tile for tile in built.tiles() if tile.z == 10} == {tile_at(), (10, 0, 0)}
 
 
 def test_a_publish_that_failed_is_finished_by_the_next_build(built, server):

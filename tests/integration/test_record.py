@@ -57,7 +57,7 @@ def test_the_ledger_describes_each_tile(built):
 def test_an_empty_tile_has_a_ledger_row_and_no_object(built):
     beside = tile_at(1)  # b.tif ends on its edge.
     assert (built.ledger()[beside].sha256, built.ledger()[beside].valid_px_pct) == (None, 0)
-    assert not list(built.project.store.glob(f"layers/*/*/{beside}-*"))
+    assert not list(built.store.root.glob(f"layers/*/*/{beside}-*"))
     assert beside not in built.tiles()
 
 
@@ -151,7 +151,7 @@ def test_the_manifests_hold_what_the_ledger_does(built):
 def test_the_store_holds_the_whole_chain_of_the_journal(built):
     built.deliver("c.tif", flat(RED), 20, 20)
     built.build()
-    lines = b"".join(map(built.store.get, built.store.names("journal"))).splitlines()
+    lines = b"".join(map(built.store.get, built.store.listing("journal"))).splitlines()
     chain, link = [], bytes(32)
     for line in lines:
         chain.append((link := hashlib.sha256(link + line).digest(),))

@@ -9,8 +9,10 @@ from PIL import Image
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
+from geo_assets.locations import S3Access
 from geo_assets.project import Layer, LayerSettings
 from geo_assets.render.png import encode_png
+from geo_assets.sources.listing import list_scenes
 from geo_assets.sources.survey import survey_scenes
 from geo_assets.tiling.layout import choose_layout
 from geo_assets.tiling.plan import Planner
@@ -23,7 +25,7 @@ def layer_of(source, **settings):
 
 def planner_of(source, **settings):
     layer = layer_of(source, **settings)
-    scenes = survey_scenes(layer)
+    scenes = survey_scenes(layer, list_scenes(layer))
     return Planner(scenes, layer.recipe, choose_layout(layer, [one.raster for one in scenes]))
 
 
@@ -33,7 +35,7 @@ def render(source, **settings):
     return {
         rendered.tile: decode(encode_png(rendered.pixels))
         for block in planner.coverage.blocks()
-        for metatile in planner.metatiles(planner.block(block)).values()
+        for metatile in planner.metatiles(planner.block(block), S3Access()).values()
         for rendered in metatile.render()
         if rendered.pixels
     }

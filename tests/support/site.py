@@ -11,9 +11,10 @@ from pathlib import Path
 import tomlkit
 
 import geo_assets
+from geo_assets.files import replacing
 from geo_assets.grid import Tile
 from geo_assets.resources.database import Database
-from geo_assets.resources.folder_store import FolderStore
+from geo_assets.resources.stores import store_of
 from tests.support.pictures import decode
 from tests.support.scenes import placed, write_scene
 
@@ -30,13 +31,19 @@ class Site:
         self.scenes, self.target = self.folder / "scenes", self.folder / "out"
         self.scenes.mkdir(parents=True)
         self.settings, self.other_layers = {"source": "scenes", "publish": ["out"]}, {}
+        self.project_settings = {}
         self.configure(zoom=[LOWEST, 10], block_zoom=6)
 
     def configure(self, **settings):
         self.settings |= settings
         document = {"database": self.url} if self.url else {}
-        document["layers"] = {LAYER: self.settings, **self.other_layers}
-        (self.folder / "geo-assets.toml").write_text(tomlkit.dumps(document))
+        document |= {**self.project_settings, "layers": {LAYER: self.settings, **self.other_layers}}
+        with replacing(self.folder / "geo-assets.toml") as draft:
+            draft.write_text(tomlkit.dumps(document))
+
+    def configure_project(self, **settings):
+        self.project_settings |= settings
+        self.configure()
 
     def deliver(self, name, pixels, left=0, top=0, mtime=None, **profile):
         path = write_scene(self.scenes / name, pixels, placed(left, top), **profile)
@@ -50,7 +57,7 @@ class Site:
 
     @property
     def store(self):
-        return FolderStore(self.project.store)
+        return store_of(self.project)
 
     def connect(self):
         return Database.of(self.project).connect()
@@ -61,13 +68,19 @@ class Site:
     def plan(self):
         return geo_assets.plan(self.project)[LAYER]
 
-    def status(self):
-        return geo_assets.status(self.project)[LAYER]
+    def status(self, layer=LAYER):
+        return geo_assets.status(self.project, layer)[layer]
 
     def sql(self, statement, *parameters):
         with self.connect() as connection:
             cursor = connection.execute(statement, parameters or None)
             return cursor.fetchall() if cursor.description else None
+
+    def everything_recorded(self):
+        """Dagster's events and runs, the lineage and the journal, as one text."""
+        tables = ("dagster.event_logs", "dagster.runs", "source", "process_step", "dataset")
+        rows = [self.sql(f"SELECT * FROM {table}") for table in (*tables, "audit_log")]
+        return repr(rows)
 
     def ledger(self):
         rows = self.sql("SELECT * FROM tile_ledger WHERE layer = %s", LAYER)
@@ -93,11 +106,14 @@ class Site:
         return decode((self.target / f"{tile}.png").read_bytes())
 
     def clean_build(self, server, workers=2):
-        """What a new project publishes from the same scenes and settings."""
+        """What a new project publishes from the scenes folder, with the same settings."""
         with server.database() as url:
             clean = Site(self.folder.with_name(f"{self.folder.name}-clean"), url)
             try:
-                clean.configure(**{**self.settings, "source": str(self.scenes)})
+                local = {
+                    k: v for k, v in self.settings.items() if k not in ("asset", "search", "s3")
+                }
+                clean.configure(**{**local, "source": str(self.scenes)})
                 clean.build(workers=workers)
                 return clean.published()
             finally:

@@ -1,14 +1,18 @@
 """Which files are scenes, and which scenes are refused."""
 
+import os
+
 import numpy as np
 import pytest
 import rasterio
+import shapely
+from PIL import Image
 from pyproj import CRS
 from rasterio.control import GroundControlPoint
 
 from geo_assets.errors import SceneChanged, SourceError
+from geo_assets.locations import S3Access
 from geo_assets.sources.listing import list_scenes
-from geo_assets.sources.survey import survey_scenes
 from tests.support.pictures import layer_of, planner_of, render
 from tests.support.scenes import (
     BLUE,
@@ -16,6 +20,7 @@ from tests.support.scenes import (
     flat,
     placed,
     public_data,
+    texture,
     tile_at,
     write_scene,
     write_world_file,
@@ -34,7 +39,7 @@ def names(source, **settings):
 
 def refusal(source, **settings):
     with pytest.raises(SourceError) as caught:
-        survey_scenes(layer_of(source, **settings))
+        render(source, **settings)
     return str(caught.value)
 
 
@@ -94,7 +99,7 @@ def test_every_unusable_file_is_listed_at_once(tmp_path):
 def test_a_kind_that_cannot_be_drawn_is_refused_by_name(tmp_path, pixels, profile, cause):
     write_scene(tmp_path / "odd.tif", pixels, **profile)
     with pytest.raises(SourceError, match=rf"odd\.tif .*({cause}).*\n."):
-        survey_scenes(layer_of(tmp_path))
+        render(tmp_path)
 
 
 def test_infrared_that_is_tagged_as_alpha_is_refused(tmp_path):
@@ -129,10 +134,68 @@ def test_an_image_takes_its_coordinate_system_from_a_prj_or_the_setting(tmp_path
     assert np.array_equal(render(tmp_path)[tile_at()], by_setting)
 
 
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace(".", ",")])
+@pytest.mark.parametrize("name", ["a.tfw", "A.TFW", "a.tifw", "a.wld"])
+def test_a_world_file_is_read_however_it_was_saved(tmp_path, name, saved):
+    Image.fromarray(flat(RED)).save(tmp_path / "a.tif")
+    write_world_file(world := tmp_path / name, placed(20, 20))
+    world.write_text(saved(world.read_text()), newline="\r\n")
+    assert render(tmp_path, crs="EPSG:3857")[tile_at()][20:120, 20:120, 3].all()
+
+
+def test_a_mapinfo_tab_places_an_image(tmp_path):
+    Image.fromarray(flat(RED)).save(tmp_path / "a.jpg")
+    (tmp_path / "a.tab").write_text(
+        '!table\n!version 300\nDefinition Table\n File "a.jpg"\n Type "RASTER"\n'
+        ' (10,50) (0,0) Label "1",\n (11,50) (100,0) Label "2",\n (11,49) (100,100) Label "3"\n'
+        " CoordSys Earth Projection 1, 104\n"
+    )
+    (scene,) = planner_of(tmp_path).scenes
+    assert shapely.from_wkb(scene.raster.extent).bounds == pytest.approx((10, 49, 11, 50))
+
+
+@pytest.mark.parametrize(
+    ("name", "driver"),
+    [
+        ("a.tif", "GTiff"),
+        ("a.png", "PNG"),
+        ("a.jpg", "JPEG"),
+        ("a.jp2", "JP2OpenJPEG"),
+        ("a.bmp", "BMP"),
+        ("a.img", "HFA"),
+        ("a.dat", "ENVI"),
+        ("a.bil", "EHdr"),
+    ],
+)
+def test_each_format_is_drawn_whole_and_refused_when_cut_short(tmp_path, name, driver):
+    path = write_scene(tmp_path / name, texture(1, 200, 200), driver=driver)
+    assert render(tmp_path, zoom=[10, 10])[tile_at()][:200, :200, 3].all()
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert name in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("sidecar", ["a.tif.msk", "a.tif.aux.xml"])
+def test_a_damaged_sidecar_is_refused_rather_than_ignored(tmp_path, sidecar):
+    write_scene(tmp_path / "a.tif", flat(RED))
+    (tmp_path / sidecar).write_text("<PAMDataset><PAMRasterBand")
+    assert f"has a {sidecar} that is damaged" in refusal(tmp_path)
+
+
+def test_premultiplied_alpha_is_refused(tmp_path):
+    pixels = flat((50, 0, 0, 128))
+    write_scene(tmp_path / "a.tif", pixels, photometric="rgb", alpha="premultiplied")
+    assert "premultiplied" in refusal(tmp_path)
+
+
+def test_a_pipe_with_a_rasters_name_is_refused_rather_than_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.tif")
+    assert "not an ordinary file" in refusal(tmp_path)
+
+
 def test_a_scene_that_changes_after_it_was_hashed_yields_no_pixels(tmp_path):
     write_scene(tmp_path / "a.tif", flat(RED), placed(20, 20))
     planner = planner_of(tmp_path)
-    (metatile,) = planner.metatiles(planner.block(*planner.coverage.blocks())).values()
+    (metatile,) = planner.metatiles(planner.block(*planner.coverage.blocks()), S3Access()).values()
     write_scene(tmp_path / "a.tif", flat(BLUE), placed(20, 20))
     with pytest.raises(SceneChanged, match=r"a\.tif"):
         next(metatile.render())

@@ -6,13 +6,14 @@ from itertools import product
 from pathlib import Path
 
 from geo_assets.errors import ProjectError
+from geo_assets.files import locked
 from geo_assets.grid import Tile
 from geo_assets.lineage.explain import TileSource, sources_of
 from geo_assets.operations.build import LayerBuild, build
 from geo_assets.operations.demo.landscape import SHEETS, sheet_name, write_sheet
 from geo_assets.project import LayerSettings, Project, load_project
 from geo_assets.project.model import STATE_FOLDER
-from geo_assets.project.reading import FILE_NAME, parse_project
+from geo_assets.project.reading import FILE_NAME
 from geo_assets.project.writing import layer_text, save
 from geo_assets.resources.database import Database
 
@@ -35,8 +36,14 @@ class Tour:
 
 
 def demo_project(folder: Path) -> Project:
-    """The project that `run_demo` makes in the folder."""
-    return parse_project(layer_text(LAYER, _SETTINGS), folder.resolve() / FILE_NAME)
+    """The demo's project, made with its scenes if it is not there, but not built."""
+    folder = folder.resolve()
+    with locked(folder / STATE_FOLDER / "project.lock"):
+        is_new = not (folder / FILE_NAME).exists()
+        project = _claim(folder)
+        if is_new:
+            _write_scenes(folder / _SETTINGS.source)
+    return project
 
 
 def run_demo(folder: Path, say: Callable[[str], None]) -> Tour:
@@ -44,8 +51,7 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> Tour:
     folder = folder.resolve()
     project, scenes = _claim(folder), folder / _SETTINGS.source
     say(f"1. Writing {SHEETS**2} sample scenes to {scenes}")
-    for sheet in product(range(SHEETS), repeat=2):
-        write_sheet(scenes, *sheet, cloudy=sheet == _CLOUDY)
+    _write_scenes(scenes)
 
     with Database.of(project).connect() as connection:
         say("2. Building them")
@@ -58,6 +64,11 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> Tour:
         say(f"4. Asking what tile {_EXPLAINED} was made from")
         sources = sources_of(connection, LAYER, _EXPLAINED)
     return Tour(folder, first, sheet_name(*_CLOUDY), second, str(_EXPLAINED), sources)
+
+
+def _write_scenes(folder: Path) -> None:
+    for sheet in product(range(SHEETS), repeat=2):
+        write_sheet(folder, *sheet, cloudy=sheet == _CLOUDY)
 
 
 def _claim(folder: Path) -> Project:

@@ -10,6 +10,7 @@ CREATE TABLE geo_assets.schema_migration (
 CREATE TABLE source (
     id uuid PRIMARY KEY,
     uri text NOT NULL,
+    item_uri text,
     media_type text NOT NULL,
     sha256 bytea NOT NULL CHECK (length(sha256) = 32),
     extent geometry(MultiPolygon, 4326),
@@ -150,13 +151,11 @@ CREATE TABLE scene (
     layer text REFERENCES layer,
     name text,
     revision integer NOT NULL,
-    path text NOT NULL,
-    sidecars text[] NOT NULL,
-    signature text NOT NULL,
-    modified_at timestamptz NOT NULL,
+    files jsonb NOT NULL,
     PRIMARY KEY (layer, name),
     FOREIGN KEY (layer, name, revision) REFERENCES scene_change
 );
+COMMENT ON COLUMN scene.files IS 'As last listed. A signed URL is kept whole, here alone.';
 
 CREATE TABLE block (
     layer text REFERENCES layer,
@@ -223,10 +222,9 @@ CREATE TABLE source_watermark (
 );
 
 CREATE TABLE publication (
-    layer text REFERENCES layer,
-    target text,
-    release integer NOT NULL,
-    PRIMARY KEY (layer, target)
+    target text PRIMARY KEY,
+    layer text NOT NULL REFERENCES layer,
+    release integer NOT NULL
 );
 
 -- Guards -----------------------------------------------------------------------------------------

@@ -13,7 +13,8 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
         OFFSET 0
     ) AS tile,
     LATERAL (
-        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_version
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        FROM tile_version
         WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
         LIMIT 1
     ) AS version;
@@ -22,7 +23,8 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
 SELECT address.*, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
     LATERAL (
-        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_ledger
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        FROM tile_ledger
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
         LIMIT 1
     ) AS found;
@@ -32,7 +34,8 @@ SELECT wanted.z, wanted.x, wanted.y, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::bytea[])
         AS wanted (z, x, y, work_key),
     LATERAL (
-        SELECT work_key, sha256, size, valid_px_pct, inputs, used, step_id FROM tile_version
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        FROM tile_version
         WHERE (layer, z, x, y, work_key)
             = (%(layer)s, wanted.z, wanted.x, wanted.y, wanted.work_key)
         ORDER BY built_at DESC LIMIT 1

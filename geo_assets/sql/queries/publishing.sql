@@ -3,7 +3,23 @@ SELECT release FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
 
 -- name: record_publication
 INSERT INTO publication (layer, target, release) VALUES (%(layer)s, %(target)s, %(release)s)
-ON CONFLICT (layer, target) DO UPDATE SET release = excluded.release;
+ON CONFLICT (target) DO UPDATE SET (layer, release) = (excluded.layer, excluded.release);
+
+-- name: strangers_to_layer
+-- Those of the addresses at which the layer had no tile in any revision up to the release.
+SELECT z, x, y
+FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
+WHERE NOT EXISTS (
+    SELECT FROM tile_version AS version
+    WHERE (layer, version.z, version.x, version.y) = (%(layer)s, address.z, address.x, address.y)
+        AND revision <= %(release)s
+);
+
+-- name: is_a_tile_of_ours
+SELECT EXISTS (
+    SELECT FROM layer JOIN tile_version ON tile_version.layer = layer.name
+    WHERE (z, x, y, sha256) = (%(z)s, %(x)s, %(y)s, %(sha256)s)
+) AS present;
 
 -- name: release_recipe
 SELECT settings FROM revision JOIN recipe ON recipe.version = recipe_version
@@ -32,3 +48,12 @@ SELECT DISTINCT ON (z, x, y) z, x, y, work_key, sha256, size
 FROM tile_version
 WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(release)s
 ORDER BY z, x, y, revision DESC, built_at DESC;
+
+-- name: preview_tiles
+-- A few at every zoom: one more than a preview takes shows that there are too many.
+SELECT found.*
+FROM generate_series(0, %(deepest)s::integer) AS zoom,
+    LATERAL (
+        SELECT z, x, y FROM tile WHERE (layer, z) = (%(layer)s, zoom) AND NOT empty
+        ORDER BY x, y LIMIT %(most)s + 1
+    ) AS found;

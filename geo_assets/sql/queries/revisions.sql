@@ -6,11 +6,14 @@ JOIN recipe ON recipe.version = revision.recipe_version
 WHERE layer.name = %(layer)s;
 
 -- name: current_scenes
-SELECT name, path, sidecars, signature, scene.modified_at, source.sha256, source_id, facts
+SELECT name, files, source.sha256, source_id, facts
 FROM scene
 JOIN scene_change USING (layer, name, revision)
 JOIN source ON source.id = source_id
 WHERE layer = %(layer)s;
+
+-- name: scene_names
+SELECT name FROM scene WHERE layer = %(layer)s;
 
 -- name: knows_recipe
 SELECT EXISTS (SELECT FROM recipe WHERE version = %(version)s) AS present;
@@ -23,13 +26,11 @@ ON CONFLICT (name) DO UPDATE SET (revision, fingerprint, delivered_at)
 
 -- name: put_scene
 -- Each scene points at its newest change, which holds its digest and facts.
-INSERT INTO scene (layer, name, revision, path, sidecars, signature, modified_at)
-SELECT layer, name, max(revision), %(path)s, %(sidecars)s, %(signature)s, %(modified_at)s
+INSERT INTO scene (layer, name, revision, files)
+SELECT layer, name, max(revision), %(files)s
 FROM scene_change WHERE (layer, name) = (%(layer)s, %(name)s)
 GROUP BY layer, name
-ON CONFLICT (layer, name) DO UPDATE SET (revision, path, sidecars, signature, modified_at)
-    = (excluded.revision, excluded.path, excluded.sidecars, excluded.signature,
-       excluded.modified_at);
+ON CONFLICT (layer, name) DO UPDATE SET (revision, files) = (excluded.revision, excluded.files);
 
 -- name: delete_scenes
 DELETE FROM scene WHERE layer = %(layer)s AND name = ANY(%(names)s);

@@ -1,5 +1,6 @@
 -- name: configure_session
 -- The audit chain forks under any isolation but READ COMMITTED.
+-- Keepalives free the locks of a machine that has vanished, within a minute.
 SELECT
     set_config('search_path', concat_ws(
         ', ',
@@ -8,7 +9,10 @@ SELECT
     ), false) AS search_path,
     set_config('default_transaction_isolation', 'read committed', false) AS isolation,
     set_config('timezone', 'UTC', false) AS timezone,
-    set_config('jit', 'off', false) AS jit;
+    set_config('jit', 'off', false) AS jit,
+    set_config('tcp_keepalives_idle', '30', false) AS keepalives_idle,
+    set_config('tcp_keepalives_interval', '10', false) AS keepalives_interval,
+    set_config('tcp_keepalives_count', '3', false) AS keepalives_count;
 
 -- name: describe_server
 SELECT
@@ -48,6 +52,12 @@ SELECT pg_advisory_unlock(hashtextextended('geo_assets ' || %(name)s, 0));
 
 -- name: lock_until_commit
 SELECT pg_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: share_lock
+SELECT pg_advisory_lock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: try_lock_briefly
+SELECT pg_try_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0)) AS taken;
 
 -- name: read_one_snapshot
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;

@@ -1,0 +1,1 @@
+geo_assets/resources/dagster.yaml

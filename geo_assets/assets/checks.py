@@ -1,0 +1,63 @@
+"""A layer's asset checks, which both sit on its release."""
+
+from collections.abc import Callable, Iterator
+
+import dagster as dg
+
+from geo_assets.assets.names import asset_key, own_name
+from geo_assets.delivery.completeness import why_incomplete
+from geo_assets.project import Layer
+from geo_assets.project.reading import latest
+from geo_assets.resources.database import Database
+from geo_assets.sql import Connection
+from geo_assets.state.status import standing_of
+
+Check = Callable[[Connection, Layer], dg.AssetCheckResult]
+
+
+def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
+    """The newest revision has nothing pending, and is released and published."""
+    standing, reason = standing_of(connection, layer.name), why_incomplete(connection, layer)
+    return dg.AssetCheckResult(
+        check_name="complete",
+        passed=reason is None,
+        description=f"Layer {layer.name} is behind: {reason}." if reason else None,
+        metadata={
+            "revision": standing.revision,
+            "release": standing.release,
+            "pending": standing.pending,
+        },
+    )
+
+
+def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
+    """There is a watermark, and it is no older than the layer's max_age."""
+    standing, limit = standing_of(connection, layer.name), layer.settings.max_age
+    return dg.AssetCheckResult(
+        check_name="fresh",
+        passed=standing.is_fresh(limit),
+        severity=dg.AssetCheckSeverity.WARN,
+        metadata={
+            "watermark": standing.watermark and dg.MetadataValue.timestamp(standing.watermark),
+            "age_seconds": None if (age := standing.age) is None else int(age.total_seconds()),
+            "max_age": None if limit is None else str(limit),
+        },
+    )
+
+
+def layer_checks(layer: Layer) -> dg.AssetChecksDefinition:
+    release, checks = asset_key(layer, "release"), (complete, fresh)
+
+    @dg.multi_asset_check(
+        name=own_name(layer, "checks"),
+        specs=[dg.AssetCheckSpec(c.__name__, asset=release, description=c.__doc__) for c in checks],
+        can_subset=True,
+    )
+    def evaluate(
+        context: dg.AssetCheckExecutionContext, postgis: dg.ResourceParam[Database]
+    ) -> Iterator[dg.AssetCheckResult]:
+        wanted = {key.name for key in context.selected_asset_check_keys}
+        with postgis.connect() as connection:
+            yield from (c(connection, latest(layer)) for c in checks if c.__name__ in wanted)
+
+    return evaluate

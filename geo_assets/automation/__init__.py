@@ -1,0 +1,1 @@
+"""The jobs, sensors and schedule that keep layers up to date unattended."""

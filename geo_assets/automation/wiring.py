@@ -1,0 +1,63 @@
+"""A project as Dagster definitions."""
+
+from dataclasses import replace
+
+import dagster as dg
+
+from geo_assets.assets.checks import layer_checks
+from geo_assets.assets.graph import layer_assets, project_resources
+from geo_assets.assets.names import asset_key, own_name
+from geo_assets.assets.scenes import scenes_config
+from geo_assets.automation import sensors
+from geo_assets.automation.runs import JOB_PARTS
+from geo_assets.automation.tick import layer_sensor
+from geo_assets.project import Layer, Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.workers import Workers
+
+NIGHTLY = "17 2 * * *"
+
+
+def project_definitions(project: Project, *, workers: int | None = None) -> dg.Definitions:
+    """Every layer's assets, checks, sensors and schedule, to load or to merge with your own.
+
+    `workers` is the number of rendering processes in a run; by default one for each core.
+    """
+    resources = project_resources(project, Workers(workers) if workers else Workers())
+    follows = project.path if project.from_file else None
+    layers = [replace(layer, follows=follows) for layer in project.layers.values()]
+    return dg.Definitions.merge(
+        dg.Definitions(resources=resources),
+        *(_layer_definitions(layer, Database.of(project)) for layer in layers),
+    )
+
+
+def _layer_definitions(layer: Layer, database: Database) -> dg.Definitions:
+    jobs = {
+        purpose: dg.define_asset_job(
+            own_name(layer, purpose),
+            dg.AssetSelection.assets(*(asset_key(layer, part) for part in parts)),
+            description=f"Materializes {' and '.join(parts)} of {layer.name}.",
+            executor_def=dg.in_process_executor,  # Rendering has its own pool.
+        )
+        for purpose, parts in JOB_PARTS.items()
+    }
+    nightly = dg.ScheduleDefinition(
+        name=own_name(layer, "nightly"),
+        description="Hashes every scene again, and has the sensors retry what they gave up on.",
+        job=jobs["ingest"],
+        run_config=scenes_config(layer, rehash=True, settle=True),
+        cron_schedule=NIGHTLY,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    return dg.Definitions(
+        assets=layer_assets(layer),
+        asset_checks=[layer_checks(layer)],
+        jobs=jobs.values(),
+        schedules=[nightly],
+        sensors=[
+            layer_sensor("source", sensors.watch_source, layer, database, jobs["ingest"]),
+            layer_sensor("blocks", sensors.request_blocks, layer, database, jobs["render"]),
+            layer_sensor("watermark", sensors.advance_watermark, layer, database, jobs["publish"]),
+        ],
+    )

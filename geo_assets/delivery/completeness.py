@@ -1,0 +1,21 @@
+"""Whether a layer's newest revision has reached its readers."""
+
+from geo_assets.delivery.folder import published_release
+from geo_assets.project import Layer
+from geo_assets.sql import Connection
+from geo_assets.state.status import standing_of
+
+
+def why_incomplete(connection: Connection, layer: Layer) -> str | None:
+    """None if it is built, released and published. The source is not looked at."""
+    standing = standing_of(connection, layer.name)
+    if standing.revision is None:
+        return "it has never been built"
+    if standing.pending:
+        return "work is pending"
+    if standing.awaits_release:
+        return f"revision {standing.revision} awaits its release"
+    for target in layer.targets:
+        if published_release(connection, layer.name, target) != standing.release:
+            return f"{target} lacks release {standing.release}"
+    return None

@@ -1,0 +1,59 @@
+"""A small picture of a layer."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from geo_assets.grid import MAX_ZOOM, Tile
+from geo_assets.render.downsample import halve
+from geo_assets.render.pixels import Pixels
+from geo_assets.render.png import decode_png, encode_png
+from geo_assets.sql import Connection, run
+from geo_assets.state.addresses import address_of
+from geo_assets.state.ledger import entries_at
+from geo_assets.store import Store, tile_name
+
+_TILES_ACROSS = 3
+_LARGEST = 256
+
+
+def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
+    """A PNG of the whole layer or, if its lowest zoom is too large, of one corner."""
+    tiles = entries_at(connection, layer, _choose(connection, layer))
+    if not tiles:
+        return None
+    pictures = {
+        tile: decode_png(store.get(tile_name(layer, tile, entry.work_key, "png"))).rgba()
+        for tile, entry in tiles.items()
+    }
+    size = len(next(iter(pictures.values())))
+    left, top = min(tile.x for tile in tiles), min(tile.y for tile in tiles)
+    canvas = np.zeros((_TILES_ACROSS * size, _TILES_ACROSS * size, 4), np.uint8)
+    for tile, picture in pictures.items():
+        row, column = size * (tile.y - top), size * (tile.x - left)
+        canvas[row : row + size, column : column + size] = picture
+
+    rows, columns = np.nonzero(canvas[..., 3])
+    canvas = canvas[
+        rows.min() & ~3 : (rows.max() | 3) + 1, columns.min() & ~3 : (columns.max() | 3) + 1
+    ]
+    pixels = Pixels(canvas[..., :3], canvas[..., 3])
+    while max(pixels.values.shape) > _LARGEST:
+        pixels = halve(pixels)
+    return encode_png(pixels)
+
+
+def _choose(connection: Connection, layer: str) -> list[Tile]:
+    levels = defaultdict(list)
+    for row in run(
+        connection, "preview_tiles", layer=layer, deepest=MAX_ZOOM, most=_TILES_ACROSS**2
+    ):
+        levels[row.z].append(address_of(row))
+    whole = [zoom for zoom, tiles in levels.items() if _corner(tiles) == tiles]
+    return _corner(levels[max(whole, default=min(levels))]) if levels else []
+
+
+def _corner(tiles: list[Tile]) -> list[Tile]:
+    near = [tile for tile in tiles if tile.x - tiles[0].x < _TILES_ACROSS]
+    top = min(tile.y for tile in near)
+    return [tile for tile in near if tile.y - top < _TILES_ACROSS]

@@ -1,0 +1,56 @@
+"""Locations: paths, `s3://` URIs and web addresses, and how to show one without its secrets."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"\?[^\s\"'<>]*=[^\s\"'<>]*")
+
+
+@dataclass(frozen=True, slots=True)
+class S3Access:
+    """Named as in dagster-aws's `S3Resource`. What is unset comes from AWS's usual chain."""
+
+    endpoint_url: str | None = None
+    region_name: str | None = None
+    profile_name: str | None = None
+    use_unsigned_session: bool = False
+    max_attempts: int = 5
+    verify: bool | None = None
+    aws_access_key_id: str | None = field(default=None, repr=False)
+    aws_secret_access_key: str | None = field(default=None, repr=False)
+    aws_session_token: str | None = field(default=None, repr=False)
+
+
+def is_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def is_web(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def is_remote(location: str) -> bool:
+    return is_s3(location) or is_web(location)
+
+
+def split_s3(location: str) -> tuple[str, str]:
+    """The bucket, and the key or prefix."""
+    bucket, _, key = location.removeprefix("s3://").partition("/")
+    return bucket, key.strip("/")
+
+
+def redacted(text: str) -> str:
+    """Without the passwords and queries of any URLs in it, since a query may be a signature."""
+    return _QUERY.sub("", _CREDENTIALS.sub("", text))
+
+
+def shown(location: str) -> str:
+    """For a message."""
+    return _CREDENTIALS.sub("", location.partition("?")[0]) if is_web(location) else location
+
+
+def uri_of(location: str) -> str:
+    """For the lineage."""
+    return shown(location) if is_remote(location) else Path(location).as_uri()

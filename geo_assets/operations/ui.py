@@ -1,0 +1,45 @@
+"""Handing this process over to Dagster's web server and daemon."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from geo_assets.errors import GeoAssetsError, ProjectError
+from geo_assets.lineage import journal
+from geo_assets.operations.workspace import workspace_project
+from geo_assets.resources.database import Database
+from geo_assets.resources.instance import instance_home
+from geo_assets.resources.stores import store_of
+
+
+def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
+    """What would be a traceback in one of Dagster's processes is checked here first."""
+    project = workspace_project()
+    project.select()
+    if home and not (home / "dagster.yaml").is_file():
+        raise ProjectError(f"{home} holds no dagster.yaml.\nPut one there, or leave out --home.")
+    _check_port(host, port)
+    database = Database.of(project)
+    with database.connect() as connection:
+        journal.check_store(connection, store_of(project))
+    environment = {
+        **os.environ,
+        "GEO_ASSETS_PROJECT": str(project.path),
+        "DAGSTER_HOME": str((home or instance_home(database)).resolve()),
+    }
+    dagster = [sys.executable, "-W", "ignore", "-m", "dagster", "dev"]
+    options = ["--module-name", "geo_assets.definitions", "--host", host, "--port", str(port)]
+    sys.stdout.flush()
+    os.execve(sys.executable, [*dagster, *options], environment)
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise GeoAssetsError(
+            f"Nothing can listen on {host}:{port}: {error.strerror}.\nChoose another --port."
+        ) from error

@@ -1,0 +1,102 @@
+"""The scenes in a local file, folder or glob."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from geo_assets.errors import SourceError
+from geo_assets.project import Layer
+from geo_assets.sources.origins.names import (
+    is_excluded,
+    is_pattern,
+    is_scene,
+    matches,
+    sidecar_names,
+)
+from geo_assets.sources.scene import SceneFiles, SourceFile, version_of
+
+
+def list_folder(layer: Layer) -> list[SceneFiles]:
+    root, pattern = split_source(Path(layer.source))
+    local, outputs = LocalScenes(), frozenset(map(Path, layer.outputs))
+    if not pattern and root.is_file():
+        return [local.scene(root.name, root)]
+    return [
+        local.scene("/".join(parts), root.joinpath(*parts))
+        for parts in _walk(root, (), _Search(pattern, layer.settings.exclude), outputs)
+    ]
+
+
+class LocalScenes:
+    """Finds rasters' sidecars, listing each folder once."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, list[Path]]] = {}
+
+    def scene(self, name: str, path: Path) -> SceneFiles:
+        if any("\ud800" <= character <= "\udfff" for character in str(path)):
+            raise SourceError(f"The name of {os.fsencode(path)!r} is not UTF-8.\nRename it.")
+        if path.parent not in self._folders:
+            self._folders[path.parent] = _by_lower_name(path.parent)
+        siblings = self._folders[path.parent]
+        sidecars = [found for one in sidecar_names(path.name) for found in siblings.get(one, ())]
+        stats = {str(file): file.stat() for file in (path, *sidecars)}
+        if odd := [at for at, found in stats.items() if not stat.S_ISREG(found.st_mode)]:
+            raise SourceError(
+                f"{odd[0]} is not an ordinary file.\nRemove it, or exclude the scene."
+            )
+        raster, *others = (SourceFile(at, version_of(s), s.st_size) for at, s in stats.items())
+        return SceneFiles(
+            name,
+            (raster,),
+            tuple(others),
+            modified_at=datetime.fromtimestamp(max(s.st_mtime for s in stats.values()), UTC),
+            written_at=datetime.fromtimestamp(max(s.st_ctime for s in stats.values()), UTC),
+        )
+
+
+def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """The path that a source names outright, and the parts of the glob under it, if any."""
+    # A name such as "scenes [2026]" is a pattern only if nothing has that very name.
+    root = next(one for one in (path, *path.parents) if one.exists())
+    rest = path.relative_to(root).parts
+    return (root, rest) if any(map(is_pattern, rest)) else (path, ())
+
+
+class _Search(NamedTuple):
+    pattern: tuple[str, ...]
+    exclude: list[str]
+
+
+def _walk(
+    folder: Path, under: tuple[str, ...], search: _Search, closed: frozenset[Path]
+) -> Iterator[tuple[str, ...]]:
+    """Each scene's path. `closed` holds our outputs and, against link loops, the way here."""
+    real = Path(os.path.realpath(folder))
+    if real in closed:
+        return
+    with os.scandir(folder) as listing:
+        entries = [e for e in listing if not e.name.startswith(".") and e.name != "lost+found"]
+    siblings = {entry.name.lower() for entry in entries}
+    for entry in entries:
+        parts = (*under, entry.name)
+        wanted = matches(parts, search.pattern, or_below=True)
+        if not wanted or is_excluded("/".join(parts), search.exclude):
+            continue
+        if entry.is_symlink():
+            entry.stat()  # A broken link may have led to scenes, on a disk that is not mounted.
+        if entry.is_dir():
+            yield from _walk(folder / entry.name, parts, search, closed | {real})
+        elif is_scene(entry.name, siblings) and matches(parts, search.pattern):
+            yield parts
+
+
+def _by_lower_name(folder: Path) -> dict[str, list[Path]]:
+    names = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        names[path.name.lower()].append(path)
+    return names

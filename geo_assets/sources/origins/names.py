@@ -1,0 +1,67 @@
+"""What a file's name says: whether it is a scene, and which files are its sidecars."""
+
+import re
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+# Kinds that cannot be drawn are listed too, so that they are refused rather than overlooked.
+_RASTER = re.compile(
+    r"\.(g?tiff?|geotiff|jp2|j2k|jpe?g|png|webp|gif|bmp|img|vrt|nc|asc|bi[lp]|bsq|ecw|sid|ntf|hgt"
+    r"|dem|dt[012]|grb|grib2?|hdf|jpx|jxl|h5|nc4|kap|mbtiles)$",
+    re.IGNORECASE,
+)
+_AFTER_THE_NAME = (".aux.xml", ".aux", ".msk", ".msk.aux.xml", ".ovr", ".hdr")
+_AFTER_THE_STEM = (".wld", ".prj", ".aux", ".tab", ".hdr", ".ige")
+
+
+def is_raster(name: str) -> bool:
+    return bool(_RASTER.search(name))
+
+
+def is_scene(name: str, siblings: Collection[str]) -> bool:
+    """Raw ENVI data has no suffix of its own, only a header among the lower-case siblings."""
+    stem, _, suffix = name.lower().rpartition(".")
+    has_header = f"{stem}.hdr" in siblings or f"{stem}.{suffix}.hdr" in siblings
+    return is_raster(name) or (suffix in ("dat", "raw", "bin") and has_header)
+
+
+def matches(path: Sequence[str], pattern: Sequence[str], *, or_below: bool = False) -> bool:
+    """Whether a glob names the path or a folder on it or, if asked, may name something below."""
+    if not pattern or not path:
+        return not pattern or or_below
+    if pattern[0] == "**":
+        rest = ((path, pattern[1:]), (path[1:], pattern))
+        return any(matches(*shorter, or_below=or_below) for shorter in rest)
+    same = path[0] == pattern[0] or fnmatchcase(path[0], pattern[0])
+    return same and matches(path[1:], pattern[1:], or_below=or_below)
+
+
+def is_pattern(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
+def sidecar_names(name: str) -> list[str]:
+    """In lower case, those that the raster's sidecars may have."""
+    stem, _, suffix = name.lower().rpartition(".")
+    world_files = (f".{suffix[:1]}{suffix[-1:]}w", f".{suffix}w")
+    after_the_stem = dict.fromkeys((*world_files, *_AFTER_THE_STEM))
+    return [name.lower() + end for end in _AFTER_THE_NAME] + [stem + end for end in after_the_stem]
+
+
+def sidecar_role(name: str) -> str:
+    """The end of its name, such as ".tfw" or ".aux.xml"."""
+    endings = (end for end in _AFTER_THE_NAME if name.lower().endswith(end))
+    return max(endings, key=len, default=PurePosixPath(name.lower()).suffix)
+
+
+def is_excluded(name: str, patterns: list[str]) -> bool:
+    """Whether a pattern matches the scene's path, a folder on it, or one part of it."""
+    if not patterns:
+        return False
+    path = PurePosixPath(name.lower())
+    candidates = {str(path), *path.parts, *map(str, path.parents[:-1])}
+    return any(
+        pattern in candidates or any(fnmatchcase(candidate, pattern) for candidate in candidates)
+        for pattern in (one.lower().removeprefix("./").rstrip("/") for one in patterns)
+    )
