@@ -8,6 +8,7 @@ from geo_assets.keys import Recipe
 from geo_assets.sources.scene import Bands
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_ASSOCIATED_ALPHA = "1"
 
 
 class Unusable(Exception):
@@ -77,13 +78,12 @@ def _looks_like_imagery(dataset: DatasetReader, band: int) -> bool:
 
 def _refuse_unless_8_bit(dataset: DatasetReader, band: int) -> None:
     dtype = dataset.dtypes[band - 1]
-    structure = dataset.tags(band, ns="IMAGE_STRUCTURE")
-    bits = structure.get("NBITS", "8")
+    bits = dataset.tags(band, ns="IMAGE_STRUCTURE").get("NBITS", "8")
     if dtype != "uint8":
         kind, remedy = f"holds {dtype} values", "gdal_translate -ot Byte -scale"
     elif dataset.colorinterp[band - 1] == ColorInterp.palette:
         kind, remedy = "has a palette", "gdal_translate -expand rgba"
-    elif structure.get("ALPHA") == "PREMULTIPLIED":
+    elif dataset.get_tag_item("TIFFTAG_EXTRASAMPLES", "_DEBUG_") == _ASSOCIATED_ALPHA:
         raise Unusable("has premultiplied alpha.\nSave it with straight alpha, or exclude it.")
     elif bits != "8":
         kind, remedy = f"holds {bits}-bit values", "gdal_translate -scale -co NBITS=8"

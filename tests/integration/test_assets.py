@@ -1,5 +1,6 @@
 """The assets, as Dagster and a user's own assets see them."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -108,15 +109,22 @@ def test_a_users_assets_load_one_block_or_the_overviews(site, instance):
     assert all(np.array_equal(rgba, site.picture(t)) for t, rgba in seen["overviews"].items())
 
 
-def test_the_example_runs(site, instance, monkeypatch):
-    site.other_layers = {"landscape": {"source": "snow", "zoom": [9, 10]}}
-    site.configure()
-    site.deliver("../snow/a.tif", flat((255, 255, 255), 256, 256))
-    site.build()
-    monkeypatch.chdir(site.folder)
-    defs = runpy.run_path(Path(__file__).parents[2] / "examples/coverage_report.py")["defs"]
-    result = dg.materialize(
+def test_the_example_with_its_own_resources_runs(site, bucket, instance, monkeypatch):
+    bucket.put("scenes/a.tif", site.deliver("snow.tif", flat((255,) * 3, 256, 256)).read_bytes())
+    monkeypatch.setenv("MAPS_DATABASE", site.url)
+    monkeypatch.setenv("MAPS_BUCKET", bucket.name)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.endpoint)
+    monkeypatch.chdir(site.scenes)  # Where there is no project file.
+    example = runpy.run_path(Path(__file__).parents[2] / "examples/own_definitions.py")
+    defs = example["defs"]
+    dg.Definitions.validate_loadable(defs)
+
+    geo_assets.build(example["project"])
+    dg.materialize(
         defs.assets, selection="coverage_report", resources=defs.resources, instance=instance
     )
-    metadata = result.asset_materializations_for_node("coverage_report")[0].metadata
-    assert (metadata["partial"].value, metadata["white"].value) == (1, 1)
+    report = json.load(bucket.client.get_object(Bucket=bucket.name, Key="coverage.json")["Body"])
+    assert report == {
+        "partial": [str(tile_at(zoom=8)), str(tile_at(zoom=9))],
+        "white": [str(tile_at())],
+    }
