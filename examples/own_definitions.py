@@ -1,7 +1,7 @@
 """Layers in Definitions of your own: no project file, and your own database and S3 resource.
 
-    export MAPS_DATABASE=postgresql://… MAPS_BUCKET=my-bucket
-    dagster dev -f own_definitions.py
+export MAPS_DATABASE=postgresql://… MAPS_BUCKET=my-bucket
+dagster dev -f own_definitions.py
 """
 
 import json
