@@ -6,24 +6,42 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geo_assets.automation.wiring import project_definitions as project_definitions
     from geo_assets.errors import GeoAssetsError as GeoAssetsError
+    from geo_assets.io_managers.datasets.stored import StoredDataset as StoredDataset
+    from geo_assets.io_managers.datasets.values import Derivation as Derivation
+    from geo_assets.io_managers.datasets.values import Raster as Raster
     from geo_assets.io_managers.tile_set import StoredTile as StoredTile
     from geo_assets.io_managers.tile_set import TileSet as TileSet
+    from geo_assets.lineage.described import Dataset as Dataset
+    from geo_assets.lineage.described import Source as Source
+    from geo_assets.operations.audit import audit as audit
     from geo_assets.operations.build import build as build
     from geo_assets.operations.define import define_project as define_project
+    from geo_assets.operations.derive import record_derivation as record_derivation
     from geo_assets.operations.plan import plan as plan
+    from geo_assets.operations.provenance import explain as explain
+    from geo_assets.operations.provenance import impact as impact
     from geo_assets.operations.status import status as status
     from geo_assets.project import load_project as load_project
 
 # Imported on first use: Dagster and GDAL take longer to load than an idle build takes to run.
 _HOMES = {
+    "Dataset": "lineage.described",
+    "Derivation": "io_managers.datasets.values",
     "GeoAssetsError": "errors",
+    "Raster": "io_managers.datasets.values",
+    "Source": "lineage.described",
+    "StoredDataset": "io_managers.datasets.stored",
     "StoredTile": "io_managers.tile_set",
     "TileSet": "io_managers.tile_set",
+    "audit": "operations.audit",
     "build": "operations.build",
     "define_project": "operations.define",
+    "explain": "operations.provenance",
+    "impact": "operations.provenance",
     "load_project": "project",
     "plan": "operations.plan",
     "project_definitions": "automation.wiring",
+    "record_derivation": "operations.derive",
     "status": "operations.status",
 }
 __all__ = list(_HOMES)

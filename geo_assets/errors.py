@@ -31,3 +31,7 @@ class BuildError(GeoAssetsError):
 
 class Superseded(GeoAssetsError):
     """Another run committed this work first, or a newer revision has replaced it."""
+
+
+class LineageError(GeoAssetsError):
+    """The lineage has no answer to a question, or cannot take a record."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"\?[^\s\"'<>]*=[^\s\"'<>]*")
@@ -54,3 +55,8 @@ def shown(location: str) -> str:
 def uri_of(location: str) -> str:
     """For the lineage."""
     return shown(location) if is_remote(location) else Path(location).as_uri()
+
+
+def location_of(uri: str) -> str:
+    """A `file:` URI as a path; anything else as it is."""
+    return unquote(urlsplit(uri).path) if uri.startswith("file:") else uri

@@ -1,5 +1,6 @@
 """What the domain asks of an object store, and where each kind of object lives in it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -30,6 +31,9 @@ class Store(Protocol):
 
     def put(self, objects: Iterable[StoreObject]) -> None:
         """Write each whole or not at all. They may be lost in a power cut until `flush`."""
+
+    def put_file(self, name: str, path: Path) -> None:
+        """Likewise, for one that may not fit in memory."""
 
     def flush(self) -> None:
         """Make every object written so far durable, by whichever process."""
@@ -64,6 +68,16 @@ def array_name(layer: str, tile: Tile, work_key: bytes) -> str:
 
 def contributors_name(layer: str, tile: Tile, work_key: bytes) -> str:
     return f"layers/{layer}/contributors/{tile}-{work_key.hex()}.npz.zst"
+
+
+def has_map(used: int, valid_percent: float) -> bool:
+    """Whether a top-zoom tile has a map of contributors: unless one scene gave every pixel."""
+    return used > 1 or 0 < valid_percent < 100
+
+
+def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str:
+    folder = re.sub(r"[^A-Za-z0-9_-]", "_", asset)
+    return f"datasets/{folder}/{work_key.hex()}/{digest.hex()}{suffix}"
 
 
 def manifest_name(layer: str, digest: bytes) -> str:

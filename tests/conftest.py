@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.postgis import Server
 from tests.support.s3 import KEY, SECRET, s3_server
+from tests.support.scenes import BLUE, GREEN, RED, flat
 from tests.support.site import Site
 
 for name in list(os.environ):
@@ -52,3 +53,13 @@ def site(server, tmp_path):
     """An empty project, with a database of its own on the shared server."""
     with server.database() as url:
         yield Site(tmp_path / "site", url)
+
+
+@pytest.fixture
+def built(site):
+    """In the first tile, c.tif hides a.tif and lies beside b.tif."""
+    site.deliver("a.tif", flat(RED, 50, 50), 40, 40)
+    site.deliver("b.tif", flat(GREEN, 136), 120, 20)
+    site.deliver("c.tif", flat(BLUE), 20, 20)
+    site.build()
+    return site

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from geo_assets.assets.names import TILE_IO_MANAGER
+from geo_assets.assets.names import DATASET_IO_MANAGER, TILE_IO_MANAGER
 from geo_assets.assets.release import release_asset
 from geo_assets.assets.scenes import scenes_asset
 from geo_assets.assets.tiles import overviews_asset, tiles_asset
+from geo_assets.io_managers.datasets.io_manager import DatasetIOManager
 from geo_assets.io_managers.tile_io_manager import TileIOManager
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
@@ -35,4 +36,5 @@ def project_resources(project: Project, workers: Workers) -> dict[str, object]:
         "postgis": postgis,
         "tile_store": store,
         TILE_IO_MANAGER: TileIOManager(database, store, workers),
+        DATASET_IO_MANAGER: DatasetIOManager(database, store, project.s3),
     }

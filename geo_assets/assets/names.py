@@ -10,6 +10,7 @@ from geo_assets.project import Layer
 Part = Literal["scenes", "tiles", "overviews", "release"]
 
 TILE_IO_MANAGER = "tile_io_manager"
+DATASET_IO_MANAGER = "dataset_io_manager"
 
 RANGE_START_TAG = tags.ASSET_PARTITION_RANGE_START_TAG
 RANGE_END_TAG = tags.ASSET_PARTITION_RANGE_END_TAG

@@ -8,6 +8,7 @@ import dagster as dg
 from geo_assets.assets.names import asset_key, group_name
 from geo_assets.delivery.folder import publish
 from geo_assets.delivery.preview import preview
+from geo_assets.lineage.journal import head_at_release
 from geo_assets.project import Layer
 from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
@@ -23,16 +24,21 @@ def release_asset(layer: Layer) -> dg.AssetsDefinition:
         deps=[asset_key(layer, "overviews")],
     )
     def release(
-        postgis: dg.ResourceParam[Database], tile_store: dg.ResourceParam[Store]
+        context: dg.AssetExecutionContext,
+        postgis: dg.ResourceParam[Database],
+        tile_store: dg.ResourceParam[Store],
     ) -> dg.MaterializeResult[None]:
         """Checks that the revision is complete, advances the watermark, and publishes."""
         with postgis.connect() as connection:
             number = release_head(connection, tile_store, layer.name)
+            head = head_at_release(connection, layer.name, number)
+            context.log.info(f"Release {number} of {layer.name} has the audit head {head}")
             targets = latest(layer).targets
             foreign = sum(publish(connection, tile_store, layer.name, one) for one in targets)
             standing = standing_of(connection, layer.name)
             picture = preview(connection, tile_store, layer.name)
         metadata: dict[str, Any] = {"release": number, "tiles": standing.tiles, "foreign": foreign}
+        metadata["audit_head"] = head
         metadata["watermark"] = standing.watermark and dg.MetadataValue.timestamp(
             standing.watermark
         )

@@ -6,7 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from geo_assets.assets.names import asset_key, group_name, partitions_name
-from geo_assets.lineage.record import Author
+from geo_assets.lineage.rows import Author
 from geo_assets.project import Layer
 from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
@@ -41,7 +41,9 @@ def sync_partitions(
 
 
 def scenes_asset(layer: Layer) -> dg.AssetsDefinition:
-    @dg.asset(key=asset_key(layer, "scenes"), group_name=group_name(layer))
+    upstream = [dg.AssetKey.from_user_string(layer.asset)] if layer.asset else []
+
+    @dg.asset(key=asset_key(layer, "scenes"), group_name=group_name(layer), deps=upstream)
     def scenes(
         context: dg.AssetExecutionContext,
         config: ScenesConfig,

@@ -16,6 +16,7 @@ from geo_assets.automation.tick import Outcome, Tick
 from geo_assets.errors import BuildError, SceneChanged
 from geo_assets.sources.listing import fingerprint, list_scenes, settled
 from geo_assets.sql import run
+from geo_assets.state.datasets import products_of
 from geo_assets.state.pending import pending_work
 from geo_assets.state.status import standing_of
 
@@ -27,7 +28,8 @@ def watch_source(tick: Tick) -> Outcome:
     layer, standing = tick.layer, standing_of(tick.connection, tick.layer.name)
     if tick.runs.under_way("scenes"):
         return dg.SkipReason("The source is being read.")
-    listing = list_scenes(layer, may_be_empty=standing.revision is None)
+    products = products_of(tick.connection, layer)
+    listing = list_scenes(layer, products, may_be_empty=standing.revision is None)
     if not listing:
         return dg.SkipReason("The source has no scenes yet.")
     try:

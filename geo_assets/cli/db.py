@@ -1,5 +1,7 @@
 """`geo-assets db`."""
 
+from typing import Annotated
+
 import typer
 
 from geo_assets.cli.output import JsonOption, report, say, working
@@ -44,6 +46,22 @@ def migrate(as_json: JsonOption = False) -> None:
         version, applied = database.migrate_database(_project())
     text = f"The schema is {'now' if applied else 'already'} at version {version}."
     report(as_json, {"version": version, "applied": applied}, [text])
+
+
+@app.command()
+def roles(
+    reader: Annotated[str, typer.Option(metavar="ROLE")] = "geo_assets_reader",
+    writer: Annotated[str, typer.Option(metavar="ROLE")] = "geo_assets_writer",
+    as_json: JsonOption = False,
+) -> None:
+    """Set up a reader's and a writer's role, neither of which can alter the record."""
+    with working(as_json):
+        database.grant_database_roles(_project(), reader, writer)
+    lines = [
+        f"{reader} may read, and {writer} may build. Neither can alter what is recorded.",
+        "Grant each to the logins that should have it, and run this again after an upgrade.",
+    ]
+    report(as_json, {"reader": reader, "writer": writer}, lines)
 
 
 def _project() -> Project:

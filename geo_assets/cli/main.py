@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli import db, wording
+from geo_assets.cli import db, lineage, provenance
 from geo_assets.cli.output import JsonOption, report, say, working
+from geo_assets.cli.wording import layers as wording
 from geo_assets.operations.demo import DEMO_FOLDER
 from geo_assets.project import load_project
 
@@ -19,9 +20,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(provenance.app)
+app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")
 
-_SOURCE_HELP = "A raster, a folder, a quoted glob, s3://… or STAC."
+_SOURCE_HELP = "A raster, a folder, a quoted glob, s3://…, STAC or asset:KEY."
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
 RehashOption = Annotated[
     bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")

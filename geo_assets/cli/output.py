@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
+from uuid import UUID
 
 import typer
 
@@ -103,9 +104,10 @@ def _progress_bars() -> Iterator[None]:
 
 def _as_json(value: object) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
+        shown = (field.name for field in dataclasses.fields(value) if field.repr)
+        return {name: getattr(value, name) for name in shown}
     if isinstance(value, datetime):
         return timestamp(value)
-    if isinstance(value, Path):
+    if isinstance(value, Path | UUID):
         return str(value)
     raise TypeError(f"{type(value).__name__} is not JSON")

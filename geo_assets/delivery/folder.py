@@ -13,8 +13,8 @@ from geo_assets.grid import MAX_ZOOM, Tile
 from geo_assets.keys import sha256
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, one, query, run
+from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.sql.locks import holding
-from geo_assets.state.addresses import address_of, as_columns
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 

@@ -9,7 +9,7 @@ from geo_assets.render.downsample import halve
 from geo_assets.render.pixels import Pixels
 from geo_assets.render.png import decode_png, encode_png
 from geo_assets.sql import Connection, run
-from geo_assets.state.addresses import address_of
+from geo_assets.sql.addresses import address_of
 from geo_assets.state.ledger import entries_at
 from geo_assets.store import Store, tile_name
 

@@ -1,1 +1,1 @@
-"""The tile IO manager, which alone stores, loads and records tiles."""
+"""The IO managers, which alone store, load and record tiles and users' datasets."""

@@ -1,18 +1,18 @@
 """Making a batch's tiles durable, and then visible."""
 
-import gzip
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from geo_assets.grid import Tile
-from geo_assets.keys import canonical_json, sha256
-from geo_assets.lineage import journal
-from geo_assets.lineage.record import Author, Dataset, Input, Step, step_rows
+from geo_assets.keys import sha256
+from geo_assets.lineage import journal, manifest
+from geo_assets.lineage.manifest import TileVersion
+from geo_assets.lineage.rows import Author, Facts, Input, Step, step_rows
 from geo_assets.sources.footprint import extent_of
 from geo_assets.sql import Connection, run
 from geo_assets.state.batches import Batch
-from geo_assets.state.ledger import TileVersion, record_tiles
+from geo_assets.state.ledger import record_tiles
 from geo_assets.state.pending import settle
 from geo_assets.store import Store, StoreObject, manifest_name
 from geo_assets.tiling.content import Content
@@ -71,7 +71,8 @@ def commit_batch(
         )
         # Last, since every commit in the database queues for the journal.
         kind = "block" if batch.block else "overviews"
-        rows = step_rows(step, product)
+        label = f"{revision.layer}, {batch.label}, revision {revision.number}"
+        rows = step_rows(step, label, product, revision.layer)
         journal.append(connection, kind, revision.layer, rows, revision=revision.number)
 
     before = batch.difference.ledger
@@ -133,27 +134,18 @@ def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
         "recipe": revision.recipe.settings(),
         "recipe_version": revision.recipe.digest().hex(),
     }
-    algorithm = "geo-assets.tiles" if batch.block else "geo-assets.overviews"
+    algorithm = manifest.BLOCK_ALGORITHM if batch.block else manifest.OVERVIEW_ALGORITHM
     version = str(revision.recipe.renderer)
     return Step(algorithm, version, parameters, inputs, author, datetime.now(UTC))
 
 
-def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> Dataset:
+def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> Facts:
     revision, grid = batch.revision, batch.revision.planner.coverage.grid
-    document = {
-        "layer": revision.layer,
-        "revision": revision.number,
-        "recipe_version": revision.recipe.digest().hex(),
-        "columns": TileVersion._fields,
-        "tiles": [
-            [str(tile), *(value.hex() if isinstance(value, bytes) else value for value in rest)]
-            for tile, *rest in versions
-        ],
-    }
-    manifest = gzip.compress(canonical_json(document), compresslevel=1, mtime=0)
-    name = manifest_name(revision.layer, sha256(manifest))
-    store.put([StoreObject(name, manifest)])
+    data = manifest.pack_manifest(
+        revision.layer, revision.number, revision.recipe.digest(), versions
+    )
+    name = manifest_name(revision.layer, sha256(data))
+    store.put([StoreObject(name, data)])
     store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
     extent = extent_of([version.tile for version in versions], grid)
-    label = f"{revision.layer}, {batch.label}, revision {revision.number}"
-    return Dataset(label, store.uri(name), sha256(manifest), extent, grid.srid)
+    return Facts(store.uri(name), sha256(data), manifest.MEDIA_TYPE, extent, grid.srid)

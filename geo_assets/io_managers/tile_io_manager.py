@@ -14,7 +14,7 @@ from geo_assets.io_managers.events import log_block, metadata_of
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, TileStream
 from geo_assets.lineage import journal
-from geo_assets.lineage.record import Author
+from geo_assets.lineage.rows import Author
 from geo_assets.progress import Task
 from geo_assets.resources.database import Database
 from geo_assets.resources.workers import Workers

@@ -1,21 +1,212 @@
-"""What a tile was made from."""
+"""What a tile, or one pixel of it, was made from."""
 
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
 
+import numpy as np
+
+from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
-from geo_assets.sql import Connection, run
+from geo_assets.lineage.extents import LONLAT
+from geo_assets.lineage.graph import Graph, ancestry
+from geo_assets.lineage.manifest import BLOCK_ALGORITHM
+from geo_assets.lineage.records import Record, RecordedStep
+from geo_assets.lineage.releases import Release
+from geo_assets.lineage.rows import Role
+from geo_assets.render.pixels import unpack_contributors
+from geo_assets.sources.footprint import transformer
+from geo_assets.sql import Connection, one, run
+from geo_assets.store import Store, contributors_name, has_map
+
+_Scene = tuple[bytes, int]
+"""A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
 
 
 @dataclass(frozen=True, slots=True)
 class TileSource:
+    """A scene of the tile, or something that one was made from."""
+
+    id: UUID
+    kind: str
+    name: str
     uri: str
     sha256: str
-    role: str
+    role: Role
     used: bool
-    """Whether it gave the tile a pixel."""
+    """Whether it gave the tile, or the point, a pixel; by itself or through a dataset."""
+    via: UUID | None
+    """The dataset that was made from it; None for a scene."""
+    valid_at: datetime | None
+    recorded_at: datetime
+    step: RecordedStep | None
 
 
-def sources_of(connection: Connection, layer: str, tile: Tile) -> list[TileSource]:
-    """The scenes that touch a tile in a block; at the top zoom, bottom first."""
-    rows = run(connection, "tile_sources", layer=layer, **tile._asdict())
-    return [TileSource(row.uri, row.sha256.hex(), row.role, row.used) for row in rows]
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    layer: str
+    release: int
+    tile: str
+    pixel: tuple[int, int] | None
+    """The column and row of the point."""
+    sha256: str | None
+    """None if the tile is empty."""
+    work_key: str
+    recipe_version: str
+    recipe: dict[str, Any]
+    revision: int
+    built_at: datetime
+    actor: str
+    run_id: str | None
+    step: RecordedStep
+    sources: list[TileSource]
+    """The scenes bottom first, each followed by its ancestors."""
+
+
+def explain_tile(connection: Connection, release: Release, tile: Tile) -> Explanation:
+    return _explain(connection, release, tile, _scenes_under(connection, release, tile))
+
+
+def explain_point(
+    connection: Connection, store: Store, release: Release, point: tuple[float, float], zoom: int
+) -> Explanation:
+    grid = release.grid
+    x, y = transformer(LONLAT, grid.crs).transform(*point)
+    offsets = (x - grid.left, grid.top - y)
+    _check_zoom(release, zoom)
+    if not all(-1e-6 <= offset <= grid.width + 1e-6 for offset in offsets):
+        raise LineageError(
+            f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude first."
+        )
+    last = (grid.tile_size << zoom) - 1
+    column, row = (min(max(math.floor(at / grid.pixel_size(zoom)), 0), last) for at in offsets)
+    pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)  # A pixel is a small tile.
+    tile, givers = pixel.ancestor(zoom), _givers(connection, store, release, pixel)
+    scenes = {scene: scene in givers for scene in _scenes_under(connection, release, tile)}
+    return _explain(
+        connection, release, tile, scenes, (column % grid.tile_size, row % grid.tile_size)
+    )
+
+
+def _explain(
+    connection: Connection,
+    release: Release,
+    tile: Tile,
+    scenes: dict[_Scene, bool],
+    pixel: tuple[int, int] | None = None,
+) -> Explanation:
+    _check_zoom(release, tile.z)
+    if not (version := release.versions(connection, [tile]).get(tile)):
+        raise LineageError(
+            f"Release {release.number} of {release.layer} has no tile {tile}: no scene touches "
+            "it.\nCount y from the north, and give a point's longitude first."
+        )
+    step = Record.of(one(connection, "manifest_of_step", step=version.step_id)).step
+    assert step is not None
+    named = release.scenes(connection, {digest for digest, _ in scenes})
+    keys = _numbered([scene.sha256 for scene in named])
+    graph = ancestry(connection, [scene.id for scene in named])
+    return Explanation(
+        layer=release.layer,
+        release=release.number,
+        tile=str(tile),
+        pixel=pixel,
+        sha256=version.sha256 and version.sha256.hex(),
+        work_key=version.work_key.hex(),
+        recipe_version=release.recipe.digest().hex(),
+        recipe=release.recipe.settings(),
+        revision=version.revision,
+        built_at=version.built_at,
+        actor=step.actor,
+        run_id=step.run_id,
+        step=step,
+        sources=list(_sources(graph, named, [scenes[key] for key in keys])),
+    )
+
+
+def _sources(graph: Graph, scenes: list[Any], used: list[bool]) -> Iterator[TileSource]:
+    """An ancestor is `primary` only if every edge on the way to it is."""
+    inputs, seen = graph.inputs(), set()
+    waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
+        (scene.id, scene.name, "primary", gave, None)
+        for scene, gave in zip(scenes[::-1], used[::-1], strict=True)
+    ]
+    while waiting:
+        if (way := waiting.pop()) in seen:
+            continue
+        seen.add(way)
+        id_, name, role, gave, via = way
+        record = graph.records[id_]
+        yield TileSource(
+            id=id_,
+            kind=record.kind,
+            name=name or record.label,
+            uri=record.uri,
+            sha256=record.sha256,
+            role=role,
+            used=gave,
+            via=via,
+            valid_at=record.valid_at,
+            recorded_at=record.recorded_at,
+            step=record.step,
+        )
+        for edge in reversed(inputs[id_]):
+            onward = role if edge.role == "primary" else edge.role
+            waiting.append((edge.input, None, onward, gave and onward == "primary", id_))
+
+
+def _scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[_Scene, bool]:
+    """Each scene that touches the tile, and whether it gave it a pixel.
+
+    An overview's inputs are manifests, which hold other tiles too. So we go by its children.
+    """
+    level, in_blocks = [tile], []
+    while level:
+        versions = release.versions(connection, level)
+        in_blocks += [row for row in versions.values() if row.algorithm == BLOCK_ALGORITHM]
+        overviews = (one for one, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
+        level = [child for overview in overviews for child in overview.children()]
+    rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
+    digests = {(row.step_id, row.number): row.sha256 for row in rows}
+    scenes = defaultdict[_Scene, bool](bool)
+    for row in in_blocks:
+        keys = _numbered([digests[row.step_id, number] for number in row.inputs])
+        for key, number in zip(keys, row.inputs, strict=True):
+            scenes[key] |= number in row.used
+    return dict(scenes)
+
+
+def _givers(connection: Connection, store: Store, release: Release, pixel: Tile) -> set[_Scene]:
+    """The scenes that gave any of the top-zoom pixels under this one."""
+    tile = pixel.ancestor(min(pixel.z, release.top_zoom))
+    used = [scene for scene, gave in _scenes_under(connection, release, tile).items() if gave]
+    if tile == pixel or not used:
+        return set(used)
+    version = release.versions(connection, [tile])[tile]
+    if not has_map(len(used), version.valid_px_pct):
+        return set(used)
+    name = contributors_name(release.layer, tile, version.work_key)
+    planes, levels = unpack_contributors(store.get(name)), pixel.z - tile.z
+    side = planes.shape[1] >> levels
+    left, top = (side * (at % (1 << levels)) for at in (pixel.x, pixel.y))
+    gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))
+    return {scene for scene, did in zip(used, np.ravel(gave), strict=True) if did}
+
+
+def _numbered(digests: list[bytes]) -> Iterator[_Scene]:
+    under = Counter[bytes]()
+    for digest in digests:
+        yield digest, under[digest]
+        under[digest] += 1
+
+
+def _check_zoom(release: Release, zoom: int) -> None:
+    if not release.min_zoom <= zoom <= release.top_zoom:
+        raise LineageError(
+            f"Release {release.number} of {release.layer} has no zoom {zoom}.\n"
+            f"Choose from {release.min_zoom} to {release.top_zoom}."
+        )

@@ -2,21 +2,56 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from psycopg import sql
-
 from geo_assets.errors import StoreError
 from geo_assets.keys import canonical_json, sha256
-from geo_assets.sql import Connection, one, query, run
-from geo_assets.sql.locks import hold_until_commit, holding
+from geo_assets.sql import Connection, naming, one, run
+from geo_assets.sql.locks import hold_until_commit, holding, share_until_closed
 from geo_assets.store import JOURNAL, Store, StoreObject
 
 Row = Mapping[str, object]
 
-_SEGMENT = re.compile(rf"{JOURNAL}/\d+-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
+TABLES = {
+    "recipe": ("version",),
+    "revision": ("layer", "number"),
+    "source": ("id",),
+    "process_step": ("id",),
+    "dataset": ("id",),
+    "step_input": ("step_id", "number"),
+    "scene_change": ("layer", "name", "revision"),
+    "dataset_version": ("asset", "partition", "number"),
+    "release": ("layer", "number"),
+    "serving": ("layer", "since"),
+}
+"""Those whose rows the records hold, with their keys. Each refers only to earlier ones."""
+
+WRITER_LOCK = "journal writer"
+"""Shared by every session that may have records that the store still lacks."""
+
+START = bytes(32)
+
+_SEGMENT = re.compile(rf"{JOURNAL}/(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
+
+
+class JournalDamaged(StoreError):
+    def __init__(self, number: int, cause: str) -> None:
+        super().__init__(
+            f"The store's journal is damaged: {cause}.\nRestore {JOURNAL}/ from a backup."
+        )
+        self.number, self.cause = number, cause
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A record of the journal in the store."""
+
+    number: int
+    record: bytes
+    hash: bytes
 
 
 def lock(connection: Connection) -> None:
@@ -27,18 +62,17 @@ def lock(connection: Connection) -> None:
 def append(
     connection: Connection,
     kind: str,
-    layer: str,
+    layer: str | None,
     rows: Mapping[str, Sequence[Row]],
     **details: object,
 ) -> None:
-    """Insert rows into append-only tables, in the order given, and chain a record of them."""
+    """Insert rows into append-only tables, and chain a record of them."""
     plain = json.loads(json.dumps({"rows": rows, **details}, default=_as_text))
     lock(connection)
-    for table, new in plain["rows"].items():
-        insert = sql.SQL(query("insert_rows").decode()).format(table=sql.Identifier(table))
-        connection.execute(insert, {"rows": json.dumps(new)})
+    share_until_closed(connection, WRITER_LOCK)
+    insert_rows(connection, plain["rows"])
     last = run(connection, "last_record").fetchone()
-    number, previous = (last.number + 1, last.hash) if last else (1, bytes(32))
+    number, previous = (last.number + 1, last.hash) if last else (1, START)
     record = canonical_json({"number": number, "kind": kind, "layer": layer, **plain})
     run(
         connection,
@@ -50,6 +84,18 @@ def append(
         previous_hash=previous,
         hash=sha256(previous + record),
     )
+
+
+def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
+    """As a record holds them."""
+    for table in sorted(rows, key=list(TABLES).index):
+        connection.execute(naming("insert_rows", table=table), {"rows": json.dumps(rows[table])})
+
+
+def head_at_release(connection: Connection, layer: str, release: int | None) -> str | None:
+    """The hash of the release's record, which vouches for every record up to it."""
+    row = run(connection, "release_record", layer=layer, release=release).fetchone()
+    return row.hash.hex() if row else None
 
 
 def export(connection: Connection, store: Store) -> None:
@@ -67,7 +113,7 @@ def export(connection: Connection, store: Store) -> None:
 def check_store(connection: Connection, store: Store) -> int:
     """How many records the store holds. Refuses a store that is not this database's."""
     released = one(connection, "any_release").present  # First: a release follows an export.
-    segments = [found for name in store.listing(JOURNAL) if (found := _SEGMENT.fullmatch(name))]
+    segments = _segments(store)
     if not segments and released:
         raise StoreError(
             f"The database has releases, but the store at {store.uri()} is empty. Nothing was "
@@ -85,6 +131,29 @@ def check_store(connection: Connection, store: Store) -> int:
             "and the published folders aside."
         )
     return last
+
+
+def length(store: Store) -> int:
+    return max((int(segment["last"]) for segment in _segments(store)), default=0)
+
+
+def read(store: Store) -> Iterator[Link]:
+    """The store's records. Raises JournalDamaged at a segment that does not continue the chain."""
+    number, link = 0, START
+    for segment in _segments(store):
+        if int(segment["first"]) != number + 1:
+            raise JournalDamaged(number + 1, f"{segment[0]} does not follow record {number}")
+        links = []
+        for record in store.get(segment[0]).splitlines():
+            number, link = number + 1, sha256(link + record)
+            links.append(Link(number, record, link))
+        if number != int(segment["last"]) or not link.hex().startswith(segment["hash"]):
+            raise JournalDamaged(int(segment["first"]), f"{segment[0]} does not match its hash")
+        yield from links
+
+
+def _segments(store: Store) -> list[re.Match[str]]:
+    return [found for name in store.listing(JOURNAL) if (found := _SEGMENT.fullmatch(name))]
 
 
 def _as_text(value: object) -> str:

@@ -31,6 +31,8 @@ class LayerBuild:
     tiles: int
     foreign: int
     """Tiles that this project did not make, found and left in a folder when first filling it."""
+    audit_head: str | None
+    """The journal's hash at the release. Kept elsewhere, it vouches for all that came before."""
 
 
 def build(
@@ -85,5 +87,11 @@ def _build_layer(
             counts = run_layer(connection, project, layer, config, workers)
         now = standing_of(connection, layer.name)
     return LayerBuild(
-        now.revision, now.release, counts["built"], counts["removed"], now.tiles, counts["foreign"]
+        revision=now.revision,
+        release=now.release,
+        built=counts["built"],
+        removed=counts["removed"],
+        tiles=now.tiles,
+        foreign=counts["foreign"],
+        audit_head=journal.head_at_release(connection, layer.name, now.release),
     )

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from geo_assets.errors import ProjectError
+from geo_assets.lineage import journal
 from geo_assets.project import Project
 from geo_assets.project.model import STATE_FOLDER
 from geo_assets.resources.database import Database
 from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.sql.migrate import migrate, schema_version
+from geo_assets.sql.roles import grant_roles, require_owner
 
 
 def start_database(project: Project) -> str:
@@ -37,6 +39,16 @@ def migrate_database(project: Project) -> tuple[int, list[int]]:
     with Database.of(project).connect(migrated=False) as connection:
         applied = migrate(connection)
         return schema_version(connection), applied
+
+
+def grant_database_roles(project: Project, reader: str, writer: str) -> None:
+    from geo_assets.resources.instance import open_instance  # It imports Dagster.
+
+    database = Database.of(project)
+    with database.connect() as connection:
+        require_owner(connection)
+        with open_instance(database):  # Makes Dagster's tables, which the writer may not.
+            grant_roles(connection, reader, writer, list(journal.TABLES))
 
 
 def _embedded(project: Project) -> Cluster:

@@ -10,12 +10,15 @@ from pathlib import Path
 from geo_assets.errors import SourceError
 from geo_assets.files import locked
 from geo_assets.locations import is_remote, redacted, shown
-from geo_assets.project import LayerSettings, Project, load_project, project_path
-from geo_assets.project.model import STATE_FOLDER, local, resolve
+from geo_assets.project import Layer, LayerSettings, Project, load_project, project_path
+from geo_assets.project.model import ASSET, STATE_FOLDER, local, resolve
 from geo_assets.project.writing import layer_text, save, with_layer
+from geo_assets.resources.database import Database
 from geo_assets.sources.listing import is_stac, list_scenes
 from geo_assets.sources.origins.folder import split_source
 from geo_assets.sources.origins.names import is_pattern, is_raster
+from geo_assets.sources.scene import Product
+from geo_assets.state.datasets import products_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
     publish = [f"tiles/{name}"]
     bare = LayerSettings.model_construct(source=location, publish=publish)
     _, project = with_layer(file, name, bare)
-    listing = list_scenes(project.layers[name])
+    listing = list_scenes(project.layers[name], _products(project, project.layers[name]))
     try:
         rasters = inspect_scenes(project.layers[name], listing)
     except SourceError as error:
@@ -67,9 +70,16 @@ def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
     return settings, len(rasters)
 
 
+def _products(project: Project, layer: Layer) -> list[Product]:
+    if not layer.asset:  # Other sources need no database.
+        return []
+    with Database.of(project).connect() as connection:
+        return products_of(connection, layer)
+
+
 def _location(source: str, folder: Path) -> str:
     """As the project file should say it: relative to itself, unless it was given absolute."""
-    if "://" in source or not source.strip():
+    if "://" in source or source.startswith(ASSET) or not source.strip():
         return source
     path = local(Path.cwd(), source)
     relative = not Path(source).is_absolute() and not source.startswith("~/")
@@ -85,7 +95,9 @@ def _existing(project: Project, location: str, wanted: str | None) -> str | None
 
 
 def _name_after(source: str) -> str:
-    if is_remote(source):
+    if source.startswith(ASSET):
+        root = Path(f"{source.removeprefix(ASSET)}_tiles")  # Its own name is taken in Dagster.
+    elif is_remote(source):
         parts = shown(source).rstrip("/").split("/")[2:]
         root = Path(*takewhile(lambda part: not is_pattern(part), parts))
     else:

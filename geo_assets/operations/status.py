@@ -9,6 +9,7 @@ from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.sources.listing import fingerprint, list_scenes
 from geo_assets.sql import Connection
+from geo_assets.state.datasets import products_of
 from geo_assets.state.status import standing_of
 
 
@@ -39,7 +40,7 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
     if reason := why_incomplete(connection, layer):
         return reason
     try:
-        seen = fingerprint(layer, list_scenes(layer))
+        seen = fingerprint(layer, list_scenes(layer, products_of(connection, layer)))
     except SourceError as error:
         return str(error).partition("\n")[0].partition(". ")[0]
     known = standing_of(connection, layer.name).fingerprint

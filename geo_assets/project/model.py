@@ -24,6 +24,7 @@ from geo_assets.keys import Recipe, Resampling
 from geo_assets.locations import S3Access, is_remote, is_s3, split_s3
 
 STATE_FOLDER = ".geo-assets"
+ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 _SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -54,6 +55,8 @@ def _location(*schemes: str) -> AfterValidator:
             raise ValueError(" or ".join(["give a path", *(f"{scheme}…" for scheme in schemes)]))
         if is_s3(location) and not re.fullmatch(r"[\w.-]+", split_s3(location)[0]):
             raise ValueError("give s3://BUCKET/PREFIX, and credentials in AWS's usual ways")
+        if location.startswith(ASSET) and not re.fullmatch(rf"{ASSET}[^/]+(/[^/]+)*", location):
+            raise ValueError('give the key of an asset, such as "asset:imagery/index"')
         if not location.strip() or re.search(r"[\x00-\x1f]", location):
             raise ValueError('give a path, with "/" between folders')
         return location
@@ -71,6 +74,14 @@ def _search(parameters: dict[str, Any]) -> dict[str, Any]:
     if unknown := parameters.keys() - _SEARCH_KEYS:
         raise ValueError(f"{min(unknown)} is not one of {', '.join(_SEARCH_KEYS)}")
     return parameters
+
+
+def _time_pattern(pattern: str) -> str:
+    fields = re.findall("%(.?)", pattern)
+    known = set(fields) <= set("YymdjHMS") and len(set(fields)) == len(fields)
+    if not known or not {"Y", "y"} & set(fields):
+        raise ValueError('give the year, and any of %m, %d, %j, %H, %M and %S, such as "%Y%m%d"')
+    return pattern
 
 
 def _listed(value: object) -> object:
@@ -114,6 +125,7 @@ class LayerSettings(BaseModel):
     crs: str | None = None
     nodata: Annotated[int, Field(ge=0, le=255)] | None = None
     bands: Annotated[list[Annotated[int, Field(ge=1)]], AfterValidator(_band_choice)] | None = None
+    acquired: Annotated[str, AfterValidator(_time_pattern)] | None = None
     max_age: Duration | None = None
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
@@ -154,14 +166,22 @@ class Layer:
     """The folders and prefixes that the project writes to, which hold no scenes."""
     s3: S3Access = field(default_factory=S3Access)
     """For its source."""
+    store: str = ""
+    """The project's, which holds the scenes if an asset makes them."""
     follows: Path | None = None
     """A project file to read again before each use, in a process that outlives edits to it."""
+
+    @property
+    def asset(self) -> str | None:
+        """The key of the asset that is its source, with "/" between the parts."""
+        source = self.settings.source
+        return source.removeprefix(ASSET) if source.startswith(ASSET) else None
 
     @property
     def source(self) -> str:
         """A location that does not depend on the working folder."""
         source = self.settings.source
-        if is_remote(source):
+        if self.asset or is_remote(source):
             return resolve(self.folder, source)
         return str(local(self.folder, source))
 
@@ -211,7 +231,7 @@ class Project:
 
 def resolve(folder: Path, location: str) -> str:
     """One spelling for each place."""
-    if is_remote(location):
+    if is_remote(location) or location.startswith(ASSET):
         return location.rstrip("/") if is_s3(location) else location
     return os.path.realpath(local(folder, location))
 

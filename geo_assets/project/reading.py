@@ -80,13 +80,16 @@ def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None
     _check_outputs([(key, PurePath(place)) for key, place in outputs], settings, folder)
     written = frozenset(place for _, place in outputs)
     s3 = s3 or S3Access(**settings.s3.model_dump())
+    store = resolve(folder, settings.store)
     return Project(
         path=file,
         database=os.environ.get("GEO_ASSETS_DATABASE_URL") or settings.database,
-        store=resolve(folder, settings.store),
+        store=store,
         s3=s3,
         layers={
-            name: Layer(name, one, folder, written, S3Access(**dict(one.s3)) if one.s3 else s3)
+            name: Layer(
+                name, one, folder, written, S3Access(**dict(one.s3)) if one.s3 else s3, store
+            )
             for name, one in settings.layers.items()
         },
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geo_assets.locations import S3Access, split_s3
@@ -46,6 +47,12 @@ def read_all(location: str, access: S3Access) -> bytes:
     with reaching(location):
         client, path = client_for(location, access)
         return bytes(client.get(path).bytes())
+
+
+def download(location: str, target: Path, access: S3Access) -> None:
+    with reaching(location), target.open("wb") as file:
+        client, path = client_for(location, access)
+        file.writelines(client.get(path).stream())
 
 
 def read_range(location: str, version: str, start: int, end: int, access: S3Access) -> bytes:

@@ -43,6 +43,10 @@ class BucketStore:
 
         self._each(upload, objects)  # The first are on their way while the rest are being made.
 
+    def put_file(self, name: str, path: Path) -> None:
+        with self._client(name) as client:
+            client.put(self._key(name), path)
+
     def flush(self) -> None:
         """An object is durable once it has been accepted."""
 
@@ -59,7 +63,8 @@ class BucketStore:
         return self._each(size, names)
 
     def copy_to(self, name: str, path: Path) -> None:
-        path.write_bytes(self.get(name))
+        with path.open("wb") as file:
+            file.writelines(self._pieces(name))
 
     def listing(self, prefix: str) -> dict[str, datetime]:
         try:
@@ -95,6 +100,10 @@ class BucketStore:
 
     def uri(self, name: str = "") -> str:
         return f"{self.root}/{name}".removesuffix("/")
+
+    def _pieces(self, name: str) -> Iterator[Any]:
+        with self._client(name) as client:
+            yield from client.get(self._key(name))
 
     def _key(self, name: str) -> str:
         return split_s3(self.uri(name))[1]

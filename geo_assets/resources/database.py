@@ -49,8 +49,7 @@ class Database:
         except psycopg.errors.InsufficientPrivilege as error:
             raise DatabaseError(
                 f"The database refused this role: {error.diag.message_primary}.\n"
-                "Connect as the role that owns the schemas geo_assets and dagster, or become a "
-                "member of it."
+                "Connect as the writer, or have the tables' owner run `geo-assets db roles`."
             ) from error
         except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
             raise DatabaseError(

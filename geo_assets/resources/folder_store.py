@@ -24,6 +24,10 @@ class FolderStore:
             with self._writing(), replacing(self.root / one.name) as draft:
                 draft.write_bytes(one.data)
 
+    def put_file(self, name: str, path: Path) -> None:
+        with self._writing(), replacing(self.root / name) as draft:
+            clone(path, draft)
+
     def flush(self) -> None:
         with self._writing():
             flush_file_system(self.root)

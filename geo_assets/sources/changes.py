@@ -18,7 +18,7 @@ class SceneChanges:
     moved: tuple[Scene, ...]
     """The same name and content at another URI, as when the whole source has moved."""
     reread: tuple[Scene, ...]
-    """The same file, understood differently: under a new recipe, or with a new acquisition time."""
+    """The same file, understood differently: under a new recipe, time or derivation."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.corrected or self.withdrawn or self.moved or self.reread)
@@ -43,10 +43,13 @@ def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChange
         reread=tuple(
             new
             for was, new in same
-            if was.files.uri == new.files.uri
-            and (was.raster, was.files.acquired_at) != (new.raster, new.files.acquired_at)
+            if was.files.uri == new.files.uri and _understanding(was) != _understanding(new)
         ),
     )
+
+
+def _understanding(scene: Scene) -> object:
+    return scene.raster, scene.acquired_at, scene.files.dataset
 
 
 def disturbed(before: Sequence[Scene], now: Sequence[Scene]) -> list[Scene]:

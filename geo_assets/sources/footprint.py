@@ -54,17 +54,7 @@ class Georeference:
         longitudes, latitudes = self._lonlat(*self._outline())
         if not np.isfinite([longitudes, latitudes]).all():
             return self._sampled_extent()
-        longitudes = np.unwrap(longitudes, period=360)
-        ring = list(zip(longitudes, latitudes, strict=True))
-        if abs(longitudes[-1] - longitudes[0]) > 180:  # The outline winds round a pole.
-            pole = 90.0 if self._contains(0, 90) else -90.0
-            ring += [(longitudes[-1], pole), (longitudes[0], pole)]
-        unwrapped = shapely.make_valid(Polygon(ring))
-        turns = range(
-            math.floor((longitudes.min() + 180) / 360), math.ceil((longitudes.max() + 180) / 360)
-        )
-        pieces = [translate(unwrapped, -360 * turn) & _WORLD for turn in turns]
-        return polygons_of(shapely.union_all(pieces))
+        return ring_extent(longitudes, latitudes, holds_north_pole=self._contains(0, 90))
 
     def pixel_sizes(self, grid: Grid) -> tuple[float, float] | None:
         """The short side of a typical pixel and the long side of the largest, in grid units."""
@@ -116,6 +106,23 @@ class Georeference:
         points += [centre for centre in centres if self._contains(*centre)]
         x, y = np.unique(np.reshape(points, (-1, 2)) // 2 * 2, axis=0).T
         return polygons_of(shapely.union_all(shapely.box(x - 2, y - 2, x + 4, y + 4)) & _WORLD)
+
+
+def ring_extent(
+    longitudes: Coordinates, latitudes: Coordinates, *, holds_north_pole: bool
+) -> MultiPolygon:
+    """The ground inside a dense, closed ring, split at the antimeridian."""
+    longitudes = np.unwrap(longitudes, period=360)
+    ring = list(zip(longitudes, latitudes, strict=True))
+    if abs(longitudes[-1] - longitudes[0]) > 180:  # It winds round a pole.
+        pole = 90.0 if holds_north_pole else -90.0
+        ring += [(longitudes[-1], pole), (longitudes[0], pole)]
+    unwrapped = shapely.make_valid(Polygon(ring))
+    turns = range(
+        math.floor((longitudes.min() + 180) / 360), math.ceil((longitudes.max() + 180) / 360)
+    )
+    pieces = [translate(unwrapped, -360 * turn) & _WORLD for turn in turns]
+    return polygons_of(shapely.union_all(pieces))
 
 
 def on_grid(extent: MultiPolygon, grid: Grid) -> MultiPolygon:

@@ -14,6 +14,7 @@ from geo_assets.errors import SourceError
 from geo_assets.grid import load_grid
 from geo_assets.locations import shown
 from geo_assets.project import Layer
+from geo_assets.sources.acquisition import time_in_tags
 from geo_assets.sources.bands import Unusable, choose_bands, split_alpha
 from geo_assets.sources.footprint import on_grid, period_of
 from geo_assets.sources.opening import OpenScene, read_sidecar
@@ -67,7 +68,7 @@ def _stacked(rasters: list[Raster], files: SceneFiles, layer: Layer) -> Raster:
     for raster, file in zip(rasters, files.rasters, strict=True):
         if raster.bands.colour != (1,) or raster.bands.alpha:
             fault = "has more than one band"
-        elif replace(raster, bands=first.bands, media_type=first.media_type) != first:
+        elif _pixels(raster) != _pixels(first):
             fault = f"does not lie on the same pixels as {files.rasters[0].name}"
         else:
             continue
@@ -79,6 +80,10 @@ def _stacked(rasters: list[Raster], files: SceneFiles, layer: Layer) -> Raster:
     nodata = tuple(value for band in colour for value in rasters[band - 1].bands.nodata or ())
     complete = nodata if len(nodata) == len(colour) else None
     return replace(first, bands=Bands(colour, alpha, complete, first.bands.masked))
+
+
+def _pixels(raster: Raster) -> object:
+    return raster.crs, raster.transform, raster.width, raster.height
 
 
 def _describe(dataset: DatasetReader, files: SceneFiles, layer: Layer, table: str) -> Raster:
@@ -118,6 +123,7 @@ def _describe(dataset: DatasetReader, files: SceneFiles, layer: Layer, table: st
         footprint=footprint.simplify(sizes[0] / 50).wkb_hex,
         pixel_size=sizes[0],
         largest_pixel=sizes[1],
+        acquired=acquired.isoformat() if (acquired := time_in_tags(dataset)) else None,
     )
 
 

@@ -1,34 +1,41 @@
 """The scenes of a layer's source, without opening any."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.keys import canonical_json, sha256
 from geo_assets.locations import is_remote, is_s3, is_web, shown
 from geo_assets.project import Layer
+from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.origins.folder import list_folder
 from geo_assets.sources.origins.names import is_raster
-from geo_assets.sources.scene import SceneFiles
+from geo_assets.sources.scene import Product, SceneFiles
 
 
-def list_scenes(layer: Layer, *, may_be_empty: bool = False) -> list[SceneFiles]:
-    """In mosaic order, bottom first. An empty source is refused, as it may be unmounted."""
+def list_scenes(
+    layer: Layer, products: Iterable[Product] = (), *, may_be_empty: bool = False
+) -> list[SceneFiles]:
+    """In mosaic order, bottom first. An empty source is refused, as it may be unmounted.
+
+    `products` are what the asset holds, if the source is one.
+    """
     try:
-        local = not is_remote(layer.source) and not is_stac(layer.source)
-        scenes = list_folder(layer) if local else _list_elsewhere(layer)
+        local = not (layer.asset or is_remote(layer.source) or is_stac(layer.source))
+        scenes = list_folder(layer) if local else _list_elsewhere(layer, products)
     except OSError as error:
         raise SourceError(
             f"{error.filename} cannot be read: {error.strerror}. Nothing was withdrawn.\n"
             f"Mount or restore it, or correct source under [layers.{layer.name}]."
         ) from error
     if not scenes and not may_be_empty:
+        remedy = "Materialize it" if layer.asset else "Mount it or put rasters there"
         raise SourceError(
             f"{shown(layer.source)} holds no scenes. Nothing was withdrawn.\n"
-            "Mount it or put rasters there, or correct source and exclude under "
-            f"[layers.{layer.name}]."
+            f"{remedy}, or correct source and exclude under [layers.{layer.name}]."
         )
-    return sorted(scenes, key=lambda files: files.name)
+    return sorted((_dated(files, layer) for files in scenes), key=lambda files: files.name)
 
 
 def is_stac(source: str) -> bool:
@@ -57,26 +64,40 @@ def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
     """While this stays the same, a survey would find nothing new."""
     settings = [layer.recipe.settings(), layer.settings.zoom, layer.settings.block_zoom]
     files = [
-        (one.name, one.label, one.signature, str(one.modified_at), str(one.acquired_at))
+        (one.name, one.label, one.signature, f"{one.modified_at} {one.acquired_at} {one.dataset}")
         for one in listing
     ]
     return sha256(canonical_json([settings, files]))
 
 
-def _list_elsewhere(layer: Layer) -> list[SceneFiles]:
+def _dated(files: SceneFiles, layer: Layer) -> SceneFiles:
+    if files.acquired_at or not (pattern := layer.settings.acquired):
+        return files
+    if moment := time_in_name(files.name, pattern):
+        return replace(files, acquired_at=moment)
+    raise SourceError(
+        f"{files.label} has no time like {pattern} in its name. Nothing was changed.\n"
+        f"Rename or exclude it, or correct acquired under [layers.{layer.name}]."
+    )
+
+
+def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
     """Kept apart, since a folder has no need of these slow imports."""
     from geo_assets.remote.failures import RemoteError
-    from geo_assets.remote.objects import describe
-    from geo_assets.sources.origins.bucket import list_bucket, remote_scene
+    from geo_assets.sources.origins.bucket import list_bucket
+    from geo_assets.sources.origins.file import list_file
 
     try:
+        if layer.asset:
+            from geo_assets.sources.origins.asset import list_products
+
+            return list_products(layer, products)
         if is_stac(layer.source):
             from geo_assets.sources.origins.stac import list_items
 
             return list_items(layer)
         if is_s3(layer.source):
             return list_bucket(layer)
-        name = shown(layer.source).rpartition("/")[2]
-        return [remote_scene(name, describe(layer.source, layer.s3), [])]
+        return [list_file(layer.source, layer.s3)]
     except RemoteError as error:
         raise SourceError(str(error).replace("\n", " Nothing was withdrawn.\n", 1)) from None

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from geo_assets.locations import shown, uri_of
 
@@ -47,6 +48,8 @@ class SceneFiles:
     acquired_at: datetime | None = None
     item: str | None = None
     """The URI of its STAC item."""
+    dataset: UUID | None = None
+    """Its record in the lineage, if an asset made it."""
 
     @property
     def all(self) -> tuple[SourceFile, ...]:
@@ -74,6 +77,7 @@ class SceneFiles:
             "sidecars": [*map(astuple, self.sidecars)],
             "times": [time and time.isoformat() for time in times],
             "item": self.item,
+            "dataset": self.dataset and str(self.dataset),
         }
 
     @classmethod
@@ -82,7 +86,22 @@ class SceneFiles:
             tuple(SourceFile(*file) for file in listed[key]) for key in ("rasters", "sidecars")
         )
         modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
-        return cls(name, rasters, sidecars, modified, written, acquired, listed["item"])
+        dataset = listed["dataset"] and UUID(listed["dataset"])
+        return cls(name, rasters, sidecars, modified, written, acquired, listed["item"], dataset)
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """What one partition of an asset holds, as the dataset ledger has it."""
+
+    name: str
+    location: str
+    sha256: str
+    dataset: UUID | None
+    """None if the asset only names a file from outside."""
+    modified_at: datetime
+    recorded_at: datetime
+    acquired_at: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +136,8 @@ class Raster:
     pixel_size: float
     """Of a typical pixel, in the grid's units."""
     largest_pixel: float
+    acquired: str | None = None
+    """The time in its tags, in ISO 8601."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -145,3 +166,9 @@ class Scene:
     @property
     def name(self) -> str:
         return self.files.name
+
+    @property
+    def acquired_at(self) -> datetime | None:
+        """From its catalog or its name, or else from its tags."""
+        tagged = self.raster.acquired
+        return self.files.acquired_at or (datetime.fromisoformat(tagged) if tagged else None)

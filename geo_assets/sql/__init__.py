@@ -1,11 +1,13 @@
 """The schema's numbered migrations, and the named queries that the code runs on it."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeAlias
 
 import psycopg
+from psycopg import sql
 
 Connection: TypeAlias = psycopg.Connection[Any]
 """In autocommit mode, with rows as named tuples."""
@@ -14,6 +16,15 @@ Connection: TypeAlias = psycopg.Connection[Any]
 def query(name: str) -> bytes:
     """The statement under `-- name: NAME` in the `queries` folder."""
     return _queries()[name]
+
+
+def naming(name: str, /, **identifiers: str | Sequence[str]) -> sql.Composed:
+    """A statement with its `{places}` filled by quoted identifiers, or lists of them."""
+    quoted = {
+        place: sql.SQL(", ").join(map(sql.Identifier, [one] if isinstance(one, str) else one))
+        for place, one in identifiers.items()
+    }
+    return sql.SQL(query(name).decode()).format(**quoted)
 
 
 def run(connection: Connection, name: str, /, **parameters: object) -> psycopg.Cursor[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
-from geo_assets.lineage.record import Input
+from geo_assets.lineage.rows import Input
 from geo_assets.sql import Connection, run
 from geo_assets.state.ledger import Entry, entries_at, entries_under
 from geo_assets.state.pending import Claim, pending_work
@@ -56,8 +56,7 @@ class Batch:
         if self.block is None:
             children = (child for child in tile.children() if child in self.datasets)
             return list(dict.fromkeys(self.datasets[child] for child in children))
-        ids = self.revision.source_ids
-        return [Input("source", ids[scene]) for scene in self.difference.plan[tile].scenes]
+        return [self.revision.inputs[scene] for scene in self.difference.plan[tile].scenes]
 
 
 def compare_block(connection: Connection, layer: str, planner: Planner, root: Tile) -> Difference:

@@ -6,7 +6,7 @@ from psycopg.types.json import Jsonb
 
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
-from geo_assets.lineage.record import Author, source_id, source_row
+from geo_assets.lineage.rows import Author, scene_input, scene_row
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, one, query, run
@@ -82,9 +82,7 @@ def _scene_rows(
 ) -> tuple[list[Row], list[Row]]:
     """For `source` and for `scene_change`."""
     head = seen.head
-    before = (
-        {s.name: id_ for s, id_ in zip(head.scenes, head.source_ids, strict=True)} if head else {}
-    )
+    before = {s.name: one for s, one in zip(head.scenes, head.inputs, strict=True)} if head else {}
     sources, changes = {}, list[Row]()
     for kind in (field.name for field in fields(seen.changes)):
         for scene in getattr(seen.changes, kind):
@@ -93,14 +91,17 @@ def _scene_rows(
                 "name": scene.name,
                 "revision": number,
                 "kind": kind,
+                "sha256": scene.digest,
             }
             if kind == "withdrawn":
-                changes.append({**change, "source_id": before[scene.name]})
+                changes.append({**change, **before[scene.name].column})
                 continue
-            id_ = source_id(scene)
-            supersedes = before[scene.name] if kind == "corrected" else None
-            sources[id_] = source_row(scene, seen.observed_at, supersedes)
-            changes.append({**change, "source_id": id_, "facts": scene.raster.to_json()})
+            new = scene_input(scene)
+            if new.kind == "source":
+                corrects = kind == "corrected" and before[scene.name].kind == "source"
+                supersedes = before[scene.name].id if corrects else None
+                sources[new.id] = scene_row(scene, seen.observed_at, supersedes)
+            changes.append({**change, **new.column, "facts": scene.raster.to_json()})
     for row in run(connection, "known_sources", ids=list(sources)):
         del sources[row.id]
     return list(sources.values()), changes

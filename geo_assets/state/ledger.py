@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from geo_assets.grid import Grid, Tile
+from geo_assets.lineage.manifest import TileVersion
 from geo_assets.sources.footprint import lonlat_bounds
 from geo_assets.sql import Connection, query, run
-from geo_assets.state.addresses import address_of, as_columns
+from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.tiling.content import Content
 
 
@@ -21,20 +22,6 @@ class Entry:
     source_digest: bytes
     content: Content
     step_id: UUID
-
-
-class TileVersion(NamedTuple):
-    """A row of `tile_version` and of a manifest. With only an address, it is a removal."""
-
-    tile: Tile
-    work_key: bytes | None = None
-    source_digest: bytes | None = None
-    sha256: bytes | None = None
-    size: int | None = None
-    valid_px_pct: float | None = None
-    inputs: list[int] | None = None
-    """The numbers of the step's inputs that touch it."""
-    used: list[int] | None = None
 
 
 def entries_under(connection: Connection, layer: str, root: Tile) -> dict[Tile, Entry]:

@@ -11,7 +11,8 @@ from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.survey import survey_scenes
 from geo_assets.sql import Connection, run
-from geo_assets.state.addresses import address_of
+from geo_assets.sql.addresses import address_of
+from geo_assets.state.datasets import products_of
 from geo_assets.state.pending import with_overviews
 from geo_assets.state.revisions import Revision, find_head
 from geo_assets.tiling.coverage import Coverage
@@ -59,7 +60,7 @@ def observe(
     head = find_head(connection, layer.name)
     known = head.scenes if head else []
     reinspect = head is not None and head.recipe != layer.recipe
-    listing = list_scenes(layer)
+    listing = list_scenes(layer, products_of(connection, layer))
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
     scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)

@@ -7,7 +7,7 @@ from typing import Literal
 from geo_assets.errors import Superseded
 from geo_assets.grid import Layout, Tile
 from geo_assets.sql import Connection, run
-from geo_assets.state.addresses import address_of, as_columns
+from geo_assets.sql.addresses import address_of, as_columns
 
 Kind = Literal["block", "overview"]
 

@@ -7,8 +7,8 @@ from geo_assets.grid import Tile
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
 from geo_assets.sql import Connection, one, run
+from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding
-from geo_assets.state.addresses import address_of
 from geo_assets.state.batches import by_zoom, compare_block, compare_overviews
 from geo_assets.state.pending import add_pending, with_overviews
 from geo_assets.state.revisions import Revision, load_head
@@ -62,7 +62,9 @@ def _record(
     if released != head.number:
         tiles = one(connection, "count_tiles", layer=layer).tiles
         row: Row = {"layer": layer, "number": head.number, "released_at": now, "tiles": tiles}
-        journal.append(connection, "release", layer, {"release": [row]}, **watermark)
+        served: Row = {"layer": layer, "since": now, "release": head.number}
+        rows = {"release": [row], "serving": [served]}
+        journal.append(connection, "release", layer, rows, **watermark)
         run(connection, "serve_release", layer=layer, release=head.number)
     elif watermark:
         journal.append(connection, "watermark", layer, {}, **watermark)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from uuid import UUID
 
 from geo_assets.errors import BuildError
 from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
+from geo_assets.lineage.rows import Input
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
 from geo_assets.sql import Connection, run
 from geo_assets.tiling.plan import Planner
@@ -21,7 +21,8 @@ class Revision:
     layout: Layout
     scenes: Sequence[Scene]
     """In mosaic order."""
-    source_ids: Sequence[UUID]
+    inputs: Sequence[Input]
+    """Each scene's record in the lineage."""
 
     @cached_property
     def planner(self) -> Planner:
@@ -50,7 +51,7 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         Recipe.from_settings(head.settings),
         Layout(head.min_zoom, head.top_zoom, head.block_zoom),
         scenes,
-        [row.source_id for row in rows],
+        [Input("source" if r.source_id else "dataset", r.source_id or r.dataset_id) for r in rows],
     )
 
 

@@ -18,6 +18,7 @@ from geo_assets.render.placement import Frame, Placement, Window, place
 from geo_assets.sources.footprint import transformer
 from geo_assets.sources.reading import read_window
 from geo_assets.sources.scene import Scene
+from geo_assets.store import has_map
 
 _GDAL: dict[str, Any] = {
     "GDAL_CACHEMAX": 64 << 20,
@@ -37,7 +38,7 @@ class RenderedTile:
     used: frozenset[int] = frozenset()
     """The scenes that gave it a pixel."""
     contributors: list[Mask] | None = None
-    """At the top zoom, if several scenes were used: the pixels that each gave, bottom first."""
+    """At the top zoom, the pixels that each used scene gave, bottom first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +90,7 @@ class Metatile:
         if mosaic is None:
             return RenderedTile(tile, None)
         masks = [mask for _, mask in sorted(mosaic.gave.items()) if mask is not None]
-        contributors = masks if len(masks) > 1 else None
+        contributors = masks if has_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
         return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.gave), contributors)
 
 

@@ -8,7 +8,7 @@ from geo_assets.errors import BuildError, SourceError, StoreError, Superseded
 from geo_assets.io_managers.commit import commit_batch
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, Work
-from geo_assets.lineage.record import Author
+from geo_assets.lineage.rows import Author
 from geo_assets.locations import S3Access
 from geo_assets.progress import watching
 from geo_assets.resources.database import Database

@@ -11,31 +11,20 @@ import morecantile
 import psycopg
 import pytest
 
-from geo_assets.lineage.explain import sources_of
-from geo_assets.render.pixels import unpack_contributors
-from geo_assets.store import contributors_name, tile_name
-from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
+import geo_assets
+from geo_assets.store import tile_name
+from tests.support.scenes import RED, flat, tile_at
 from tests.support.site import LAYER
 
 APPEND_ONLY = [
     *("source", "process_step", "dataset", "step_input", "audit_log"),
     *("recipe", "revision", "scene_change", "tile_version", "release"),
+    *("serving", "dataset_version"),
 ]
 
 
-@pytest.fixture
-def built(site):
-    """In the first tile, c.tif hides a.tif and lies beside b.tif."""
-    site.deliver("a.tif", flat(RED, 50, 50), 40, 40)
-    site.deliver("b.tif", flat(GREEN, 136), 120, 20)
-    site.deliver("c.tif", flat(BLUE), 20, 20)
-    site.build()
-    return site
-
-
 def sources(site, tile):
-    with site.connect() as connection:
-        return [(Path(one.uri).name, one.used) for one in sources_of(connection, LAYER, tile)]
+    return [(one.name, one.used) for one in geo_assets.explain(site.project, LAYER, tile).sources]
 
 
 def test_the_ledger_describes_each_tile(built):
@@ -76,12 +65,6 @@ def test_gis_programs_can_load_the_ledger_by_area_through_an_index(built):
         assert "tile_st_makeenvelope_idx" in json.dumps(tuple(plan.fetchone()))
 
 
-def test_a_hidden_scene_is_an_input_but_is_not_used(built):
-    expected = [("a.tif", False), ("b.tif", True), ("c.tif", True)]
-    assert sources(built, tile_at()) == expected
-    assert sorted(sources(built, tile_at(zoom=6))) == expected
-
-
 def test_a_reused_tile_names_todays_scenes(built):
     built.configure(version="2")
     built.build()
@@ -92,15 +75,6 @@ def test_a_reused_tile_names_todays_scenes(built):
     built.build()
     expected = [("x.tif", False), ("y.tif", True), ("z.tif", True)]
     assert sources(built, tile_at()) == sorted(sources(built, tile_at(zoom=8))) == expected
-
-
-def test_where_scenes_meet_a_map_says_which_gave_each_pixel(built):
-    name = contributors_name(LAYER, tile_at(), built.ledger()[tile_at()].work_key)
-    b, c = unpack_contributors(built.store.get(name))
-    assert b[20:120, 121:].all()
-    assert c[20:120, 20:119].all()
-    assert not b[:, :119].any()
-    assert not c[:, 121:].any()
 
 
 def test_lineage_leads_from_the_top_overview_to_the_scenes(built):

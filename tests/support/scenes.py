@@ -20,11 +20,15 @@ PIXEL = 2 * HALF_WORLD / 2**ZOOM / 256
 RED, GREEN, BLUE = (200, 0, 0), (0, 200, 0), (0, 0, 200)
 
 
+def public_file(name):
+    path = Path(__file__).resolve().parents[3] / "shared/data" / name
+    if not path.exists():
+        pytest.skip(f"the public file {name} is not beside the checkout")
+    return path
+
+
 def public_data(name):
-    folder = Path(__file__).resolve().parents[3] / "shared/data/raster" / name
-    if not folder.is_dir():
-        pytest.skip(f"the public sample {name} is not beside the checkout")
-    return folder
+    return public_file(f"raster/{name}")
 
 
 def tile_at(right=0, down=0, zoom=ZOOM):
@@ -70,3 +74,9 @@ def write_world_file(path, transform):
 
 def with_ancestors(tiles, lowest):
     return {tile.ancestor(zoom) for tile in tiles for zoom in range(lowest, tile.z + 1)}
+
+
+def lonlat(left, top):
+    """Of the place that lies so many pixels from the origin's corner."""
+    x, y = placed() @ (left, top)
+    return 180 * x / HALF_WORLD, math.degrees(math.atan(math.sinh(math.pi * y / HALF_WORLD)))

@@ -1,5 +1,6 @@
 """A project in a folder, driven as a user would drive it."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -9,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
+from typer.testing import CliRunner
 
 import geo_assets
+from geo_assets.cli.main import app
 from geo_assets.files import replacing
 from geo_assets.grid import Tile
 from geo_assets.resources.database import Database
@@ -71,6 +74,27 @@ class Site:
     def status(self, layer=LAYER):
         return geo_assets.status(self.project, layer)[layer]
 
+    def explain(self, tile=None, **options):
+        return geo_assets.explain(self.project, LAYER, tile, **options)
+
+    def derive(self, name, *inputs, **options):
+        """Record that a file of that name, which need not exist, was made from the inputs."""
+        product = options.pop("product", None) or described(geo_assets.Dataset, name)
+        options = {"algorithm": "make", "version": "1", **options}
+        return geo_assets.record_derivation(self.project, product=product, inputs=inputs, **options)
+
+    def ask(self, *arguments, status=0):
+        """The output of a command, run in this process."""
+        environment = {"GEO_ASSETS_PROJECT": str(self.folder / "geo-assets.toml")}
+        done = CliRunner().invoke(
+            app, [*map(str, arguments)], env=environment, catch_exceptions=False
+        )
+        assert done.exit_code == status, done.output
+        return done.output
+
+    def ask_json(self, *arguments):
+        return json.loads(self.ask(*arguments, "--json"))
+
     def sql(self, statement, *parameters):
         with self.connect() as connection:
             cursor = connection.execute(statement, parameters or None)
@@ -118,6 +142,12 @@ class Site:
                 return clean.published()
             finally:
                 shutil.rmtree(clean.folder)
+
+
+def described(kind, name, content=None, **facts):
+    """A Source or a Dataset that is not read."""
+    digest = hashlib.sha256((content or name).encode()).hexdigest()
+    return kind(f"s3://archive/{name}", sha256=digest, **facts)
 
 
 COMMAND = [sys.executable, "-m", "geo_assets"]

@@ -8,9 +8,10 @@ from pathlib import Path
 from geo_assets.errors import ProjectError
 from geo_assets.files import locked
 from geo_assets.grid import Tile
-from geo_assets.lineage.explain import TileSource, sources_of
+from geo_assets.lineage.explain import TileSource
 from geo_assets.operations.build import LayerBuild, build
 from geo_assets.operations.demo.landscape import SHEETS, sheet_name, write_sheet
+from geo_assets.operations.provenance import explain
 from geo_assets.project import LayerSettings, Project, load_project
 from geo_assets.project.model import STATE_FOLDER
 from geo_assets.project.reading import FILE_NAME
@@ -53,7 +54,7 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> Tour:
     say(f"1. Writing {SHEETS**2} sample scenes to {scenes}")
     _write_scenes(scenes)
 
-    with Database.of(project).connect() as connection:
+    with Database.of(project).connect():
         say("2. Building them")
         first = build(project, LAYER)[LAYER]
         say(f"   Release {first.release}: built {first.built} of {first.tiles} tiles")
@@ -62,7 +63,7 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> Tour:
         second = build(project, LAYER)[LAYER]
         say(f"   Release {second.release}: built {second.built} of {second.tiles} tiles")
         say(f"4. Asking what tile {_EXPLAINED} was made from")
-        sources = sources_of(connection, LAYER, _EXPLAINED)
+        sources = explain(project, LAYER, _EXPLAINED).sources
     return Tour(folder, first, sheet_name(*_CLOUDY), second, str(_EXPLAINED), sources)
 
 

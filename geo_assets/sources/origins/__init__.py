@@ -1,1 +1,1 @@
-"""Each kind of source, listed as scenes without opening any: folder, bucket and STAC."""
+"""Each kind of source, listed as scenes without opening any: folder, bucket, STAC and asset."""

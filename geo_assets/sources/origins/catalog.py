@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pystac
 from pystac_client import ItemSearch
@@ -15,7 +13,7 @@ from pystac_client.stac_api_io import StacApiIO
 from urllib3 import Retry
 
 from geo_assets.errors import ProjectError, SourceError
-from geo_assets.locations import is_s3, is_web, redacted, shown
+from geo_assets.locations import is_s3, is_web, location_of, redacted, shown
 from geo_assets.project import Layer
 from geo_assets.remote.objects import read_all
 
@@ -99,15 +97,15 @@ class _Reader:
         if is_web(href):
             data: str | bytes = self._web.request(href)
         else:
-            data = read_all(href, self._layer.s3) if is_s3(href) else local_path(href).read_bytes()
+            data = (
+                read_all(href, self._layer.s3)
+                if is_s3(href)
+                else Path(location_of(href)).read_bytes()
+            )
         document = json.loads(data)
         if not isinstance(document, dict):
             raise ValueError(f"{shown(href)} holds no JSON object")
         return document
-
-
-def local_path(href: str) -> Path:
-    return Path(url2pathname(urlsplit(href).path) if href.startswith("file:") else href)
 
 
 def _link(document: Document, relation: str) -> Document | None:

@@ -9,11 +9,10 @@ from datetime import UTC, datetime
 import pystac
 
 from geo_assets.errors import SourceError
-from geo_assets.locations import is_remote, is_web, shown, uri_of
+from geo_assets.locations import is_remote, is_web, location_of, shown, uri_of
 from geo_assets.project import Layer
-from geo_assets.remote.objects import describe
-from geo_assets.sources.origins.bucket import remote_scene
-from geo_assets.sources.origins.catalog import local_path, read_items
+from geo_assets.sources.origins.catalog import read_items
+from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
 from geo_assets.sources.origins.names import is_excluded, is_raster
 from geo_assets.sources.scene import SceneFiles
@@ -66,15 +65,12 @@ def _chosen_assets(item: pystac.Item, layer: Layer) -> list[pystac.Asset]:
 def _listed(name: str, asset: pystac.Asset, layer: Layer, local: LocalScenes) -> SceneFiles:
     """The file itself is asked for its version: an item may lag behind it, or run ahead."""
     href = asset.href if is_remote(asset.href) else asset.get_absolute_href() or asset.href
-    if is_remote(href):
-        files = remote_scene(name, describe(href, layer.s3), [])
-    elif is_web(layer.source):
+    if is_web(layer.source) and not is_remote(href):
         raise SourceError(
             f"Item {name} is on the web, but its asset {shown(href)} is not; a catalog may not "
             "name this machine's files.\nCorrect the item, or use a local copy of the catalog."
         )
-    else:
-        files = local.scene(name, local_path(href))
+    files = replace(list_file(location_of(href), layer.s3, local), name=name)
     checksum = _SHA256_MULTIHASH.fullmatch(str(asset.extra_fields.get("file:checksum")).lower())
     return replace(files, rasters=(replace(files.rasters[0], sha256=checksum and checksum[1]),))
 

@@ -14,6 +14,7 @@ CREATE TABLE source (
     media_type text NOT NULL,
     sha256 bytea NOT NULL CHECK (length(sha256) = 32),
     extent geometry(MultiPolygon, 4326),
+    native_srid integer,
     modified_at timestamptz,
     acquired_at timestamptz,
     ingested_at timestamptz NOT NULL,
@@ -23,6 +24,8 @@ CREATE INDEX ON source (sha256);
 CREATE INDEX ON source USING hash (uri);
 CREATE INDEX ON source USING gist (extent);
 CREATE INDEX ON source USING brin (ingested_at);
+CREATE INDEX ON source (coalesce(acquired_at, modified_at));
+CREATE INDEX ON source (supersedes) WHERE supersedes IS NOT NULL;
 COMMENT ON TABLE source IS 'One content at one URI, as it came from outside.';
 
 CREATE TABLE process_step (
@@ -42,13 +45,22 @@ CREATE TABLE dataset (
     id uuid PRIMARY KEY,
     label text NOT NULL,
     step_id uuid NOT NULL UNIQUE REFERENCES process_step,
+    layer text,
     uri text NOT NULL,
+    media_type text NOT NULL,
     sha256 bytea NOT NULL CHECK (length(sha256) = 32),
     extent geometry(MultiPolygon, 4326),
-    native_srid integer
+    native_srid integer,
+    modified_at timestamptz,
+    acquired_at timestamptz,
+    supersedes uuid REFERENCES dataset
 );
+CREATE INDEX ON dataset (sha256);
+CREATE INDEX ON dataset USING hash (uri);
 CREATE INDEX ON dataset USING gist (extent);
-COMMENT ON TABLE dataset IS 'The product of a step. For tiles it is their manifest.';
+CREATE INDEX ON dataset (coalesce(acquired_at, modified_at));
+CREATE INDEX ON dataset (supersedes) WHERE supersedes IS NOT NULL;
+COMMENT ON TABLE dataset IS 'The product of a step. With a layer, it is a manifest of tiles.';
 
 CREATE TABLE step_input (
     step_id uuid REFERENCES process_step,
@@ -70,6 +82,7 @@ CREATE TABLE audit_log (
     previous_hash bytea NOT NULL UNIQUE,
     hash bytea NOT NULL
 );
+CREATE INDEX ON audit_log (layer, number) WHERE kind = 'release';
 COMMENT ON TABLE audit_log IS 'The journal: hash = SHA-256(previous_hash || record).';
 
 -- History, append-only ---------------------------------------------------------------------------
@@ -97,12 +110,16 @@ CREATE TABLE scene_change (
     name text,
     revision integer,
     kind text NOT NULL CHECK (kind IN ('added', 'corrected', 'withdrawn', 'moved', 'reread')),
-    source_id uuid NOT NULL REFERENCES source,
+    source_id uuid REFERENCES source,
+    dataset_id uuid REFERENCES dataset,
+    sha256 bytea NOT NULL,
     facts jsonb CHECK ((facts IS NULL) = (kind = 'withdrawn')),
     PRIMARY KEY (layer, name, revision),
-    FOREIGN KEY (layer, revision) REFERENCES revision
+    FOREIGN KEY (layer, revision) REFERENCES revision,
+    CHECK (num_nonnulls(source_id, dataset_id) = 1)
 );
-CREATE INDEX ON scene_change (source_id);
+CREATE INDEX ON scene_change (coalesce(source_id, dataset_id));
+CREATE INDEX ON scene_change (sha256);
 
 -- It has no foreign keys, which would cost more than the rest of a commit.
 CREATE TABLE tile_version (
@@ -123,6 +140,7 @@ CREATE TABLE tile_version (
     PRIMARY KEY (layer, z, x, y, built_at)
 ) PARTITION BY RANGE (built_at);
 CREATE INDEX ON tile_version (layer, revision);
+CREATE INDEX ON tile_version (step_id);
 COMMENT ON TABLE tile_version IS 'Without a work_key it is a removal; without a sha256, empty.';
 
 CREATE TABLE release (
@@ -133,6 +151,30 @@ CREATE TABLE release (
     PRIMARY KEY (layer, number),
     FOREIGN KEY (layer, number) REFERENCES revision
 );
+
+CREATE TABLE serving (
+    layer text,
+    since timestamptz,
+    release integer NOT NULL,
+    PRIMARY KEY (layer, since),
+    FOREIGN KEY (layer, release) REFERENCES release
+);
+COMMENT ON TABLE serving IS 'Each move of the pointer to the served release.';
+
+CREATE TABLE dataset_version (
+    asset text,
+    partition text,
+    number integer,
+    recorded_at timestamptz NOT NULL,
+    source_id uuid REFERENCES source,
+    dataset_id uuid REFERENCES dataset,
+    work_key bytea,
+    object text,
+    PRIMARY KEY (asset, partition, number),
+    CHECK (num_nonnulls(source_id, dataset_id) <= 1)
+);
+CREATE INDEX ON dataset_version (coalesce(source_id, dataset_id));
+COMMENT ON TABLE dataset_version IS 'What an asset returned. With neither id, a withdrawal.';
 
 -- Current state ----------------------------------------------------------------------------------
 
@@ -227,6 +269,83 @@ CREATE TABLE publication (
     release integer NOT NULL
 );
 
+-- The lineage, as it is asked about --------------------------------------------------------------
+
+CREATE VIEW lineage_record AS
+SELECT
+    id, 'source' AS kind, NULL AS label, uri, sha256, media_type, extent, native_srid,
+    acquired_at, modified_at, coalesce(acquired_at, modified_at) AS valid_at,
+    ingested_at AS recorded_at, supersedes,
+    NULL::uuid AS step_id, NULL AS algorithm, NULL AS version, NULL::jsonb AS parameters,
+    NULL AS actor, NULL AS run_id
+FROM source
+UNION ALL
+SELECT
+    dataset.id, CASE WHEN layer IS NULL THEN 'dataset' ELSE 'manifest' END, label, uri, sha256,
+    media_type, extent, native_srid,
+    acquired_at, modified_at, coalesce(acquired_at, modified_at),
+    performed_at, supersedes,
+    step_id, algorithm, version, parameters, actor, run_id
+FROM dataset JOIN process_step ON process_step.id = step_id;
+COMMENT ON VIEW lineage_record IS 'Every source, and every dataset with its step.';
+
+CREATE VIEW lineage_edge AS
+SELECT dataset.id AS product, source_id AS input, role, number
+FROM step_input JOIN dataset USING (step_id) WHERE source_id IS NOT NULL
+UNION ALL
+SELECT dataset.id, dataset_id, role, number
+FROM step_input JOIN dataset USING (step_id) WHERE dataset_id IS NOT NULL
+UNION ALL
+-- What came from outside may be a dataset's own file, whichever was recorded first.
+SELECT source.id, dataset.id, 'primary', 0 FROM source JOIN dataset USING (uri, sha256);
+
+CREATE VIEW scene_version AS
+SELECT
+    layer, name, coalesce(source_id, dataset_id) AS id, sha256, revision AS first_revision,
+    (
+        SELECT min(later.revision) FROM scene_change AS later
+        WHERE (later.layer, later.name) = (change.layer, change.name)
+            AND later.revision > change.revision
+    ) AS replaced_in
+FROM scene_change AS change WHERE kind <> 'withdrawn';
+
+CREATE VIEW dataset_ledger AS
+SELECT DISTINCT ON (asset, partition)
+    asset, partition, number, recorded_at, coalesce(source_id, dataset_id) AS id, work_key, object
+FROM dataset_version ORDER BY asset, partition, number DESC;
+COMMENT ON VIEW dataset_ledger IS 'What each partition holds now. A withdrawn one has no id.';
+
+CREATE VIEW holding AS
+SELECT record.*, found.holder, found.held
+FROM lineage_record AS record, LATERAL (
+    SELECT scene.layer AS holder, tstzrange(
+        first.observed_at,
+        CASE WHEN last.number IS NOT NULL THEN greatest(first.observed_at, last.observed_at) END
+    ) AS held
+    FROM scene_version AS scene
+    JOIN revision AS first ON (first.layer, first.number) = (scene.layer, first_revision)
+    LEFT JOIN revision AS last ON (last.layer, last.number) = (scene.layer, replaced_in)
+    WHERE scene.id = record.id
+    UNION ALL
+    SELECT 'asset:' || asset, tstzrange(recorded_at, (
+        SELECT greatest(next.recorded_at, this.recorded_at) FROM dataset_version AS next
+        WHERE (next.asset, next.partition, next.number)
+            = (this.asset, this.partition, this.number + 1)
+    ))
+    FROM dataset_version AS this WHERE coalesce(source_id, dataset_id) = record.id
+    UNION ALL
+    SELECT NULL, tstzrange(record.recorded_at, (
+        SELECT min(greatest(next.recorded_at, record.recorded_at))
+        FROM lineage_record AS next WHERE next.supersedes = record.id
+    ))
+    WHERE record.kind <> 'manifest'
+        AND NOT EXISTS (SELECT FROM scene_version WHERE id = record.id)
+        AND NOT EXISTS (
+            SELECT FROM dataset_version WHERE coalesce(source_id, dataset_id) = record.id
+        )
+) AS found;
+COMMENT ON VIEW holding IS 'Both time axes: valid_at is the world''s, and held is ours.';
+
 -- Guards -----------------------------------------------------------------------------------------
 
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -253,6 +372,8 @@ CALL make_append_only('revision');
 CALL make_append_only('scene_change');
 CALL make_append_only('tile_version');
 CALL make_append_only('release');
+CALL make_append_only('serving');
+CALL make_append_only('dataset_version');
 
 -- With its owner's rights, so that a writer needs no right to create tables.
 CREATE PROCEDURE make_month(moment timestamptz) LANGUAGE plpgsql SECURITY DEFINER
@@ -275,3 +396,4 @@ BEGIN
         );
     END IF;
 END $$;
+REVOKE EXECUTE ON PROCEDURE make_month FROM PUBLIC;

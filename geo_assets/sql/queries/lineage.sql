@@ -1,30 +1,64 @@
--- name: insert_rows
--- The table is filled in as a quoted identifier.
-INSERT INTO {table} SELECT * FROM jsonb_populate_recordset(NULL::{table}, %(rows)s);
-
--- name: last_record
-SELECT number, hash FROM audit_log ORDER BY number DESC LIMIT 1;
-
--- name: append_record
-INSERT INTO audit_log (number, kind, layer, record, previous_hash, hash)
-VALUES (%(number)s, %(kind)s, %(layer)s, %(record)s, %(previous_hash)s, %(hash)s);
-
--- name: records_after
-SELECT number, record, hash FROM audit_log WHERE number > %(number)s ORDER BY number LIMIT 1000;
-
--- name: record_hash
-SELECT hash FROM audit_log WHERE number = %(number)s;
-
--- name: any_release
-SELECT EXISTS (SELECT FROM release) AS present;
-
 -- name: known_sources
 SELECT id FROM source WHERE id = ANY(%(ids)s);
 
--- name: tile_sources
-SELECT source.uri, source.sha256, input.role, input.number = ANY(tile.used) AS used
-FROM tile_ledger AS tile
-JOIN step_input AS input ON input.step_id = tile.step_id AND input.number = ANY(tile.inputs)
-JOIN source ON source.id = input.source_id
-WHERE (tile.layer, tile.z, tile.x, tile.y) = (%(layer)s, %(z)s, %(x)s, %(y)s)
-ORDER BY array_position(tile.inputs, input.number);
+-- name: records_by_id
+SELECT * FROM lineage_record WHERE id = ANY(%(ids)s::uuid[]);
+
+-- name: records_by_uri
+SELECT * FROM lineage_record WHERE uri = ANY(%(uris)s::text[]) ORDER BY recorded_at, id;
+
+-- name: records_by_digest
+SELECT * FROM lineage_record WHERE sha256 BETWEEN %(low)s AND %(high)s ORDER BY recorded_at, id;
+
+-- name: records_by_name
+SELECT * FROM lineage_record WHERE id = ANY(ARRAY(
+    SELECT id FROM scene_version WHERE name = %(name)s
+    UNION SELECT id FROM dataset WHERE label = %(name)s
+    UNION SELECT id FROM dataset_ledger WHERE %(name)s IN (asset, 'asset:' || asset)
+)) ORDER BY recorded_at, id;
+
+-- name: successors
+SELECT id FROM lineage_record WHERE supersedes = %(id)s;
+
+-- name: standing_datasets
+SELECT DISTINCT id FROM holding WHERE kind = 'dataset' AND upper_inf(held);
+
+-- name: edges_up
+-- OFFSET 0 keeps each hop an index lookup, where the planner would join whole tables.
+WITH RECURSIVE found AS (
+    SELECT * FROM lineage_edge WHERE product = ANY(%(ids)s::uuid[])
+    UNION
+    SELECT edge.*
+    FROM found, LATERAL (SELECT * FROM lineage_edge WHERE product = found.input OFFSET 0) AS edge
+)
+SELECT product, input, role FROM found ORDER BY product, number;
+
+-- name: edges_down
+WITH RECURSIVE found AS (
+    SELECT * FROM lineage_edge WHERE input = ANY(%(ids)s::uuid[]) AND role = ANY(%(roles)s)
+    UNION
+    SELECT edge.*
+    FROM found, LATERAL (
+        SELECT * FROM lineage_edge WHERE input = found.product AND role = ANY(%(roles)s) OFFSET 0
+    ) AS edge
+)
+SELECT product, input, role FROM found ORDER BY product, number;
+
+-- name: same_content
+SELECT id FROM lineage_record WHERE sha256 = ANY(%(digests)s::bytea[]);
+
+-- name: search_records
+-- Each test with a null parameter is dropped when the statement is planned.
+SELECT * FROM lineage_record AS record
+WHERE kind = ANY(%(kinds)s)
+    AND (%(box)s::geometry IS NULL OR ST_Intersects(extent, %(box)s::geometry))
+    AND (%(circle)s::geometry IS NULL OR ST_Intersects(extent, %(circle)s::geometry))
+    AND (%(valid_from)s::timestamptz IS NULL OR valid_at >= %(valid_from)s)
+    AND (%(valid_to)s::timestamptz IS NULL OR valid_at <= %(valid_to)s)
+    AND (%(since)s::timestamptz IS NULL OR recorded_at >= %(since)s)
+    AND (%(until)s::timestamptz IS NULL OR recorded_at <= %(until)s)
+    AND (%(parameters)s::jsonb[] IS NULL OR parameters @> ANY(%(parameters)s::jsonb[]))
+    AND (%(as_of)s::timestamptz IS NULL OR EXISTS (
+        SELECT FROM holding WHERE id = record.id AND held @> %(as_of)s::timestamptz
+    ))
+ORDER BY recorded_at DESC, uri, id LIMIT %(limit)s;

@@ -6,10 +6,8 @@ JOIN recipe ON recipe.version = revision.recipe_version
 WHERE layer.name = %(layer)s;
 
 -- name: current_scenes
-SELECT name, files, source.sha256, source_id, facts
-FROM scene
-JOIN scene_change USING (layer, name, revision)
-JOIN source ON source.id = source_id
+SELECT name, files, sha256, source_id, dataset_id, facts
+FROM scene JOIN scene_change USING (layer, name, revision)
 WHERE layer = %(layer)s;
 
 -- name: scene_names

@@ -57,7 +57,8 @@ SELECT pg_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0));
 SELECT pg_advisory_lock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
 
 -- name: try_lock_briefly
-SELECT pg_try_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0)) AS taken;
+SELECT CASE WHEN pg_try_advisory_lock(key) THEN pg_advisory_unlock(key) ELSE false END AS taken
+FROM hashtextextended('geo_assets ' || %(name)s, 0) AS key;
 
 -- name: read_one_snapshot
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;

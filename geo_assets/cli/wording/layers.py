@@ -1,11 +1,11 @@
-"""Reports, as lines for people."""
+"""Reports on adding, building and watching layers."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from geo_assets.cli.output import timestamp
+from geo_assets.cli.wording import count
+from geo_assets.cli.wording.provenance import describe_sources
 
 if TYPE_CHECKING:
     from geo_assets.operations.build import LayerBuild
@@ -24,7 +24,7 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
         yield f"{new.project.path.name} already has this source, as layer {new.name}."
         return
     yield (
-        f"Added layer {new.name} to {new.project.path.name}: {_count(new.scenes, 'scene')}, "
+        f"Added layer {new.name} to {new.project.path.name}: {count(new.scenes, 'scene')}, "
         f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
     )
 
@@ -33,21 +33,23 @@ def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     work = f"built {result.built:,}, removed {result.removed:,}"
     yield (
         f"{layer.name}: {work if result.built or result.removed else 'nothing to build'}; "
-        f"release {result.release} has {_count(result.tiles, 'tile')}."
+        f"release {result.release} has {count(result.tiles, 'tile')}."
     )
     if not result.tiles:
         yield "  It has no tiles because every pixel of its scenes is nodata or transparent."
     for target in layer.targets:
         yield f"  {target}"
+    if result.audit_head:
+        yield f"  audit head {result.audit_head}"
     if result.foreign:
         yield (
-            f"  {_count(result.foreign, 'other tile')} that this project did not make remain "
+            f"  {count(result.foreign, 'other tile')} that this project did not make remain "
             "there. If they are stale, delete the folder and build again."
         )
 
 
 def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
-    yield f"{name}: {_count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
+    yield f"{name}: {count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
     reasons = {
         "added": plan.added,
         "changed": plan.changed,
@@ -69,7 +71,7 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
     if status.revision is not None:
         release = f"release {status.release}" if status.release else "no release"
         yield (
-            f"  revision {status.revision}, {release}, {_count(status.tiles, 'tile')}, "
+            f"  revision {status.revision}, {release}, {count(status.tiles, 'tile')}, "
             f"{status.pending:,} pending"
         )
     if status.watermark and status.age_seconds is not None:
@@ -78,20 +80,13 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
 
 
 def describe_demo(tour: "Tour") -> Iterator[str]:
-    for source in tour.sources:
-        name = Path(unquote(source.uri)).name
-        part = "gave it pixels" if source.used else "gave it no pixel"
-        yield f"   {name}  sha256 {source.sha256[:16]}…  {part}"
+    yield from (f"   {line}" for line in describe_sources(tour.sources))
     yield f"\nThe tiles are in {tour.folder / 'tiles'}."
-    yield f"In {tour.folder}, change a scene and try `geo-assets plan`, `build` and `status`."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    yield f"In {tour.folder}, change a scene and try `geo-assets plan`, `build` and `explain`."
 
 
 def _age(seconds: int) -> str:
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
-            return _count(seconds // length, unit)
-    return _count(seconds, "second")
+            return count(seconds // length, unit)
+    return count(seconds, "second")

@@ -1,0 +1,119 @@
+"""`geo-assets lineage`."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import typer
+
+from geo_assets.cli.arguments import ReleaseOption, parse_box, parse_pair, parse_period, parse_point
+from geo_assets.cli.output import JsonOption, report, working
+from geo_assets.cli.wording import provenance as wording
+from geo_assets.errors import ProjectError
+from geo_assets.project import load_project
+
+app = typer.Typer(
+    help="Search, draw and export the lineage.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Subject = Annotated[
+    str | None,
+    typer.Argument(help="A layer, an asset, a file, a URI or a digest; by default everything."),
+]
+
+
+def _option(metavar: str, help_: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help_)
+
+
+@app.command()
+def search(
+    box: Annotated[str | None, _option("W,S,E,N", "Touching this box.", "--box", "--bbox")] = None,
+    near: Annotated[str | None, _option("LON,LAT", "At this point.", "--near", "--point")] = None,
+    within: Annotated[float | None, _option("METRES", "Or so far from it.")] = None,
+    valid_from: Annotated[
+        str | None, _option("TIME", "Acquired or published from then.", "--from")
+    ] = None,
+    valid_to: Annotated[str | None, _option("TIME", "And up to then.", "--to")] = None,
+    since: Annotated[str | None, _option("TIME", "Recorded by us from then.")] = None,
+    until: Annotated[str | None, _option("TIME", "And up to then.")] = None,
+    as_of: Annotated[
+        str | None, _option("TIME", "Held then: recorded, and not corrected or withdrawn.")
+    ] = None,
+    parameter: Annotated[
+        list[str] | None, _option("KEY=VALUE", "Made with it. Dots lead into objects.")
+    ] = None,
+    kind: Annotated[
+        Literal["source", "dataset", "manifest"] | None, typer.Option(help="Only these.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N")] = 100,
+    as_json: JsonOption = False,
+) -> None:
+    """Find sources and datasets by place, time and parameter, newest first.
+
+    A TIME is a year, month, day or second, such as 2026-01. A window takes in all of both ends.
+    """
+    from geo_assets.lineage.search import KINDS, Search
+    from geo_assets.operations.provenance import search_lineage
+
+    with working(as_json):
+        if within is not None and (near is None or within < 0 or math.isnan(within)):
+            raise ProjectError("--within takes a distance in metres, and needs --near LON,LAT.")
+        asked = Search(
+            box=parse_box(box),
+            near=parse_point(near),
+            within=within or 0,
+            valid_from=parse_period(valid_from).start,
+            valid_to=parse_period(valid_to).end,
+            since=parse_period(since).start,
+            until=parse_period(until).end,
+            as_of=parse_period(as_of).end,
+            parameters=[*map(parse_pair, parameter or [])],
+            kinds=[kind] if kind else KINDS,
+            limit=limit,
+        )
+        records, more = search_lineage(load_project(), asked)
+    report(as_json, {"records": records, "more": more}, wording.describe_records(records, more))
+
+
+@app.command()
+def graph(
+    subject: Subject = None,
+    release: ReleaseOption = None,
+    form: Annotated[Literal["tree", "mermaid"], typer.Option("--format")] = "tree",
+    as_json: JsonOption = False,
+) -> None:
+    """Draw what a subject was made from, and what was made from it."""
+    from geo_assets.lineage.exports.mermaid import as_mermaid
+    from geo_assets.operations.provenance import lineage_graph
+
+    with working(as_json):
+        found = lineage_graph(load_project(), subject, release, descendants=True)
+    document = {
+        "records": list(found.records.values()),
+        "edges": [edge._asdict() for edge in found.edges],
+    }
+    report(
+        as_json, document, wording.describe_graph(found) if form == "tree" else [as_mermaid(found)]
+    )
+
+
+@app.command()
+def export(
+    subject: Subject = None,
+    release: ReleaseOption = None,
+    form: Annotated[Literal["iso19139", "openlineage"], typer.Option("--format")] = "iso19139",
+    as_json: JsonOption = False,
+) -> None:
+    """Print what a subject was made from, as ISO 19139 XML or as OpenLineage events."""
+    from geo_assets.lineage.exports.iso19139 import as_iso19139
+    from geo_assets.lineage.exports.openlineage import as_openlineage
+    from geo_assets.operations.provenance import lineage_graph
+
+    with working(as_json):
+        project = load_project()
+        found = lineage_graph(project, subject, release, descendants=False)
+    if form == "openlineage":
+        report(True, as_openlineage(found), [])
+    else:
+        xml = as_iso19139(found, subject or project.path.parent.name)
+        report(as_json, {"xml": xml}, [xml])

@@ -1,0 +1,72 @@
+"""`geo-assets explain`, `impact` and `audit`."""
+
+from typing import Annotated
+
+import typer
+
+from geo_assets.cli.arguments import ReleaseOption, parse_period, parse_point
+from geo_assets.cli.output import JsonOption, report, working
+from geo_assets.cli.wording import provenance as wording
+from geo_assets.project import load_project
+
+app = typer.Typer()
+
+
+@app.command()
+def explain(
+    layer: str,
+    tile: Annotated[str | None, typer.Argument(metavar="[Z/X/Y]")] = None,
+    point: Annotated[
+        str | None, typer.Option(metavar="LON,LAT", help="The pixel at this place.")
+    ] = None,
+    zoom: Annotated[
+        int | None, typer.Option(metavar="Z", help="Of that pixel; by default the top zoom.")
+    ] = None,
+    release: ReleaseOption = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The release that was served then.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what a tile, or the pixel at a point, was made from."""
+    from geo_assets.operations.provenance import explain
+
+    with working(as_json):
+        place, moment = parse_point(point), parse_period(as_of).end
+        answer = explain(
+            load_project(), layer, tile, point=place, zoom=zoom, release=release, as_of=moment
+        )
+    report(as_json, answer, wording.describe_explanation(answer))
+
+
+@app.command()
+def impact(
+    source: Annotated[str, typer.Argument(help="A file, a URI, a scene's name or a digest.")],
+    references: Annotated[
+        bool, typer.Option("--references", help="Also what only consulted it.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the layers, tiles and datasets derived from a source."""
+    from geo_assets.operations.provenance import impact
+
+    with working(as_json):
+        answer = impact(load_project(), source, references=references)
+    report(as_json, answer, wording.describe_impact(answer, references))
+
+
+@app.command()
+def audit(
+    head: Annotated[
+        str | None, typer.Option(metavar="HASH", help="An audit head that you kept elsewhere.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the record for tampering. Exits 1 on a finding."""
+    from geo_assets.operations.audit import audit
+
+    with working(as_json):
+        result = audit(load_project(), head=head)
+    report(as_json, result, wording.describe_audit(result))
+    if not result.intact:
+        raise typer.Exit(1)

@@ -1,0 +1,5 @@
+"""Reports, as lines for people."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,53 @@
+"""Checking the database against the journal in the store."""
+
+from dataclasses import dataclass
+
+from geo_assets.lineage import journal
+from geo_assets.lineage.audit.chain import compare_chains, own_chain, stored_chain
+from geo_assets.lineage.audit.finding import Finding
+from geo_assets.lineage.audit.tables import compare_tables
+from geo_assets.sql import Connection, run
+from geo_assets.sql.locks import is_held
+from geo_assets.store import Store
+
+_MOST_FINDINGS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    intact: bool
+    records: int
+    head: str | None
+    """The hash of the last record that both the store and the database have."""
+    uncopied: int
+    """Records of runs under way, which the store does not vouch for yet."""
+    findings: list[Finding]
+    """In the order of the records; at most 100."""
+
+
+def audit_database(connection: Connection, store: Store, kept_head: str | None = None) -> Audit:
+    """`kept_head` is a hash, or the start of one, that was printed at a release."""
+    # A record reaches the database first and the store later, while its writer holds the lock.
+    # So the store is looked at before the snapshot, and again after asking for the lock.
+    owed = journal.length(store)
+    with connection.transaction():
+        run(connection, "read_one_snapshot")
+        ours, findings = own_chain(connection)
+        is_writing = is_held(connection, journal.WRITER_LOCK)
+        theirs, damage = stored_chain(store)
+        if kept_head and not any(link.hash.hex().startswith(kept_head) for link in theirs):
+            cause = f"no record in the store has the hash {kept_head}, so history was rewritten"
+            findings.append(Finding(None, "changed", cause))
+        theirs = theirs[: max(owed, len(ours))]
+        vouched = ours[: len(theirs)] if damage or is_writing else ours
+        findings = [*compare_chains(vouched, theirs), *findings, *damage]
+        findings += compare_tables(connection, store, len(theirs))
+    findings.sort(key=lambda finding: finding.record or len(ours) + len(theirs) + 1)
+    agreed = [a.hash.hex() for a, b in zip(ours, theirs, strict=False) if a.hash == b.hash]
+    return Audit(
+        intact=not findings,
+        records=len(ours),
+        head=agreed[-1] if agreed else None,
+        uncopied=max(len(ours) - len(theirs), 0) if is_writing else 0,
+        findings=findings[:_MOST_FINDINGS],
+    )

@@ -1,0 +1,200 @@
+"""Recording one derivation: its sources, its step, its product and the edges between them."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from shapely import MultiPolygon
+
+from geo_assets.errors import LineageError
+from geo_assets.lineage import journal
+from geo_assets.lineage.journal import Row
+from geo_assets.lineage.records import Record, load_records, records_at
+from geo_assets.lineage.rows import Author, Facts, Input, Role, Step, source_row, step_rows
+from geo_assets.sql import Connection, run
+
+Given = tuple[Facts | UUID, Role]
+"""An input: a file from outside, or a record's id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    algorithm: str
+    version: str
+    parameters: Mapping[str, object]
+
+    def __post_init__(self) -> None:
+        for name, text in (("algorithm", self.algorithm), ("version", self.version)):
+            if not isinstance(text, str) or not text:
+                raise LineageError(f"{text!r} cannot be a step's {name}.\nGive some text.")
+            check_json(text, name)
+        if self.algorithm.startswith("geo-assets."):
+            raise LineageError(f"The algorithm {self.algorithm} is our own.\nName yours otherwise.")
+        if not isinstance(self.parameters, Mapping):
+            raise LineageError("parameters is not a JSON object.\nGive a dict.")
+        check_json(self.parameters, "parameters")
+
+    @property
+    def plain_parameters(self) -> Any:
+        return json.loads(json.dumps(self.parameters, default=dict))
+
+
+@dataclass(slots=True)
+class Draft:
+    """The rows of one journal record. Make it inside a transaction, and `commit` it there."""
+
+    connection: Connection
+    author: Author
+    rows: dict[str, list[Row]] = field(default_factory=dict)
+    now: datetime = field(init=False)
+
+    def __post_init__(self) -> None:
+        journal.lock(self.connection)  # What is found missing must stay so until it is written.
+        self.now = datetime.now(UTC)
+
+    def add_source(self, facts: Facts, replaces: UUID | None = None) -> Input:
+        """The record that already says as much, or a new one."""
+        for known in sorted(records_at(self.connection, facts.uri), key=lambda r: r.kind):
+            if _says_as_much(known, facts):
+                return known.as_input()
+        id_ = _identity(facts)
+        drafted = self.rows.setdefault("source", [])
+        if all(row["id"] != id_ for row in drafted) and not load_records(self.connection, [id_]):
+            self._check_superseded(facts, "source")
+            check_json([facts.uri, facts.media_type], "the source")
+            corrected = replace(facts, supersedes=facts.supersedes or replaces)
+            drafted.append(source_row(id_, corrected, self.now))
+        return Input("source", id_)
+
+    def add_step(
+        self,
+        method: Method,
+        given: Sequence[Given],
+        label: str,
+        product: Facts,
+        replaces: UUID | None = None,
+    ) -> UUID:
+        """Returns the product's id. If the same was recorded before, nothing is added."""
+        named = [(one if isinstance(one, UUID) else _identity(one), role) for one, role in given]
+        parameters = method.plain_parameters
+        what = [method.algorithm, method.version, parameters, named, label]
+        id_ = uuid5(_identity(product), json.dumps(what, sort_keys=True, default=str))
+        step = Step(method.algorithm, method.version, parameters, [], self.author, self.now, id_)
+        if load_records(self.connection, [step.product_id]):
+            return step.product_id
+
+        check_json([label, product.uri, product.media_type, self.author.actor], "the product")
+        self._check_superseded(product, "dataset")
+        known = load_known(self.connection, (one for one, _ in given if isinstance(one, UUID)))
+        inputs = [
+            known[one].as_input(role)
+            if isinstance(one, UUID)
+            else self.add_source(one)._replace(role=role)
+            for one, role in given
+        ]
+        self._refuse_cycle(product, [one for one, _ in given if isinstance(one, Facts)], inputs)
+        # It is about the time that its primary inputs are about, unless it says otherwise.
+        primary = [known[i] if isinstance(i, UUID) else i for i, role in given if role == "primary"]
+        product = replace(
+            product,
+            acquired_at=product.acquired_at or _latest(one.acquired_at for one in primary),
+            modified_at=product.modified_at or _latest(one.modified_at for one in primary),
+            supersedes=product.supersedes or replaces,
+        )
+        self.rows |= step_rows(replace(step, inputs=list(dict.fromkeys(inputs))), label, product)
+        return step.product_id
+
+    def commit(self) -> None:
+        if rows := {table: some for table, some in self.rows.items() if some}:
+            journal.append(self.connection, "derivation", None, rows)
+
+    def _check_superseded(self, facts: Facts, kind: str) -> None:
+        if facts.supersedes is None:
+            return
+        (old,) = load_known(self.connection, [facts.supersedes]).values()
+        if old.kind != kind:
+            raise LineageError(
+                f"{facts.uri} is a {kind}, and cannot supersede the {old.kind} {old.label}.\n"
+                f"Name a {kind} in supersedes."
+            )
+        if newer := run(self.connection, "successors", id=old.id).fetchone():
+            raise LineageError(
+                f"{old.label} has already been superseded, by {newer.id}. Nothing was recorded.\n"
+                "Supersede that one."
+            )
+
+    def _refuse_cycle(self, product: Facts, files: list[Facts], inputs: list[Input]) -> None:
+        """Rows cannot form one, but a file can be named as the product of its own descendant."""
+        ids = {one.id for one in inputs}
+        ids |= {edge.input for edge in run(self.connection, "edges_up", ids=list(ids))}
+        digest = product.sha256
+        twins = {r.id for r in records_at(self.connection, product.uri) if r.sha256 == digest.hex()}
+        if twins & ids or any((one.uri, one.sha256) == (product.uri, digest) for one in files):
+            raise LineageError(
+                f"{product.uri} would be derived from itself, which is a cycle. Nothing was "
+                "recorded.\nA product must differ from its ancestors in its URI or its content."
+            )
+
+
+def load_known(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record]:
+    """Raises LineageError unless the lineage has them all."""
+    wanted = set(ids)
+    records = load_records(connection, wanted)
+    if unknown := wanted - records.keys():
+        raise LineageError(
+            f"The lineage has no record {min(unknown)}. Nothing was recorded.\n"
+            "Record it first, or describe the file as a Source."
+        )
+    return records
+
+
+def check_json(value: object, path: str) -> None:
+    """Raises LineageError, naming the part that JSON, or PostgreSQL, would refuse or alter."""
+    match value:
+        case Mapping():
+            for key, one in value.items():
+                if not isinstance(key, str):
+                    raise LineageError(f"{path} has the key {key!r}, which is not JSON.\nUse text.")
+                check_json([key], path)
+                check_json(one, f"{path}.{key}")
+        case list() | tuple():
+            for position, one in enumerate(value):
+                check_json(one, f"{path}[{position}]")
+        case str() if not re.search(r"[\x00\ud800-\udfff]", value):
+            pass
+        case float() if math.isfinite(value):
+            pass
+        case None | int():
+            pass
+        case _:
+            raise LineageError(
+                f"{path} is {value!r:.80}, which is not JSON. Nothing was recorded.\n"
+                "Use dicts, lists, text, finite numbers, booleans and None."
+            )
+
+
+def _says_as_much(known: Record, facts: Facts) -> bool:
+    """But for the publisher's time, which touching a file moves."""
+    return (
+        known.sha256 == facts.sha256.hex()
+        and facts.supersedes in (None, known.supersedes)
+        and facts.acquired_at in (None, known.acquired_at)
+        and (facts.extent is None or _same_ground(known, facts.extent))
+    )
+
+
+def _same_ground(known: Record, extent: MultiPolygon) -> bool:
+    return known.extent is not None and (known.extent ^ extent).area < extent.area / 1000
+
+
+def _identity(facts: Facts) -> UUID:
+    return uuid5(NAMESPACE_URL, json.dumps(replace(facts, modified_at=None).row(), default=str))
+
+
+def _latest(moments: Iterable[datetime | None]) -> datetime | None:
+    return max(filter(None, moments), default=None)

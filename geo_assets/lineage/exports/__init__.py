@@ -1,0 +1,1 @@
+"""The derivation graph in other people's formats."""

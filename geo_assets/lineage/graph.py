@@ -1,0 +1,135 @@
+"""The derivation graph: what a thing was made from, and what was made from it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from geo_assets.lineage import journal
+from geo_assets.lineage.extents import bounds_of
+from geo_assets.lineage.manifest import BLOCK_ALGORITHM
+from geo_assets.lineage.records import Record, RecordedStep, load_records
+from geo_assets.lineage.releases import Release, choose_release
+from geo_assets.lineage.rows import Role
+from geo_assets.sql import Connection, run
+
+
+class Edge(NamedTuple):
+    product: UUID
+    input: UUID
+    role: Role
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    records: Mapping[UUID, Record]
+    edges: Sequence[Edge]
+    """Those of one product are in the order of its inputs."""
+
+    def __or__(self, other: "Graph") -> "Graph":
+        edges = list(dict.fromkeys([*self.edges, *other.edges]))
+        return Graph({**self.records, **other.records}, edges)
+
+    def inputs(self) -> dict[UUID, list[Edge]]:
+        inputs = defaultdict(list)
+        for edge in self.edges:
+            inputs[edge.product].append(edge)
+        return inputs
+
+    def ends(self) -> list[Record]:
+        """The records from which nothing here was made."""
+        taken = {edge.input for edge in self.edges}
+        ends = (record for record in self.records.values() if record.id not in taken)
+        return sorted(ends, key=lambda record: (record.label, record.recorded_at))
+
+
+def ancestry(connection: Connection, ids: Collection[UUID]) -> Graph:
+    """The records, and all that they were made from."""
+    edges = [Edge(*row) for row in run(connection, "edges_up", ids=list(ids))]
+    return Graph(load_records(connection, {*ids, *(edge.input for edge in edges)}), edges)
+
+
+def descent(connection: Connection, ids: Collection[UUID], roles: Iterable[Role]) -> Graph:
+    """The records, and all that was made from them by way of inputs with those roles."""
+    edges = [Edge(*row) for row in run(connection, "edges_down", ids=list(ids), roles=list(roles))]
+    return Graph(load_records(connection, {*ids, *(edge.product for edge in edges)}), edges)
+
+
+def release_graph(connection: Connection, release: Release) -> Graph:
+    """The release as one product of its scenes, and their ancestry."""
+    scenes = [scene.id for scene in release.scenes(connection)]
+    behind = ancestry(connection, scenes)
+    record = _as_record(connection, release, [behind.records[id_] for id_ in scenes])
+    return Graph({record.id: record}, [Edge(record.id, id_, "primary") for id_ in scenes]) | behind
+
+
+def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
+    """Ancestry and descent. Manifests give way to their releases, unless a dataset needs them."""
+    below = descent(connection, ids, ("primary", "reference"))
+    inputs, kept = below.inputs(), {i for i, r in below.records.items() if r.kind != "manifest"}
+    waiting = list(kept := kept | set(ids))
+    while waiting:
+        needed = {edge.input for edge in inputs[waiting.pop()]} - kept
+        kept |= needed
+        waiting += needed
+    graph = ancestry(connection, ids) | Graph(
+        {id_: below.records[id_] for id_ in kept}, [e for e in below.edges if e.product in kept]
+    )
+    digests = [bytes.fromhex(below.records[id_].sha256) for id_ in kept]
+    for row in run(connection, "layers_with_scenes", digests=digests).fetchall():
+        if row.releases:
+            whole = release_graph(
+                connection, choose_release(connection, row.layer, row.releases[-1])
+            )
+            (end,) = whole.ends()
+            if edges := [edge for edge in whole.inputs()[end.id] if edge.input in kept]:
+                graph |= Graph({end.id: end}, edges)
+    return graph
+
+
+def whole_graph(connection: Connection) -> Graph:
+    """Every served release and every dataset that still stands, with their ancestry."""
+    graph = ancestry(connection, [row.id for row in run(connection, "standing_datasets")])
+    for row in run(connection, "served_layers").fetchall():
+        graph |= release_graph(connection, choose_release(connection, row.name))
+    return graph
+
+
+def _as_record(connection: Connection, release: Release, scenes: Sequence[Record]) -> Record:
+    """Its digest is the journal's head, which covers every tile."""
+    head = journal.head_at_release(connection, release.layer, release.number) or ""
+    id_, recipe = uuid5(NAMESPACE_URL, head), release.recipe
+    parameters = {
+        "layer": release.layer,
+        "revision": release.number,
+        "zoom": [release.min_zoom, release.top_zoom],
+        "recipe": recipe.settings(),
+        "recipe_version": recipe.digest().hex(),
+    }
+    step = RecordedStep(
+        uuid5(id_, "step"),
+        BLOCK_ALGORITHM,
+        str(recipe.renderer),
+        parameters,
+        release.actor,
+        release.run_id,
+        release.released_at,
+    )
+    return Record(
+        id=id_,
+        kind="release",
+        label=f"{release.layer}, release {release.number}",
+        uri=f"geo-assets://layers/{release.layer}",
+        sha256=head,
+        media_type=f"image/{recipe.format}",
+        bounds=bounds_of(scene.extent for scene in scenes if scene.extent),
+        native_srid=release.grid.srid,
+        acquired_at=None,
+        modified_at=None,
+        valid_at=max((scene.valid_at for scene in scenes if scene.valid_at), default=None),
+        recorded_at=release.released_at,
+        supersedes=None,
+        step=step,
+        extent=None,
+    )

@@ -1,0 +1,47 @@
+"""A reader's and a writer's role, neither of which can change what has been recorded."""
+
+from collections.abc import Sequence
+
+from psycopg import errors
+
+from geo_assets.errors import DatabaseError, ProjectError
+from geo_assets.sql import Connection, naming, one
+
+
+def require_owner(connection: Connection) -> None:
+    schema = one(connection, "owns_schema")
+    if not schema.owned:
+        raise DatabaseError(
+            f"Only the tables' owner can grant rights on them.\nConnect as {schema.owner}."
+        )
+
+
+def grant_roles(connection: Connection, reader: str, writer: str, history: Sequence[str]) -> None:
+    """Create those that are missing, without logins. `history` has the append-only tables."""
+    if reader == writer:
+        raise ProjectError("The reader and the writer are one role.\nGive each its own name.")
+    with connection.transaction():
+        for role in (reader, writer):
+            _create(connection, role)
+            if one(connection, "is_above_rights", role=role).above:
+                raise ProjectError(
+                    f"Role {role} is a superuser or owns the tables, so no right would bind it.\n"
+                    "Name another."
+                )
+            connection.execute(naming("grant_reading", role=role))
+        connection.execute(naming("grant_writing", role=writer, history=history))
+
+
+def _create(connection: Connection, role: str) -> None:
+    if not 0 < len(role.encode()) < 64 or role.startswith("pg_") or role in ("public", "none"):
+        raise ProjectError(f"{role!r} cannot name a role.\nUse up to 63 letters, digits and _.")
+    if one(connection, "role_exists", role=role).present:
+        return
+    create = naming("create_role", role=role)
+    try:
+        connection.execute(create)
+    except errors.InsufficientPrivilege:
+        raise DatabaseError(
+            f"Role {role} does not exist, and this role may not create it.\n"
+            f"Have a superuser run this for each of the two: {create.as_string().strip()}"
+        ) from None
