@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from tests.support.scenes import BLUE, RED, flat, public_data, tile_at
@@ -27,6 +26,7 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
         "removed": 0,
         "tiles": len(files),
         "foreign": 0,
+        "audit_head": command_json(tmp_path, "audit")["head"],
     }
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 
@@ -37,11 +37,6 @@ def test_the_demo_corrects_a_scene_and_explains_a_tile(tmp_path):
     assert [source["used"] for source in tour["sources"]] == [True] * 4
     assert (tmp_path / f"geo-assets-demo/tiles/landscape/{tour['tile']}.png").exists()
     assert "Release 4" in command(tmp_path, "demo").stdout
-
-    query = (ROOT / "docs/database.md").read_text().split("```sql")[-1].split("```")[0]
-    with psycopg.connect(command_json(tmp_path / "geo-assets-demo", "db", "url")["url"]) as client:
-        documented = sorted(client.execute(query))
-    assert documented == [(one["uri"], one["sha256"], True) for one in tour["sources"]]
 
 
 def test_the_demo_does_not_write_over_a_project(site):

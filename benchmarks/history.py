@@ -1,0 +1,84 @@
+"""A layer with a long history, recorded by the product's own commits but with nothing rendered."""
+
+import math
+import random
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from itertools import product
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+from geo_assets.grid import Tile
+from geo_assets.io_managers.commit import commit_batch
+from geo_assets.keys import sha256
+from geo_assets.lineage.rows import Author
+from geo_assets.project import Project, load_project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.sql import Connection
+from geo_assets.state.batches import Batch, block_batches, overview_batches, overview_claim
+from geo_assets.state.ingestion import ingest
+from geo_assets.state.pending import pending_work
+from geo_assets.state.releases import release_head
+from geo_assets.state.revisions import load_head
+from geo_assets.tiling.content import Content
+
+LAYER, TOP_ZOOM, MONTHS = "landscape", 18, 12
+
+_CENTRE = (397_300, 5_267_700)
+"""In EPSG:32633: the place that the manual's queries ask about."""
+_SHEET_METRES, _VERSIONS_PER_SHEET = 1500, 400
+_CORRECTED_EACH_MONTH = 0.03
+
+
+def make_history(folder: Path, versions: int) -> Project:
+    """A first build, and then a month's corrections at a time; about so many versions in all."""
+    side = math.ceil(math.sqrt(versions / _VERSIONS_PER_SHEET))
+    sheets, chance = list(product(range(-side // 2, side // 2), repeat=2)), random.Random(1)
+    (folder / "scenes").mkdir(parents=True)
+    settings = f'[layers.{LAYER}]\nsource = "scenes"\nzoom = [8, {TOP_ZOOM}]\n'
+    (folder / "geo-assets.toml").write_text(settings)
+    project, corrected = load_project(folder), math.ceil(len(sheets) * _CORRECTED_EACH_MONTH)
+    with Database.of(project).connect() as connection:
+        for month in range(MONTHS):
+            for sheet in chance.sample(sheets, corrected) if month else sheets:
+                _write_sheet(folder / "scenes", *sheet, shade=month + 1)
+            # Commits are dated back, so that each month has its own partition of tile_version.
+            with patch("geo_assets.io_managers.commit.datetime") as clock:
+                ago = timedelta(days=31 * (MONTHS - 1 - month))
+                clock.now.side_effect = lambda _, ago=ago: datetime.now(UTC) - ago
+                _release(connection, project)
+        connection.execute("VACUUM ANALYZE")
+    return project
+
+
+def _write_sheet(folder: Path, column: int, row: int, shade: int) -> None:
+    west, north = _CENTRE[0] + column * _SHEET_METRES, _CENTRE[1] - row * _SHEET_METRES
+    transform = Affine(_SHEET_METRES / 500, 0, west, 0, -_SHEET_METRES / 500, north)
+    profile = {"width": 500, "height": 500, "count": 1, "dtype": "uint8", "compress": "deflate"}
+    path = folder / f"sheet_{column}_{row}.tif"
+    with rasterio.open(path, "w", crs="EPSG:32633", transform=transform, **profile) as sheet:
+        sheet.write(np.full((1, 500, 500), shade, np.uint8))
+
+
+def _release(connection: Connection, project: Project) -> None:
+    store, author = store_of(project), Author(None)
+
+    def commit(batches: Iterable[Batch]) -> None:
+        for batch in batches:
+
+            def content(tile: Tile, batch: Batch = batch) -> Content:
+                inputs = len(batch.inputs(tile)) if batch.block else 0
+                return Content(sha256(str(tile).encode()), 100_000, 100, tuple(range(inputs)))
+
+            commit_batch(batch, content, store, connection, author)
+
+    ingest(connection, store, project.layers[LAYER], author)
+    head = load_head(connection, LAYER)
+    commit(block_batches(connection, head, pending_work(connection, LAYER, head.number, "block")))
+    commit(overview_batches(connection, head, overview_claim(connection, head)))
+    release_head(connection, store, LAYER)

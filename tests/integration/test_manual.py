@@ -1,0 +1,74 @@
+"""The manual's queries, commands and code, run on the demo."""
+
+import os
+import re
+import shlex
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pytest
+
+from geo_assets import Source
+from geo_assets.operations.demo.tour import run_demo
+from tests.support.site import Site, described
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def demo(server, tmp_path_factory):
+    with server.database() as url, pytest.MonkeyPatch.context() as patch:
+        site = Site(tmp_path_factory.mktemp("manual"), url)
+        patch.setenv("GEO_ASSETS_DATABASE_URL", url)
+        site.folder /= "demo"
+        site.tour = run_demo(site.folder, print)
+        patch.chdir(site.folder)
+        yield site
+
+
+def test_the_ten_queries_answer_their_questions(demo):
+    coverage, sizes, oldest, touched, behind, history, held, corrections, made, releases = (
+        demo.sql(query) for query in blocks("schema.md", "sql")
+    )
+    tour, folder = demo.tour, demo.folder / "tiles/landscape"
+    assert [row.z for row in coverage] == [11, 12, 13, 14, 15]
+    assert (coverage[-1].tiles, coverage[-1].percent_filled) == (4 * 3, 100)
+    for row in sizes:
+        files = [*map(os.path.getsize, folder.glob(f"{row.z}/*/*.png"))]
+        assert (row.tiles, row.bytes) == (len(files), sum(files))
+    assert sum(row.tiles for row in sizes) == tour.second.tiles
+    assert [row.revision for row in oldest] == [1] * 10
+    corrected = (demo.folder / "scenes" / tour.corrected).as_uri()
+    assert [row.what for row in touched if row.kind == "source"] == [corrected] * 2
+    assert sorted(behind) == [(one.uri, one.sha256, True) for one in tour.sources]
+    assert [row.revision for row in history] == [1, 2]
+    assert [row.uri for row in corrections] == [corrected]
+    assert {row.algorithm for row in made} == {"geo-assets.tiles", "geo-assets.overviews"}
+    assert [row.built for row in releases] == [tour.first.built, tour.second.built]
+
+    demo.derive("out", described(Source, "january", acquired_at=date(2026, 1, 31)))
+    today = blocks("schema.md", "sql")[6].replace("2026-03-01Z", datetime.now(UTC).isoformat())
+    assert held == []
+    assert {row.uri for row in demo.sql(today)} == {"s3://archive/january", "s3://archive/out"}
+
+
+def test_the_diagram_has_every_table_that_is_append_only(demo):
+    guarded = demo.sql(
+        "SELECT relname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid "
+        "WHERE tgname = 'append_only' AND NOT relispartition"
+    )
+    drawn = re.findall(r"(\w+) \S+--\S+ (\w+)", blocks("schema.md", "mermaid")[0])
+    assert {name for pair in drawn for name in pair} == {"tile", *(row[0] for row in guarded)}
+
+
+def test_the_lineage_page_works_as_written(demo, capsys):
+    for line in "".join(blocks("lineage.md", "sh")).splitlines():
+        answer = demo.ask(*shlex.split(line)[1:])
+        assert "landscape" in answer or "sheet_" in answer or "--as-of" in line, line
+    exec(*blocks("lineage.md", "python"), {})
+    direct = demo.ask_json("impact", "sheet_b2.tif")["layers"]["landscape"]["used_tiles"]
+    assert int(capsys.readouterr().out.split()[-1]) == direct > 0
