@@ -45,8 +45,8 @@ def make_history(folder: Path, versions: int) -> Project:
     project, corrected = load_project(folder), math.ceil(len(sheets) * _CORRECTED_EACH_MONTH)
     with Database.of(project).connect() as connection:
         for month in range(MONTHS):
-            for sheet in chance.sample(sheets, corrected) if month else sheets:
-                _write_sheet(folder / "scenes", *sheet, shade=month + 1)
+            for column, row in chance.sample(sheets, corrected) if month else sheets:
+                _write_sheet(folder / "scenes", column, row, shade=month + 1)
             # Commits are dated back, so that each month has its own partition of tile_version.
             with patch("geo_assets.io_managers.commit.datetime") as clock:
                 ago = timedelta(days=31 * (MONTHS - 1 - month))

@@ -36,7 +36,7 @@ def test_the_ten_queries_answer_their_questions(demo):
     )
     tour, folder = demo.tour, demo.folder / "tiles/landscape"
     assert [row.z for row in coverage] == [11, 12, 13, 14, 15]
-    assert (coverage[-1].tiles, coverage[-1].percent_filled) == (4 * 3, 100)
+    assert (coverage[-1].tiles, coverage[-1].percent_filled) == (4 * 4, 100)
     for row in sizes:
         files = [*map(os.path.getsize, folder.glob(f"{row.z}/*/*.png"))]
         assert (row.tiles, row.bytes) == (len(files), sum(files))
