@@ -3,8 +3,8 @@
 import mimetypes
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, date, datetime, time
 from pathlib import Path
@@ -18,18 +18,16 @@ from rasterio.errors import RasterioError
 from geo_assets.errors import LineageError
 from geo_assets.lineage.derivation import Given
 from geo_assets.lineage.extents import LONLAT, lonlat_extent
+from geo_assets.lineage.reading import files_at, reading
 from geo_assets.lineage.records import Record
 from geo_assets.lineage.rows import Facts, Role
 from geo_assets.locations import S3Access, is_remote, location_of, shown, uri_of
-from geo_assets.remote.failures import RemoteError
 from geo_assets.sources.acquisition import time_in_tags
 from geo_assets.sources.digests import digest_of
 from geo_assets.sources.footprint import Georeference
 from geo_assets.sources.inspection import MEDIA_TYPES
 from geo_assets.sources.opening import OpenScene
-from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.names import is_raster
-from geo_assets.sources.scene import SceneFiles
 
 Known = Record | UUID | str
 """A record, or its id."""
@@ -121,29 +119,6 @@ def id_of(known: object) -> UUID:
             f"{shown(str(known))!r} is not the id of a record.\n"
             "Give what record_derivation returned, or its id; or for a file, Source(path)."
         ) from None
-
-
-def digest_at(location: str, access: S3Access) -> bytes:
-    """The one that a layer would give the file."""
-    with reading(location):
-        return digest_of(files_at(location, access), access)
-
-
-def files_at(location: str, access: S3Access) -> SceneFiles:
-    files = list_file(location, access)
-    return files if is_raster(files.name) else replace(files, sidecars=())
-
-
-@contextmanager
-def reading(location: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise LineageError(
-            f"{shown(location)} cannot be read: {error.strerror}.\nCorrect the path."
-        ) from None
-    except RemoteError as error:
-        raise LineageError(str(error)) from None
 
 
 def _read(location: str, uri: str, access: S3Access) -> Facts:

@@ -143,7 +143,7 @@ def _by_digest(connection: Connection, text: str) -> list[Record]:
 
 
 def _by_content(connection: Connection, text: str) -> list[Record]:
-    from geo_assets.lineage.described import digest_at  # It loads GDAL.
+    from geo_assets.lineage.reading import digest_at  # It loads GDAL.
 
     path = os.path.abspath(location_of(text))  # noqa: PTH100 (it must not follow links)
     is_file = os.path.isfile(path)  # noqa: PTH113 (a name that is too long is no error)

@@ -13,7 +13,7 @@ import rasterio
 
 from geo_assets.errors import SceneChanged, StoreError
 from geo_assets.grid import Bounds
-from geo_assets.lineage.described import digest_at, files_at, reading
+from geo_assets.lineage.reading import digest_at, files_at, reading
 from geo_assets.lineage.records import file_name
 from geo_assets.locations import S3Access, is_remote, location_of
 from geo_assets.remote.objects import download

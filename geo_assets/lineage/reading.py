@@ -1,0 +1,35 @@
+"""Reading a file that a user names, so that it gets the digest that a layer would give it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from geo_assets.errors import LineageError
+from geo_assets.locations import S3Access, shown
+from geo_assets.remote.failures import RemoteError
+from geo_assets.sources.digests import digest_of
+from geo_assets.sources.origins.file import list_file
+from geo_assets.sources.origins.names import is_raster
+from geo_assets.sources.scene import SceneFiles
+
+
+def digest_at(location: str, access: S3Access) -> bytes:
+    with reading(location):
+        return digest_of(files_at(location, access), access)
+
+
+def files_at(location: str, access: S3Access) -> SceneFiles:
+    files = list_file(location, access)
+    return files if is_raster(files.name) else replace(files, sidecars=())
+
+
+@contextmanager
+def reading(location: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LineageError(
+            f"{shown(location)} cannot be read: {error.strerror}.\nCorrect the path."
+        ) from None
+    except RemoteError as error:
+        raise LineageError(str(error)) from None
