@@ -6,7 +6,7 @@ In a folder with RGB GeoTIFFs under raw/, and with this geo-assets.toml:
     source = "asset:greenness"
     publish = ["tiles/green"]
 
-run `dagster dev -f index_per_scene.py`.
+run `DAGSTER_DISABLE_TELEMETRY=1 dagster dev -f index_per_scene.py`.
 """
 
 from collections.abc import Iterator

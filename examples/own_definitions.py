@@ -1,6 +1,6 @@
 """Layers in Definitions of your own: no project file, and your own database and S3 resource.
 
-export MAPS_DATABASE=postgresql://… MAPS_BUCKET=my-bucket
+export MAPS_DATABASE=postgresql://… MAPS_BUCKET=my-bucket DAGSTER_DISABLE_TELEMETRY=1
 dagster dev -f own_definitions.py
 """
 

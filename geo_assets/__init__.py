@@ -17,10 +17,15 @@ if TYPE_CHECKING:
     from geo_assets.operations.build import build as build
     from geo_assets.operations.define import define_project as define_project
     from geo_assets.operations.derive import record_derivation as record_derivation
+    from geo_assets.operations.gc import gc as gc
     from geo_assets.operations.plan import plan as plan
     from geo_assets.operations.provenance import explain as explain
     from geo_assets.operations.provenance import impact as impact
+    from geo_assets.operations.recover import recover as recover
+    from geo_assets.operations.releases import history as history
+    from geo_assets.operations.releases import rollback as rollback
     from geo_assets.operations.status import status as status
+    from geo_assets.operations.verify import verify as verify
     from geo_assets.project import load_project as load_project
 
 # Imported on first use: Dagster and GDAL take longer to load than an idle build takes to run.
@@ -37,12 +42,17 @@ _HOMES = {
     "build": "operations.build",
     "define_project": "operations.define",
     "explain": "operations.provenance",
+    "gc": "operations.gc",
+    "history": "operations.releases",
     "impact": "operations.provenance",
     "load_project": "project",
     "plan": "operations.plan",
     "project_definitions": "automation.wiring",
     "record_derivation": "operations.derive",
+    "recover": "operations.recover",
+    "rollback": "operations.releases",
     "status": "operations.status",
+    "verify": "operations.verify",
 }
 __all__ = list(_HOMES)
 

@@ -3,24 +3,29 @@
 import ctypes
 import fcntl
 import os
+import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+DRAFT = re.compile(r"\.geo-assets-[0-9a-f]{16}\.part")
+"""The name of what a crash inside `replacing` leaves."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a hidden path to write, which takes the place of `path` in one step afterwards."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    draft = path.with_name(f".geo-assets-{secrets.token_hex(8)}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
         draft.replace(path)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         raise
 
 
@@ -32,6 +37,12 @@ def clone(source: Path, target: Path) -> None:
                 pass
     except (AttributeError, OSError):  # Not Linux, or not on one file system.
         shutil.copyfile(source, target)
+
+
+def remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # It still holds something.
+            folder.rmdir()
 
 
 def flush_file_system(folder: Path) -> None:

@@ -113,6 +113,10 @@ class Layout:
     def metatile_zoom(self) -> int:
         return metatile_zoom(self.top_zoom)
 
+    def work_of(self, tile: Tile) -> Tile:
+        """The block that holds a tile, or the tile itself if it is an overview."""
+        return tile.ancestor(min(tile.z, self.block_zoom))
+
     def overviews_of(self, tile: Tile) -> Iterator[Tile]:
         """The layer's tiles over a block, or over another overview."""
         return (tile.ancestor(zoom) for zoom in range(self.min_zoom, tile.z))

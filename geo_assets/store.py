@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from geo_assets.grid import Tile
+from geo_assets.files import DRAFT
+from geo_assets.grid import Tile, metatile_zoom
 
 JOURNAL = "journal"
 CHECKPOINTS = "checkpoints"
+DATASETS = "datasets"
+MANIFESTS = "manifests"
+
+HAS_LOST = "The store at {root} has lost {name}.\nRun `geo-assets verify --repair`."
 
 
 class StoreObject(NamedTuple):
@@ -17,6 +22,11 @@ class StoreObject(NamedTuple):
     data: bytes
     metadata: Mapping[str, str] | None = None
     """Kept where the store has a place for it."""
+
+
+class Listed(NamedTuple):
+    size: int
+    written_at: datetime
 
 
 class Store(Protocol):
@@ -35,6 +45,9 @@ class Store(Protocol):
     def put_file(self, name: str, path: Path) -> None:
         """Likewise, for one that may not fit in memory."""
 
+    def put_durably(self, one: StoreObject) -> None:
+        """Whole or not at all even in a power cut, for one that only its name vouches for."""
+
     def flush(self) -> None:
         """Make every object written so far durable, by whichever process."""
 
@@ -46,8 +59,11 @@ class Store(Protocol):
     def copy_to(self, name: str, path: Path) -> None:
         """Write a copy that shares nothing changeable with the object."""
 
-    def listing(self, prefix: str) -> dict[str, datetime]:
-        """When each object under a prefix was written, in the order of their names."""
+    def listing(self, prefix: str) -> dict[str, Listed]:
+        """Every object under a prefix, in the order of their names."""
+
+    def folders(self, prefix: str) -> list[str]:
+        """The prefixes that are one part longer."""
 
     def delete(self, names: Sequence[str]) -> None:
         """Those that are already gone are no error."""
@@ -75,14 +91,37 @@ def has_map(used: int, valid_percent: float) -> bool:
     return used > 1 or 0 < valid_percent < 100
 
 
+def objects_of(
+    layer: str, tile: Tile, work_key: bytes, extension: str, top_zoom: int, mapped: bool
+) -> list[str]:
+    """The names of all that is stored for a tile that is not empty. Its picture's is first."""
+    names = [tile_name(layer, tile, work_key, extension)]
+    if tile.z <= metatile_zoom(top_zoom):
+        names.append(array_name(layer, tile, work_key))
+    if tile.z == top_zoom and mapped:
+        names.append(contributors_name(layer, tile, work_key))
+    return names
+
+
 def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str:
     folder = re.sub(r"[^A-Za-z0-9_-]", "_", asset)
-    return f"datasets/{folder}/{work_key.hex()}/{digest.hex()}{suffix}"
+    return f"{DATASETS}/{folder}/{work_key.hex()}/{digest.hex()}{suffix}"
 
 
 def manifest_name(layer: str, digest: bytes) -> str:
-    return f"manifests/{layer}/{digest.hex()}.json.gz"
+    return f"{MANIFESTS}/{layer}/{digest.hex()}.json"
 
 
 def checkpoint_name(run_id: str, layer: str, metatile: Tile) -> str:
     return f"{CHECKPOINTS}/{run_id}/{layer}/{metatile.z}-{metatile.x}-{metatile.y}.json"
+
+
+def old_checkpoints(listing: Mapping[str, Listed], days: int) -> dict[str, Listed]:
+    """With their drafts, and nothing that is not named as ours are."""
+    limit = datetime.now(UTC) - timedelta(days=days)
+    ours = re.compile(rf"{CHECKPOINTS}/[^/]+/[^/]+/(\d+-\d+-\d+\.json|{DRAFT.pattern})")
+    return {
+        name: one
+        for name, one in listing.items()
+        if one.written_at < limit and ours.fullmatch(name)
+    }

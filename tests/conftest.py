@@ -28,6 +28,11 @@ settings.register_profile("long", derandomize=False, max_examples=1000, **_share
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=5, help="random kills in tests/faults")
+    parser.addoption("--fault-seed", type=int, default=1)
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server.running(tmp_path_factory.mktemp("server")) as running:

@@ -1,4 +1,4 @@
-"""A layer's asset checks, which both sit on its release."""
+"""A layer's asset checks, which sit on its release."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,6 +11,10 @@ from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
 from geo_assets.sql import Connection
 from geo_assets.state.status import standing_of
+from geo_assets.store import Store
+from geo_assets.upkeep.checks import check_all
+
+VERIFIED = "verified"
 
 Check = Callable[[Connection, Layer], dg.AssetCheckResult]
 
@@ -43,6 +47,26 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
             "max_age": None if limit is None else str(limit),
         },
     )
+
+
+def verification_check(layer: Layer) -> dg.AssetChecksDefinition:
+    """Apart from the others, since its cost follows the layer's size and not a change's."""
+
+    @dg.asset_check(asset=asset_key(layer, "release"), name=VERIFIED)
+    def verified(
+        postgis: dg.ResourceParam[Database], tile_store: dg.ResourceParam[Store]
+    ) -> dg.AssetCheckResult:
+        """`geo-assets verify` finds nothing missing, extra or of the wrong size."""
+        with postgis.connect() as connection:
+            found = check_all(connection, tile_store, [latest(layer)])
+        lines = [*(f"{one.kind} {one.subject}: {one.where}" for one in found.shown), *found.notes]
+        return dg.AssetCheckResult(
+            passed=not found.counts,
+            description="Run `geo-assets verify --repair`." if found.counts else None,
+            metadata={**found.counts, "findings": dg.MetadataValue.text("\n".join(lines[:20]))},
+        )
+
+    return verified
 
 
 def layer_checks(layer: Layer) -> dg.AssetChecksDefinition:

@@ -40,7 +40,7 @@ def watch_source(tick: Tick) -> Outcome:
     if seen == standing.fingerprint:
         return dg.SkipReason("Nothing has changed that has settled.")
     # Or a feed that never pauses would never get a release.
-    if standing.release != standing.revision and _is_healthy(tick):
+    if standing.newest != standing.revision and _is_healthy(tick):
         return dg.SkipReason(f"Revision {standing.revision} is left to finish first.")
 
     # The nightly run would fail as these do, so it is a new day that starts the attempts again.

@@ -2,6 +2,7 @@
 
 import math
 import re
+from calendar import monthrange
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, NamedTuple
 
@@ -9,6 +10,7 @@ import typer
 
 from geo_assets.errors import ProjectError
 
+LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
 ReleaseOption = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, max=2**31 - 1, help="That release, not the served one."),
@@ -30,16 +32,17 @@ def parse_period(text: str | None) -> Period:
         if found := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
             year, month = int(found[1]), int(found[2] or 12)
             start = datetime(year, int(found[2] or 1), 1, tzinfo=UTC)
-            after = datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC)
+            last = datetime(year, month, monthrange(year, month)[1], tzinfo=UTC)
+            length = timedelta(days=1)
         else:
             start = datetime.fromisoformat(text)
             start = (start if start.tzinfo else start.replace(tzinfo=UTC)).astimezone(UTC)
-            after = start + _length(text)
+            last, length = start, _length(text)
+        return Period(start, last + (length - timedelta(microseconds=1)))
     except (ValueError, OverflowError):
         raise ProjectError(
             f"{text} is not a time.\nWrite it as 2026-03, 2026-03-01 or 2026-03-01T14:30:00Z."
         ) from None
-    return Period(start, after - timedelta(microseconds=1))
 
 
 def parse_point(text: str | None) -> tuple[float, float] | None:

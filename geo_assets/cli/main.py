@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli import db, lineage, provenance
+from geo_assets.cli import db, lineage, provenance, upkeep
+from geo_assets.cli.arguments import LayerOption
 from geo_assets.cli.output import JsonOption, report, say, working
 from geo_assets.cli.wording import layers as wording
 from geo_assets.operations.demo import DEMO_FOLDER
@@ -21,11 +22,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(provenance.app)
+app.add_typer(upkeep.app)
 app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")
 
 _SOURCE_HELP = "A raster, a folder, a quoted glob, s3://…, STAC or asset:KEY."
-LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
 RehashOption = Annotated[
     bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")
 ]
@@ -132,7 +133,7 @@ def plan(
 def status(
     layer: LayerOption = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 1 if a layer is behind or too old.")
+        bool, typer.Option("--check", help="Exit 1 if a layer is behind, held or too old.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -143,7 +144,7 @@ def status(
         states = status(load_project(), layer)
     lines = (line for named in states.items() for line in wording.describe_status(*named))
     report(as_json, {"layers": states}, lines)
-    if check and any(state.behind or not state.fresh for state in states.values()):
+    if check and any(one.behind or one.held or not one.fresh for one in states.values()):
         raise typer.Exit(1)
 
 

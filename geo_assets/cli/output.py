@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from uuid import UUID
 
 import typer
 
+from geo_assets.cli.signals import interruptible
 from geo_assets.errors import GeoAssetsError, ProjectError
 from geo_assets.progress import watching
 
@@ -40,7 +40,7 @@ def timestamp(moment: datetime) -> str:
 def working(as_json: bool) -> Iterator[None]:
     """Show progress, and end an expected failure with its message and exit status."""
     try:
-        with _interruptible(), _progress_bars():
+        with interruptible(), _progress_bars():
             yield
     except (GeoAssetsError, OSError) as error:
         message = str(error)
@@ -50,24 +50,6 @@ def working(as_json: bool) -> Iterator[None]:
         if as_json:
             report(True, {"error": message}, [])
         raise typer.Exit(2 if isinstance(error, ProjectError) else 1) from error
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Ctrl-C during an import, or in a library, may surface as any other exception."""
-    pressed = []
-
-    def interrupt(*_: object) -> None:
-        pressed.append(True)
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    except Exception:
-        if pressed:
-            raise KeyboardInterrupt from None
-        raise
 
 
 @contextmanager

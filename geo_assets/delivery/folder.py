@@ -1,132 +1,139 @@
 """Publishing a release as a folder of z/x/y files."""
 
-import re
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from geo_assets.delivery.target import Target, copy_out, holds
 from geo_assets.errors import StoreError
-from geo_assets.files import flush_file_system, replacing
-from geo_assets.grid import MAX_ZOOM, Tile
-from geo_assets.keys import sha256
+from geo_assets.files import flush_file_system, remove_if_empty
+from geo_assets.grid import Tile
 from geo_assets.progress import Task
+from geo_assets.project import Layer
 from geo_assets.sql import Connection, one, query, run
 from geo_assets.sql.addresses import address_of, as_columns
-from geo_assets.sql.locks import holding
+from geo_assets.sql.locks import holding, objects_lock, sharing
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 
 _ROWS_AT_ONCE = 2048
-_ADDRESS = re.compile(r"[12]?[0-9](/(0|[1-9][0-9]{0,8})){2}")
 
 
-def published_release(connection: Connection, layer: str, target: Path) -> int:
-    """The release that the folder holds; 0 if it is new, or has been emptied since."""
-    row = run(connection, "publication", layer=layer, target=str(target)).fetchone()
-    if row is None or row.release == 0:
-        return 0
-    extension = _extension(connection, layer, row.release)
-    samples = run(connection, "sample_tiles", layer=layer, release=row.release, deepest=MAX_ZOOM)
-    paths = [_path(target, address_of(sample), extension) for sample in samples]
-    return int(row.release) if target.is_dir() and all(map(Path.exists, paths)) else 0
+def publish(connection: Connection, store: Store, layer: Layer) -> int:
+    """Bring each target to the served release, touching only the files that differ.
 
-
-def publish(connection: Connection, store: Store, layer: str, target: Path) -> int:
-    """Bring the folder to the served release, touching only the files that differ.
-
-    Returns how many tiles it found there, on first filling it, that this project did not make.
+    Returns how many tiles it found, on first filling one, that this project did not make.
     """
-    with holding(connection, f"publish {target}"):
-        release = standing_of(connection, layer).release
-        after = published_release(connection, layer, target)
-        if release is None or after == release:
+    with sharing(connection, objects_lock(layer.name)):
+        return sum(_publish(Target(connection, layer.name, one), store) for one in layer.targets)
+
+
+def _publish(target: Target, store: Store) -> int:
+    with holding(target.connection, target.lock):
+        release, (low, high) = standing_of(target.connection, target.layer).release, target.span()
+        if release is None or low == high == release:
             return 0
-        # So that a refill that is interrupted starts from the beginning again.
-        run(connection, "record_publication", layer=layer, target=str(target), release=after)
+        update = _Update(target, release, target.extension(release), low, high)
         try:
-            target.mkdir(parents=True, exist_ok=True)
-            foreign = 0 if after else _clear_other_layers(connection, layer, target, release)
-            _apply_versions(connection, store, layer, target, after, release)
-            flush_file_system(target)
+            target.folder.mkdir(parents=True, exist_ok=True)
+            spared = update.strangers() if any(target.folder.iterdir()) else set()
+            target.record_span(*update.span)  # So that the next run finishes, whatever it serves.
+            if low != high or not low:
+                remove_if_empty(target.remove_drafts())
+            foreign = 0 if low else len(spared) + update.clear_other_layers()
+            update.apply(store, spared)
+            flush_file_system(target.folder)
         except OSError as error:
             raise StoreError(
-                f"Release {release} of {layer} cannot be published to {target}: {error}.\n"
-                "Free some space or correct the folder's rights, and build again."
+                f"Release {release} of {target.layer} cannot be published to {target.folder}: "
+                f"{error}.\nFree some space or correct the folder's rights, and build again."
             ) from error
-        run(connection, "record_publication", layer=layer, target=str(target), release=release)
+        target.record_span(release, release)
     return foreign
 
 
-def _clear_other_layers(connection: Connection, layer: str, target: Path, release: int) -> int:
-    """Remove what another layer of the project left, as under an old name. Counts the rest."""
-    extension, foreign = _extension(connection, layer, release), 0
-    for column in sorted(target.glob("*/*/")):
-        names = (
-            f"{column.parent.name}/{column.name}/{p.stem}" for p in column.glob(f"*.{extension}")
-        )
-        present = as_columns(Tile.parse(name) for name in names if _ADDRESS.fullmatch(name))
-        rows = run(connection, "strangers_to_layer", layer=layer, release=release, **present)
-        for row in rows.fetchall():
-            path = _path(target, address_of(row), extension)
-            digest = sha256(path.read_bytes())
-            if one(connection, "is_a_tile_of_ours", sha256=digest, **row._asdict()).present:
-                path.unlink()
-                _remove_if_empty([column, column.parent])
-            else:
-                foreign += 1
-    return foreign
+@dataclass(frozen=True, slots=True)
+class _Update:
+    """Of a folder whose files are from releases `low` to `high`, to one release."""
 
+    target: Target
+    release: int
+    extension: str
+    low: int
+    high: int
 
-def _apply_versions(
-    connection: Connection, store: Store, layer: str, target: Path, after: int, release: int
-) -> None:
-    extension = _extension(connection, layer, release)
-    between = {"layer": layer, "after": after, "release": release}
-    task = Task(f"Publishing {layer}", one(connection, "count_versions_between", **between).tiles)
-    thinned, flushes = set(), []
+    @property
+    def span(self) -> tuple[int, int]:
+        return min(self.low, self.release), max(self.high, self.release)
 
-    def apply(rows: list[Any]) -> None:
-        for row in rows:
-            tile = address_of(row)
-            path = _path(target, tile, extension)
-            if row.sha256 is None:
-                path.unlink(missing_ok=True)
-                thinned.update([path.parent, path.parent.parent])
-            elif not _holds(path, row.size, row.sha256):
-                with replacing(path) as draft:
-                    store.copy_to(tile_name(layer, tile, row.work_key, extension), draft)
+    def strangers(self) -> set[Tile]:
+        """The addresses at which someone else's file stands. Refused if a tile belongs there."""
+        found = set()
+        with self._touched(published=[self.low, self.high]) as rows:
+            for row in (row for row in rows if not row.in_others):
+                path = self.target.path(tile := address_of(row), self.extension)
+                if not os.path.lexists(path) or holds(path, row.size, row.sha256):
+                    continue
+                if self.target.is_ours(tile, path):
+                    continue
+                if row.sha256:
+                    raise StoreError(
+                        f"{path} is in the way of a tile of {self.target.layer}, and this project "
+                        "did not write it. Nothing was published there.\nPublish to another "
+                        "folder, or have `geo-assets verify --repair` move such files aside."
+                    )
+                found.add(tile)
+        return found
 
-    with (
-        connection.transaction(),
-        connection.cursor("versions") as versions,
-        ThreadPoolExecutor(store.concurrency) as pool,
-    ):
-        versions.execute(query("versions_between"), between)
-        while rows := versions.fetchmany(_ROWS_AT_ONCE):
-            # In runs, so that the threads seldom write to the same folder.
-            list(pool.map(apply, (rows[at : at + 128] for at in range(0, len(rows), 128))))
-            task.advance(len(rows))
-            flushes.append(pool.submit(flush_file_system, target))  # While the next are copied.
-        for flush in flushes:
-            flush.result()
-    _remove_if_empty(thinned)
+    def clear_other_layers(self) -> int:
+        """Remove what another layer of the project left, as under an old name. Counts the rest."""
+        target, foreign = self.target, 0
+        for column in list(target.columns()):
+            present = as_columns(target.tiles_in(column, self.extension))
+            where = {"layer": target.layer, "release": self.span[1], **present}
+            for tile in [*map(address_of, run(target.connection, "strangers_to_layer", **where))]:
+                if target.is_ours(tile, path := target.path(tile, self.extension)):
+                    path.unlink()
+                    remove_if_empty(path.parents[:2])
+                else:
+                    foreign += 1
+        return foreign
 
+    def apply(self, store: Store, spared: Collection[Tile]) -> None:
+        layer, folder, thinned, flushes = self.target.layer, self.target.folder, set[Path](), []
+        total = one(self.target.connection, "count_tiles_touched", **self._between).tiles
+        task = Task(f"Publishing {layer}", total)
 
-def _remove_if_empty(folders: Iterable[Path]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):  # It still holds something.
-            folder.rmdir()
+        def write(rows: list[Any]) -> None:
+            for row in rows:
+                path = self.target.path(tile := address_of(row), self.extension)
+                if row.sha256 and not holds(path, row.size, row.sha256):
+                    copy_out(store, tile_name(layer, tile, row.work_key, self.extension), path)
+                elif not row.sha256 and tile not in spared:
+                    path.unlink(missing_ok=True)
+                    thinned.update(path.parents[:2])
 
+        with self._touched() as touched, ThreadPoolExecutor(store.concurrency) as pool:
+            while rows := touched.fetchmany(_ROWS_AT_ONCE):
+                # In runs, so that the threads seldom write to the same folder.
+                list(pool.map(write, (rows[at : at + 128] for at in range(0, len(rows), 128))))
+                task.advance(len(rows))
+                flushes.append(pool.submit(flush_file_system, folder))  # While the next are copied.
+            for flush in flushes:
+                flush.result()
+        remove_if_empty(thinned)
 
-def _holds(path: Path, size: int, digest: bytes) -> bool:
-    return path.is_file() and path.stat().st_size == size and sha256(path.read_bytes()) == digest
+    @property
+    def _between(self) -> dict[str, object]:
+        return {"layer": self.target.layer, "after": self.span[0], "until": self.span[1]}
 
-
-def _extension(connection: Connection, layer: str, release: int) -> str:
-    return str(one(connection, "release_recipe", layer=layer, release=release).settings["format"])
-
-
-def _path(target: Path, tile: Tile, extension: str) -> Path:
-    return target / f"{tile}.{extension}"
+    @contextmanager
+    def _touched(self, published: Collection[int] = ()) -> Iterator[Any]:
+        connection, others = self.target.connection, list(set(published) - {0})
+        with connection.transaction(), connection.cursor("touched") as rows:
+            parameters = {"release": self.release, "others": others, **self._between}
+            yield rows.execute(query("tiles_touched"), parameters)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal, manifest
@@ -11,8 +12,9 @@ from geo_assets.lineage.manifest import TileVersion
 from geo_assets.lineage.rows import Author, Facts, Input, Step, step_rows
 from geo_assets.sources.footprint import extent_of
 from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import as_columns
 from geo_assets.state.batches import Batch
-from geo_assets.state.ledger import record_tiles
+from geo_assets.state.ledger import Pointer, point_ledger, record_versions
 from geo_assets.state.pending import settle
 from geo_assets.store import Store, StoreObject, manifest_name
 from geo_assets.tiling.content import Content
@@ -32,6 +34,8 @@ class Receipt:
     """Of the tiles built, those that the store already had."""
     resumed: int = 0
     """Metatiles that a checkpoint spared rendering."""
+    restored: int = 0
+    """Of the tiles built, those that keep their keys: the store had lost them."""
 
     def __add__(self, other: "Receipt") -> "Receipt":
         return Receipt(
@@ -41,6 +45,7 @@ class Receipt:
             other.manifest or self.manifest,
             self.reused + other.reused,
             self.resumed + other.resumed,
+            self.restored + other.restored,
         )
 
 
@@ -48,27 +53,21 @@ def commit_batch(
     batch: Batch, content: ContentOf, store: Store, connection: Connection, author: Author
 ) -> Receipt:
     """Raises Superseded, and records nothing, if another run got here first."""
-    if not batch.difference:
+    restored = _restored(batch, content)
+    inputs, versions = _versions(batch, content)
+    if not versions:
+        if restored.built:
+            store.flush()
         with connection.transaction():
             _claim(connection, batch)
-        return Receipt()
+        return restored
 
-    revision = batch.revision
-    inputs, versions = _versions(batch, content)
-    step = _step(batch, inputs, author)
+    revision, step = batch.revision, _step(batch, inputs, author)
     product = _write_manifest(store, batch, versions)  # First: a row must never name what is not.
     run(connection, "make_month", moment=step.performed_at)
     with connection.transaction():
         _claim(connection, batch)
-        record_tiles(
-            connection,
-            versions,
-            layer=revision.layer,
-            revision=revision.number,
-            grid=revision.planner.coverage.grid,
-            step_id=step.id,
-            built_at=step.performed_at,
-        )
+        _record_tiles(connection, batch, step, versions)
         # Last, since every commit in the database queues for the journal.
         kind = "block" if batch.block else "overviews"
         label = f"{revision.layer}, {batch.label}, revision {revision.number}"
@@ -77,7 +76,7 @@ def commit_batch(
 
     before = batch.difference.ledger
     blank = (one.tile for one in versions if one.sha256 is None)
-    return Receipt(
+    return restored + Receipt(
         built=sum(one.sha256 is not None for one in versions),
         removed=sum(tile in before and before[tile].content.sha256 is not None for tile in blank),
         size=sum(one.size or 0 for one in versions),
@@ -85,18 +84,49 @@ def commit_batch(
     )
 
 
+def _restored(batch: Batch, content: ContentOf) -> Receipt:
+    """Lost tiles get no new version, so they must have come out as they were."""
+    layer, lost = batch.revision.layer, batch.difference.lost
+    for tile in lost:
+        if content(tile).sha256 != batch.difference.ledger[tile].content.sha256:
+            raise BuildError(
+                f"Tile {tile} of {layer} was lost, and now comes out with other bytes, as after "
+                f"an upgrade of GDAL.\nChange version under [layers.{layer}] to build it anew."
+            )
+    size = sum(content(tile).size for tile in lost)
+    return Receipt(built=len(lost), restored=len(lost), size=size)
+
+
 def _claim(connection: Connection, batch: Batch) -> None:
+    layer = batch.revision.layer
     settle(connection, batch.claim)
+    if lost := batch.difference.lost:
+        run(connection, "mark_found", layer=layer, **as_columns(lost))
     if batch.block:
-        where = {"layer": batch.revision.layer, "revision": batch.revision.number}
+        where = {"layer": layer, "revision": batch.revision.number}
         run(connection, "mark_block_built", **where, **batch.block._asdict())
+
+
+def _record_tiles(
+    connection: Connection, batch: Batch, step: Step, versions: Sequence[TileVersion]
+) -> None:
+    layer, number, now = batch.revision.layer, batch.revision.number, step.performed_at
+    record_versions(
+        connection, versions, layer=layer, revision=number, step_id=step.id, built_at=now
+    )
+    run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
+    present = [Pointer(one.tile, now, one.sha256 is None) for one in versions if one.work_key]
+    point_ledger(connection, layer, batch.revision.planner.coverage.grid, present)
 
 
 def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
     """The step's inputs, and the batch's changes in key order."""
     numbers: dict[Input, int] = {}
     versions = [TileVersion(tile) for tile in batch.difference.gone]
+    lost = set(batch.difference.lost)
     for tile, planned in batch.difference.stale.items():
+        if tile in lost:
+            continue
         inputs, used, held = batch.inputs(tile), _used(batch, tile, content), content(tile)
         versions.append(
             TileVersion(

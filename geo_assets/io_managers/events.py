@@ -24,6 +24,7 @@ def metadata_of(revision: Revision, receipt: Receipt) -> dict[str, Any]:
         "revision": revision.number,
         "built": receipt.built,
         "reused": receipt.reused,
+        "restored": receipt.restored,
         "removed": receipt.removed,
         "bytes": receipt.size,
         "manifest": receipt.manifest,

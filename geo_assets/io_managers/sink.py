@@ -9,7 +9,7 @@ from geo_assets.keys import Recipe, sha256
 from geo_assets.render.pixels import pack_contributors, pack_pixels
 from geo_assets.render.png import encode_png
 from geo_assets.state.checkpoints import Checkpoint
-from geo_assets.store import Store, StoreObject, array_name, contributors_name, has_map, tile_name
+from geo_assets.store import Store, StoreObject, has_map, objects_of
 from geo_assets.tiling.content import Content
 from geo_assets.tiling.metatile import Metatile, RenderedTile
 from geo_assets.tiling.plan import Plan, PlannedTile
@@ -64,15 +64,10 @@ class Sink:
         }
 
     def _names(self, tile: Tile, key: bytes, content: Content) -> list[str]:
-        """Of a tile's objects; its picture's is first."""
         if content.sha256 is None:
             return []
-        names = [tile_name(self.layer, tile, key, self.recipe.format)]
-        if tile.z <= self.layout.metatile_zoom:
-            names.append(array_name(self.layer, tile, key))
-        if tile.z == self.layout.top_zoom and has_map(len(content.used), content.valid_percent):
-            names.append(contributors_name(self.layer, tile, key))
-        return names
+        mapped = has_map(len(content.used), content.valid_percent)
+        return objects_of(self.layer, tile, key, self.recipe.format, self.layout.top_zoom, mapped)
 
     def _encode(
         self, rendered: RenderedTile, planned: PlannedTile

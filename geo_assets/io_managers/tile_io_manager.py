@@ -1,24 +1,26 @@
 """The IO manager of `tiles` and `overviews`."""
 
 from collections import deque
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 import dagster as dg
+import psycopg
 
-from geo_assets.errors import SceneChanged, SourceError, StoreError, Superseded
+from geo_assets.errors import GeoAssetsError, SceneChanged, SourceError, StoreError, Superseded
 from geo_assets.grid import Tile
 from geo_assets.io_managers.commit import Receipt, commit_batch
 from geo_assets.io_managers.events import log_block, metadata_of
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, TileStream
-from geo_assets.lineage import journal
 from geo_assets.lineage.rows import Author
 from geo_assets.progress import Task
 from geo_assets.resources.database import Database
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
+from geo_assets.sql.locks import objects_lock, sharing
+from geo_assets.state.backup import copy_journal
 from geo_assets.state.checkpoints import LIFE_IN_DAYS, Checkpoints
 from geo_assets.store import CHECKPOINTS, Store
 
@@ -39,6 +41,8 @@ class TileIOManager(dg.IOManager):
         checkpoints = self._open_checkpoints(context)
         with (
             self._database.connect() as connection,
+            sharing(connection, objects_lock(obj.revision.layer)),
+            self._copying_journal(connection),
             closing(self._productions(obj, connection, checkpoints)) as productions,
         ):
             for block in obj.current:
@@ -56,7 +60,6 @@ class TileIOManager(dg.IOManager):
                 checkpoints.discard(production.checkpoints)
                 if batch.block:
                     log_block(context, connection, obj.revision, batch.block, receipt)
-            journal.export(connection, self._store)
         if faults:
             raise SourceError("\n\n".join(_describe(*fault) for fault in faults.items()))
         if not context.has_asset_partitions:
@@ -68,6 +71,17 @@ class TileIOManager(dg.IOManager):
         if context.has_asset_partitions:
             blocks = list(map(Tile.parse, context.asset_partition_keys))
         return TileSet(layer, blocks, self._database, self._store)
+
+    @contextmanager
+    def _copying_journal(self, connection: Connection) -> Iterator[None]:
+        """At the end, and if it can, also after a failure or an interruption."""
+        try:
+            yield
+        except BaseException:
+            with suppress(GeoAssetsError, psycopg.Error):
+                copy_journal(connection, self._store)
+            raise
+        copy_journal(connection, self._store)
 
     def _open_checkpoints(self, context: dg.OutputContext) -> Checkpoints:
         if not context.has_asset_partitions:

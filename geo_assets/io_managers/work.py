@@ -78,10 +78,10 @@ class Production:
                 self._contents |= contents
                 self.resumed_metatiles += resumed
                 advance(share)
-        except BrokenExecutor as error:
+        except (BrokenExecutor, MemoryError) as error:
             raise BuildError(
-                f"A worker died while rendering {self.batch.label}, perhaps for lack of memory.\n"
-                "Build again, with fewer --workers."
+                f"A worker died, or ran out of memory, while rendering {self.batch.label}.\n"
+                "Build again, with fewer --workers if memory is short."
             ) from error
         finally:
             self.cancel()
@@ -101,7 +101,7 @@ class Production:
     def _reusable(self, connection: Connection) -> Contents:
         """Stale tiles that had their new key before, and whose objects are still there."""
         revision, stale = self.batch.revision, self.batch.difference.stale
-        if revision.number == 1:
+        if revision.number == 1 and not self.batch.difference.ledger:
             return {}
         keys = {tile: planned.work_key for tile, planned in stale.items()}
         earlier = earlier_entries(connection, revision.layer, keys)

@@ -14,7 +14,7 @@ from shapely import MultiPolygon
 from geo_assets.errors import LineageError
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
-from geo_assets.lineage.records import Record, load_records, records_at
+from geo_assets.lineage.records import Record, last_correction, load_records, records_at
 from geo_assets.lineage.rows import Author, Facts, Input, Role, Step, source_row, step_rows
 from geo_assets.sql import Connection, run
 
@@ -58,8 +58,9 @@ class Draft:
         self.now = datetime.now(UTC)
 
     def add_source(self, facts: Facts, replaces: UUID | None = None) -> Input:
-        """The record that already says as much, or a new one."""
-        for known in sorted(records_at(self.connection, facts.uri), key=lambda r: r.kind):
+        """The newest record that already says as much, or a new one."""
+        newest_first = records_at(self.connection, facts.uri)[::-1]
+        for known in sorted(newest_first, key=lambda record: record.kind):
             if _says_as_much(known, facts):
                 return known.as_input()
         id_ = _identity(facts)
@@ -67,7 +68,7 @@ class Draft:
         if all(row["id"] != id_ for row in drafted) and not load_records(self.connection, [id_]):
             self._check_superseded(facts, "source")
             check_json([facts.uri, facts.media_type], "the source")
-            corrected = replace(facts, supersedes=facts.supersedes or replaces)
+            corrected = replace(facts, supersedes=self._superseded(facts, replaces))
             drafted.append(source_row(id_, corrected, self.now))
         return Input("source", id_)
 
@@ -88,7 +89,8 @@ class Draft:
         if load_records(self.connection, [step.product_id]):
             return step.product_id
 
-        check_json([label, product.uri, product.media_type, self.author.actor], "the product")
+        check_json([label, product.uri, product.media_type], "the product")
+        check_json([self.author.actor, self.author.run_id], "actor or run_id")
         self._check_superseded(product, "dataset")
         known = load_known(self.connection, (one for one, _ in given if isinstance(one, UUID)))
         inputs = [
@@ -98,20 +100,17 @@ class Draft:
             for one, role in given
         ]
         self._refuse_cycle(product, [one for one, _ in given if isinstance(one, Facts)], inputs)
-        # It is about the time that its primary inputs are about, unless it says otherwise.
         primary = [known[i] if isinstance(i, UUID) else i for i, role in given if role == "primary"]
-        product = replace(
-            product,
-            acquired_at=product.acquired_at or _latest(one.acquired_at for one in primary),
-            modified_at=product.modified_at or _latest(one.modified_at for one in primary),
-            supersedes=product.supersedes or replaces,
-        )
+        product = replace(_dated(product, primary), supersedes=self._superseded(product, replaces))
         self.rows |= step_rows(replace(step, inputs=list(dict.fromkeys(inputs))), label, product)
         return step.product_id
 
     def commit(self) -> None:
         if rows := {table: some for table, some in self.rows.items() if some}:
             journal.append(self.connection, "derivation", None, rows)
+
+    def _superseded(self, facts: Facts, replaces: UUID | None) -> UUID | None:
+        return facts.supersedes or last_correction(self.connection, replaces)
 
     def _check_superseded(self, facts: Facts, kind: str) -> None:
         if facts.supersedes is None:
@@ -121,6 +120,10 @@ class Draft:
             raise LineageError(
                 f"{facts.uri} is a {kind}, and cannot supersede the {old.kind} {old.label}.\n"
                 f"Name a {kind} in supersedes."
+            )
+        if any(row["supersedes"] == old.id for row in self.rows.get("source", ())):
+            raise LineageError(
+                f"Two sources supersede {old.label}. Nothing was recorded.\nLet one of them."
             )
         if newer := run(self.connection, "successors", id=old.id).fetchone():
             raise LineageError(
@@ -179,11 +182,11 @@ def check_json(value: object, path: str) -> None:
 
 
 def _says_as_much(known: Record, facts: Facts) -> bool:
-    """But for the publisher's time, which touching a file moves."""
     return (
         known.sha256 == facts.sha256.hex()
         and facts.supersedes in (None, known.supersedes)
         and facts.acquired_at in (None, known.acquired_at)
+        and facts.modified_at in (None, known.modified_at)
         and (facts.extent is None or _same_ground(known, facts.extent))
     )
 
@@ -193,7 +196,16 @@ def _same_ground(known: Record, extent: MultiPolygon) -> bool:
 
 
 def _identity(facts: Facts) -> UUID:
-    return uuid5(NAMESPACE_URL, json.dumps(replace(facts, modified_at=None).row(), default=str))
+    return uuid5(NAMESPACE_URL, json.dumps(replace(facts, written_at=None).row(), default=str))
+
+
+def _dated(product: Facts, primary: Sequence[Facts | Record]) -> Facts:
+    """It is about the time that its primary inputs are about, unless it says otherwise."""
+    if product.modified_at:
+        return product
+    published = (one.modified_at or getattr(one, "written_at", None) for one in primary)
+    acquired_at = product.acquired_at or _latest(one.acquired_at for one in primary)
+    return replace(product, acquired_at=acquired_at, modified_at=_latest(published))
 
 
 def _latest(moments: Iterable[datetime | None]) -> datetime | None:

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from pyproj import CRS
@@ -42,7 +43,7 @@ class Description:
     """Without it the file is read: for its digest and, if it is a raster, for what is left out."""
     media_type: str | None = None
     extent: Any = None
-    """(west, south, east, north), a shapely geometry or GeoJSON."""
+    """An area: (west, south, east, north), a shapely geometry or GeoJSON."""
     crs: Any = LONLAT
     """The extent's, as anything that pyproj takes."""
     acquired_at: datetime | date | None = None
@@ -64,7 +65,13 @@ class Dataset(Description):
 
 def facts_of(described: Description, access: S3Access) -> Facts:
     """Raises LineageError."""
-    location = location_of(os.fspath(described.uri))
+    try:
+        location = location_of(os.fspath(described.uri))
+        urlsplit(location)
+    except (TypeError, ValueError):
+        raise LineageError(
+            f"{shown(str(described.uri))} is neither a path nor a URI.\nCorrect it."
+        ) from None
     if not re.match(r"[A-Za-z][\w+.-]+:", location):
         location = os.path.abspath(location)  # noqa: PTH100 (as a layer does, it keeps links)
     uri = uri_of(location) if Path(location).is_absolute() else shown(location)
@@ -90,7 +97,7 @@ def facts_of(described: Description, access: S3Access) -> Facts:
         facts,
         media_type=described.media_type or facts.media_type,
         acquired_at=_moment(described.acquired_at) or facts.acquired_at,
-        modified_at=_moment(described.published_at) or facts.modified_at,
+        modified_at=_moment(described.published_at),
         supersedes=None if described.supersedes is None else id_of(described.supersedes),
     )
 
@@ -124,10 +131,12 @@ def id_of(known: object) -> UUID:
 def _read(location: str, uri: str, access: S3Access) -> Facts:
     if not is_remote(location) and not Path(location).is_absolute():
         raise LineageError(f"{uri} cannot be read from here.\nGive its sha256.")
+    if Path(location).is_dir():
+        raise LineageError(f"{location} is a folder.\nDescribe each file in it, or give a sha256.")
     with reading(location):
         files = files_at(location, access)
         digest = digest_of(files, access)
-    facts = Facts(uri, digest, _media_type(location), modified_at=files.modified_at)
+    facts = Facts(uri, digest, _media_type(location), written_at=files.modified_at)
     if not is_raster(files.name):
         return facts
     # A raster that cannot be placed is still a file, with no extent.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -27,6 +27,12 @@ _Scene = tuple[bytes, int]
 """A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
 
 
+class _Part(NamedTuple):
+    used: bool
+    read: frozenset[UUID]
+    """The records under which builds read the scene."""
+
+
 @dataclass(frozen=True, slots=True)
 class TileSource:
     """A scene of the tile, or something that one was made from."""
@@ -41,6 +47,8 @@ class TileSource:
     """Whether it gave the tile, or the point, a pixel; by itself or through a dataset."""
     via: UUID | None
     """The dataset that was made from it; None for a scene."""
+    built_from: UUID | None
+    """The record that the build read, if this one has since taken its place with the same bytes."""
     valid_at: datetime | None
     recorded_at: datetime
     step: RecordedStep | None
@@ -86,7 +94,8 @@ def explain_point(
     column, row = (min(max(math.floor(at / grid.pixel_size(zoom)), 0), last) for at in offsets)
     pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)  # A pixel is a small tile.
     tile, givers = pixel.ancestor(zoom), _givers(connection, store, release, pixel)
-    scenes = {scene: scene in givers for scene in _scenes_under(connection, release, tile)}
+    parts = _scenes_under(connection, release, tile).items()
+    scenes = {scene: part._replace(used=scene in givers) for scene, part in parts}
     return _explain(
         connection, release, tile, scenes, (column % grid.tile_size, row % grid.tile_size)
     )
@@ -96,7 +105,7 @@ def _explain(
     connection: Connection,
     release: Release,
     tile: Tile,
-    scenes: dict[_Scene, bool],
+    scenes: dict[_Scene, _Part],
     pixel: tuple[int, int] | None = None,
 ) -> Explanation:
     _check_zoom(release, tile.z)
@@ -128,12 +137,17 @@ def _explain(
     )
 
 
-def _sources(graph: Graph, scenes: list[Any], used: list[bool]) -> Iterator[TileSource]:
+def _sources(graph: Graph, scenes: list[Any], parts: list[_Part]) -> Iterator[TileSource]:
     """An ancestor is `primary` only if every edge on the way to it is."""
     inputs, seen = graph.inputs(), set()
+    earlier = {
+        scene.id: min(part.read)
+        for scene, part in zip(scenes, parts, strict=True)
+        if scene.id not in part.read
+    }
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
-        (scene.id, scene.name, "primary", gave, None)
-        for scene, gave in zip(scenes[::-1], used[::-1], strict=True)
+        (scene.id, scene.name, "primary", part.used, None)
+        for scene, part in zip(scenes[::-1], parts[::-1], strict=True)
     ]
     while waiting:
         if (way := waiting.pop()) in seen:
@@ -150,6 +164,7 @@ def _sources(graph: Graph, scenes: list[Any], used: list[bool]) -> Iterator[Tile
             role=role,
             used=gave,
             via=via,
+            built_from=None if via else earlier.get(id_),
             valid_at=record.valid_at,
             recorded_at=record.recorded_at,
             step=record.step,
@@ -159,7 +174,7 @@ def _sources(graph: Graph, scenes: list[Any], used: list[bool]) -> Iterator[Tile
             waiting.append((edge.input, None, onward, gave and onward == "primary", id_))
 
 
-def _scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[_Scene, bool]:
+def _scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[_Scene, _Part]:
     """Each scene that touches the tile, and whether it gave it a pixel.
 
     An overview's inputs are manifests, which hold other tiles too. So we go by its children.
@@ -171,19 +186,20 @@ def _scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[
         overviews = (one for one, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
         level = [child for overview in overviews for child in overview.children()]
     rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
-    digests = {(row.step_id, row.number): row.sha256 for row in rows}
-    scenes = defaultdict[_Scene, bool](bool)
+    inputs = {(row.step_id, row.number): row for row in rows}
+    scenes = defaultdict[_Scene, _Part](lambda: _Part(False, frozenset()))
     for row in in_blocks:
-        keys = _numbered([digests[row.step_id, number] for number in row.inputs])
-        for key, number in zip(keys, row.inputs, strict=True):
-            scenes[key] |= number in row.used
+        taken = [inputs[row.step_id, number] for number in row.inputs]
+        for key, scene in zip(_numbered([each.sha256 for each in taken]), taken, strict=True):
+            used, read = scenes[key]
+            scenes[key] = _Part(used or scene.number in row.used, read | {scene.id})
     return dict(scenes)
 
 
 def _givers(connection: Connection, store: Store, release: Release, pixel: Tile) -> set[_Scene]:
     """The scenes that gave any of the top-zoom pixels under this one."""
     tile = pixel.ancestor(min(pixel.z, release.top_zoom))
-    used = [scene for scene, gave in _scenes_under(connection, release, tile).items() if gave]
+    used = [scene for scene, part in _scenes_under(connection, release, tile).items() if part.used]
     if tile == pixel or not used:
         return set(used)
     version = release.versions(connection, [tile])[tile]

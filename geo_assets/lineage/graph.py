@@ -65,7 +65,7 @@ def release_graph(connection: Connection, release: Release) -> Graph:
 
 
 def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
-    """Ancestry and descent. Manifests give way to their releases, unless a dataset needs them."""
+    """Ancestry and descent. A scene's last release stands for manifests that no dataset needs."""
     below = descent(connection, ids, ("primary", "reference"))
     inputs, kept = below.inputs(), {i for i, r in below.records.items() if r.kind != "manifest"}
     waiting = list(kept := kept | set(ids))
@@ -76,15 +76,11 @@ def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
     graph = ancestry(connection, ids) | Graph(
         {id_: below.records[id_] for id_ in kept}, [e for e in below.edges if e.product in kept]
     )
-    digests = [bytes.fromhex(below.records[id_].sha256) for id_ in kept]
-    for row in run(connection, "layers_with_scenes", digests=digests).fetchall():
-        if row.releases:
-            whole = release_graph(
-                connection, choose_release(connection, row.layer, row.releases[-1])
-            )
-            (end,) = whole.ends()
-            if edges := [edge for edge in whole.inputs()[end.id] if edge.input in kept]:
-                graph |= Graph({end.id: end}, edges)
+    for row in run(connection, "last_releases_with", ids=list(kept)).fetchall():
+        whole = release_graph(connection, choose_release(connection, row.layer, row.number))
+        (end,) = whole.ends()
+        edges = [edge for edge in whole.inputs()[end.id] if edge.input in kept]
+        graph |= Graph({end.id: end}, edges)
     return graph
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from geo_assets.grid import Bounds
 from geo_assets.lineage.extents import bounds_of
-from geo_assets.lineage.graph import descent
-from geo_assets.lineage.records import Record, load_records
+from geo_assets.lineage.graph import Graph, descent
+from geo_assets.lineage.records import Record
 from geo_assets.lineage.releases import served_number
 from geo_assets.lineage.rows import Role
 from geo_assets.sql import Connection, one, run
@@ -31,33 +32,40 @@ class LayerImpact:
 @dataclass(frozen=True, slots=True)
 class Impact:
     sources: list[Record]
-    """What was asked about, and the same content at any other URI."""
+    """What was asked about."""
     layers: dict[str, LayerImpact]
     datasets: list[Record]
+    copies: list[Record]
+    """The same content elsewhere. What was made from these is not included."""
 
 
 def impact_of(connection: Connection, asked: Sequence[Record], *, references: bool) -> Impact:
     roles: list[Role] = ["primary", "reference"] if references else ["primary"]
-    seeds = {row.id for row in run(connection, "same_content", digests=_digests(asked))}
-    reached = sorted(descent(connection, seeds, roles).records.values(), key=_by_time)
-    # Tiles go by content: one that was built before its scene was renamed names the old URI.
-    digests = _digests([record for record in reached if record.kind != "manifest"])
-    layers = {}
-    for row in run(connection, "layers_with_scenes", digests=digests).fetchall():
-        release = served_number(connection, row.layer) or 0
-        counts = one(connection, "count_tiles_from", layer=row.layer, release=release, ids=row.ids)
-        scenes = load_records(connection, row.ids).values()
-        extent = bounds_of(scene.extent for scene in scenes if scene.extent)
-        layers[row.layer] = LayerImpact(**counts._asdict(), releases=row.releases, extent=extent)
+    seeds = {record.id for record in asked}
+    while True:
+        graph = descent(connection, seeds, roles)
+        scenes = [record.id for record in graph.records.values() if record.kind != "manifest"]
+        rows = run(connection, "layers_with_scenes", ids=scenes).fetchall()
+        if not (renamed := {id_ for row in rows for id_ in row.ids} - graph.records.keys()):
+            break
+        seeds |= renamed
+    made = (graph.records[id_] for id_ in {edge.product for edge in graph.edges})
+    digests = [bytes.fromhex(record.sha256) for record in asked]
+    places = {record.uri for record in graph.records.values()}
+    equal = map(Record.of, run(connection, "same_content", digests=digests))
     return Impact(
-        [record for record in reached if record.id in seeds],
-        layers,
-        [record for record in reached if record.kind == "dataset" and record.id not in seeds],
+        sorted(asked, key=_by_time),
+        {row.layer: _on_layer(connection, graph, row) for row in rows},
+        sorted((record for record in made if record.kind == "dataset"), key=_by_time),
+        [record for record in equal if record.uri not in places],
     )
 
 
-def _digests(records: Sequence[Record]) -> list[bytes]:
-    return [bytes.fromhex(record.sha256) for record in records]
+def _on_layer(connection: Connection, graph: Graph, row: Any) -> LayerImpact:
+    release = served_number(connection, row.layer) or 0
+    counts = one(connection, "count_tiles_from", layer=row.layer, release=release, ids=row.ids)
+    extent = bounds_of(filter(None, (graph.records[id_].extent for id_ in row.ids)))
+    return LayerImpact(**counts._asdict(), releases=row.releases, extent=extent)
 
 
 def _by_time(record: Record) -> tuple[datetime, str]:

@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from geo_assets.errors import StoreError
 from geo_assets.keys import canonical_json, sha256
-from geo_assets.sql import Connection, naming, one, run
-from geo_assets.sql.locks import hold_until_commit, holding, share_until_closed
+from geo_assets.sql import Connection, naming, run
+from geo_assets.sql.locks import hold_until_commit, share_until_closed
 from geo_assets.store import JOURNAL, Store, StoreObject
 
 Row = Mapping[str, object]
@@ -26,13 +27,20 @@ TABLES = {
     "dataset_version": ("asset", "partition", "number"),
     "release": ("layer", "number"),
     "serving": ("layer", "since"),
+    "expiry": ("layer", "release"),
 }
 """Those whose rows the records hold, with their keys. Each refers only to earlier ones."""
 
 WRITER_LOCK = "journal writer"
 """Shared by every session that may have records that the store still lacks."""
 
+COPY_LOCK = "journal copy"
+"""Held while segments are written to the store."""
+
 START = bytes(32)
+
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What reading a record may raise, if something other than a commit put it there."""
 
 _SEGMENT = re.compile(rf"{JOURNAL}/(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
 
@@ -40,18 +48,30 @@ _SEGMENT = re.compile(rf"{JOURNAL}/(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f
 class JournalDamaged(StoreError):
     def __init__(self, number: int, cause: str) -> None:
         super().__init__(
-            f"The store's journal is damaged: {cause}.\nRestore {JOURNAL}/ from a backup."
+            f"The store's journal is damaged: {cause}.\nWith the database whole, run "
+            f"`geo-assets verify --repair`; without it, restore {JOURNAL}/ from a backup."
         )
         self.number, self.cause = number, cause
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """A record of the journal in the store."""
+    """A record, with its place in the chain."""
 
     number: int
     record: bytes
+    previous_hash: bytes
     hash: bytes
+
+
+class Segment(NamedTuple):
+    """A file of the store's journal, one record to a line, as its name describes it."""
+
+    name: str
+    first: int
+    last: int
+    hash: str
+    """The first digits of its last record's."""
 
 
 def lock(connection: Connection) -> None:
@@ -74,16 +94,13 @@ def append(
     last = run(connection, "last_record").fetchone()
     number, previous = (last.number + 1, last.hash) if last else (1, START)
     record = canonical_json({"number": number, "kind": kind, "layer": layer, **plain})
-    run(
-        connection,
-        "append_record",
-        number=number,
-        kind=kind,
-        layer=layer,
-        record=record,
-        previous_hash=previous,
-        hash=sha256(previous + record),
+    insert_record(
+        connection, Link(number, record, previous, sha256(previous + record)), kind, layer
     )
+
+
+def insert_record(connection: Connection, link: Link, kind: str, layer: str | None) -> None:
+    run(connection, "append_record", kind=kind, layer=layer, **asdict(link))
 
 
 def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
@@ -98,62 +115,61 @@ def head_at_release(connection: Connection, layer: str, release: int | None) -> 
     return row.hash.hex() if row else None
 
 
-def export(connection: Connection, store: Store) -> None:
-    """Copy to the store the records that it lacks, one to a line."""
-    with holding(connection, "journal export"):
-        exported = check_store(connection, store)
-        while records := run(connection, "records_after", number=exported).fetchall():
-            first, last = records[0], records[-1]
-            name = f"{JOURNAL}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
-            store.put([StoreObject(name, b"".join(row.record + b"\n" for row in records))])
-            store.flush()
-            exported = last.number
+def links_after(connection: Connection, number: int) -> list[Link]:
+    """The database's next records, as many as one segment takes."""
+    return [Link(*row) for row in run(connection, "records_after", number=number)]
+
+
+def records(connection: Connection) -> Iterator[dict[str, Any]]:
+    """All of the database's."""
+    number = 0
+    while links := links_after(connection, number):
+        yield from (json.loads(link.record) for link in links)
+        number = links[-1].number
+
+
+def as_segment(links: Sequence[Link]) -> StoreObject:
+    first, last = links[0], links[-1]
+    name = f"{JOURNAL}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
+    return StoreObject(name, b"".join(link.record + b"\n" for link in links))
 
 
 def check_store(connection: Connection, store: Store) -> int:
-    """How many records the store holds. Refuses a store that is not this database's."""
-    released = one(connection, "any_release").present  # First: a release follows an export.
-    segments = _segments(store)
-    if not segments and released:
-        raise StoreError(
-            f"The database has releases, but the store at {store.uri()} is empty. Nothing was "
-            "changed.\nMount or restore the store, or correct store in the project file. A new "
-            "project needs a database of its own."
-        )
-    if not segments:
+    """How many records the store holds. Refuses a store that has any that the database lacks."""
+    if not (found := segments(store)):
         return 0
-    last = int(segments[-1]["last"])
-    ours = run(connection, "record_hash", number=last).fetchone()
-    if not ours or not ours.hash.hex().startswith(segments[-1]["hash"]):
+    ours = run(connection, "record_hash", number=found[-1].last).fetchone()
+    if not ours or not ours.hash.hex().startswith(found[-1].hash):
         raise StoreError(
             f"The store at {store.uri()} has history that the database lacks. Nothing was "
-            "changed.\nUse the database that it was built with, or to start again move the store "
-            "and the published folders aside."
+            "changed.\nRun `geo-assets recover` to restore the database from it, or correct "
+            "database or store in the project file."
         )
-    return last
+    return found[-1].last
 
 
 def length(store: Store) -> int:
-    return max((int(segment["last"]) for segment in _segments(store)), default=0)
+    return max((segment.last for segment in segments(store)), default=0)
 
 
 def read(store: Store) -> Iterator[Link]:
     """The store's records. Raises JournalDamaged at a segment that does not continue the chain."""
-    number, link = 0, START
-    for segment in _segments(store):
-        if int(segment["first"]) != number + 1:
-            raise JournalDamaged(number + 1, f"{segment[0]} does not follow record {number}")
+    number, previous = 0, START
+    for segment in segments(store):
+        if segment.first != number + 1:
+            raise JournalDamaged(number + 1, f"{segment.name} does not follow record {number}")
         links = []
-        for record in store.get(segment[0]).splitlines():
-            number, link = number + 1, sha256(link + record)
-            links.append(Link(number, record, link))
-        if number != int(segment["last"]) or not link.hex().startswith(segment["hash"]):
-            raise JournalDamaged(int(segment["first"]), f"{segment[0]} does not match its hash")
+        for record in store.get(segment.name).splitlines():
+            links.append(Link(number + 1, record, previous, sha256(previous + record)))
+            number, previous = number + 1, links[-1].hash
+        if number != segment.last or not previous.hex().startswith(segment.hash):
+            raise JournalDamaged(segment.first, f"{segment.name} does not match its hash")
         yield from links
 
 
-def _segments(store: Store) -> list[re.Match[str]]:
-    return [found for name in store.listing(JOURNAL) if (found := _SEGMENT.fullmatch(name))]
+def segments(store: Store) -> list[Segment]:
+    named = filter(None, map(_SEGMENT.fullmatch, store.listing(JOURNAL)))
+    return [Segment(one[0], int(one["first"]), int(one["last"]), one["hash"]) for one in named]
 
 
 def _as_text(value: object) -> str:

@@ -1,6 +1,5 @@
 """A manifest: the tile versions of one commit, which the journal vouches for by its digest."""
 
-import gzip
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +7,15 @@ from typing import Any, NamedTuple
 from geo_assets.errors import StoreError
 from geo_assets.grid import Tile
 from geo_assets.keys import canonical_json, sha256
-from geo_assets.store import Store, manifest_name
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import address_of
+from geo_assets.store import Store, StoreObject, manifest_name
 
-MEDIA_TYPE = "application/gzip"
+MEDIA_TYPE = "application/json"
 BLOCK_ALGORITHM, OVERVIEW_ALGORITHM = "geo-assets.tiles", "geo-assets.overviews"
+
+Record = Mapping[str, Any]
+"""Of the journal."""
 
 
 class TileVersion(NamedTuple):
@@ -31,6 +35,7 @@ class TileVersion(NamedTuple):
 def pack_manifest(
     layer: str, revision: int, recipe_version: bytes, versions: Sequence[TileVersion]
 ) -> bytes:
+    """Not compressed, so that the same bytes can be made again from `tile_version`."""
     document = {
         "layer": layer,
         "revision": revision,
@@ -41,20 +46,50 @@ def pack_manifest(
             for tile, *rest in versions
         ],
     }
-    return gzip.compress(canonical_json(document), compresslevel=1, mtime=0)
+    return canonical_json(document)
 
 
-def read_manifest(store: Store, record: Mapping[str, Any]) -> list[TileVersion]:
-    """The one that a journal record names. Raises StoreError if it is lost or altered."""
-    digest = bytes.fromhex(record["rows"]["dataset"][0]["sha256"].removeprefix("\\x"))
-    name = manifest_name(record["layer"], digest)
-    manifest = store.get(name)
-    if sha256(manifest) != digest:
-        raise StoreError(f"{store.uri(name)} does not match its digest.\nRestore it from a backup.")
+def has_manifest(record: Record) -> bool:
+    return record["kind"] in ("block", "overviews")
+
+
+def manifest_of(record: Record) -> str:
+    """The name in the store of the one that a journal record vouches for."""
+    return manifest_name(record["layer"], _digest(record))
+
+
+def read_manifest(store: Store, record: Record) -> list[TileVersion]:
+    """Raises StoreError if it is lost or altered."""
+    manifest = store.get(name := manifest_of(record))
+    if sha256(manifest) != _digest(record):
+        raise StoreError(
+            f"{store.uri(name)} does not match its digest.\nRun `geo-assets verify --repair`."
+        )
     return [
         TileVersion(Tile.parse(tile), *map(_unhex, values))
-        for tile, *values in json.loads(gzip.decompress(manifest))["tiles"]
+        for tile, *values in json.loads(manifest)["tiles"]
     ]
+
+
+def rewrite_manifest(connection: Connection, store: Store, record: Record) -> None:
+    """From the database's rows, provided that they are still those that it held."""
+    (step,) = record["rows"]["process_step"]
+    versions = [
+        TileVersion(address_of(row), *(getattr(row, name) for name in TileVersion._fields[1:]))
+        for row in run(connection, "versions_of_step", step=step["id"])
+    ]
+    recipe_version = bytes.fromhex(step["parameters"]["recipe_version"])
+    data = pack_manifest(record["layer"], record["revision"], recipe_version, sorted(versions))
+    if sha256(data) != _digest(record):
+        raise StoreError(
+            f"The store lacks {manifest_of(record)}, and the database's rows are not those that it "
+            "held.\nRestore one of the two from a backup; `geo-assets audit` says more."
+        )
+    store.put([StoreObject(manifest_of(record), data)])
+
+
+def _digest(record: Record) -> bytes:
+    return bytes.fromhex(record["rows"]["dataset"][0]["sha256"].removeprefix("\\x"))
 
 
 def _unhex(value: Any) -> Any:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
+from urllib.parse import quote
 from uuid import UUID
 
 import shapely
@@ -104,6 +105,13 @@ def records_at(connection: Connection, *uris: str) -> list[Record]:
     return [*map(Record.of, run(connection, "records_by_uri", uris=list(uris)))]
 
 
+def last_correction(connection: Connection, id_: UUID | None) -> UUID | None:
+    """The end of its line of corrections. After A → B → A, it is B that C supersedes."""
+    while id_ and (newer := run(connection, "successors", id=id_).fetchone()):
+        id_ = newer.id
+    return id_
+
+
 def find_records(connection: Connection, text: str) -> list[Record]:
     """By id, path, URI, name, digest or a file's content; oldest first. Raises if there is none."""
     for find in (_by_id, _by_place, _by_name, _by_digest, _by_content):
@@ -129,7 +137,9 @@ def _by_place(connection: Connection, text: str) -> list[Record]:
 
 
 def _by_name(connection: Connection, text: str) -> list[Record]:
-    return [*map(Record.of, run(connection, "records_by_name", name=text))]
+    """A scene's, an asset's, a label, or the end of a path."""
+    endings = ["%/" + re.sub(r"[\\%_]", r"\\\g<0>", one) for one in (text, quote(text))]
+    return [*map(Record.of, run(connection, "records_by_name", name=text, endings=endings))]
 
 
 def _by_digest(connection: Connection, text: str) -> list[Record]:

@@ -51,9 +51,13 @@ class Facts:
     modified_at: datetime | None = None
     """The publisher's time."""
     supersedes: UUID | None = None
+    written_at: datetime | None = None
+    """The file's own time, which stands in for the publisher's, and which touching it moves."""
 
     def row(self) -> Row:
         row = {one.name: getattr(self, one.name) for one in fields(self)}
+        row["modified_at"] = self.modified_at or row["written_at"]
+        del row["written_at"]
         return {**row, "extent": None if self.extent is None else as_ewkb(self.extent)}
 
 

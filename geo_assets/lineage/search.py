@@ -43,6 +43,9 @@ def search_records(connection: Connection, search: Search) -> tuple[list[Record]
     """The newest first, and whether the limit left any out."""
     if search.within > MAX_RADIUS:
         raise ProjectError(f"--within is at most {MAX_RADIUS:,} metres.\nUse --box for more.")
+    for start, end in ((search.valid_from, search.valid_to), (search.since, search.until)):
+        if start and end and start > end:
+            raise ProjectError("The time window ends before it begins.\nSwap its two ends.")
     try:
         box = search.box and as_ewkb(lonlat_extent(search.box, LONLAT))
     except ValueError as error:

@@ -16,6 +16,7 @@ from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import build_lock, holding
+from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
 
 
@@ -25,14 +26,19 @@ class LayerBuild:
 
     revision: int | None
     release: int | None
+    """The one that is served."""
+    held: bool
+    """Whether a rollback keeps later releases from being served."""
     built: int
-    """Rendered, or reused, under a new work key."""
+    """Rendered, or reused, under a new work key; or restored."""
+    restored: int
+    """Built again because the store had lost them."""
     removed: int
     tiles: int
     foreign: int
     """Tiles that this project did not make, found and left in a folder when first filling it."""
     audit_head: str | None
-    """The journal's hash at the release. Kept elsewhere, it vouches for all that came before."""
+    """The journal's hash at the newest release. Kept elsewhere, it vouches for all before it."""
 
 
 def build(
@@ -54,7 +60,7 @@ def build(
         # Creating the cluster and importing Dagster each take seconds, and need not take turns.
         Thread(target=import_module, args=["dagster_postgres"]).start()
     with database.connect() as connection:
-        journal.export(connection, store_of(project))  # What a crashed run left.
+        copy_journal(connection, store_of(project))  # Which notices a lost store or database.
         for one in layers:
             try:
                 results[one.name] = _build_layer(connection, project, one, config, pool)
@@ -89,9 +95,11 @@ def _build_layer(
     return LayerBuild(
         revision=now.revision,
         release=now.release,
+        held=now.held,
         built=counts["built"],
+        restored=counts["restored"],
         removed=counts["removed"],
         tiles=now.tiles,
         foreign=counts["foreign"],
-        audit_head=journal.head_at_release(connection, layer.name, now.release),
+        audit_head=journal.head_at_release(connection, layer.name, now.newest),
     )

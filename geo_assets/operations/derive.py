@@ -11,6 +11,7 @@ from geo_assets.lineage.rows import Author
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
+from geo_assets.state.backup import copy_journal
 
 
 def record_derivation(
@@ -40,5 +41,5 @@ def record_derivation(
             draft = Draft(connection, author)
             id_ = draft.add_step(method, given, product.label or file_name(facts.uri), facts)
             draft.commit()
-        journal.export(connection, store)
+        copy_journal(connection, store)
         return load_records(connection, [id_])[id_]

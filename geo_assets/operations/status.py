@@ -17,6 +17,9 @@ from geo_assets.state.status import standing_of
 class LayerStatus:
     revision: int | None
     release: int | None
+    """The one that is served."""
+    held: bool
+    """Whether a rollback keeps later releases from being served."""
     pending: int
     """Blocks and overviews."""
     tiles: int
@@ -32,7 +35,7 @@ def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]
     """The state of one layer, or of all."""
     layers = project.select(layer)
     with Database.of(project).connect() as connection:
-        return {one.name: _status_of(connection, one) for one in layers}
+        return {one.name: status_of(connection, one) for one in layers}
 
 
 def why_behind(connection: Connection, layer: Layer) -> str | None:
@@ -47,11 +50,12 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
     return None if seen == known else "its source or settings have changed"
 
 
-def _status_of(connection: Connection, layer: Layer) -> LayerStatus:
+def status_of(connection: Connection, layer: Layer) -> LayerStatus:
     standing = standing_of(connection, layer.name)
     return LayerStatus(
         revision=standing.revision,
         release=standing.release,
+        held=standing.held,
         pending=standing.pending,
         tiles=standing.tiles,
         watermark=standing.watermark,

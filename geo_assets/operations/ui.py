@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from geo_assets.errors import GeoAssetsError, ProjectError
-from geo_assets.lineage import journal
 from geo_assets.operations.workspace import workspace_project
 from geo_assets.resources.database import Database
 from geo_assets.resources.instance import instance_home
 from geo_assets.resources.stores import store_of
+from geo_assets.state.backup import copy_journal
 
 
 def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
@@ -23,7 +23,7 @@ def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
     _check_port(host, port)
     database = Database.of(project)
     with database.connect() as connection:
-        journal.check_store(connection, store_of(project))
+        copy_journal(connection, store_of(project))
     environment = {
         **os.environ,
         "GEO_ASSETS_PROJECT": str(project.path),

@@ -127,6 +127,7 @@ class LayerSettings(BaseModel):
     bands: Annotated[list[Annotated[int, Field(ge=1)]], AfterValidator(_band_choice)] | None = None
     acquired: Annotated[str, AfterValidator(_time_pattern)] | None = None
     max_age: Duration | None = None
+    keep_releases: Annotated[int, Field(ge=1)] = 5
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
     publish: Annotated[list[Target], BeforeValidator(_listed)] = []

@@ -64,6 +64,15 @@ def unpack_contributors(data: bytes) -> Mask:
     return np.unpackbits(_unpack(data)["planes"], axis=-1).astype(np.bool_)
 
 
+def is_whole(data: bytes) -> bool:
+    """Whether packed pixels or contributors still match the checksums inside them."""
+    try:
+        _unpack(data)
+    except Exception:  # Damaged bytes may trip zstd, zip or numpy, each in several ways.
+        return False
+    return True
+
+
 def _pack(arrays: dict[str, Bytes]) -> bytes:
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)

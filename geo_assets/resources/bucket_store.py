@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +16,7 @@ from geo_assets.locations import S3Access, split_s3
 from geo_assets.remote.clients import bucket_client
 from geo_assets.remote.failures import Missing, RemoteError, reaching
 from geo_assets.remote.objects import list_objects
-from geo_assets.store import StoreObject
+from geo_assets.store import HAS_LOST, Listed, StoreObject
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -47,6 +46,9 @@ class BucketStore:
         with self._client(name) as client:
             client.put(self._key(name), path)
 
+    def put_durably(self, one: StoreObject) -> None:
+        self.put([one])
+
     def flush(self) -> None:
         """An object is durable once it has been accepted."""
 
@@ -66,14 +68,18 @@ class BucketStore:
         with path.open("wb") as file:
             file.writelines(self._pieces(name))
 
-    def listing(self, prefix: str) -> dict[str, datetime]:
+    def listing(self, prefix: str) -> dict[str, Listed]:
         try:
             found = list(list_objects(self.uri(prefix), self.access))
         except RemoteError as error:
             raise StoreError(str(error)) from None
-        return dict(
-            sorted((o.location.removeprefix(f"{self.root}/"), o.modified_at) for o in found)
-        )
+        start = len(f"{self.root}/")
+        return dict(sorted((o.location[start:], Listed(o.size, o.modified_at)) for o in found))
+
+    def folders(self, prefix: str) -> list[str]:
+        with self._client(prefix) as client:
+            found = client.list_with_delimiter(self._key(prefix))["common_prefixes"]
+        return sorted(f"{prefix}/{one.rpartition('/')[2]}" for one in found)
 
     def delete(self, names: Sequence[str]) -> None:
         with self._client("") as client:
@@ -121,10 +127,7 @@ class BucketStore:
             with reaching(self.uri(name)):
                 yield bucket_client(split_s3(self.root)[0], self.access)
         except Missing:
-            raise StoreError(
-                f"The store at {self.root} has lost {name}.\n"
-                "Restore it, or change the layer's version to build every tile again."
-            ) from None
+            raise StoreError(HAS_LOST.format(root=self.root, name=name)) from None
         except RemoteError as error:
             raise StoreError(str(error)) from None
 

@@ -52,10 +52,14 @@ class Database:
                 "Connect as the writer, or have the tables' owner run `geo-assets db roles`."
             ) from error
         except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
-            raise DatabaseError(
-                f"The database failed: {str(error).splitlines()[0]}.\n"
-                "Committed work is safe. See the server's log, and run the command again."
-            ) from error
+            raise failure_of(error) from error
+
+
+def failure_of(cause: BaseException | None) -> DatabaseError:
+    return DatabaseError(
+        f"The database failed: {str(cause).splitlines()[0]}.\n"
+        "Committed work is safe. See the server's log, and run the command again."
+    )
 
 
 def _connect(url: str) -> Connection:

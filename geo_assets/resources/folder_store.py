@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from geo_assets.errors import StoreError
-from geo_assets.files import clone, flush_file_system, replacing
-from geo_assets.store import StoreObject
+from geo_assets.files import clone, flush_file_system, remove_if_empty, replacing
+from geo_assets.store import HAS_LOST, Listed, StoreObject, old_checkpoints
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,12 @@ class FolderStore:
         with self._writing(), replacing(self.root / name) as draft:
             clone(path, draft)
 
+    def put_durably(self, one: StoreObject) -> None:
+        with self._writing(), replacing(self.root / one.name) as draft:
+            draft.write_bytes(one.data)
+            flush_file_system(self.root)
+        self.flush()
+
     def flush(self) -> None:
         with self._writing():
             flush_file_system(self.root)
@@ -43,28 +49,27 @@ class FolderStore:
         with self._reading(name):
             clone(self.root / name, path)
 
-    def listing(self, prefix: str) -> dict[str, datetime]:
-        walked = os.walk(self.root / prefix)
-        paths = sorted(Path(folder, name) for folder, _, names in walked for name in names)
-        return {
-            path.relative_to(self.root).as_posix(): datetime.fromtimestamp(found.st_mtime, UTC)
-            for path in paths
-            if (found := _stat(path))
-        }
+    def listing(self, prefix: str) -> dict[str, Listed]:
+        found, start = {}, len(f"{self.root}/")  # Text, since pathlib would take most of the time.
+        for folder, _, names in os.walk(self.root / prefix, onerror=_unless_gone):
+            for path in (f"{folder}/{name}" for name in names):
+                if one := _stat(path):
+                    written_at = datetime.fromtimestamp(one.st_mtime, UTC)
+                    found[path[start:]] = Listed(one.st_size, written_at)
+        return dict(sorted(found.items()))
+
+    def folders(self, prefix: str) -> list[str]:
+        return sorted(f"{prefix}/{path.name}" for path in (self.root / prefix).glob("*/"))
 
     def delete(self, names: Sequence[str]) -> None:
         with self._writing():
             for name in names:
                 (self.root / name).unlink(missing_ok=True)
-        above = {folder for name in names for folder in Path(name).parents[:-2]}
-        for folder in sorted(above, reverse=True):
-            with suppress(OSError):  # It still holds something.
-                (self.root / folder).rmdir()
+        remove_if_empty({self.root / above for name in names for above in Path(name).parents[:-2]})
 
     def expire(self, prefix: str, days: int) -> None:
-        """A folder has no rules, so those that are old enough are deleted now."""
-        limit = datetime.now(UTC) - timedelta(days=days)
-        self.delete([name for name, written in self.listing(prefix).items() if written < limit])
+        """A folder has no rules, so the checkpoints that are old enough are deleted now."""
+        self.delete(list(old_checkpoints(self.listing(prefix), days)))
 
     def uri(self, name: str = "") -> str:
         return (self.root / name).as_uri()
@@ -76,7 +81,7 @@ class FolderStore:
         except OSError as error:
             raise StoreError(
                 f"The store at {self.root} cannot be written: {error.strerror}.\n"
-                "Free some space or correct the folder's rights, and build again."
+                "Free some space or correct the folder's rights, and run the command again."
             ) from error
 
     @contextmanager
@@ -86,14 +91,20 @@ class FolderStore:
         except FileNotFoundError as error:
             if (self.root / name).exists():
                 raise
-            raise StoreError(
-                f"The store at {self.root} has lost {name}.\n"
-                "Restore it, or change the layer's version to build every tile again."
-            ) from error
+            raise StoreError(HAS_LOST.format(root=self.root, name=name)) from error
 
 
-def _stat(path: Path) -> os.stat_result | None:
+def _stat(path: str | Path) -> os.stat_result | None:
     try:
-        return path.stat()
+        return os.stat(path)  # noqa: PTH116
     except FileNotFoundError:
         return None
+
+
+def _unless_gone(error: OSError) -> None:
+    """A folder that cannot be read must not pass for one that has lost its objects."""
+    if not isinstance(error, FileNotFoundError):
+        raise StoreError(
+            f"{error.filename} cannot be read: {error.strerror}.\n"
+            "Correct the store's rights, and run the command again."
+        ) from error

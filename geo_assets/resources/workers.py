@@ -5,10 +5,10 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import loky
 
@@ -42,10 +42,21 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def submit(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        pool = loky.get_reusable_executor(
+        """If a worker dies, the jobs' results raise BrokenExecutor."""
+        try:
+            return cast("Future[T]", self._pool().submit(job, *args, **kwargs))
+        except BrokenExecutor as error:
+            (failed := Future[T]()).set_exception(error)
+            return failed
+
+    def stop(self) -> None:
+        """At once, in the middle of their jobs. A later job starts new ones."""
+        self._pool().shutdown(kill_workers=True)
+
+    def _pool(self) -> Any:
+        return loky.get_reusable_executor(
             self.count, timeout=30, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
         )
-        return cast("Future[T]", pool.submit(job, *args, **kwargs))
 
 
 def _load(module: str) -> None:

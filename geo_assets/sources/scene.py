@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -69,6 +69,14 @@ class SceneFiles:
     def uri(self) -> str:
         """Of the file whose digest it has or, where that covers several, of the item."""
         return self.item if self.item and self.rasters[1:] else uri_of(self.rasters[0].location)
+
+    def unsigned(self) -> "SceneFiles":
+        """Fit to be recorded for good."""
+        rasters, sidecars = (
+            tuple(replace(file, location=shown(file.location)) for file in files)
+            for files in (self.rasters, self.sidecars)
+        )
+        return replace(self, rasters=rasters, sidecars=sidecars)
 
     def to_json(self) -> dict[str, Any]:
         times = (self.modified_at, self.written_at, self.acquired_at)

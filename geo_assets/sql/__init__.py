@@ -1,7 +1,8 @@
 """The schema's numbered migrations, and the named queries that the code runs on it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeAlias
@@ -35,6 +36,16 @@ def one(connection: Connection, name: str, /, **parameters: object) -> Any:
     """The row of a query that always gives exactly one."""
     (row,) = run(connection, name, **parameters).fetchall()
     return row
+
+
+@contextmanager
+def snapshot(connection: Connection) -> Iterator[None]:
+    """Read the database as of one moment, unless a transaction under way has decided that."""
+    outermost = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+    with connection.transaction():
+        if outermost:
+            run(connection, "read_one_snapshot")
+        yield
 
 
 @cache

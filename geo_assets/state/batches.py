@@ -28,9 +28,15 @@ class Difference:
         stale = {
             tile: planned
             for tile, planned in plan.items()
-            if tile not in ledger or ledger[tile].work_key != planned.work_key
+            if tile not in ledger or ledger[tile].work_key != planned.work_key or ledger[tile].lost
         }
         return cls(plan, ledger, stale, [t for t in scope if t in ledger and t not in plan])
+
+    @property
+    def lost(self) -> list[Tile]:
+        """The stale tiles that lack only their objects."""
+        same = (tile for tile in self.stale if tile in self.ledger)
+        return [tile for tile in same if self.ledger[tile].work_key == self.stale[tile].work_key]
 
     def __bool__(self) -> bool:
         return bool(self.stale or self.gone)

@@ -6,11 +6,13 @@ from psycopg.types.json import Jsonb
 
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
+from geo_assets.lineage.records import last_correction
 from geo_assets.lineage.rows import Author, scene_input, scene_row
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, one, query, run
-from geo_assets.sql.locks import holding
+from geo_assets.sql.locks import holding, ingest_lock
+from geo_assets.state.backup import copy_journal
 from geo_assets.state.observation import Observation, observe, work_asked
 from geo_assets.state.pending import add_pending
 from geo_assets.store import Store
@@ -27,8 +29,8 @@ def ingest(
     settle: bool = False,
 ) -> tuple[int, Observation]:
     """Observe the layer's source. Returns the head revision's number, and what was seen."""
-    journal.check_store(connection, store)
-    with holding(connection, f"ingest {layer.name}"):
+    copy_journal(connection, store)  # Which notices a lost store or database.
+    with holding(connection, ingest_lock(layer.name)):
         seen = observe(connection, layer, rehash=rehash, settle=settle)
         if not allow_withdrawal:
             seen.refuse_mass_withdrawal()
@@ -46,7 +48,7 @@ def ingest(
             if is_new:
                 _open_revision(connection, seen, number, author)
             _update_scenes(connection, seen)
-    journal.export(connection, store)
+    copy_journal(connection, store)
     return number, seen
 
 
@@ -74,7 +76,9 @@ def _open_revision(connection: Connection, seen: Observation, number: int, autho
         "source": sources,
         "scene_change": changes,
     }
-    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at)
+    changed = {change["name"] for change in changes}
+    files = {one.name: one.files.unsigned().to_json() for one in seen.scenes if one.name in changed}
+    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at, files=files)
 
 
 def _scene_rows(
@@ -100,6 +104,7 @@ def _scene_rows(
             if new.kind == "source":
                 corrects = kind == "corrected" and before[scene.name].kind == "source"
                 supersedes = before[scene.name].id if corrects else None
+                supersedes = last_correction(connection, supersedes)
                 sources[new.id] = scene_row(scene, seen.observed_at, supersedes)
             changes.append({**change, **new.column, "facts": scene.raster.to_json()})
     for row in run(connection, "known_sources", ids=list(sources)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from geo_assets.grid import Grid, Tile
@@ -22,6 +22,16 @@ class Entry:
     source_digest: bytes
     content: Content
     step_id: UUID
+    lost: bool
+    """Whether the store is known to lack one of its objects."""
+
+
+class Pointer(NamedTuple):
+    """To a tile's newest version."""
+
+    tile: Tile
+    built_at: datetime
+    empty: bool
 
 
 def entries_under(connection: Connection, layer: str, root: Tile) -> dict[Tile, Entry]:
@@ -53,22 +63,22 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
             row.source_digest,
             Content(row.sha256, row.size, row.valid_px_pct, tuple(map(row.inputs.index, row.used))),
             row.step_id,
+            row.lost,
         )
         for row in rows
     }
 
 
-def record_tiles(
+def record_versions(
     connection: Connection,
     versions: Sequence[TileVersion],
     *,
     layer: str,
     revision: int,
-    grid: Grid,
     step_id: UUID,
     built_at: datetime,
 ) -> None:
-    """Append the versions to history and point the ledger at them. Give them in key order."""
+    """Append them to history. Give them in key order."""
     with connection.cursor().copy(query("copy_tile_versions")) as copy:
         copy.set_types(
             [
@@ -79,10 +89,13 @@ def record_tiles(
         for tile, *content in versions:
             copy.write_row((layer, *tile, revision, step_id, built_at, *content))
 
-    run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
-    present = [one for one in versions if one.work_key]
-    bounds = lonlat_bounds([one.tile for one in present], grid).tolist()
+
+def point_ledger(
+    connection: Connection, layer: str, grid: Grid, versions: Sequence[Pointer]
+) -> None:
+    """At the versions, for tiles that it does not have."""
+    bounds = lonlat_bounds([one.tile for one in versions], grid).tolist()
     with connection.cursor().copy(query("copy_tiles")) as copy:
         copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", *["float8"] * 4])
-        for version, box in zip(present, bounds, strict=True):
-            copy.write_row((layer, *version.tile, built_at, version.sha256 is None, *box))
+        for (tile, built_at, empty), box in zip(versions, bounds, strict=True):
+            copy.write_row((layer, *tile, built_at, empty, *box))

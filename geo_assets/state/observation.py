@@ -10,10 +10,10 @@ from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
 from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.survey import survey_scenes
-from geo_assets.sql import Connection, run
-from geo_assets.sql.addresses import address_of
+from geo_assets.sql import Connection
 from geo_assets.state.datasets import products_of
 from geo_assets.state.pending import with_overviews
+from geo_assets.state.reconciling import all_work
 from geo_assets.state.revisions import Revision, find_head
 from geo_assets.tiling.coverage import Coverage
 from geo_assets.tiling.layout import choose_layout
@@ -72,12 +72,8 @@ def observe(
 
 def work_asked(connection: Connection, seen: Observation) -> set[Tile]:
     """The blocks and overviews whose keys may differ from the head revision's."""
-    if seen.head and not seen.reshapes:
-        scenes, built = disturbed(seen.head.scenes, seen.scenes), []
-    else:
-        rows = run(
-            connection, "occupied_addresses", layer=seen.layer.name, zoom=seen.layout.block_zoom
-        )
-        scenes, built = seen.scenes, list(map(address_of, rows))
-    touched = Coverage(scenes, seen.layer.recipe, seen.layout).blocks() if scenes else set()
-    return with_overviews([*touched, *built], seen.layout)
+    recipe, layout = seen.layer.recipe, seen.layout
+    if not seen.head or seen.reshapes:
+        return all_work(connection, seen.layer.name, seen.scenes, recipe, layout)
+    scenes = disturbed(seen.head.scenes, seen.scenes)
+    return with_overviews(Coverage(scenes, recipe, layout).blocks() if scenes else (), layout)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from geo_assets.errors import Superseded
 from geo_assets.grid import Layout, Tile
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of, as_columns
 
 Kind = Literal["block", "overview"]
@@ -48,6 +48,15 @@ def add_pending(
         run(
             connection, "add_pending", layer=layer, revision=revision, kind=kind, **as_columns(some)
         )
+
+
+def ask_again(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None:
+    """Inside a transaction, make the work that holds the tiles pending for the newest revision."""
+    run(connection, "lock_head", layer=layer)
+    head = one(connection, "head_revision", layer=layer)
+    layout = Layout(head.min_zoom, head.top_zoom, head.block_zoom)
+    work = with_overviews(set(map(layout.work_of, tiles)), layout)
+    add_pending(connection, layer, head.number, layout, work)
 
 
 def settle(connection: Connection, claim: Claim) -> None:

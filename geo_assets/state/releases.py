@@ -9,10 +9,12 @@ from geo_assets.lineage.journal import Row
 from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding
-from geo_assets.state.batches import by_zoom, compare_block, compare_overviews
-from geo_assets.state.pending import add_pending, with_overviews
+from geo_assets.state.backup import copy_journal
+from geo_assets.state.pending import ask_again, with_overviews
+from geo_assets.state.reconciling import unfinished
 from geo_assets.state.revisions import Revision, load_head
-from geo_assets.state.status import standing_of
+from geo_assets.state.serving import move_pointer
+from geo_assets.state.status import Standing, standing_of
 from geo_assets.store import Store
 
 
@@ -25,46 +27,40 @@ def release_head(connection: Connection, store: Store, layer: str) -> int:
                 f"Revision {head.number} of {layer} has {standing.pending} block(s) and "
                 "overview(s) pending.\nMaterialize them first, or run `geo-assets build`."
             )
-        wrong = _unexpected(connection, head, since=standing.release or 0)
-        journal.export(connection, store)  # A release must be recoverable from the store alone.
+        wrong = _unexpected(connection, head, since=standing.newest or 0)
+        copy_journal(connection, store)  # A release must be recoverable from the store alone.
         with connection.transaction():
-            current = one(connection, "lock_head", layer=layer)
-            if current.revision != head.number:
-                raise Superseded(f"Revision {current.revision} of {layer} has been opened.")
+            run(connection, "lock_head", layer=layer)
+            standing = standing_of(connection, layer)
+            if standing.revision != head.number:
+                raise Superseded(f"Revision {standing.revision} of {layer} has been opened.")
             if wrong:
-                add_pending(connection, layer, head.number, head.layout, wrong)
-            else:
-                _record(connection, head, current.release, current.delivered_at)
-        if wrong:
+                ask_again(connection, layer, wrong)
+            elif not standing.pending:
+                _record(connection, layer, standing)
+        if wrong or standing.pending:
             raise Superseded(f"The ledger of {layer} lacks tiles, which are now pending again.")
-        journal.export(connection, store)
+        copy_journal(connection, store)
     return head.number
 
 
 def _unexpected(connection: Connection, head: Revision, since: int) -> set[Tile]:
     """Of the work done since a release, any whose keys in the ledger are not the planned ones."""
-    layer, planner = head.layer, head.planner
-    rows = run(connection, "blocks_built_since", layer=layer, revision=since)
-    blocks = set(map(address_of, rows))
-    wrong = [root for root in blocks if compare_block(connection, layer, planner, root)]
-    for tiles in by_zoom(with_overviews(blocks, head.layout) - blocks):
-        difference = compare_overviews(connection, layer, planner, tiles)
-        wrong += [*difference.stale, *difference.gone]
-    return with_overviews(wrong, head.layout)
+    rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
+    lost = run(connection, "lost_tiles", layer=head.layer)
+    built = with_overviews(map(address_of, rows), head.layout)
+    return unfinished(connection, head, built) | set(map(address_of, lost))
 
 
-def _record(
-    connection: Connection, head: Revision, released: int | None, delivered_at: datetime
-) -> None:
-    layer, now = head.layer, datetime.now(UTC)
-    moved = run(connection, "advance_watermark", layer=layer, watermark=delivered_at, now=now)
-    watermark = {"watermark": delivered_at, "advanced_at": now} if moved.rowcount else {}
-    if released != head.number:
+def _record(connection: Connection, layer: str, standing: Standing) -> None:
+    number, mark, now = standing.revision, standing.delivered_at, datetime.now(UTC)
+    moved = run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
+    watermark = {"watermark": mark, "advanced_at": now} if moved.rowcount else {}
+    if number and standing.newest != number:
         tiles = one(connection, "count_tiles", layer=layer).tiles
-        row: Row = {"layer": layer, "number": head.number, "released_at": now, "tiles": tiles}
-        served: Row = {"layer": layer, "since": now, "release": head.number}
-        rows = {"release": [row], "serving": [served]}
+        row: Row = {"layer": layer, "number": number, "released_at": now, "tiles": tiles}
+        served = [] if standing.held else [move_pointer(connection, layer, number, now, held=False)]
+        rows = {"release": [row], "serving": served}
         journal.append(connection, "release", layer, rows, **watermark)
-        run(connection, "serve_release", layer=layer, release=head.number)
     elif watermark:
         journal.append(connection, "watermark", layer, {}, **watermark)

@@ -9,7 +9,7 @@ from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
 from geo_assets.lineage.rows import Input
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, run, snapshot
 from geo_assets.tiling.plan import Planner
 
 
@@ -31,8 +31,7 @@ class Revision:
 
 def find_head(connection: Connection, layer: str) -> Revision | None:
     """The layer's newest revision, if it has any."""
-    with connection.transaction():
-        run(connection, "read_one_snapshot")
+    with snapshot(connection):
         head = run(connection, "head_revision", layer=layer).fetchone()
         rows = sorted(run(connection, "current_scenes", layer=layer), key=lambda row: row.name)
     if head is None:

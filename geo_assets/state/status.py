@@ -10,11 +10,15 @@ from geo_assets.sql import Connection, run
 class Standing:
     revision: int | None = None
     release: int | None = None
+    """The one that is served."""
+    newest: int | None = None
+    """The last release, which is the served one unless a rollback holds another."""
+    held: bool = False
     fingerprint: bytes | None = None
     delivered_at: datetime | None = None
     watermark: datetime | None = None
     tiles: int = 0
-    """In the release, leaving out empty ones."""
+    """In the served release, leaving out empty ones."""
     pending: int = 0
     """Blocks and overviews."""
 
@@ -24,10 +28,13 @@ class Standing:
         if self.delivered_at is None:
             return False
         return (
-            self.release != self.revision
-            or not self.watermark
-            or self.watermark < self.delivered_at
+            self.newest != self.revision or not self.watermark or self.watermark < self.delivered_at
         )
+
+    @property
+    def indispensable(self) -> set[int]:
+        """The releases that no retention setting lets go."""
+        return {number for number in (self.release, self.newest) if number}
 
     @property
     def age(self) -> timedelta | None:
@@ -40,3 +47,8 @@ class Standing:
 def standing_of(connection: Connection, layer: str) -> Standing:
     row = run(connection, "layer_status", layer=layer).fetchone()
     return Standing(**row._asdict()) if row else Standing()
+
+
+def recorded_layers(connection: Connection) -> list[str]:
+    """Every layer that has a revision, whether or not the project still has it."""
+    return [row.name for row in run(connection, "recorded_layers")]

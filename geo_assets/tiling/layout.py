@@ -1,6 +1,7 @@
 """Measuring the zooms and the block size that suit a layer's scenes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import shapely
@@ -15,6 +16,8 @@ USUAL_BLOCKS = 2_000
 MAX_BLOCKS = 100_000
 """Dagster's advised limit on an asset's partitions."""
 MAX_TILES = 500_000_000
+MAX_METATILE_PIXELS = 100_000_000_000
+"""Of scenes. One worker reads them all, at some hundred million a second."""
 MAX_BLOCK_LEVELS = 9
 """A block is planned in memory, so it is at most 2⁹ × 2⁹ tiles."""
 
@@ -42,6 +45,12 @@ def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
             f"is {MAX_TILES:,}.\nLower zoom under [layers.{layer.name}], or split the layer."
         )
 
+    if (pixels := _most_pixels(rasters, grid.span(metatile_zoom(top)))) > MAX_METATILE_PIXELS:
+        raise ProjectError(
+            f"At zoom {top}, one metatile of {layer.name} would read {pixels:,.0f} pixels; the "
+            f"limit is {MAX_METATILE_PIXELS:,}.\nRaise the top zoom under [layers.{layer.name}]."
+        )
+
     block_zoom = settings.block_zoom
     if block_zoom is None:
         block_zoom = max(metatile_zoom(top) - 2, 0)
@@ -55,3 +64,12 @@ def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
             f"{MAX_BLOCKS:,}.\nLower block_zoom under [layers.{layer.name}], or remove it."
         )
     return Layout(lowest, top, block_zoom)
+
+
+def _most_pixels(rasters: Sequence[Raster], span: float) -> float:
+    """In any square of that side, counting each scene in the one that holds its centre."""
+    centres = shapely.centroid(shapely.from_wkb([raster.footprint for raster in rasters]))
+    squares = defaultdict[tuple[float, float], float](float)
+    for raster, (x, y) in zip(rasters, shapely.get_coordinates(centres) // span, strict=True):
+        squares[x, y] += min(raster.width * raster.height, (span / raster.pixel_size) ** 2)
+    return max(squares.values())

@@ -22,7 +22,9 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
     assert first == {
         "revision": 1,
         "release": 1,
+        "held": False,
         "built": 22,
+        "restored": 0,
         "removed": 0,
         "tiles": len(files),
         "foreign": 0,

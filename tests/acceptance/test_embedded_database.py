@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import psycopg
-import pytest
 
 from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.resources.embedded.programs import cache_folder, programs_folder
 from geo_assets.resources.embedded.supervisor import IDLE_SECONDS
 from tests.support.scenes import RED, flat
+from tests.support.services import eventually, has_ended
 from tests.support.site import COMMAND, LAYER, Site, command, command_json
 
 
@@ -30,15 +30,7 @@ def server_of(folder):
 
 
 def wait_for_end(process):
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
-        try:
-            if process.status() == psutil.STATUS_ZOMBIE:
-                return
-        except psutil.NoSuchProcess:
-            return
-        time.sleep(0.1)
-    pytest.fail(f"{process} is still running")
+    eventually(lambda: has_ended(process))
 
 
 def test_it_runs_while_it_is_held_or_has_a_client_and_then_goes(tmp_path):

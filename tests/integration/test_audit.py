@@ -91,14 +91,11 @@ def test_audit_names_the_record_of_a_row_that_was_changed_removed_or_inserted(bu
         "UPDATE audit_log SET kind = 'release' WHERE number = 3": (3, "changed"),
         "DELETE FROM audit_log WHERE number = 3": (3, "removed"),
         "DELETE FROM audit_log WHERE number > 4": (5, "removed"),
+        "ALTER TABLE dataset DISABLE TRIGGER append_only": (None, "removed"),
     }
-    original = psycopg.conninfo.conninfo_to_dict(built.url)["dbname"]
-    server.admin.execute(
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s",
-        [original],
-    )
+    original = built.url
     for statement, expected in {"SELECT": None, **cases}.items():
-        with server.database(original) as built.url:
+        with server.backup(original) as built.url:
             built.configure()
             with built.connect() as connection:
                 tamper(connection, statement)
@@ -122,6 +119,25 @@ def test_a_superuser_who_recomputes_the_chain_is_found_out_by_the_store(built, e
         assert "record {}, {}".format(*expected) in built.ask("audit", status=1)
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        '{"number":6,"kind":"block","rows":{}}',
+        '{"number":6,"kind":"derivation","rows":{"source":[{"id":"x"}]}}',
+        "[]",
+    ],
+)
+def test_a_record_that_no_commit_makes_is_named_and_never_copied(built, record):
+    built.sql("INSERT INTO audit_log VALUES (6, 'block', 'm', %s, '', '')", record.encode())
+    assert first_finding(built) == (6, "inserted")
+    assert "Record 6 of audit_log" in built.ask("build", status=1)
+
+
+def test_a_store_that_is_not_there_is_not_taken_for_tampering(built):
+    shutil.rmtree(built.project.store)
+    assert "has no journal" in built.ask("audit", status=1)
+
+
 def test_one_who_also_rewrites_the_store_is_found_out_by_a_kept_head(built):
     head = built.build().audit_head
     rechain(built, blame_another)
@@ -138,7 +154,7 @@ def test_one_who_also_rewrites_the_store_is_found_out_by_a_kept_head(built):
 
 def test_an_altered_manifest_or_segment_is_a_finding(built):
     (manifest,) = built.sql("SELECT sha256 FROM dataset WHERE label ~ 'block|6/'")
-    (built.store.root / f"manifests/{LAYER}/{manifest.sha256.hex()}.json.gz").write_bytes(b"")
+    (built.store.root / f"manifests/{LAYER}/{manifest.sha256.hex()}.json").write_bytes(b"")
     assert first_finding(built) == (BLOCK, "changed")
     segment = min((built.store.root / "journal").iterdir())
     segment.write_bytes(segment.read_bytes().replace(b"a.tif", b"z.tif"))

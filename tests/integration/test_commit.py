@@ -1,10 +1,8 @@
 """Runs that race, fail or stop half way."""
 
-import shutil
-
 import pytest
 
-from geo_assets.errors import BuildError, SourceError, StoreError, Superseded
+from geo_assets.errors import BuildError, SourceError, Superseded
 from geo_assets.io_managers.commit import commit_batch
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, Work
@@ -135,18 +133,3 @@ def test_a_layer_that_fails_does_not_stop_the_next(site):
     with pytest.raises(SourceError, match=r"(?s)holds no scenes.*Up to date: other"):
         site.build()
     assert (site.folder / f"other/{tile_at()}.png").exists()
-
-
-def test_a_store_and_a_database_that_do_not_belong_together_are_refused(site, server):
-    site.deliver("a.tif", flat(RED))
-    site.build()
-    own = site.url
-    with server.database() as site.url:
-        site.configure()
-        with pytest.raises(StoreError, match="history that the database lacks"):
-            site.build()
-    site.url = own
-    site.configure()
-    shutil.rmtree(site.project.store)
-    with pytest.raises(StoreError, match="is empty"):
-        site.build()

@@ -2,7 +2,7 @@
 
 import hashlib
 import runpy
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import dagster as dg
@@ -252,3 +252,27 @@ def test_an_input_that_is_not_what_was_recorded_is_refused(site, materialize):
     (site.store.root / entry.object).write_text("four")
     with pytest.raises(StoreError, match="does not match its digest"):
         materialize(raw, copy, reader, selection=[reader])
+
+
+def test_a_corrected_acquisition_time_reaches_downstream_and_not_into_the_past(site, materialize):
+    (file := site.folder / "weather.csv").write_text("rain")
+    days = [date(2025, 1, 1)]
+    site.derive("early", Source(file, acquired_at=days[0]))
+    search = ("lineage", "search", "--as-of", datetime.now(UTC).isoformat())
+    held = site.ask_json(*search)
+    assert len(held["records"]) == 2
+
+    @dg.asset(**OURS)
+    def weather():
+        return Source(file, acquired_at=days[-1])
+
+    @dg.asset(**OURS, code_version="1")
+    def report(weather):
+        return Derivation(weather.read)
+
+    materialize(weather, report)
+    days.append(date(2025, 6, 1))
+    assert not materialize(weather, report)["report"]["skipped"]
+    made = geo_assets.impact(site.project, "weather").datasets
+    assert [one.valid_at.date() for one in made if one.label == "report"] == days
+    assert site.ask_json(*search) == held

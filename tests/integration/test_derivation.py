@@ -69,7 +69,7 @@ def test_an_extent_may_be_in_any_crs(site, extent, crs, inside, outside):
 def test_bad_input_is_refused_with_its_cause_and_records_nothing(site):
     first = site.derive("first", RAW)
     second, before = site.derive("second", first), sizes(site)
-    new = described(Source, "new")
+    new, (raw,) = described(Source, "new"), geo_assets.impact(site.project, RAW.uri).sources
 
     def product(**facts):
         return {"product": described(Dataset, "out", **facts)}
@@ -79,6 +79,11 @@ def test_bad_input_is_refused_with_its_cause_and_records_nothing(site):
         (["scene.tif"], {}, r"Source\(path\)"),
         ([Source(site.folder / "absent.tif")], {}, "absent.tif cannot be read"),
         ([Source("s3://archive/a", sha256="abc")], {}, "no SHA-256 digest"),
+        ([Source(site.scenes)], {}, "is a folder"),
+        ([Source("http://[x", sha256="ab" * 32)], {}, "neither a path nor a URI"),
+        ([Source(None)], {}, "neither a path nor a URI"),
+        ([described(Source, name, supersedes=raw) for name in "ab"], {}, "Two sources supersede"),
+        ([new], {"run_id": object()}, "run_id.* not JSON"),
         ([new], {"references": "table"}, "not a list"),
         ([new], {"parameters": {"a": {"b": [math.nan]}}}, r"parameters.a.b\[0\] is nan"),
         ([new], {"parameters": {"path": Path("x")}}, "parameters.path .* not JSON"),
@@ -119,6 +124,13 @@ def test_a_product_is_valid_when_its_primary_inputs_are(site):
     days = [described(Source, f"day{n}", acquired_at=date(2026, 1, n)) for n in (5, 9, 20)]
     made = site.derive("out", *days[:2], references=days[2:])
     assert made.valid_at == datetime(2026, 1, 9, tzinfo=UTC)
+
+    (file := site.folder / "out.csv").write_text("written today")
+    published = described(Source, "published", published_at=date(2026, 1, 2))
+    assert site.derive("", published, product=Dataset(file)).valid_at.date() == date(2026, 1, 2)
+    for own in (date(2026, 2, 1), date(2026, 2, 2)):
+        made = site.derive("", days[0], product=Dataset(file, published_at=own))
+        assert made.valid_at.date() == own
 
 
 def test_eight_writers_and_a_build_leave_one_unforked_chain(site):

@@ -11,7 +11,7 @@ import pytest
 import geo_assets
 from geo_assets import Dataset, Source
 from geo_assets.errors import LineageError
-from tests.support.scenes import GREEN, RED, flat, lonlat, tile_at
+from tests.support.scenes import BLUE, GREEN, RED, flat, lonlat, tile_at
 from tests.support.site import LAYER, LOWEST, described
 
 
@@ -173,3 +173,50 @@ def test_impact_follows_any_number_of_steps_and_references_only_on_request(site)
     assert "Nothing was derived from it" in site.ask("impact", table.uri)
     ends = [(one.name, one.role, one.used) for one in site.explain(tile_at()).sources[-2:]]
     assert ends == [("raw", "primary", True), ("table", "reference", False)]
+
+
+def test_a_scene_that_took_anothers_place_with_the_same_bytes_names_what_was_read(built):
+    before = built.explain(tile_at()).sources
+    (built.scenes / "c.tif").rename(built.scenes / "renamed.tif")
+    built.build()
+    assert [one.built_from for one in built.explain(tile_at()).sources] == [
+        None,
+        None,
+        before[2].id,
+    ]
+    assert str(before[2].id) in built.ask("explain", LAYER, tile_at())
+    assert geo_assets.impact(built.project, "renamed.tif").layers[LAYER].used_tiles == 7
+
+
+def test_a_derivation_that_was_corrected_explains_nothing(built):
+    wrong, right = (described(Source, name) for name in ("wrong", "right"))
+    first = built.derive("", wrong, product=Dataset(built.scenes / "c.tif"))
+    built.derive("", right, product=Dataset(built.scenes / "c.tif", supersedes=first))
+    assert [one.name for one in built.explain(tile_at()).sources if one.via] == ["c.tif", "right"]
+    assert geo_assets.impact(built.project, wrong.uri).layers == {}
+    assert geo_assets.impact(built.project, right.uri).layers[LAYER].used_tiles == 7
+
+
+def test_impact_goes_by_derivation_and_only_points_to_equal_content(site):
+    a, b = (described(Source, name, "same") for name in ("in/100%_a.csv", "in/b.csv"))
+    site.derive("", a, product=described(Dataset, "copy", "same"))
+    site.derive("report", b)
+    for name in (a.uri, "100%_a.csv", "in/100%_a.csv"):
+        answer = geo_assets.impact(site.project, name)
+        assert [one.label for one in answer.datasets] == ["copy"]
+        assert [one.uri for one in answer.copies] == [b.uri]
+    by_digest = geo_assets.impact(site.project, a.sha256)
+    assert ([one.label for one in by_digest.datasets], by_digest.copies) == (["copy", "report"], [])
+    with pytest.raises(LineageError, match="has nothing at"):
+        geo_assets.impact(site.project, "%.csv")
+
+
+def test_each_content_of_a_scene_is_drawn_under_its_last_release(built):
+    for colour in (RED, BLUE, GREEN):  # It was blue at first.
+        built.deliver("c.tif", flat(colour), 20, 20)
+        built.build()
+    drawn = built.ask_json("lineage", "graph", "c.tif")
+    labels = {record["id"]: record["label"] for record in drawn["records"]}
+    assert [labels[edge["product"]][-1] for edge in drawn["edges"]] == ["2", "3", "4"]
+    line = built.sql("SELECT id, supersedes FROM source WHERE uri ~ 'c.tif' ORDER BY ingested_at")
+    assert [row.supersedes for row in line] == [None, line[0].id, line[1].id]

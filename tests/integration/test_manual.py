@@ -68,7 +68,8 @@ def test_the_diagram_has_every_table_that_is_append_only(demo):
 def test_the_lineage_page_works_as_written(demo, capsys):
     for line in "".join(blocks("lineage.md", "sh")).splitlines():
         answer = demo.ask(*shlex.split(line)[1:])
-        assert "landscape" in answer or "sheet_" in answer or "--as-of" in line, line
+        before_the_demo = "--as-of 2026-03-01" in line
+        assert re.search("^No record matches" if before_the_demo else "landscape|sheet_", answer)
     exec(*blocks("lineage.md", "python"), {})
     direct = demo.ask_json("impact", "sheet_b2.tif")["layers"]["landscape"]["used_tiles"]
     assert int(capsys.readouterr().out.split()[-1]) == direct > 0

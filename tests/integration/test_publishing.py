@@ -74,3 +74,36 @@ def test_a_publish_that_failed_is_finished_by_the_next_build(built, server):
     obstacle.unlink()
     built.build()
     assert built.published() == built.clean_build(server)
+
+
+def test_a_strangers_file_at_one_of_our_addresses_is_not_overwritten(built, server):
+    (theirs := built.target / f"{tile_at(2)}.png").parent.mkdir()
+    theirs.write_bytes(b"theirs")
+    before = built.published()
+    built.deliver("b.tif", flat(BLUE, 600), 20, 20)
+    with pytest.raises(StoreError, match=f"{theirs} is in the way"):
+        built.build()
+    assert built.published() == before
+    assert built.verify(repair=True).intact
+    assert built.published() == built.clean_build(server)
+    assert [path.read_bytes() for path in built.folder.glob(".geo-assets/set-aside/**/*.png")] == [
+        b"theirs"
+    ]
+
+
+def test_a_strangers_file_where_a_tile_once_was_is_not_removed(built):
+    built.deliver("a.tif", flat(RED), 20, 20)
+    built.build()
+    built.target = built.folder / "shared"
+    (theirs := built.target / f"{tile_at(1)}.png").parent.mkdir(parents=True)
+    theirs.write_bytes(b"theirs")
+    built.configure(publish=["shared"])
+    assert (built.build().foreign, theirs.read_bytes()) == (1, b"theirs")
+
+
+def test_a_tile_that_was_optimised_in_place_is_still_replaced_and_removed(built, server):
+    for path in built.target.rglob("*.png"):
+        path.write_bytes(b"optimised")
+    built.deliver("a.tif", flat(BLUE), 20, 20)
+    built.build()
+    assert built.published() == built.clean_build(server)

@@ -1,6 +1,5 @@
 """What a build leaves in the ledger, the lineage, the journal and the store."""
 
-import gzip
 import hashlib
 import json
 from datetime import UTC, datetime
@@ -55,7 +54,7 @@ def test_gis_programs_can_load_the_ledger_by_area_through_an_index(built):
     assert built.sql(registered) == [("POLYGON", 4326)]
     with built.connect() as connection:
         connection.execute(
-            "INSERT INTO tile SELECT now(), n, 0, n + 1, 1, n, 0, 20, true, 'filler' "
+            "INSERT INTO tile SELECT now(), n, 0, n + 1, 1, n, 0, 20, true, false, 'filler' "
             "FROM generate_series(1, 5000) AS n; ANALYZE tile"
         )
         plan = connection.execute(
@@ -113,7 +112,7 @@ def test_the_manifests_hold_what_the_ledger_does(built):
         data = Path(url2pathname(dataset.uri.removeprefix("file://"))).read_bytes()
         assert dataset.valid
         assert hashlib.sha256(data).digest() == dataset.sha256
-        manifest = json.loads(gzip.decompress(data))
+        manifest = json.loads(data)
         for values in manifest["tiles"]:
             entry = dict(zip(manifest["columns"], values, strict=True))
             listed[entry["tile"]] = entry["work_key"], entry["size"], entry["used"]

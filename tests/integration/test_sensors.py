@@ -59,13 +59,24 @@ class Daemon:
         )
 
     def nightly(self):
+        """Whether both of its runs succeed."""
         context = dg.build_schedule_context(self.instance)
         schedule = self.defs.resolve_schedule_def(f"{LAYER}_nightly")
-        return self.execute("source", *schedule.evaluate_tick(context).run_requests)
+        results = [
+            self.defs.resolve_job_def(schedule.job_name)
+            .get_subset(
+                asset_selection=set(request.asset_selection),
+                asset_check_selection=set(request.asset_check_keys),
+            )
+            .execute_in_process(request.run_config, self.instance, raise_on_error=False)
+            for request in schedule.evaluate_tick(context).run_requests
+        ]
+        return [result.success for result in results] == [True, True]
 
     def check(self, name):
         key = dg.AssetCheckKey(dg.AssetKey([LAYER, "release"]), name)
-        return self.instance.get_latest_asset_check_evaluation_record(key).status.value
+        record = self.instance.get_latest_asset_check_evaluation_record(key)
+        return record and record.status.value
 
 
 @pytest.fixture
@@ -197,6 +208,32 @@ def test_the_nightly_run_finds_a_change_that_the_listing_hides(site, daemon):
     assert daemon.nightly()
     assert daemon.run_all() == [[], [True], [True]]
     assert tuple(site.picture(tile_at())[50, 50, :3]) == BLUE
+
+
+def test_the_nightly_run_verifies_and_a_release_does_not(site, daemon):
+    site.deliver("a.tif", flat(RED), 20, 20)
+    daemon.run_all()
+    assert daemon.check("verified") is None
+    assert daemon.nightly()
+    assert daemon.check("verified") == "SUCCEEDED"
+    (site.target / f"{tile_at()}.png").write_bytes(b"cut short")
+    assert daemon.nightly()
+    assert daemon.check("verified") == "FAILED"
+
+
+def test_the_sensors_leave_a_rollback_in_place(site, daemon):
+    site.deliver("a.tif", flat(RED), 20, 20)
+    daemon.run_all()
+    first = site.published()
+    site.deliver("a.tif", flat(BLUE), 20, 20)
+    daemon.run_all()
+    site.ask("rollback", LAYER, "--to", 1)
+    assert daemon.run_all() == [[], [], []]
+    for left in (300, 600):
+        site.deliver("b.tif", flat(BLUE), left, 20)
+        assert daemon.run_all() == [[True], [True], [True]]
+    assert daemon.run_all() == [[], [], []]
+    assert (site.status().revision, site.status().release, site.published()) == (4, 1, first)
 
 
 def test_the_sensors_stand_aside_for_the_command(site, daemon):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
 
 from geo_assets.resources.database import Database
 from geo_assets.resources.embedded.cluster import Cluster
@@ -28,16 +29,25 @@ class Server:
                 admin.execute("CREATE DATABASE prepared")
                 with open_instance(Database(server.url("prepared"), folder)):
                     pass
-                admin.execute(
-                    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
-                    "WHERE datname = 'prepared'"
-                )
+                server._disconnect("prepared")
                 yield server
         finally:
             cluster.stop()
 
     def url(self, database, role="geo_assets"):
         return self.cluster.url().replace("geo_assets@/postgres", f"{role}@/{database}")
+
+    def backup(self, url):
+        """A new database, as that one is now."""
+        name = conninfo_to_dict(url)["dbname"]
+        self._disconnect(name)
+        return self.database(template=name)
+
+    def _disconnect(self, database):
+        self.admin.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s",
+            [database],
+        )
 
     @contextmanager
     def database(self, template="prepared"):

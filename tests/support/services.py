@@ -43,6 +43,13 @@ def eventually(condition, seconds=240, pause=0.25):
     return value
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def kill_tree(pid):
     """With SIGKILL, as when a machine fails."""
     with suppress(psutil.NoSuchProcess):
@@ -50,6 +57,7 @@ def kill_tree(pid):
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+        eventually(lambda: all(map(has_ended, family)), pause=0.02)
 
 
 @contextmanager

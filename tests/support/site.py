@@ -92,8 +92,20 @@ class Site:
         assert done.exit_code == status, done.output
         return done.output
 
-    def ask_json(self, *arguments):
-        return json.loads(self.ask(*arguments, "--json"))
+    def ask_json(self, *arguments, status=0):
+        return json.loads(self.ask(*arguments, "--json", status=status))
+
+    def verify(self, **options):
+        return geo_assets.verify(self.project, **options)
+
+    def objects(self, kind="tiles"):
+        """The names of the layer's, in the store."""
+        return set(self.store.listing(f"layers/{LAYER}/{kind}"))
+
+    def object_of(self, tile, kind="tiles"):
+        """The path of the one that the ledger names."""
+        stem = f"layers/{LAYER}/{kind}/{tile}-{self.ledger()[tile].work_key.hex()}"
+        return self.store.root / f"{stem}.{'png' if kind == 'tiles' else 'npz.zst'}"
 
     def sql(self, statement, *parameters):
         with self.connect() as connection:

@@ -10,6 +10,7 @@ from geo_assets.errors import ProjectError
     ("text", "start", "end"),
     [
         ("2026", "2026-01-01T00:00:00", "2026-12-31T23:59:59.999999"),
+        ("9999", "9999-01-01T00:00:00", "9999-12-31T23:59:59.999999"),
         ("2024-02", "2024-02-01T00:00:00", "2024-02-29T23:59:59.999999"),
         ("2026-12", "2026-12-01T00:00:00", "2026-12-31T23:59:59.999999"),
         ("2026-03-01", "2026-03-01T00:00:00", "2026-03-01T23:59:59.999999"),
@@ -22,7 +23,7 @@ def test_a_time_stands_for_all_of_its_last_unit(text, start, end):
     assert parse_period(text) == tuple(datetime.fromisoformat(f"{one}Z") for one in (start, end))
 
 
-@pytest.mark.parametrize("text", ["", "2026-13", "2026-00", "01/03/2026", "9999", "2026-02-30"])
+@pytest.mark.parametrize("text", ["", "2026-13", "2026-00", "01/03/2026", "0000", "2026-02-30"])
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(ProjectError, match="not a time"):
         parse_period(text)

@@ -37,6 +37,10 @@ def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     )
     if not result.tiles:
         yield "  It has no tiles because every pixel of its scenes is nodata or transparent."
+    if result.restored:
+        yield f"  The store had lost {count(result.restored, 'tile')}, now restored."
+    if result.held:
+        yield f"  {describe_hold(layer.name, result.release)}"
     for target in layer.targets:
         yield f"  {target}"
     if result.audit_head:
@@ -74,9 +78,15 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
             f"  revision {status.revision}, {release}, {count(status.tiles, 'tile')}, "
             f"{status.pending:,} pending"
         )
+    if status.held:
+        yield f"  {describe_hold(name, status.release)}"
     if status.watermark and status.age_seconds is not None:
         limit = "" if status.fresh else ", over max_age"
         yield f"  watermark {timestamp(status.watermark)}, {_age(status.age_seconds)} old{limit}"
+
+
+def describe_hold(name: str, release: int | None) -> str:
+    return f"Release {release} is held until `geo-assets rollback {name} --resume`."
 
 
 def describe_demo(tour: "Tour") -> Iterator[str]:

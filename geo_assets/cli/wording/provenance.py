@@ -32,6 +32,8 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
         margin = "    " * depth
         yield f"  {margin}{_source_line(source)}"
         yield f"  {margin}  {_how(source.step) if source.step else location_of(source.uri)}"
+        if source.built_from:
+            yield f"    The build read the same bytes under an earlier record, {source.built_from}."
 
 
 def describe_sources(sources: Sequence["TileSource"]) -> Iterator[str]:
@@ -39,7 +41,9 @@ def describe_sources(sources: Sequence["TileSource"]) -> Iterator[str]:
 
 
 def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
-    yield from map(_record_line, answer.sources)
+    for record in answer.sources:
+        yield _record_line(record)
+        yield f"  {location_of(record.uri)}"
     for name, layer in answer.layers.items():
         yield (
             f"Layer {name}: an input of {count(layer.tiles, 'served tile')}, "
@@ -55,6 +59,13 @@ def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
     if not answer.layers and not answer.datasets:
         hint = "" if references else " --references also shows what only consulted it."
         yield f"Nothing was derived from it.{hint}"
+    if answer.copies:
+        first, others = answer.copies[0], len(answer.copies) - 1
+        more = f" and {count(others, 'other place')}" if others else ""
+        yield (
+            f"The same content is also at {location_of(first.uri)}{more}. "
+            f"`geo-assets impact {first.sha256[:16]}` takes in every copy."
+        )
 
 
 def describe_audit(result: "Audit") -> Iterator[str]:
@@ -117,7 +128,8 @@ def _source_line(source: "TileSource") -> str:
 def _record_line(record: "Record") -> str:
     valid = f"  valid {timestamp(record.valid_at)}" if record.valid_at else ""
     times = f"{valid}  recorded {timestamp(record.recorded_at)}"
-    return f"{record.label}  sha256 {record.sha256[:16]}{times}"
+    correction = "  (a correction)" if record.supersedes else ""
+    return f"{record.label}  sha256 {record.sha256[:16]}{times}{correction}"
 
 
 def _how(step: "RecordedStep") -> str:

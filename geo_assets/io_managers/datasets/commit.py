@@ -40,10 +40,12 @@ class Slot:
         return entries_of(self.connection, self.asset, [self.partition]).get(self.partition)
 
     def work_key(self, method: Method, settings: object, given: Sequence[Given]) -> bytes:
-        """Inputs count by their content alone, so moving one changes nothing."""
+        """Inputs count by their content and acquisition, so moving one changes nothing."""
         known = load_known(self.connection, (one for one, _ in given if isinstance(one, UUID)))
         digests = [
-            (known[one].sha256 if isinstance(one, UUID) else one.sha256.hex(), role)
+            (known[one].sha256, str(known[one].acquired_at), role)
+            if isinstance(one, UUID)
+            else (one.sha256.hex(), str(one.acquired_at), role)
             for one, role in given
         ]
         what = [self.asset, self.partition, method.version, method.plain_parameters, settings]
@@ -96,7 +98,7 @@ class Slot:
             self.store.put_file(name, path)
         self.store.flush()
         # The file's own time says only when it was computed. It takes its inputs'.
-        return replace(facts, uri=self.store.uri(name), modified_at=None), name
+        return replace(facts, uri=self.store.uri(name), written_at=None), name
 
     def _claim(self) -> Draft:
         """Or a slow run could put back what a later one had replaced."""

@@ -19,6 +19,8 @@ from geo_assets.lineage.records import load_records
 from geo_assets.lineage.rows import Author
 from geo_assets.locations import S3Access
 from geo_assets.resources.database import Database
+from geo_assets.sql.locks import DATASETS_LOCK, sharing
+from geo_assets.state.backup import copy_journal
 from geo_assets.state.datasets import WHOLE, entries_of
 from geo_assets.store import Store
 
@@ -34,7 +36,7 @@ class DatasetIOManager(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         asset, partition = _address(context)
-        with self._database.connect() as connection:
+        with self._database.connect() as connection, sharing(connection, DATASETS_LOCK):
             journal.check_store(connection, self._store)
             upstream = upstream_of(context, connection, self._loaded.get(context.step_context, {}))
             author = Author(context.run_id)
@@ -48,7 +50,7 @@ class DatasetIOManager(dg.IOManager):
                 slot.refer_to(obj)
             else:
                 skipped = self._derive(context, slot, upstream, obj)
-            journal.export(connection, self._store)
+            copy_journal(connection, self._store)
             context.add_output_metadata({"skipped": skipped, **_metadata(slot, before)})
 
     def load_input(

@@ -69,7 +69,8 @@ def as_file(value: object, suffix: str, folder: Path) -> Path:
         case _:
             raise LineageError(
                 f"A value of type {type(value).__name__} cannot be stored as a dataset.\n"
-                "Return a Raster, a pathlib.Path or bytes; a Derivation of one; or a Source."
+                "Return a Raster, a pathlib.Path or bytes, or a Derivation of one of those. "
+                "A Source is returned by itself."
             )
     return path
 

@@ -1,24 +1,23 @@
 """The append-only tables, row by row, against the records and manifests that vouch for them."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice
-from typing import Any
+
+import psycopg
 
 from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.audit.finding import Finding
-from geo_assets.lineage.manifest import read_manifest
+from geo_assets.lineage.manifest import Record, has_manifest, read_manifest
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, naming, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.store import Store
 
-Record = Mapping[str, Any]
-
-_RECORDS_AT_ONCE = 200
+_Present = Mapping[str, dict[str, bytes]]
+"""For each table, the digest of each row by its key."""
 
 
 def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterator[Finding]:
@@ -27,15 +26,19 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
         table: dict(connection.execute(naming("stored_row_digests", table=table, key=key)))
         for table, key in journal.TABLES.items()
     }
-    records, steps = _records(connection, store, vouched), []
-    task = Task("Comparing the tables with the journal", vouched)
-    while batch := list(islice(records, _RECORDS_AT_ONCE)):
-        for table, digests in present.items():
-            yield from _compare_rows(connection, table, batch, digests)
-        for record in (one for one in batch if one["kind"] in ("block", "overviews")):
-            steps.append(record["rows"]["process_step"][0]["id"])
-            yield from _compare_versions(connection, store, record)
-        task.advance(len(batch))
+    task, steps = Task("Comparing the tables with the journal", vouched), []
+    for link in _links(connection, store, vouched):
+        try:
+            with connection.transaction():
+                record = json.loads(link.record)
+                findings = [*_compare_rows(connection, record, present)]
+                if has_manifest(record):
+                    findings += _compare_versions(connection, store, record)
+                    steps.append(record["rows"]["process_step"][0]["id"])
+        except (*journal.MALFORMED, psycopg.DataError, psycopg.IntegrityError):
+            findings = [Finding(link.number, "inserted", "it is no record that a commit makes")]
+        yield from findings
+        task.advance()
     for table, unnamed in present.items():
         for key in unnamed:
             yield Finding(None, "inserted", f"no record names the row of {table} with key {key}")
@@ -44,29 +47,29 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
         yield Finding(None, "inserted", cause)
 
 
-def _records(connection: Connection, store: Store, vouched: int) -> Iterator[Record]:
-    yield from (json.loads(link.record) for link in islice(journal.read(store), vouched))
-    while rows := run(connection, "records_after", number=vouched).fetchall():
-        vouched = rows[-1].number
-        for row in rows:
-            with suppress(ValueError):  # The comparison of the chains has named it.
-                record = json.loads(row.record)
-                if isinstance(record, dict) and record.keys() >= {"number", "kind", "rows"}:
-                    yield record
+def unguarded_tables(connection: Connection) -> Iterator[Finding]:
+    tables = [*journal.TABLES, "audit_log", "tile_version"]
+    for row in run(connection, "unguarded_tables", tables=tables):
+        yield Finding(None, "removed", f"the trigger append_only on {row.name} is gone or disabled")
 
 
-def _compare_rows(
-    connection: Connection, table: str, records: Sequence[Record], present: dict[str, bytes]
-) -> Iterator[Finding]:
-    """Takes the rows that the records name out of `present`."""
-    named = [(one["number"], row) for one in records for row in one["rows"].get(table, ())]
-    statement = naming("given_row_digests", table=table, key=journal.TABLES[table])
-    expected = connection.execute(statement, {"rows": json.dumps([row for _, row in named])})
-    for (number, _), (key, digest) in zip(named, expected, strict=True):
-        if key not in present:
-            yield Finding(number, "removed", f"its row of {table} with key {key} is gone")
-        elif present.pop(key) != digest:
-            yield Finding(number, "changed", f"its row of {table} with key {key} differs")
+def _links(connection: Connection, store: Store, vouched: int) -> Iterator[journal.Link]:
+    yield from islice(journal.read(store), vouched)
+    while links := journal.links_after(connection, vouched):
+        yield from links
+        vouched = links[-1].number
+
+
+def _compare_rows(connection: Connection, record: Record, present: _Present) -> Iterator[Finding]:
+    """Takes the rows that the record names out of `present`."""
+    for table, rows in record["rows"].items():
+        statement = naming("given_row_digests", table=table, key=journal.TABLES[table])
+        for key, digest in connection.execute(statement, {"rows": json.dumps(rows)}):
+            what = f"its row of {table} with key {key}"
+            if key not in present[table]:
+                yield Finding(record["number"], "removed", f"{what} is gone")
+            elif present[table].pop(key) != digest:
+                yield Finding(record["number"], "changed", f"{what} differs")
 
 
 def _compare_versions(connection: Connection, store: Store, record: Record) -> Iterator[Finding]:

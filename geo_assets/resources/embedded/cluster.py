@@ -17,7 +17,7 @@ import psycopg
 
 from geo_assets.errors import DatabaseError
 from geo_assets.files import descriptor, flush_file_system, locked
-from geo_assets.resources.embedded.programs import launch_options, programs_folder, server_account
+from geo_assets.resources.embedded.programs import programs_folder, server_account
 from geo_assets.sql import Connection
 
 _ROLE = "geo_assets"
@@ -106,15 +106,15 @@ class Cluster:
         os.chown(draft, *server_account())
         # Only the owner can reach the socket, so it needs no password.
         options = [f"--username={_ROLE}", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+        options += ["--no-sync", "--set=search_path=geo_assets,public"]
+        launch = [sys.executable, "-m", f"{__package__}.launch"]
         done = subprocess.run(
-            [initdb, *options, "--no-sync", "--set=search_path=geo_assets,public"],
-            capture_output=True,
-            text=True,
-            **launch_options(draft),
+            [*launch, initdb, *options], cwd=draft, capture_output=True, text=True
         )
         if done.returncode:
             raise DatabaseError(
-                f"The embedded database could not be created in {self.folder}:\n{done.stderr}"
+                f"The embedded database could not be created in {self.folder}: initdb ended "
+                f"with status {done.returncode}.\n{done.stderr}"
                 "Use a local disk with free space, or set database in the project file to a "
                 "PostGIS server."
             )

@@ -156,10 +156,20 @@ CREATE TABLE serving (
     layer text,
     since timestamptz,
     release integer NOT NULL,
+    held boolean NOT NULL,
     PRIMARY KEY (layer, since),
     FOREIGN KEY (layer, release) REFERENCES release
 );
-COMMENT ON TABLE serving IS 'Each move of the pointer to the served release.';
+COMMENT ON TABLE serving IS 'Each move of the pointer to the served release. A rollback holds it.';
+
+CREATE TABLE expiry (
+    layer text,
+    release integer,
+    expired_at timestamptz NOT NULL,
+    PRIMARY KEY (layer, release),
+    FOREIGN KEY (layer, release) REFERENCES release
+);
+COMMENT ON TABLE expiry IS 'Releases whose objects are kept only while served or the newest.';
 
 CREATE TABLE dataset_version (
     asset text,
@@ -182,9 +192,10 @@ CREATE TABLE layer (
     name text PRIMARY KEY,
     revision integer NOT NULL,
     release integer,
+    held boolean NOT NULL DEFAULT false,
     fingerprint bytea NOT NULL,
     delivered_at timestamptz NOT NULL,
-    FOREIGN KEY (name, release) REFERENCES release
+    FOREIGN KEY (name, release) REFERENCES release DEFERRABLE INITIALLY DEFERRED
 );
 COMMENT ON COLUMN layer.fingerprint IS 'Of the settings and the listing when last observed.';
 COMMENT ON COLUMN layer.delivered_at IS 'The watermark that the revision earns once complete.';
@@ -229,9 +240,12 @@ CREATE TABLE tile (
     y integer,
     z smallint,
     empty boolean NOT NULL,
+    lost boolean NOT NULL DEFAULT false,
     layer text,
     PRIMARY KEY (layer, z, x, y)
 );
+COMMENT ON COLUMN tile.lost IS 'The store lacks one of its objects, so it is to be built again.';
+CREATE INDEX ON tile (layer) WHERE lost;
 CREATE INDEX ON tile USING gist (
     (ST_MakeEnvelope(west, south, east, north, 4326)::geometry(Polygon, 4326))
 );
@@ -253,7 +267,8 @@ SELECT
     version.size,
     version.step_id,
     version.inputs,
-    version.used
+    version.used,
+    lost
 FROM tile JOIN tile_version AS version USING (layer, z, x, y, built_at);
 COMMENT ON VIEW tile_ledger IS 'What exists, and from what. An empty tile has no sha256.';
 
@@ -266,8 +281,10 @@ CREATE TABLE source_watermark (
 CREATE TABLE publication (
     target text PRIMARY KEY,
     layer text NOT NULL REFERENCES layer,
-    release integer NOT NULL
+    low integer NOT NULL,
+    high integer NOT NULL
 );
+COMMENT ON TABLE publication IS 'Each file is as some release from low to high has it; 0 has none.';
 
 -- The lineage, as it is asked about --------------------------------------------------------------
 
@@ -296,8 +313,13 @@ UNION ALL
 SELECT dataset.id, dataset_id, role, number
 FROM step_input JOIN dataset USING (step_id) WHERE dataset_id IS NOT NULL
 UNION ALL
--- What came from outside may be a dataset's own file, whichever was recorded first.
-SELECT source.id, dataset.id, 'primary', 0 FROM source JOIN dataset USING (uri, sha256);
+-- What came from outside may be a dataset's own file, whichever was recorded first; but not that
+-- of a dataset whose successor gives another account of the same file.
+SELECT source.id, dataset.id, 'primary', 0 FROM source JOIN dataset USING (uri, sha256)
+WHERE NOT EXISTS (
+    SELECT FROM dataset AS next
+    WHERE (next.supersedes, next.uri, next.sha256) = (dataset.id, dataset.uri, dataset.sha256)
+);
 
 CREATE VIEW scene_version AS
 SELECT
@@ -334,15 +356,23 @@ FROM lineage_record AS record, LATERAL (
     ))
     FROM dataset_version AS this WHERE coalesce(source_id, dataset_id) = record.id
     UNION ALL
-    SELECT NULL, tstzrange(record.recorded_at, (
-        SELECT min(greatest(next.recorded_at, record.recorded_at))
-        FROM lineage_record AS next WHERE next.supersedes = record.id
-    ))
-    WHERE record.kind <> 'manifest'
-        AND NOT EXISTS (SELECT FROM scene_version WHERE id = record.id)
-        AND NOT EXISTS (
-            SELECT FROM dataset_version WHERE coalesce(source_id, dataset_id) = record.id
-        )
+    -- With no holder, until it is superseded or a layer or an asset takes it.
+    SELECT NULL, tstzrange(record.recorded_at, until)
+    FROM (
+        SELECT least(
+            (SELECT min(next.recorded_at) FROM lineage_record AS next WHERE supersedes = record.id),
+            (
+                SELECT min(observed_at) FROM scene_change
+                JOIN revision ON (revision.layer, number) = (scene_change.layer, revision)
+                WHERE coalesce(source_id, dataset_id) = record.id
+            ),
+            (
+                SELECT min(taken.recorded_at) FROM dataset_version AS taken
+                WHERE coalesce(source_id, dataset_id) = record.id
+            )
+        ) AS until
+    ) AS ending
+    WHERE record.kind <> 'manifest' AND (until IS NULL OR until > record.recorded_at)
 ) AS found;
 COMMENT ON VIEW holding IS 'Both time axes: valid_at is the world''s, and held is ours.';
 
@@ -373,6 +403,7 @@ CALL make_append_only('scene_change');
 CALL make_append_only('tile_version');
 CALL make_append_only('release');
 CALL make_append_only('serving');
+CALL make_append_only('expiry');
 CALL make_append_only('dataset_version');
 
 -- With its owner's rights, so that a writer needs no right to create tables.

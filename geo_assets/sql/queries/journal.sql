@@ -9,13 +9,11 @@ INSERT INTO audit_log (number, kind, layer, record, previous_hash, hash)
 VALUES (%(number)s, %(kind)s, %(layer)s, %(record)s, %(previous_hash)s, %(hash)s);
 
 -- name: records_after
-SELECT number, record, hash FROM audit_log WHERE number > %(number)s ORDER BY number LIMIT 1000;
+SELECT number, record, previous_hash, hash FROM audit_log WHERE number > %(number)s
+ORDER BY number LIMIT 1000;
 
 -- name: record_hash
 SELECT hash FROM audit_log WHERE number = %(number)s;
-
--- name: any_release
-SELECT EXISTS (SELECT FROM release) AS present;
 
 -- name: release_record
 SELECT number, hash FROM audit_log
@@ -42,3 +40,13 @@ FROM tile_version WHERE step_id = %(step)s;
 
 -- name: version_outside_steps
 SELECT layer, z, x, y FROM tile_version WHERE step_id <> ALL(%(steps)s::uuid[]) LIMIT 1;
+
+-- name: unguarded_tables
+SELECT guarded::text AS name FROM (
+    SELECT unnest(%(tables)s::text[])::regclass
+    UNION SELECT inhrelid FROM pg_inherits WHERE inhparent = 'tile_version'::regclass
+) AS tables (guarded)
+WHERE NOT EXISTS (
+    SELECT FROM pg_trigger
+    WHERE (tgrelid, tgname) = (guarded, 'append_only') AND tgenabled IN ('O', 'A')
+) ORDER BY name;

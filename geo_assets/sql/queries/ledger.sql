@@ -1,6 +1,6 @@
 -- name: entries_under
 -- Column by column, and version by version, so that the cost is the block's and not the layer's.
-SELECT tile.z, tile.x, tile.y, version.*
+SELECT tile.z, tile.x, tile.y, tile.lost, version.*
 FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(layer)s)) AS zoom,
     generate_series(
         %(x)s::integer << (zoom - %(z)s), ((%(x)s::integer + 1) << (zoom - %(z)s)) - 1
@@ -23,14 +23,14 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
 SELECT address.*, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id, lost
         FROM tile_ledger
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
         LIMIT 1
     ) AS found;
 
 -- name: earlier_entries
-SELECT wanted.z, wanted.x, wanted.y, found.*
+SELECT wanted.z, wanted.x, wanted.y, false AS lost, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::bytea[])
         AS wanted (z, x, y, work_key),
     LATERAL (

@@ -13,8 +13,10 @@ SELECT * FROM lineage_record WHERE sha256 BETWEEN %(low)s AND %(high)s ORDER BY 
 -- name: records_by_name
 SELECT * FROM lineage_record WHERE id = ANY(ARRAY(
     SELECT id FROM scene_version WHERE name = %(name)s
-    UNION SELECT id FROM dataset WHERE label = %(name)s
-    UNION SELECT id FROM dataset_ledger WHERE %(name)s IN (asset, 'asset:' || asset)
+    UNION SELECT id FROM source WHERE uri LIKE ANY(%(endings)s::text[])
+    UNION SELECT id FROM dataset WHERE label = %(name)s OR uri LIKE ANY(%(endings)s::text[])
+    UNION SELECT coalesce(source_id, dataset_id) FROM dataset_version
+    WHERE %(name)s IN (asset, 'asset:' || asset)
 )) ORDER BY recorded_at, id;
 
 -- name: successors
@@ -45,7 +47,7 @@ WITH RECURSIVE found AS (
 SELECT product, input, role FROM found ORDER BY product, number;
 
 -- name: same_content
-SELECT id FROM lineage_record WHERE sha256 = ANY(%(digests)s::bytea[]);
+SELECT * FROM lineage_record WHERE sha256 = ANY(%(digests)s::bytea[]) ORDER BY recorded_at, uri;
 
 -- name: search_records
 -- Each test with a null parameter is dropped when the statement is planned.

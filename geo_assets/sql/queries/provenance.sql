@@ -32,7 +32,7 @@ FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z,
 WHERE work_key IS NOT NULL;
 
 -- name: input_digests
-SELECT step_id, number, coalesce(
+SELECT step_id, number, coalesce(source_id, dataset_id) AS id, coalesce(
     (SELECT sha256 FROM source WHERE id = source_id),
     (SELECT sha256 FROM dataset WHERE id = dataset_id)
 ) AS sha256
@@ -42,13 +42,22 @@ FROM step_input WHERE step_id = ANY(%(steps)s::uuid[]);
 SELECT * FROM lineage_record WHERE step_id = %(step)s;
 
 -- name: layers_with_scenes
+-- With the scenes of equal content in the same layer: a tile that was built before its scene was
+-- renamed names the old record.
 SELECT scene.layer, array_agg(DISTINCT scene.id) AS ids,
     array_remove(array_agg(DISTINCT release.number), NULL) AS releases
 FROM scene_version AS scene
 LEFT JOIN release ON release.layer = scene.layer
     AND int4range(first_revision, replaced_in) @> release.number
-WHERE scene.sha256 = ANY(%(digests)s::bytea[])
+WHERE (scene.layer, scene.sha256) IN (
+    SELECT layer, sha256 FROM scene_version WHERE id = ANY(%(ids)s::uuid[])
+)
 GROUP BY scene.layer ORDER BY scene.layer;
+
+-- name: last_releases_with
+SELECT DISTINCT scene.layer, max(number) AS number FROM scene_version AS scene
+JOIN release ON release.layer = scene.layer AND int4range(first_revision, replaced_in) @> number
+WHERE id = ANY(%(ids)s::uuid[]) GROUP BY scene.layer, id ORDER BY 1, 2;
 
 -- name: count_tiles_from
 -- The tiles in blocks name their scenes. Those over them follow from their addresses.
@@ -61,7 +70,10 @@ WITH RECURSIVE reached AS (
                 AND later.revision <= %(release)s
         ) AS served
     FROM step_input AS input
-    JOIN tile_version AS version ON version.step_id = input.step_id AND input.number = ANY(inputs)
+    CROSS JOIN LATERAL (
+        SELECT * FROM tile_version WHERE step_id = input.step_id AND input.number = ANY(inputs)
+        OFFSET 0
+    ) AS version
     JOIN revision ON (revision.layer, revision.number) = (version.layer, version.revision)
     WHERE version.layer = %(layer)s
         AND (source_id = ANY(%(ids)s::uuid[]) OR dataset_id = ANY(%(ids)s::uuid[]))

@@ -1,9 +1,10 @@
 -- name: publication
-SELECT release FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
+SELECT low, high FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
 
 -- name: record_publication
-INSERT INTO publication (layer, target, release) VALUES (%(layer)s, %(target)s, %(release)s)
-ON CONFLICT (target) DO UPDATE SET (layer, release) = (excluded.layer, excluded.release);
+INSERT INTO publication (layer, target, low, high) VALUES (%(layer)s, %(target)s, %(low)s, %(high)s)
+ON CONFLICT (target) DO UPDATE SET (layer, low, high)
+    = (excluded.layer, excluded.low, excluded.high);
 
 -- name: strangers_to_layer
 -- Those of the addresses at which the layer had no tile in any revision up to the release.
@@ -38,16 +39,30 @@ FROM generate_series(0, %(deepest)s::integer) AS zoom,
         ORDER BY x, y LIMIT 1
     ) AS sample;
 
--- name: count_versions_between
+-- name: count_tiles_touched
 SELECT count(DISTINCT (z, x, y)) AS tiles FROM tile_version
-WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(release)s;
+WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s;
 
--- name: versions_between
--- Each tile that any revision in the range touched, as the release has it.
-SELECT DISTINCT ON (z, x, y) z, x, y, work_key, sha256, size
-FROM tile_version
-WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(release)s
-ORDER BY z, x, y, revision DESC, built_at DESC;
+-- name: tiles_touched
+-- Each tile that any revision in the range touched, as the release has it, and whether any of
+-- the other releases has a picture there.
+SELECT z, x, y, work_key, sha256, size, EXISTS (
+    SELECT FROM unnest(%(others)s::integer[]) AS other WHERE (
+        SELECT sha256 FROM tile_version
+        WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y) AND revision <= other
+        ORDER BY revision DESC, built_at DESC LIMIT 1
+    ) IS NOT NULL
+) AS in_others
+FROM (
+    SELECT DISTINCT z, x, y FROM tile_version
+    WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s
+) AS address LEFT JOIN LATERAL (
+    SELECT work_key, sha256, size FROM tile_version
+    WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
+        AND revision <= %(release)s
+    ORDER BY revision DESC, built_at DESC LIMIT 1
+) AS version ON true
+ORDER BY z, x, y;
 
 -- name: preview_tiles
 -- A few at every zoom: one more than a preview takes shows that there are too many.

@@ -2,6 +2,8 @@
 SELECT
     layer.revision,
     layer.release,
+    (SELECT max(number) FROM release WHERE layer = %(layer)s) AS newest,
+    layer.held,
     layer.fingerprint,
     layer.delivered_at,
     mark.watermark,
@@ -13,13 +15,34 @@ LEFT JOIN source_watermark AS mark ON mark.layer = layer.name
 WHERE layer.name = %(layer)s;
 
 -- name: lock_head
-SELECT revision, release, delivered_at FROM layer WHERE name = %(layer)s FOR UPDATE;
+SELECT FROM layer WHERE name = %(layer)s FOR UPDATE;
 
 -- name: count_tiles
 SELECT count(*) AS tiles FROM tile WHERE layer = %(layer)s AND NOT empty;
 
 -- name: serve_release
-UPDATE layer SET release = %(release)s WHERE name = %(layer)s;
+UPDATE layer SET (release, held) = (%(release)s, %(held)s) WHERE name = %(layer)s;
+
+-- name: next_serving_time
+-- After the last, whatever another machine's clock said then.
+SELECT greatest(%(now)s, max(since) + interval '1 microsecond') AS since
+FROM serving WHERE layer = %(layer)s;
+
+-- name: releases_of_layer
+SELECT
+    release.number, released_at, tiles, actor, recipe_version,
+    EXISTS (SELECT FROM expiry WHERE (layer, release) = (%(layer)s, release.number)) AS expired
+FROM release JOIN revision USING (layer, number) WHERE layer = %(layer)s ORDER BY number;
+
+-- name: scene_changes_by_release
+SELECT
+    (SELECT min(number) FROM release WHERE layer = %(layer)s AND number >= revision) AS release,
+    kind,
+    count(DISTINCT name) AS scenes
+FROM scene_change WHERE layer = %(layer)s GROUP BY 1, 2;
+
+-- name: recorded_layers
+SELECT DISTINCT layer AS name FROM revision ORDER BY layer;
 
 -- name: advance_watermark
 -- Gives a row only if it moved.

@@ -56,6 +56,12 @@ SELECT pg_advisory_xact_lock(hashtextextended('geo_assets ' || %(name)s, 0));
 -- name: share_lock
 SELECT pg_advisory_lock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
 
+-- name: unshare_lock
+SELECT pg_advisory_unlock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
+
+-- name: try_lock
+SELECT pg_try_advisory_lock(hashtextextended('geo_assets ' || %(name)s, 0)) AS taken;
+
 -- name: try_lock_briefly
 SELECT CASE WHEN pg_try_advisory_lock(key) THEN pg_advisory_unlock(key) ELSE false END AS taken
 FROM hashtextextended('geo_assets ' || %(name)s, 0) AS key;

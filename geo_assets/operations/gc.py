@@ -1,0 +1,57 @@
+"""Freeing the room that old releases take."""
+
+from dataclasses import dataclass
+
+from geo_assets.errors import ProjectError
+from geo_assets.project import Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.state.retention import kept_releases
+from geo_assets.state.status import recorded_layers
+from geo_assets.upkeep.garbage import Sweep
+
+
+@dataclass(frozen=True, slots=True)
+class Collection:
+    """What was removed or, in a dry run, would be."""
+
+    dry_run: bool
+    objects: int
+    bytes: int
+    expired: dict[str, list[int]]
+    """For each layer that was looked through, the releases that are no longer kept."""
+    dropped: list[str]
+    """Layers that the project no longer has, and whose objects were left."""
+
+
+def gc(
+    project: Project,
+    layer: str | None = None,
+    *,
+    keep: int | None = None,
+    dropped: bool = False,
+    dry_run: bool = False,
+) -> Collection:
+    """Remove what neither the ledger nor a kept release needs. It waits for builds.
+
+    `keep` takes the place of each layer's `keep_releases`. With `dropped`, layers that the
+    project no longer has lose all their tiles.
+    """
+    if keep is not None and keep < 1:
+        raise ProjectError(f"keep is {keep}, but the newest release always stays.\nGive 1 or more.")
+    store, expired = store_of(project), {}
+    with Database.of(project).connect() as connection:
+        sweep, recorded = Sweep(connection, store, dry_run), recorded_layers(connection)
+        gone = [name for name in recorded if name not in project.layers and layer in (None, name)]
+        if not (dropped and gone and layer) and (layer or project.layers):
+            for one in project.select(layer):
+                expired[one.name] = sweep.layer(one.name, keep or one.settings.keep_releases)
+        if dropped:
+            expired |= {name: sweep.dropped_layer(name) for name in gone}
+        if layer is None:
+            kept = {name: set(kept_releases(connection, name)) for name in recorded}
+            sweep.datasets({name: kept[name].difference(expired.get(name, ())) for name in kept})
+            sweep.checkpoints()
+            sweep.journal_drafts()
+    left = [name for name in gone if not dropped and store.folders(f"layers/{name}/tiles")]
+    return Collection(dry_run, sweep.objects, sweep.bytes, expired, left)

@@ -1,0 +1,28 @@
+"""Restoring a lost database."""
+
+from dataclasses import dataclass
+
+from geo_assets.delivery.folder import publish
+from geo_assets.operations.status import LayerStatus, status_of
+from geo_assets.project import Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.upkeep.recovery import recover_database
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    records: int
+    """Of the journal, that the database lacked."""
+    layers: dict[str, LayerStatus]
+
+
+def recover(project: Project) -> Recovery:
+    """Rebuild the database from the store, and bring the targets to the served releases."""
+    store = store_of(project)
+    with Database.of(project).connect() as connection:
+        records = recover_database(connection, store, project.layers)
+        for layer in project.layers.values():
+            publish(connection, store, layer)
+        layers = {name: status_of(connection, layer) for name, layer in project.layers.items()}
+    return Recovery(records, layers)

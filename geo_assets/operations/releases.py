@@ -1,0 +1,95 @@
+"""Listing a layer's releases, and returning to one."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from geo_assets.delivery.folder import publish
+from geo_assets.errors import ProjectError
+from geo_assets.lineage.rows import Author
+from geo_assets.project import Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.sql import Connection, run, snapshot
+from geo_assets.sql.locks import objects_lock, sharing
+from geo_assets.state import serving
+from geo_assets.state.backup import copy_journal
+from geo_assets.state.retention import kept_releases
+from geo_assets.state.status import standing_of
+
+
+@dataclass(frozen=True, slots=True)
+class PastRelease:
+    release: int
+    released_at: datetime
+    actor: str
+    tiles: int
+    added: int
+    """With the next two, of scenes, since the release before it."""
+    corrected: int
+    withdrawn: int
+    recipe_version: str
+    served: bool
+    kept: bool
+    """Whether the store still keeps its tiles."""
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    layer: str
+    release: int | None
+    """The one that is served."""
+    held: bool
+    releases: list[PastRelease]
+    """The oldest first."""
+
+
+def history(project: Project, layer: str) -> History:
+    project.select(layer)
+    with Database.of(project).connect() as connection:
+        return _history_of(connection, layer)
+
+
+def rollback(
+    project: Project, layer: str, *, to: int | None = None, resume: bool = False
+) -> History:
+    """Serve and publish an earlier release, and hold it; or resume with the newest."""
+    (chosen,), store = project.select(layer), store_of(project)
+    if (to is None) != resume:
+        raise ProjectError(
+            f"rollback takes either --to N or --resume.\n`geo-assets history {layer}` lists the "
+            "releases."
+        )
+    with Database.of(project).connect() as connection, sharing(connection, objects_lock(layer)):
+        copy_journal(connection, store)
+        if to is None:
+            serving.resume(connection, layer, Author(None))
+        else:
+            serving.hold(connection, store, layer, to, Author(None))
+        copy_journal(connection, store)
+        publish(connection, store, chosen)
+        return _history_of(connection, layer)
+
+
+def _history_of(connection: Connection, layer: str) -> History:
+    with snapshot(connection):
+        standing, kept = standing_of(connection, layer), kept_releases(connection, layer)
+        rows = run(connection, "releases_of_layer", layer=layer).fetchall()
+        changes = run(connection, "scene_changes_by_release", layer=layer)
+        counts = Counter({(one.release, one.kind): one.scenes for one in changes})
+    releases = [
+        PastRelease(
+            row.number,
+            row.released_at,
+            row.actor,
+            row.tiles,
+            counts[row.number, "added"],
+            counts[row.number, "corrected"],
+            counts[row.number, "withdrawn"],
+            row.recipe_version.hex(),
+            served=row.number == standing.release,
+            kept=row.number in kept,
+        )
+        for row in rows
+    ]
+    return History(layer, standing.release, standing.held, releases)

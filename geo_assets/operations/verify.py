@@ -1,0 +1,109 @@
+"""Checking that all is as the ledger says, and mending what is not."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from geo_assets.delivery.target import Target
+from geo_assets.errors import GeoAssetsError, SourceError
+from geo_assets.project import Layer, Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.resources.workers import Workers
+from geo_assets.sql import Connection
+from geo_assets.sql.locks import build_lock, holding, objects_lock, sharing
+from geo_assets.state.backup import copy_journal
+from geo_assets.state.status import standing_of
+from geo_assets.upkeep import mending
+from geo_assets.upkeep.checks import check_all
+from geo_assets.upkeep.checks.ledger import missing_scenes
+from geo_assets.upkeep.findings import Finding, Findings
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    intact: bool
+    """Whether no finding remains."""
+    counts: dict[str, int]
+    """Of the findings that remain, by kind and subject."""
+    findings: list[Finding]
+    """At most 100 of each sort."""
+    repaired: dict[str, int]
+    notes: list[str]
+
+
+def verify(
+    project: Project, layer: str | None = None, *, deep: bool = False, repair: bool = False
+) -> Verification:
+    """Compare the ledger, the store, the sources and the published copies.
+
+    It goes by names and sizes, and with `deep` by digests.
+    """
+    layers, store, notes = project.select(layer), store_of(project), []
+    with Database.of(project).connect() as connection:
+        before = after = check_all(connection, store, layers, deep=deep)
+        if repair and before.counts:
+            notes = _repair(connection, project, layers, before, deep)
+            after = check_all(connection, store, layers, deep=deep)
+    repaired = dict(before.counts - after.counts)
+    return Verification(
+        not after.counts, dict(after.counts), after.shown, repaired, notes + after.notes
+    )
+
+
+def _repair(
+    connection: Connection, project: Project, layers: list[Layer], found: Findings, deep: bool
+) -> list[str]:
+    """Returns notes on what it gave up, set aside or could not do."""
+    store, notes = store_of(project), []
+    aside = project.state_folder / "set-aside" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
+    mending.mend_record(connection, store, deep=deep)
+    for layer in layers:
+        with holding(connection, build_lock(layer.name)):
+            notes += _repair_layer(connection, project, layer, aside, deep)
+    copy_journal(connection, store)
+    if aside.exists():
+        notes.append(f"The published files that this project did not write are now in {aside}.")
+    if any(finding.subject == "dataset" for finding in found.shown):
+        notes.append("Only its own asset can make a dataset again: materialize it.")
+    return notes
+
+
+def _repair_layer(
+    connection: Connection, project: Project, layer: Layer, aside: Path, deep: bool
+) -> list[str]:
+    store, name, notes = store_of(project), layer.name, []
+    with sharing(connection, objects_lock(name)):
+        given_up = mending.mend_objects(connection, store, layer, deep=deep)
+        mending.mend_rows(connection, name)
+        _mend_targets(connection, project, layer, aside, deep)  # What would stop a publish.
+        try:
+            withdrawn = bool(_missing_scenes(connection, layer))
+            if withdrawn or standing_of(connection, name).pending:
+                from geo_assets.operations.runs import run_layer
+
+                run_layer(connection, project, layer, {}, Workers(), ingest=withdrawn)
+                # A new revision may have replaced lost tiles, rather than made them again.
+                given_up += mending.mend_objects(connection, store, layer, deep=False)
+                _mend_targets(connection, project, layer, aside, deep)
+        except GeoAssetsError as error:
+            notes.append(f"{name} could not be built: {error}")
+    if given_up:
+        numbers = ", ".join(map(str, sorted(given_up)))
+        notes.append(f"These releases of {name} cannot be made whole, and have expired: {numbers}.")
+    return notes
+
+
+def _mend_targets(
+    connection: Connection, project: Project, layer: Layer, aside: Path, deep: bool
+) -> None:
+    for number, folder in enumerate(layer.targets, 1):
+        target, kept = Target(connection, layer.name, folder), aside / layer.name / str(number)
+        mending.mend_files(target, store_of(project), kept, deep=deep)
+
+
+def _missing_scenes(connection: Connection, layer: Layer) -> list[str]:
+    try:
+        return missing_scenes(connection, layer)
+    except SourceError:
+        return []

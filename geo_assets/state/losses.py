@@ -1,0 +1,47 @@
+"""Recording that the store has lost objects, so that a build makes them again."""
+
+from collections.abc import Collection, Iterable
+
+from geo_assets.grid import Tile
+from geo_assets.progress import Task
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import as_columns
+from geo_assets.state.objects import Damage, Needs, damage_among
+from geo_assets.state.pending import ask_again
+from geo_assets.state.retention import expire, kept_releases
+from geo_assets.state.status import standing_of
+from geo_assets.store import Store
+
+
+def record_losses(connection: Connection, store: Store, layer: str) -> int:
+    """Look for them throughout a layer. Returns how many tiles are to be built again."""
+    needs = Needs(connection, layer, kept_releases(connection, layer))
+    columns, lost, spoilt = needs.columns(), 0, set[int]()
+    task = Task(f"Looking for the objects of {layer}", len(columns))
+    for column in columns:
+        damage = list(damage_among(store, needs.in_column(column)))
+        tiles = {one.needed.tile for one in damage if one.needed.in_ledger}
+        mark_lost(connection, layer, tiles)
+        lost += len(tiles)
+        spoilt |= beyond_repair(damage)
+        task.advance()
+    give_up(connection, layer, spoilt)
+    return lost
+
+
+def mark_lost(connection: Connection, layer: str, tiles: Collection[Tile]) -> None:
+    """They are stale, though their keys are right, until they have been stored again."""
+    if tiles:
+        with connection.transaction():
+            ask_again(connection, layer, tiles)
+            run(connection, "mark_lost", layer=layer, **as_columns(tiles))
+
+
+def beyond_repair(damage: Iterable[Damage]) -> set[int]:
+    """The releases that lack a tile that the ledger has replaced. Its scenes may be gone."""
+    return {number for one in damage if not one.needed.in_ledger for number in one.needed.releases}
+
+
+def give_up(connection: Connection, layer: str, releases: set[int]) -> list[int]:
+    """Expire those that can be done without, and return them."""
+    return expire(connection, layer, releases - standing_of(connection, layer).indispensable)

@@ -1,0 +1,40 @@
+"""Comparing the ledger with what a revision should have, over more than one batch."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from geo_assets.grid import Layout, Tile
+from geo_assets.keys import Recipe
+from geo_assets.sources.scene import Scene
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import address_of
+from geo_assets.state.batches import Difference, by_zoom, compare_block, compare_overviews
+from geo_assets.state.pending import with_overviews
+from geo_assets.state.revisions import Revision
+from geo_assets.tiling.coverage import Coverage
+
+
+def all_work(
+    connection: Connection, layer: str, scenes: Sequence[Scene], recipe: Recipe, layout: Layout
+) -> set[Tile]:
+    """Every block and overview in which the ledger has a tile, or the scenes ask for one."""
+    built = run(connection, "occupied_addresses", layer=layer, zoom=layout.block_zoom)
+    blocks = Coverage(scenes, recipe, layout).blocks()
+    return with_overviews([*blocks, *map(address_of, built)], layout)
+
+
+def differences(
+    connection: Connection, revision: Revision, work: Collection[Tile]
+) -> Iterator[Difference]:
+    """For each of the blocks, and then for the overviews at each zoom."""
+    layer, planner = revision.layer, revision.planner
+    for tiles in by_zoom(work):
+        if tiles[0].z == revision.layout.block_zoom:
+            yield from (compare_block(connection, layer, planner, root) for root in tiles)
+        else:
+            yield compare_overviews(connection, layer, planner, tiles)
+
+
+def unfinished(connection: Connection, revision: Revision, work: Collection[Tile]) -> set[Tile]:
+    """Those of the blocks and overviews in which the ledger is not as planned."""
+    found = differences(connection, revision, work)
+    return {revision.layout.work_of(tile) for one in found for tile in (*one.stale, *one.gone)}

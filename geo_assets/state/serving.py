@@ -1,0 +1,68 @@
+"""The pointer to a layer's served release, which a rollback moves and holds."""
+
+from datetime import UTC, datetime
+from itertools import islice
+
+from geo_assets.errors import LineageError, StoreError
+from geo_assets.lineage import journal
+from geo_assets.lineage.journal import Row
+from geo_assets.lineage.releases import Release, choose_release
+from geo_assets.lineage.rows import Author
+from geo_assets.sql import Connection, one, query, run
+from geo_assets.sql.addresses import address_of
+from geo_assets.state.status import standing_of
+from geo_assets.store import Store, tile_name
+
+
+def move_pointer(
+    connection: Connection, layer: str, release: int, now: datetime, *, held: bool
+) -> Row:
+    """Returns the row of `serving`, for the journal to take in the same transaction."""
+    run(connection, "serve_release", layer=layer, release=release, held=held)
+    since = one(connection, "next_serving_time", layer=layer, now=now).since
+    return {"layer": layer, "since": since, "release": release, "held": held}
+
+
+def hold(connection: Connection, store: Store, layer: str, number: int, author: Author) -> None:
+    """Serve that release, and no later one until `resume`."""
+    release = choose_release(connection, layer, number)
+    if name := _first_lost(connection, store, release):
+        raise StoreError(
+            f"Release {number} of {layer} is no longer whole: the store lacks {name}. Nothing was "
+            f"changed.\nChoose one that `geo-assets history {layer}` shows as kept, and if this "
+            "is one, run `geo-assets verify --repair`."
+        )
+    _serve(connection, layer, number, author)
+
+
+def resume(connection: Connection, layer: str, author: Author) -> None:
+    """Serve the newest release, and each later one as it comes."""
+    if standing_of(connection, layer).release is None:
+        raise LineageError(f"Layer {layer} has no release yet.\nRun `geo-assets build`.")
+    _serve(connection, layer, None, author)
+
+
+def _serve(connection: Connection, layer: str, number: int | None, author: Author) -> None:
+    with connection.transaction():
+        run(connection, "lock_head", layer=layer)
+        now = standing_of(connection, layer)
+        release, held = number or now.newest or 0, number is not None
+        if (now.release, now.held) != (release, held):
+            row = move_pointer(connection, layer, release, datetime.now(UTC), held=held)
+            journal.append(connection, "rollback", layer, {"serving": [row]}, actor=author.actor)
+
+
+def _first_lost(connection: Connection, store: Store, release: Release) -> str | None:
+    """Among the pictures that may differ from the served release's."""
+    layer, extension = release.layer, release.recipe.format
+    after, until = sorted([release.number, standing_of(connection, layer).release or 0])
+    between = {"after": after, "until": until, "release": release.number, "others": []}
+    with connection.transaction(), connection.cursor("touched") as touched:
+        touched.execute(query("tiles_touched"), {"layer": layer, **between})
+        pictures = (row for row in touched if row.sha256)
+        while some := list(islice(pictures, 1024)):
+            names = [tile_name(layer, address_of(row), row.work_key, extension) for row in some]
+            for name, row, size in zip(names, some, store.sizes(names), strict=True):
+                if size != row.size:
+                    return name
+    return None

@@ -1,0 +1,1 @@
+"""Checking, mending, restoring and clearing what is stored."""

@@ -1,0 +1,51 @@
+"""The objects that belong to no tile: the journal, the manifests and users' datasets."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from geo_assets.lineage import journal
+from geo_assets.sql import Connection, run
+from geo_assets.sql.locks import DATASETS_LOCK, sharing
+from geo_assets.store import DATASETS, MANIFESTS, Store, manifest_name
+from geo_assets.upkeep.findings import Finding, Kind
+
+
+def faulty_journal(connection: Connection, store: Store) -> Iterator[Finding]:
+    """The first break in it. Records that a killed run did not copy are no fault."""
+    journal.check_store(connection, store)
+    try:
+        for _ in journal.read(store):
+            pass
+    except journal.JournalDamaged as damage:
+        yield Finding("wrong", "journal", None, damage.cause)
+
+
+def faulty_manifests(connection: Connection, store: Store, *, deep: bool) -> Iterator[Finding]:
+    rows = run(connection, "manifest_digests").fetchall()  # First: they follow their manifests.
+    present = store.listing(MANIFESTS)
+    for layer, digest in rows:
+        name = manifest_name(layer, digest)
+        if kind := _fault(store, name, digest if deep else None, name in present):
+            yield Finding(kind, "manifest", layer, name)
+
+
+def faulty_datasets(connection: Connection, store: Store, *, deep: bool) -> Iterator[Finding]:
+    with sharing(connection, DATASETS_LOCK):
+        rows = run(connection, "held_objects").fetchall()
+        present = store.listing(DATASETS)
+        for name, digest in rows:
+            if kind := _fault(store, name, digest if deep else None, name in present):
+                yield Finding(kind, "dataset", None, name)
+
+
+def _fault(store: Store, name: str, digest: bytes | None, present: bool) -> Kind | None:
+    if not present:
+        return "missing"
+    if digest is None:
+        return None
+    with TemporaryDirectory() as folder:  # A dataset may not fit in memory.
+        store.copy_to(name, copy := Path(folder, "copy"))
+        with copy.open("rb") as file:
+            return None if hashlib.file_digest(file, "sha256").digest() == digest else "wrong"

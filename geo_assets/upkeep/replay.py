@@ -1,0 +1,66 @@
+"""Giving the database's append-only tables what the store's journal has and they lack."""
+
+import json
+from datetime import datetime
+from uuid import UUID
+
+from geo_assets.errors import StoreError
+from geo_assets.lineage import journal
+from geo_assets.lineage.manifest import Record, has_manifest, read_manifest
+from geo_assets.progress import Task
+from geo_assets.sql import Connection, run
+from geo_assets.state.ledger import record_versions
+from geo_assets.store import Store
+
+
+def replay(connection: Connection, store: Store) -> int:
+    """Into an empty database, or an old copy of the one that was lost. Returns how many records."""
+    stored = journal.length(store)  # First: a run under way writes to the store last.
+    last = run(connection, "last_record").fetchone()
+    if not stored and not last:
+        raise StoreError(
+            f"The store at {store.uri()} has no history to recover.\n"
+            "Mount it, or correct store in the project file."
+        )
+    known = last.number if last else 0
+    task = Task("Reading the journal", stored)
+    for link in journal.read(store):
+        if link.number == min(known, stored):
+            _check_agreement(connection, store, link)
+        elif known < link.number <= stored:
+            _insert(connection, store, link)
+        task.advance()
+    return max(stored - known, 0)
+
+
+def _check_agreement(connection: Connection, store: Store, link: journal.Link) -> None:
+    ours = run(connection, "record_hash", number=link.number).fetchone()
+    if not ours or ours.hash != link.hash:
+        raise StoreError(
+            f"The database has another history than the store at {store.uri()}. Nothing was "
+            "changed.\nRecover into an empty database, or correct store in the project file."
+        )
+
+
+def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
+    record = json.loads(link.record)
+    journal.insert_rows(connection, record["rows"])
+    journal.insert_record(connection, link, record["kind"], record["layer"])
+    if has_manifest(record):
+        _insert_versions(connection, store, record)
+
+
+def _insert_versions(connection: Connection, store: Store, record: Record) -> None:
+    try:
+        versions = read_manifest(store, record)
+    except StoreError as error:
+        cause = str(error).partition("\n")[0]
+        raise StoreError(
+            f"{cause} Nothing was changed.\nRecovery needs every manifest: restore it from a "
+            "backup, or move the store aside and build anew."
+        ) from error
+    (step,) = record["rows"]["process_step"]
+    built_at = datetime.fromisoformat(step["performed_at"])
+    run(connection, "make_month", moment=built_at)
+    commit = {"layer": record["layer"], "revision": record["revision"]}
+    record_versions(connection, versions, step_id=UUID(step["id"]), built_at=built_at, **commit)

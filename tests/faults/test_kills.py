@@ -1,0 +1,115 @@
+"""SIGKILL of the whole process tree, at each step of a commit and at random moments."""
+
+import random
+import signal
+import time
+
+import pytest
+
+from geo_assets.resources.database import Database
+from geo_assets.resources.folder_store import FolderStore
+from tests.support.services import kill_tree
+from tests.support.site import LAYER, Site
+from tests.support.victim import Victim
+from tests.support.world import STATES, World
+
+COMMIT = "geo_assets.io_managers.commit"
+APPEND = "geo_assets.lineage.journal.append"
+STEPS = {
+    "in the revision's transaction": (APPEND, "after", 1),
+    "with the objects stored": (f"{COMMIT}._write_manifest", "before", 1),
+    "with the manifest stored": (f"{COMMIT}._write_manifest", "after", 1),
+    "with the work claimed": (f"{COMMIT}._claim", "after", 2),
+    "with the ledger written": (f"{COMMIT}._record_tiles", "after", 2),
+    "with the record appended": (APPEND, "after", 3),
+    "with a block committed": ("geo_assets.io_managers.tile_io_manager.commit_batch", "after", 1),
+    "in the release's transaction": ("geo_assets.state.releases._record", "after", 1),
+    "with the release not copied": ("geo_assets.state.releases.copy_journal", "before", 2),
+    "with a file half published": ("geo_assets.resources.folder_store.clone", "after", 4),
+}
+SECONDS = {"first build": 3, "correction": 3, "restyle": 3, "publishing": 0.1, "gc": 0.1}
+"""A first guess at how long each takes."""
+
+
+def test_a_kill_at_each_step_of_the_commit_order(world):
+    world.deliver("A")
+    world.site.build()
+    world.check_clean()
+    for step, dies_at in STEPS.items():
+        world.deliver("C" if world.state == "B" else "B")
+        world.site.ask("gc", "--keep", 1)  # Or there would be nothing to render.
+        with Victim(world.site, "build", dies_at=dies_at) as victim:
+            assert victim.wait() == -signal.SIGKILL, f"{step}: {victim.output}"
+        world.check_promises()
+        world.site.build()
+        world.check_clean()
+
+
+@pytest.fixture
+def alone(tmp_path, server, clean_builds):
+    """With an embedded database, which can be killed too."""
+    world = World(Site(tmp_path / "site"), server, clean_builds)
+    yield world
+    Database.of(world.site.project).cluster.stop()
+
+
+def test_kills_at_random_moments(alone, faults):
+    (count, seed), world, site = faults, alone, alone.site
+    chance, kills, lengths = random.Random(seed), 0, dict(SECONDS)
+    world.deliver("A")
+    site.build()
+    while kills < count:
+        scenario = list(SECONDS)[kills % len(SECONDS)]
+        command = prepare(world, scenario, chance)
+        with Victim(site, *command) as victim:
+            start = time.monotonic()
+            status = victim.wait(chance.uniform(0, lengths[scenario]))
+            if victim.kill():
+                kills += 1
+                lengths[scenario] *= 1.1  # So that the moments keep reaching to the very end.
+            else:
+                assert not status, victim.output
+                lengths[scenario] = time.monotonic() - start
+        if chance.random() < 0.25:
+            postmaster = site.folder / ".geo-assets/postgres/postmaster.pid"
+            kill_tree(int(postmaster.read_text().split()[0]))
+        world.check_promises()
+        if site.status().held:
+            site.ask("rollback", LAYER, "--resume")
+        site.build()
+        world.check_clean()
+
+
+def prepare(world, scenario, chance):
+    """Returns the command to kill."""
+    world.clean()
+    if scenario == "first build":
+        world.start_again()
+    elif scenario == "restyle":
+        world.restyle()
+    else:
+        world.deliver(chance.choice(sorted(STATES.keys() - {world.state})))
+    if scenario not in ("publishing", "gc"):
+        return ["build"]
+    before, _ = world.site.status().release, world.site.build()
+    return ["gc", "--keep", 1] if scenario == "gc" else ["rollback", LAYER, "--to", before]
+
+
+def test_objects_are_flushed_before_any_row_names_them(world, monkeypatch):
+    """A kill cannot show this, since the kernel still has what was written."""
+    site, durable, flush = world.site, set(), FolderStore.flush
+    named = (
+        "SELECT concat_ws('/', 'layers', layer, 'tiles', z, x, y) || '-' || encode(work_key, 'hex') "
+        "|| '.png' FROM tile_version WHERE sha256 IS NOT NULL UNION "
+        "SELECT concat_ws('/', 'manifests', layer, encode(sha256, 'hex')) || '.json' FROM dataset"
+    )
+
+    def checked_flush(store):
+        assert {name for (name,) in site.sql(named)} <= durable
+        durable.update(store.listing("layers"), store.listing("manifests"))
+        flush(store)
+
+    monkeypatch.setattr(FolderStore, "flush", checked_flush)
+    world.deliver("A")
+    tiles = site.build().tiles
+    assert len(site.sql(named)) > tiles

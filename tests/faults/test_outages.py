@@ -1,0 +1,75 @@
+"""A store or a target that stops taking writes."""
+
+import itertools
+import os
+import shutil
+
+import pytest
+
+from geo_assets.errors import StoreError
+from tests.support.site import COMMAND, command
+from tests.support.web import forward, web_server
+
+STORE = ".geo-assets/store"
+# What the small disk held is copied out before its mount goes with the process.
+FULL = 'mount -t tmpfs -o size=400k small "$0" && "$@"; status=$?; cp -a "$0" left; exit $status'
+READ_ONLY = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+
+
+def build_under(site, script, folder):
+    """In a mount namespace of its own."""
+    (site.folder / folder).mkdir(parents=True, exist_ok=True)
+    unshare = ["unshare", "--mount", *["--map-root-user"] * bool(os.geteuid())]
+    program = [*unshare, "sh", "-c", script, folder, *COMMAND]
+    return command(site.folder, "build", program=program, status=1).stderr
+
+
+@pytest.mark.parametrize("folder", [STORE, "out"])
+def test_a_full_disk_is_an_error_and_the_next_build_finishes(world, folder):
+    world.deliver("A")
+    message = build_under(world.site, FULL, folder)
+    assert "No space left on device" in message
+    assert "Free some space" in message
+    shutil.copytree(world.site.folder / "left", world.site.folder / folder, dirs_exist_ok=True)
+    world.check_promises()
+    world.site.build()
+    world.check_clean()
+
+
+def test_a_read_only_store_is_an_error_and_the_next_build_finishes(world):
+    world.deliver("A")
+    world.site.build()
+    world.check_clean()
+    world.deliver("B")
+    assert "cannot be written: Read-only file system" in build_under(world.site, READ_ONLY, STORE)
+    world.check_promises()
+    world.site.build()
+    world.check_clean()
+
+
+def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
+    site, requests, outage = world.site, itertools.count(), []
+    slow_down = 503, {}, b"<Error><Code>SlowDown</Code></Error>"
+
+    def answer(request):
+        if outage and (outage[1:] or "manifests/" in request.path):
+            outage.append(request)
+        refused = outage[1:] or (not outage and next(requests) % 20 == 0)
+        return slow_down if refused else forward(request, bucket.endpoint)
+
+    with web_server(answer) as proxy:
+        site.configure_project(store=bucket.uri("store"), s3={"endpoint_url": proxy.url})
+        world.deliver("A")
+        site.build()
+        assert site.published() == (before := world.clean())
+
+        site.configure_project(s3={"endpoint_url": proxy.url, "max_attempts": 2})
+        world.deliver("B")
+        outage.append("from the next manifest on")
+        with pytest.raises(StoreError, match=r"(?s)failed: SlowDown.*try later"):
+            site.build()
+        assert site.published() == before
+    site.configure_project(s3={"endpoint_url": bucket.endpoint})
+    site.build()
+    assert site.published() == world.clean()
+    assert site.verify(deep=True).intact
