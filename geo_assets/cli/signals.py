@@ -22,7 +22,7 @@ def interruptible() -> Iterator[None]:
     os.set_blocking(writer, False)
 
     def watch() -> None:
-        """A handler runs only between Python's own steps, and Dagster replaces it. This hears all."""
+        """Apart from the handlers, which Dagster replaces and a long call into C holds up."""
         with os.fdopen(reader, "rb", buffering=0) as numbers:
             while not received and (number := numbers.read(1)):
                 received.extend(one for one in number if one in _STOPS)

@@ -8,8 +8,10 @@ from typing import Any
 
 from dagster import DagsterInstance
 from dagster._core.instance.ref import InstanceRef
+from dagster_postgres.utils import DagsterPostgresException
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
+from sqlalchemy.exc import OperationalError
 
 from geo_assets.files import replacing
 from geo_assets.resources.database import Database
@@ -30,9 +32,27 @@ def open_instance(database: Database) -> Iterator[DagsterInstance]:
         }
         reference = InstanceRef.from_dir(str(instance_home(database)), overrides=settings)
         instance = DagsterInstance.from_ref(reference)
-    with instance:
+    with instance, _stopping_the_log_at_a_failure(instance):
         pool_connections(instance)
         yield instance
+
+
+@contextmanager
+def _stopping_the_log_at_a_failure(instance: DagsterInstance) -> Iterator[None]:
+    """Once the database has gone, Dagster would wait for it, and print its SQL, at every event."""
+    write, failures = instance.handle_new_event, list[Exception]()
+
+    def write_if_possible(*event: Any, **options: Any) -> None:
+        try:
+            if not failures:
+                write(*event, **options)
+        except (OperationalError, DagsterPostgresException) as error:
+            failures.append(error)
+
+    instance.handle_new_event = write_if_possible  # type: ignore[method-assign]
+    yield
+    if failures:
+        raise failures[0]
 
 
 def instance_home(database: Database) -> Path:

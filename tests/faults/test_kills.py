@@ -99,8 +99,8 @@ def test_objects_are_flushed_before_any_row_names_them(world, monkeypatch):
     """A kill cannot show this, since the kernel still has what was written."""
     site, durable, flush = world.site, set(), FolderStore.flush
     named = (
-        "SELECT concat_ws('/', 'layers', layer, 'tiles', z, x, y) || '-' || encode(work_key, 'hex') "
-        "|| '.png' FROM tile_version WHERE sha256 IS NOT NULL UNION "
+        "SELECT concat_ws('/', 'layers', layer, 'tiles', z, x, y) || '-' "
+        "|| encode(work_key, 'hex') || '.png' FROM tile_version WHERE sha256 IS NOT NULL UNION "
         "SELECT concat_ws('/', 'manifests', layer, encode(sha256, 'hex')) || '.json' FROM dataset"
     )
 

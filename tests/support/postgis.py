@@ -26,6 +26,8 @@ class Server:
         try:
             with cluster.connect() as admin:
                 server = cls(cluster, admin)
+                admin.execute("ALTER SYSTEM SET fsync = off")  # This one is never killed.
+                admin.execute("SELECT pg_reload_conf()")
                 admin.execute("CREATE DATABASE prepared")
                 with open_instance(Database(server.url("prepared"), folder)):
                     pass
