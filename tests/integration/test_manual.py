@@ -73,3 +73,12 @@ def test_the_lineage_page_works_as_written(demo, capsys):
     exec(*blocks("lineage.md", "python"), {})
     direct = demo.ask_json("impact", "sheet_b2.tif")["layers"]["landscape"]["used_tiles"]
     assert int(capsys.readouterr().out.split()[-1]) == direct > 0
+
+
+def test_the_operations_page_works_as_written(demo):
+    lines = "".join(blocks("operations.md", "sh")).splitlines()
+    answers = [demo.ask(*shlex.split(line)[1:]) for line in lines]
+    expected = ["every record", "in sizes", "in digests", "1 scene corrected", "Release 1 is held"]
+    expected += ["release 2 is served", "Would remove 0 objects", "1 release expired"]
+    for answer, words in zip(answers, expected, strict=True):
+        assert words in answer
