@@ -1,10 +1,11 @@
 """Bringing layers up to date."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from threading import Thread
 
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
@@ -55,11 +56,8 @@ def build(
     """
     layers, results, faults = project.select(layer), {}, list[GeoAssetsError]()
     config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
-    database, pool = Database.of(project), Workers(workers) if workers else Workers()
-    if not database.external_url and not database.cluster.folder.exists():
-        # Creating the cluster and importing Dagster each take seconds, and need not take turns.
-        Thread(target=import_module, args=["dagster_postgres"]).start()
-    with database.connect() as connection:
+    pool = Workers(workers) if workers else Workers()
+    with _connecting(Database.of(project)) as connection:
         copy_journal(connection, store_of(project))  # Which notices a lost store or database.
         for one in layers:
             try:
@@ -72,6 +70,18 @@ def build(
         done = [f"Up to date: {', '.join(results)}."] if results else []
         raise type(faults[0])("\n\n".join([*map(str, faults), *done]))
     return results
+
+
+@contextmanager
+def _connecting(database: Database) -> Iterator[Connection]:
+    """Creating the cluster and importing Dagster each take seconds, and need not take turns."""
+    with ExitStack() as stack:
+        # The thread ends here, since SQLAlchemy breaks if two import it at once.
+        with ThreadPoolExecutor(1) as meanwhile:
+            if not database.external_url and not database.cluster.folder.exists():
+                meanwhile.submit(import_module, "dagster_postgres")
+            connection = stack.enter_context(database.connect())
+        yield connection
 
 
 def _build_layer(

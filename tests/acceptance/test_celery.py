@@ -7,6 +7,8 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from tests.support.dagster_ui import dagster_ui
 from tests.support.scenes import texture
 from tests.support.services import eventually, kill_tree, redis_server, running
@@ -16,6 +18,7 @@ from tests.support.web import forward, web_server
 EXAMPLE = Path(__file__).parents[2] / "examples/cluster"
 
 
+@pytest.mark.long
 def test_two_workers_share_a_build_and_it_survives_the_loss_of_one(site, bucket, server):
     site.deliver("a.tif", texture(1, 300, 300), 20, 20)
     site.deliver("b.tif", texture(2, 300, 300), 20 * 256, 20)

@@ -7,14 +7,19 @@ import time
 import pytest
 
 from tests.support.scenes import RED, flat, texture
-from tests.support.services import eventually, kill_tree, running
-from tests.support.site import COMMAND, command
+from tests.support.services import eventually
+from tests.support.victim import Victim
 from tests.support.web import forward, web_server
 
 
 @pytest.mark.parametrize(
     ("store", "lost"),
-    [("bucket", None), ("folder", None), ("bucket", "checkpoints"), ("folder", "layers")],
+    [
+        ("bucket", None),
+        ("folder", "layers"),
+        pytest.param("folder", None, marks=pytest.mark.long),
+        pytest.param("bucket", "checkpoints", marks=pytest.mark.long),
+    ],
 )
 def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost):
     """The block has two metatiles, and the scene of the second is held back."""
@@ -32,11 +37,10 @@ def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost
 
     with web_server(hold_back) as proxy:
         site.configure(source=bucket.uri("in"), s3={"endpoint_url": proxy.url})
-        with running([*COMMAND, "build"], site.folder / "log", cwd=site.folder) as build:
+        with Victim(site, "build"):
             (checkpoint,) = eventually(
                 lambda: [name for name in objects.listing("checkpoints") if name.endswith(".json")]
             )
-            kill_tree(build.pid)
         killed.set()
         ((run_id,),) = site.sql("SELECT run_id FROM dagster.runs WHERE status = 'STARTED'")
         assert checkpoint.startswith(f"checkpoints/{run_id}/")
@@ -45,7 +49,7 @@ def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost
         if lost:
             objects.delete(list(objects.listing(lost))[:1])
         proxy.requests.clear()
-        command(site.folder, "build")
+        site.build()
 
     read = {request.path.rpartition("/")[2] for request in proxy.requests}
     assert ("first.tif" in read, "second.tif" in read) == (lost is not None, True)

@@ -1,5 +1,6 @@
 """The command, as a user or a script runs it."""
 
+import json
 import os
 import pty
 import subprocess
@@ -17,7 +18,9 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
     source = public_data("landsat7_quadrants")
-    first = command_json(tmp_path, "build", source)["layers"][source.name]
+    done = command(tmp_path, "build", source, "--json")
+    assert "Building" not in done.stderr  # No progress bar, since there is no terminal.
+    first = json.loads(done.stdout)["layers"][source.name]
     files = list(tmp_path.glob(f"tiles/{source.name}/*/*/*.png"))
     assert first == {
         "revision": 1,
@@ -38,6 +41,11 @@ def test_the_demo_corrects_a_scene_and_explains_a_tile(tmp_path):
     assert 0 < tour["second"]["built"] < tour["first"]["built"] / 4
     assert [source["used"] for source in tour["sources"]] == [True] * 4
     assert (tmp_path / f"geo-assets-demo/tiles/landscape/{tour['tile']}.png").exists()
+
+
+@pytest.mark.long
+def test_the_demo_can_be_run_again(tmp_path):
+    command(tmp_path, "demo")
     assert "Release 4" in command(tmp_path, "demo").stdout
 
 
@@ -47,20 +55,20 @@ def test_the_demo_does_not_write_over_a_project(site):
 
 def test_a_week_of_reports(site):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1_600_000_000)
-    assert "never been built" in command(site.folder, "status", "--check", status=1).stdout
-    assert "built 7" in command(site.folder, "build").stdout
-    status = command_json(site.folder, "status", "--check")["layers"][LAYER]
+    assert "never been built" in site.ask("status", "--check", status=1)
+    assert "built 7" in site.ask("build")
+    status = site.ask_json("status", "--check")["layers"][LAYER]
     expected = {"revision": 1, "release": 1, "pending": 0, "tiles": 7, "fresh": True}
     assert status.items() >= {**expected, "watermark": "2020-09-13T12:26:40Z"}.items()
 
     site.configure(max_age="7d")
-    assert not command_json(site.folder, "status", "--check", status=1)["layers"][LAYER]["fresh"]
+    assert not site.ask_json("status", "--check", status=1)["layers"][LAYER]["fresh"]
 
     site.deliver("b.tif", flat(BLUE), 300, 20)
-    plan = command_json(site.folder, "plan")["layers"][LAYER]
+    plan = site.ask_json("plan")["layers"][LAYER]
     assert plan.items() >= {"added": ["b.tif"], "changed": [], "withdrawn": []}.items()
-    assert command_json(site.folder, "build")["layers"][LAYER]["built"] == plan["to_build"] == 7
-    command(site.folder, "status", "--check")
+    assert site.ask_json("build")["layers"][LAYER]["built"] == plan["to_build"] == 7
+    site.ask("status", "--check")
 
 
 @pytest.mark.parametrize(
@@ -73,10 +81,11 @@ def test_a_week_of_reports(site):
         (["db", "start"], 2, "external database"),
     ],
 )
-def test_a_failure_is_a_message_and_an_exit_status(site, arguments, status, message):
+def test_a_failure_is_a_message_and_an_exit_status(site, monkeypatch, arguments, status, message):
+    monkeypatch.chdir(site.folder)
     done = command(site.folder, *arguments, status=status)
     assert (done.stdout, message in done.stderr) == ("", True)
-    assert message in command_json(site.folder, *arguments, status=status)["error"]
+    assert message in site.ask_json(*arguments, status=status)["error"]
 
 
 def test_without_a_project_the_remedy_is_init(tmp_path):
@@ -102,7 +111,7 @@ def test_an_idle_build_and_status_import_neither_dagster_nor_gdal(site):
         assert modules & {"psycopg", "dagster", "rasterio", "numpy"} == {"psycopg"}
 
 
-def test_a_progress_bar_appears_only_on_a_terminal(site):
+def test_a_progress_bar_appears_on_a_terminal(site):
     site.deliver("a.tif", flat(RED, 3000, 2000))
     screen, terminal = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
@@ -114,8 +123,6 @@ def test_a_progress_bar_appears_only_on_a_terminal(site):
                 shown += chunk
     os.close(screen)
     assert f"Building {LAYER}".encode() in shown
-    site.configure(version="2")
-    assert command(site.folder, "build").stderr == ""
 
 
 @pytest.mark.parametrize("has_project", [True, False])

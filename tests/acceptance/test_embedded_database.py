@@ -106,8 +106,9 @@ def test_it_recovers_from_being_killed_and_a_copy_has_its_own_server(tmp_path):
     copy = shutil.copytree(site.folder, tmp_path / "copy")
 
     assert command_json(site.folder, "status")["layers"][LAYER]["release"] == 1
-    assert command_json(copy, "build")["layers"][LAYER]["built"] == 0
-    assert server_of(copy) != server_of(site.folder)
+    with site.connect():
+        assert command_json(copy, "build")["layers"][LAYER]["built"] == 0
+        assert server_of(copy) != server_of(site.folder)
 
 
 def test_it_ends_when_its_project_is_deleted(tmp_path):

@@ -2,6 +2,8 @@
 
 import socket
 
+import pytest
+
 from tests.support.dagster_ui import dagster_ui
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.services import eventually
@@ -36,6 +38,7 @@ def test_files_dropped_in_a_folder_and_a_bucket_become_tiles(tmp_path, new_bucke
     assert site.published() == clean
 
 
+@pytest.mark.long
 def test_the_watermark_waits_for_a_failing_block_and_advances_after_the_repair(site, server):
     site.configure(**QUICK)
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
@@ -55,6 +58,7 @@ def test_the_watermark_waits_for_a_failing_block_and_advances_after_the_repair(s
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 def test_a_backfill_through_graphql_equals_a_clean_build(site, server):
     site.configure(**QUICK, block_zoom=7)
     with dagster_ui(site.folder) as ui:

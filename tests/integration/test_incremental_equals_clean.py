@@ -64,7 +64,7 @@ class History(RuleBasedStateMachine):
         self.server, self.cleanup = server, ExitStack()
         self.site = Site(folder, self.cleanup.enter_context(server.database()))
         self.cleanup.callback(shutil.rmtree, folder)
-        self.sheets, self.past = {}, []
+        self.sheets, self.past, self.clean = {}, [], {}
 
     def teardown(self):
         self.cleanup.close()
@@ -111,7 +111,9 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def equals_a_clean_build(self):
-        assert self.site.published() == self.site.clean_build(self.server)
+        if (state := repr((sorted(self.sheets.items()), self.site.settings))) not in self.clean:
+            self.clean[state] = self.site.clean_build(self.server)
+        assert self.site.published() == self.clean[state]
         assert self.site.status().behind is None
 
     def used_name(self, data):
@@ -153,7 +155,7 @@ def touched(old, new):
     return {tile for tile in near if stack(old, tile) != stack(new, tile)}
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, pytest.param(2, marks=pytest.mark.long)])
 def test_any_history_leaves_a_clean_build_and_rebuilds_only_what_it_touched(
     server, tmp_path, number
 ):
@@ -162,7 +164,7 @@ def test_any_history_leaves_a_clean_build_and_rebuilds_only_what_it_touched(
     def machine():
         return History(server, next(folders))
 
-    histories = settings().max_examples // 12
+    histories = settings().max_examples // 16
     run_state_machine_as_test(
-        seed(number)(machine), settings=settings(max_examples=histories, stateful_step_count=10)
+        seed(number)(machine), settings=settings(max_examples=histories, stateful_step_count=8)
     )

@@ -7,9 +7,10 @@ import pytest
 
 from geo_assets.errors import SourceError, StoreError
 from geo_assets.sources.listing import list_scenes
-from tests.support.s3 import KEY, SECRET
+from tests.support.environment import KEY, SECRET
 from tests.support.scenes import BLUE, GREEN, RED, flat, placed, texture, tile_at, write_world_file
 from tests.support.site import LAYER, command
+from tests.support.victim import Victim
 from tests.support.web import forward, web_server
 
 
@@ -175,12 +176,18 @@ def test_a_profile_gives_the_credentials_and_the_endpoint(site, bucket, tmp_path
     assert "Added layer in to geo-assets.toml: 1 scene" in done.stdout
 
 
+def output_of_a_build(site, status):
+    with Victim(site, "build") as build:
+        assert build.wait() == status, build.output
+        return build.output
+
+
 def test_secrets_are_in_no_message_event_or_lineage_row(site, bucket):
     deliver(site, bucket, "a.tif", flat(RED))
     signed = bucket.signed_url("in/a.tif")
     site.configure_project(store=bucket.uri("store"))
     site.configure(source=signed)
-    shown = [command(site.folder, "build")]
+    shown = [output_of_a_build(site, 0)]
     assert site.sql("SELECT uri FROM source") == [(signed.partition("?")[0],)]
 
     def echo_the_request(request):
@@ -193,10 +200,10 @@ def test_secrets_are_in_no_message_event_or_lineage_row(site, bucket):
         site.configure_project(s3={"endpoint_url": proxy.url})
         for source in (bucket.uri("in"), signed.replace(bucket.endpoint, proxy.url)):
             site.configure(source=source)
-            shown.append(command(site.folder, "build", status=1))
-            assert "AccessDenied" in shown[-1].stderr or "403" in shown[-1].stderr
+            shown.append(output_of_a_build(site, 1))
+            assert "AccessDenied" in shown[-1] or "403" in shown[-1]
 
-    seen = site.everything_recorded() + "".join(done.stdout + done.stderr for done in shown)
+    seen = site.everything_recorded() + "".join(shown)
     assert "STEP_FAILURE" in seen
     for secret in (KEY, SECRET, signed.rpartition("Signature=")[2]):
         assert secret not in seen

@@ -33,7 +33,7 @@ def sheet_name(row: int, column: int) -> str:
 
 def write_sheet(folder: Path, row: int, column: int, *, cloudy: bool = False) -> None:
     top, left = row * _PIXELS, column * _PIXELS
-    pixels = _landscape()[:, top : top + _PIXELS, left : left + _PIXELS]
+    pixels = _painted(top, left)
     if cloudy:
         y, x = np.mgrid[-1 : 1 : _PIXELS * 1j, -1 : 1 : _PIXELS * 1j]
         cover = np.clip(2.2 - 4 * np.hypot(x, y) + 0.4 * _noise(_PIXELS, seed=2), 0, 1)
@@ -47,21 +47,21 @@ def write_sheet(folder: Path, row: int, column: int, *, cloudy: bool = False) ->
         sheet.write(pixels.astype(np.uint8))
 
 
-@cache
-def _landscape() -> NDArray[np.float64]:
-    height = _noise(SHEETS * _PIXELS, seed=7)
+def _painted(top: int, left: int) -> NDArray[np.float64]:
+    height = _noise(SHEETS * _PIXELS, seed=7)[top : top + _PIXELS, left : left + _PIXELS]
     levels, colours = list(_COLOUR_BY_HEIGHT), np.array(list(_COLOUR_BY_HEIGHT.values()))
     down, across = np.gradient(np.maximum(height, levels[1]))
     light = np.clip(1 + 14 * (down + across), 0.55, 1.3)
     return np.array([np.interp(height, levels, band) * light for band in colours.T]).clip(0, 255)
 
 
-def _noise(side: int, seed: int) -> NDArray[np.float64]:
+@cache
+def _noise(side: int, seed: int) -> NDArray[np.float32]:
     """Smooth at every scale, with zero mean and unit deviation."""
-    random, field = np.random.default_rng(seed), np.zeros((side, side))
+    random, field = np.random.default_rng(seed), np.zeros((side, side), np.float32)
     for cells in (4, 8, 16, 32, 64, 128, 256):
         coarse = random.standard_normal((cells, cells)) / cells**1.1
-        field += cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
+        field += cv2.resize(coarse.astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
     field -= field.mean()
     field /= field.std()
     return field
