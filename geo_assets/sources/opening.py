@@ -12,6 +12,7 @@ from rasterio.abc import FileContainer
 from rasterio.io import DatasetReader
 
 from geo_assets.errors import SceneChanged, SourceError
+from geo_assets.gdal import gdal_settings
 from geo_assets.locations import S3Access, is_remote
 from geo_assets.remote.failures import Missing, RemoteError, Replaced
 from geo_assets.remote.objects import RangeReader
@@ -30,7 +31,7 @@ class OpenScene:
         if index not in self._datasets:
             path = f"{index}/{self._files.rasters[index].name}"
             # With it, the NetCDF driver reads on a thread of its own, which waits for the GIL.
-            with rasterio.Env(CPL_ENABLE_USERFAULTFD=False):
+            with gdal_settings(CPL_ENABLE_USERFAULTFD=False):
                 self._datasets[index] = rasterio.open(path, opener=self._view)
         return self._datasets[index]
 

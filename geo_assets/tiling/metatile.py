@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import rasterio
 from affine import Affine
 
+from geo_assets.gdal import gdal_settings
 from geo_assets.grid import Bounds, Grid, Tile
 from geo_assets.keys import Resampling
 from geo_assets.locations import S3Access
@@ -76,7 +76,7 @@ class Metatile:
             yield rendered
             return rendered
 
-        with rasterio.Env(**_GDAL):
+        with gdal_settings(**_GDAL):
             yield from descend(self.root)
 
     def _top_tile(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> RenderedTile:

@@ -2,6 +2,8 @@
 
 import os
 
+from geo_assets.gdal import import_without_boto3
+
 KEY, SECRET = "TESTKEYID5XQ", "test-secret-7f3a9c1e"
 
 for name in list(os.environ):
@@ -19,3 +21,4 @@ os.environ.update(
     NO_PROXY=f"127.0.0.1,{os.environ.get('NO_PROXY', '')}",
     OPENBLAS_NUM_THREADS="1",  # Its threads spin while they wait for a busy core.
 )
+import_without_boto3()  # Unit tests render in this process, as a worker would.

@@ -85,15 +85,18 @@ class Site:
 
     def ask(self, *arguments, status=0):
         """The output of a command, run in this process."""
+        return self._invoke(arguments, status).output
+
+    def ask_json(self, *arguments, status=0):
+        return json.loads(self._invoke([*arguments, "--json"], status).stdout)
+
+    def _invoke(self, arguments, status):
         environment = {"GEO_ASSETS_PROJECT": str(self.folder / "geo-assets.toml")}
         done = CliRunner().invoke(
             app, [*map(str, arguments)], env=environment, catch_exceptions=False
         )
         assert done.exit_code == status, done.output
-        return done.output
-
-    def ask_json(self, *arguments, status=0):
-        return json.loads(self.ask(*arguments, "--json", status=status))
+        return done
 
     def verify(self, **options):
         return geo_assets.verify(self.project, **options)
