@@ -4,8 +4,6 @@ With keys in the environment, each of rasterio's environments would make a boto3
 longer than a tile does, and its warper makes four environments at every call.
 """
 
-import sys
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,10 +17,8 @@ def gdal_settings(**options: object) -> "Env":
     return Env(session=DummySession(), **options)
 
 
-def import_without_boto3() -> None:
-    """Only for a process of our own, before it has imported either."""
-    sys.modules["boto3"] = None  # type: ignore[assignment]
-    try:
-        import_module("rasterio")
-    finally:
-        del sys.modules["boto3"]
+def forgo_sessions() -> None:
+    """For all of rasterio, so only in a process that runs no asset of a user's."""
+    from rasterio import session
+
+    session.boto3 = None  # As when it is not installed.

@@ -1,11 +1,29 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import environment  # noqa: F401
+from geo_assets.gdal import forgo_sessions
 from tests.support.postgis import Server
-from tests.support.s3 import s3_server
+from tests.support.s3 import KEY, SECRET, s3_server
 from tests.support.scenes import BLUE, GREEN, RED, flat
 from tests.support.site import Site
+
+for name in list(os.environ):
+    if name.startswith(("AWS_", "DAGSTER_", "GEO_ASSETS_PROJECT", "GEO_ASSETS_DATABASE")):
+        del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every command compiles the package again.
+os.environ.update(
+    AWS_ACCESS_KEY_ID=KEY,
+    AWS_SECRET_ACCESS_KEY=SECRET,
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # A client that is given no endpoint reaches nothing.
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    NO_PROXY=f"127.0.0.1,{os.environ.get('NO_PROXY', '')}",
+)
+forgo_sessions()  # Unit tests render in this process, as a worker would.
 
 _shared = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=50, **_shared)

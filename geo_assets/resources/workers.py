@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import loky
 
-from geo_assets.gdal import import_without_boto3
+from geo_assets.gdal import forgo_sessions
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -75,4 +75,4 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-    import_without_boto3()
+    forgo_sessions()

@@ -7,7 +7,7 @@ import pytest
 
 from geo_assets.errors import SourceError, StoreError
 from geo_assets.sources.listing import list_scenes
-from tests.support.environment import KEY, SECRET
+from tests.support.s3 import KEY, SECRET
 from tests.support.scenes import BLUE, GREEN, RED, flat, placed, texture, tile_at, write_world_file
 from tests.support.site import LAYER, command
 from tests.support.victim import Victim

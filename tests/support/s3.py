@@ -8,8 +8,9 @@ from uuid import uuid4
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.support.environment import KEY, SECRET
 from tests.support.services import eventually, free_port, is_listening, program, running
+
+KEY, SECRET = "TESTKEYID5XQ", "test-secret-7f3a9c1e"
 
 
 @dataclass
