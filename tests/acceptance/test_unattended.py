@@ -26,7 +26,8 @@ def test_files_dropped_in_a_folder_and_a_bucket_become_tiles(tmp_path, new_bucke
         assert [state["status"] for state in ui.sensors().values()] == ["RUNNING"] * 6
         bucket.put("in/a.tif", site.deliver("a.tif", texture(1), 200, 20, mtime=1e9).read_bytes())
         eventually(lambda: is_current(site) and is_current(site, "cloud"), pause=1)
-        eventually(lambda: ui.checks(LAYER) == {"complete": "SUCCEEDED", "fresh": "SUCCEEDED"})
+        passed = {"complete": "SUCCEEDED", "fresh": "SUCCEEDED", "verified": None}
+        eventually(lambda: ui.checks(LAYER) == passed)
         assert ui.runs(None, "FAILURE") == []
 
     assert site.status().watermark.timestamp() == 1e9
