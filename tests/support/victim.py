@@ -5,6 +5,7 @@ import os
 import pkgutil
 import random
 import signal
+import threading
 import time
 from contextlib import suppress
 from functools import wraps
@@ -71,7 +72,10 @@ def _run(folder, log, arguments, ready, dies_at, races):
             "geo_assets.io_managers.commit._write_manifest", lambda: time.sleep(chance.random() / 3)
         )
     ready.set()
-    app(arguments)
+    try:
+        app(arguments)
+    finally:
+        threading._shutdown()  # As at a real exit, which dismisses the workers and does not wait.
 
 
 def _die_at(function, when, call):
