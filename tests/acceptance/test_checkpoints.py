@@ -15,10 +15,10 @@ from tests.support.web import forward, web_server
 @pytest.mark.parametrize(
     ("store", "lost"),
     [
-        ("bucket", None),
-        ("folder", "layers"),
-        pytest.param("folder", None, marks=pytest.mark.long),
-        pytest.param("bucket", "checkpoints", marks=pytest.mark.long),
+        ("folder", None),
+        pytest.param("folder", "layers", marks=pytest.mark.long),
+        pytest.param("bucket", None, marks=pytest.mark.long),
+        ("bucket", "checkpoints"),
     ],
 )
 def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost):

@@ -36,16 +36,10 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 
 
-def test_the_demo_corrects_a_scene_and_explains_a_tile(tmp_path):
-    tour = command_json(tmp_path, "demo")
-    assert 0 < tour["second"]["built"] < tour["first"]["built"] / 4
-    assert [source["used"] for source in tour["sources"]] == [True] * 4
-    assert (tmp_path / f"geo-assets-demo/tiles/landscape/{tour['tile']}.png").exists()
-
-
 @pytest.mark.long
 def test_the_demo_can_be_run_again(tmp_path):
-    command(tmp_path, "demo")
+    tour = command_json(tmp_path, "demo")
+    assert (tmp_path / f"geo-assets-demo/tiles/landscape/{tour['tile']}.png").exists()
     assert "Release 4" in command(tmp_path, "demo").stdout
 
 

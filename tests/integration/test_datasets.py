@@ -53,7 +53,7 @@ def inputs_of(site, label):
     return [tuple(row) for row in rows]
 
 
-@pytest.mark.parametrize("store", ["folder", "bucket"])
+@pytest.mark.parametrize("store", [pytest.param("folder", marks=pytest.mark.long), "bucket"])
 def test_the_example_goes_from_raw_scenes_to_tiles_and_explains_them(
     site, instance, materialize, monkeypatch, request, store
 ):

@@ -30,6 +30,12 @@ def demo(server, tmp_path_factory):
         yield site
 
 
+def test_the_demo_corrects_a_scene_and_explains_a_tile(demo):
+    assert 0 < demo.tour.second.built < demo.tour.first.built / 4
+    assert [source.used for source in demo.tour.sources] == [True] * 4
+    assert (demo.folder / f"tiles/landscape/{demo.tour.tile}.png").exists()
+
+
 def test_the_ten_queries_answer_their_questions(demo):
     coverage, sizes, oldest, touched, behind, history, held, corrections, made, releases = (
         demo.sql(query) for query in blocks("schema.md", "sql")

@@ -47,7 +47,7 @@ def with_checksum(href, path):
     return {"href": href, "file:checksum": f"1220{hashlib.sha256(path.read_bytes()).hexdigest()}"}
 
 
-@pytest.mark.parametrize("where", ["folder", "bucket"])
+@pytest.mark.parametrize("where", [pytest.param("folder", marks=pytest.mark.long), "bucket"])
 def test_the_items_of_a_static_catalog_are_scenes_with_their_times(site, server, request, where):
     site.deliver("a.tif", flat(RED), 20, 20)
     site.deliver("b.tif", flat(BLUE), 60, 60)

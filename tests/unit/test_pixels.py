@@ -55,7 +55,7 @@ def test_four_adjacent_scenes_look_like_the_one_they_were_cut_from(tmp_path, zoo
     assert difference.max() <= {"nearest": 30, "bilinear": 3, "cubic": 15}[resampling]
 
 
-@pytest.mark.parametrize("zoom", [9, 12])
+@pytest.mark.parametrize("zoom", [9, pytest.param(12, marks=pytest.mark.long)])
 def test_the_landsat_quadrants_have_no_seam(tmp_path, zoom):
     quadrants = public_data("landsat7_quadrants")
     paths = sorted(quadrants.glob("*.tif"))
