@@ -6,8 +6,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from geo_assets.errors import StoreError
 from geo_assets.files import DRAFT
 from geo_assets.grid import Tile, metatile_zoom
+from geo_assets.keys import sha256
 
 JOURNAL = "journal"
 CHECKPOINTS = "checkpoints"
@@ -125,3 +127,13 @@ def old_checkpoints(listing: Mapping[str, Listed], days: int) -> dict[str, Liste
         for name, one in listing.items()
         if one.written_at < limit and ours.fullmatch(name)
     }
+
+
+def check_digest(store: Store, name: str, data: bytes, digest: bytes) -> bytes:
+    """Returns the object's data, if it is what the ledger says."""
+    if sha256(data) != digest:
+        raise StoreError(
+            f"{name} is damaged in the store at {store.uri()}.\n"
+            "Run `geo-assets verify --deep --repair`."
+        )
+    return data

@@ -6,13 +6,12 @@ from typing import Any
 import dagster as dg
 
 from geo_assets.assets.names import asset_key, group_name
-from geo_assets.delivery.folder import publish
+from geo_assets.delivery.folder import publish, publishing
 from geo_assets.delivery.preview import preview
 from geo_assets.lineage.journal import head_at_release
 from geo_assets.project import Layer
 from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
-from geo_assets.sql.locks import objects_lock, sharing
 from geo_assets.state.releases import release_head
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store
@@ -30,11 +29,12 @@ def release_asset(layer: Layer) -> dg.AssetsDefinition:
         tile_store: dg.ResourceParam[Store],
     ) -> dg.MaterializeResult[None]:
         """Checks that the revision is complete, advances the watermark, and publishes."""
-        with postgis.connect() as connection, sharing(connection, objects_lock(layer.name)):
+        current = latest(layer)
+        with postgis.connect() as connection, publishing(connection, current):
             number = release_head(connection, tile_store, layer.name)
             head = head_at_release(connection, layer.name, number)
             context.log.info(f"Release {number} of {layer.name} has the audit head {head}")
-            foreign = publish(connection, tile_store, latest(layer))
+            foreign = publish(connection, tile_store, current)
             standing = standing_of(connection, layer.name)
             picture = preview(connection, tile_store, layer.name)
         metadata: dict[str, Any] = {"release": number, "tiles": standing.tiles, "foreign": foreign}

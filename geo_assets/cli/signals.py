@@ -30,9 +30,8 @@ def interruptible() -> Iterator[None]:
             if received:
                 os.write(2, _MESSAGE)
                 time.sleep(_GRACE_SECONDS)
-                os._exit(
-                    128 + received[0]
-                )  # Commits are safe against SIGKILL, and so against this.
+                # Commits are safe against SIGKILL, and so against this.
+                os._exit(128 + received[0])
 
     threading.Thread(target=watch, daemon=True).start()
     wakeup = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -48,9 +47,8 @@ def interruptible() -> Iterator[None]:
         signal.set_wakeup_fd(wakeup)
         os.close(writer)
         heard.wait()
-        if (
-            received
-        ):  # Whatever is on its way up: in a library, an interruption may become anything.
+        # Whatever is on its way up: in a library, an interruption may become anything.
+        if received:
             raise typer.Exit(128 + received[0])
         for number, handler in handlers.items():
             signal.signal(number, handler)

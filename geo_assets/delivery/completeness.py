@@ -1,6 +1,6 @@
 """Whether a layer's newest revision has reached its readers."""
 
-from geo_assets.delivery.target import Target
+from geo_assets.delivery.target import targets_of
 from geo_assets.project import Layer
 from geo_assets.sql import Connection
 from geo_assets.state.status import standing_of
@@ -15,7 +15,7 @@ def why_incomplete(connection: Connection, layer: Layer) -> str | None:
         return "work is pending"
     if standing.awaits_release:
         return f"revision {standing.revision} awaits its release"
-    for target in layer.targets:
-        if set(Target(connection, layer.name, target).span()) != {standing.release}:
-            return f"{target} lacks release {standing.release}"
+    for target in targets_of(connection, layer):
+        if set(target.span()) != {standing.release}:
+            return f"{target.folder} lacks release {standing.release}"
     return None

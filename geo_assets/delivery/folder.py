@@ -3,12 +3,12 @@
 import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from geo_assets.delivery.target import Target, copy_out, holds
+from geo_assets.delivery.target import Target, copy_out, holds, targets_of
 from geo_assets.errors import StoreError
 from geo_assets.files import flush_file_system, remove_if_empty
 from geo_assets.grid import Tile
@@ -28,31 +28,41 @@ def publish(connection: Connection, store: Store, layer: Layer) -> int:
 
     Returns how many tiles it found, on first filling one, that this project did not make.
     """
-    with sharing(connection, objects_lock(layer.name)):
-        return sum(_publish(Target(connection, layer.name, one), store) for one in layer.targets)
+    with publishing(connection, layer):
+        return sum(_publish(target, store) for target in targets_of(connection, layer))
+
+
+@contextmanager
+def publishing(connection: Connection, layer: Layer) -> Iterator[None]:
+    """Held from before the pointer moves, so that `verify` never meets a target that lags."""
+    with sharing(connection, objects_lock(layer.name)), ExitStack() as locks:
+        for lock in sorted(target.lock for target in targets_of(connection, layer)):
+            locks.enter_context(holding(connection, lock))
+        yield
 
 
 def _publish(target: Target, store: Store) -> int:
-    with holding(target.connection, target.lock):
-        release, (low, high) = standing_of(target.connection, target.layer).release, target.span()
-        if release is None or low == high == release:
-            return 0
-        update = _Update(target, release, target.extension(release), low, high)
-        try:
-            target.folder.mkdir(parents=True, exist_ok=True)
-            spared = update.strangers() if any(target.folder.iterdir()) else set()
-            target.record_span(*update.span)  # So that the next run finishes, whatever it serves.
-            if low != high or not low:
-                remove_if_empty(target.remove_drafts())
-            foreign = 0 if low else len(spared) + update.clear_other_layers()
-            update.apply(store, spared)
-            flush_file_system(target.folder)
-        except OSError as error:
-            raise StoreError(
-                f"Release {release} of {target.layer} cannot be published to {target.folder}: "
-                f"{error}.\nFree some space or correct the folder's rights, and build again."
-            ) from error
-        target.record_span(release, release)
+    release, (low, high) = standing_of(target.connection, target.layer).release, target.span()
+    if release is None or low == high == release:
+        return 0
+    update = _Update(target, release, target.extension(release), low, high)
+    try:
+        target.folder.mkdir(parents=True, exist_ok=True)
+        spared, altered = update.strangers() if any(target.folder.iterdir()) else (set(), [])
+        target.record_span(*update.span)  # So that the next run finishes, whatever it serves.
+        for path in altered:
+            target.set_aside(path)
+        if low != high or not low:
+            remove_if_empty(target.remove_drafts())
+        foreign = 0 if low else len(spared) + update.clear_other_layers()
+        update.apply(store, spared)
+        flush_file_system(target.folder)
+    except OSError as error:
+        raise StoreError(
+            f"Release {release} of {target.layer} cannot be published to {target.folder}: "
+            f"{error}.\nFree some space or correct the folder's rights, and build again."
+        ) from error
+    target.record_span(release, release)
     return foreign
 
 
@@ -70,24 +80,28 @@ class _Update:
     def span(self) -> tuple[int, int]:
         return min(self.low, self.release), max(self.high, self.release)
 
-    def strangers(self) -> set[Tile]:
-        """The addresses at which someone else's file stands. Refused if a tile belongs there."""
-        found = set()
+    def strangers(self) -> tuple[set[Tile], list[Path]]:
+        """The addresses at which someone else's file stands, refused if a tile belongs there; and
+        the files that we published and someone has altered, going by their sizes."""
+        found, altered = set(), []
         with self._touched(published=[self.low, self.high]) as rows:
-            for row in (row for row in rows if not row.in_others):
+            for row in rows:
                 path = self.target.path(tile := address_of(row), self.extension)
-                if not os.path.lexists(path) or holds(path, row.size, row.sha256):
+                if not os.path.lexists(path) or path.lstat().st_size in row.other_sizes:
                     continue
-                if self.target.is_ours(tile, path):
+                if holds(path, row.size, row.sha256) or self.target.is_ours(tile, path):
                     continue
-                if row.sha256:
+                if row.other_sizes:
+                    altered.append(path)
+                elif row.sha256:
                     raise StoreError(
                         f"{path} is in the way of a tile of {self.target.layer}, and this project "
                         "did not write it. Nothing was published there.\nPublish to another "
                         "folder, or have `geo-assets verify --repair` move such files aside."
                     )
-                found.add(tile)
-        return found
+                else:
+                    found.add(tile)
+        return found, altered
 
     def clear_other_layers(self) -> int:
         """Remove what another layer of the project left, as under an old name. Counts the rest."""
@@ -112,7 +126,9 @@ class _Update:
             for row in rows:
                 path = self.target.path(tile := address_of(row), self.extension)
                 if row.sha256 and not holds(path, row.size, row.sha256):
-                    copy_out(store, tile_name(layer, tile, row.work_key, self.extension), path)
+                    name = tile_name(layer, tile, row.work_key, self.extension)
+                    # A first filling is not checked, since hashing would slow a first build.
+                    copy_out(store, name, path, row.sha256 if self.low else None)
                 elif not row.sha256 and tile not in spared:
                     path.unlink(missing_ok=True)
                     thinned.update(path.parents[:2])

@@ -11,7 +11,7 @@ from geo_assets.render.png import decode_png, encode_png
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.state.ledger import entries_at
-from geo_assets.store import Store, tile_name
+from geo_assets.store import Store, check_digest, tile_name
 
 _TILES_ACROSS = 3
 _LARGEST = 256
@@ -22,10 +22,11 @@ def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
     tiles = entries_at(connection, layer, _choose(connection, layer))
     if not tiles:
         return None
-    pictures = {
-        tile: decode_png(store.get(tile_name(layer, tile, entry.work_key, "png"))).rgba()
-        for tile, entry in tiles.items()
-    }
+    pictures = {}
+    for tile, entry in tiles.items():
+        name = tile_name(layer, tile, entry.work_key, "png")
+        data = check_digest(store, name, store.get(name), entry.content.sha256 or b"")
+        pictures[tile] = decode_png(data).rgba()
     size = len(next(iter(pictures.values())))
     left, top = min(tile.x for tile in tiles), min(tile.y for tile in tiles)
     canvas = np.zeros((_TILES_ACROSS * size, _TILES_ACROSS * size, 4), np.uint8)

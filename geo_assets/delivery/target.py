@@ -1,16 +1,19 @@
 """A folder that a layer is published to, and whose the files in it are."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from geo_assets.files import DRAFT, replacing
 from geo_assets.grid import MAX_ZOOM, Tile
 from geo_assets.keys import sha256
+from geo_assets.project import Layer
 from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
-from geo_assets.store import Store
+from geo_assets.store import Store, check_digest
 
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 
@@ -20,6 +23,8 @@ class Target:
     connection: Connection
     layer: str
     folder: Path
+    aside: Path
+    """Where a file goes that has to make way, unless its bytes are ours."""
 
     @property
     def lock(self) -> str:
@@ -29,7 +34,7 @@ class Target:
         """The lowest and the highest release that its files may be from; 0 stands for none."""
         where = {"layer": self.layer, "target": str(self.folder)}
         row = run(self.connection, "publication", **where).fetchone()
-        return (row.low, row.high) if row and self._still_holds(row.low) else (0, 0)
+        return (row.low, row.high) if row and self._still_holds(row.low, row.high) else (0, 0)
 
     def record_span(self, low: int, high: int) -> None:
         where = {"layer": self.layer, "target": str(self.folder)}
@@ -58,6 +63,12 @@ class Target:
         digest = sha256(path.read_bytes()) if path.is_file() else None
         return bool(one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())[0])
 
+    def set_aside(self, path: Path) -> None:
+        (kept := self.aside / path.relative_to(self.folder)).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.move(path, kept)
+
     def remove_drafts(self) -> set[Path]:
         """What a publish that was killed has left. Returns the folders that may now be empty."""
         drafts = [path for path in self.folder.glob("*/*/.*.part") if DRAFT.fullmatch(path.name)]
@@ -65,19 +76,34 @@ class Target:
             draft.unlink()
         return {folder for draft in drafts for folder in draft.parents[:2]}
 
-    def _still_holds(self, release: int) -> bool:
+    def _still_holds(self, low: int, high: int) -> bool:
         """Going by one tile at each zoom."""
-        if not release or not self.folder.is_dir():
+        if not low or not self.folder.is_dir():
             return self.folder.is_dir()
-        where = {"layer": self.layer, "release": release, "deepest": MAX_ZOOM}
-        samples, extension = run(self.connection, "sample_tiles", **where), self.extension(release)
+        where = {"layer": self.layer, "low": low, "high": high}
+        samples, extension = run(self.connection, "sample_tiles", **where), self.extension(low)
         return all(self.path(address_of(sample), extension).exists() for sample in samples)
+
+
+def targets_of(connection: Connection, layer: Layer) -> list[Target]:
+    aside = set_aside_folder(layer) / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
+    return [
+        Target(connection, layer.name, folder, aside / str(number))
+        for number, folder in enumerate(layer.targets, 1)
+    ]
+
+
+def set_aside_folder(layer: Layer) -> Path:
+    return layer.state_folder / "set-aside" / layer.name
 
 
 def holds(path: Path, size: int, digest: bytes) -> bool:
     return path.is_file() and path.stat().st_size == size and sha256(path.read_bytes()) == digest
 
 
-def copy_out(store: Store, name: str, path: Path) -> None:
+def copy_out(store: Store, name: str, path: Path, digest: bytes | None) -> None:
+    """Given the digest, a damaged object is refused."""
     with replacing(path) as draft:
         store.copy_to(name, draft)
+        if digest:
+            check_digest(store, name, draft.read_bytes(), digest)

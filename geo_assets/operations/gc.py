@@ -43,7 +43,9 @@ def gc(
     with Database.of(project).connect() as connection:
         sweep, recorded = Sweep(connection, store, dry_run), recorded_layers(connection)
         gone = [name for name in recorded if name not in project.layers and layer in (None, name)]
-        if not (dropped and gone and layer) and (layer or project.layers):
+        if layer and gone and not dropped:
+            raise ProjectError(f"The project no longer has {layer}.\nAdd --dropped to remove it.")
+        if not (gone and layer) and (layer or project.layers):
             for one in project.select(layer):
                 expired[one.name] = sweep.layer(one.name, keep or one.settings.keep_releases)
         if dropped:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from geo_assets.delivery.folder import publish
+from geo_assets.errors import StoreError
 from geo_assets.operations.status import LayerStatus, status_of
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
@@ -23,6 +24,9 @@ def recover(project: Project) -> Recovery:
     with Database.of(project).connect() as connection:
         records = recover_database(connection, store, project.layers)
         for layer in project.layers.values():
-            publish(connection, store, layer)
+            try:
+                publish(connection, store, layer)
+            except StoreError as error:
+                raise StoreError(f"The database is restored. {error}") from error
         layers = {name: status_of(connection, layer) for name, layer in project.layers.items()}
     return Recovery(records, layers)

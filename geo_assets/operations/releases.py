@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from geo_assets.delivery.folder import publish
+from geo_assets.delivery.folder import publish, publishing
 from geo_assets.errors import ProjectError
+from geo_assets.lineage import journal
 from geo_assets.lineage.rows import Author
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection, run, snapshot
-from geo_assets.sql.locks import objects_lock, sharing
 from geo_assets.state import serving
-from geo_assets.state.backup import copy_journal
+from geo_assets.state.backup import copy_journal, refuse_lost_database
 from geo_assets.state.retention import kept_releases
 from geo_assets.state.status import standing_of
 
@@ -47,6 +47,7 @@ class History:
 def history(project: Project, layer: str) -> History:
     project.select(layer)
     with Database.of(project).connect() as connection:
+        refuse_lost_database(connection, store_of(project))
         return _history_of(connection, layer)
 
 
@@ -60,8 +61,8 @@ def rollback(
             f"rollback takes either --to N or --resume.\n`geo-assets history {layer}` lists the "
             "releases."
         )
-    with Database.of(project).connect() as connection, sharing(connection, objects_lock(layer)):
-        copy_journal(connection, store)
+    with Database.of(project).connect() as connection, publishing(connection, chosen):
+        journal.check_store(connection, store)
         if to is None:
             serving.resume(connection, layer, Author(None))
         else:

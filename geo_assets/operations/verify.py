@@ -1,16 +1,14 @@
 """Checking that all is as the ledger says, and mending what is not."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 
-from geo_assets.delivery.target import Target
+from geo_assets.delivery.target import set_aside_folder, targets_of
 from geo_assets.errors import GeoAssetsError, SourceError
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import build_lock, holding, objects_lock, sharing
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
@@ -56,50 +54,50 @@ def _repair(
 ) -> list[str]:
     """Returns notes on what it gave up, set aside or could not do."""
     store, notes = store_of(project), []
-    aside = project.state_folder / "set-aside" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
     mending.mend_record(connection, store, deep=deep)
     for layer in layers:
         with holding(connection, build_lock(layer.name)):
-            notes += _repair_layer(connection, project, layer, aside, deep)
+            notes += _repair_layer(connection, project, layer, deep)
     copy_journal(connection, store)
-    if aside.exists():
-        notes.append(f"The published files that this project did not write are now in {aside}.")
     if any(finding.subject == "dataset" for finding in found.shown):
         notes.append("Only its own asset can make a dataset again: materialize it.")
     return notes
 
 
-def _repair_layer(
-    connection: Connection, project: Project, layer: Layer, aside: Path, deep: bool
-) -> list[str]:
+def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: bool) -> list[str]:
     store, name, notes = store_of(project), layer.name, []
+    targets, before = targets_of(connection, layer), standing_of(connection, name)
+
+    def mend_targets() -> None:
+        for target in targets:
+            mending.mend_files(target, store, deep=deep)
+
     with sharing(connection, objects_lock(name)):
         given_up = mending.mend_objects(connection, store, layer, deep=deep)
-        mending.mend_rows(connection, name)
-        _mend_targets(connection, project, layer, aside, deep)  # What would stop a publish.
+        to_build = mending.mend_rows(connection, name)
+        to_build |= bool(run(connection, "lost_tiles", layer=name).fetchone())
+        mend_targets()  # What would stop a publish.
         try:
             withdrawn = bool(_missing_scenes(connection, layer))
-            if withdrawn or standing_of(connection, name).pending:
+            if withdrawn or to_build:
                 from geo_assets.operations.runs import run_layer
 
-                run_layer(connection, project, layer, {}, Workers(), ingest=withdrawn)
+                # An unfinished revision may be one that the project file no longer asks for.
+                ingest = withdrawn or before.revision != before.newest
+                run_layer(connection, project, layer, {}, Workers(), ingest=ingest)
                 # A new revision may have replaced lost tiles, rather than made them again.
                 given_up += mending.mend_objects(connection, store, layer, deep=False)
-                _mend_targets(connection, project, layer, aside, deep)
+                mend_targets()
         except GeoAssetsError as error:
             notes.append(f"{name} could not be built: {error}")
+    if (newest := standing_of(connection, name).newest) != before.newest:
+        notes.append(f"The repair took a build, which made release {newest} of {name}.")
     if given_up:
         numbers = ", ".join(map(str, sorted(given_up)))
         notes.append(f"These releases of {name} cannot be made whole, and have expired: {numbers}.")
+    if any(target.aside.exists() for target in targets):
+        notes.append(f"Files that this project did not write are now in {set_aside_folder(layer)}.")
     return notes
-
-
-def _mend_targets(
-    connection: Connection, project: Project, layer: Layer, aside: Path, deep: bool
-) -> None:
-    for number, folder in enumerate(layer.targets, 1):
-        target, kept = Target(connection, layer.name, folder), aside / layer.name / str(number)
-        mending.mend_files(target, store_of(project), kept, deep=deep)
 
 
 def _missing_scenes(connection: Connection, layer: Layer) -> list[str]:

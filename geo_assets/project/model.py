@@ -173,6 +173,10 @@ class Layer:
     """A project file to read again before each use, in a process that outlives edits to it."""
 
     @property
+    def state_folder(self) -> Path:
+        return self.folder / STATE_FOLDER
+
+    @property
     def asset(self) -> str | None:
         """The key of the asset that is its source, with "/" between the parts."""
         source = self.settings.source

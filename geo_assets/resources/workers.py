@@ -1,5 +1,6 @@
 """The processes that render."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -11,6 +12,7 @@ from importlib import import_module
 from typing import Any, ParamSpec, TypeVar, cast
 
 import loky
+from loky.backend.process import LokyProcess
 
 from geo_assets.gdal import forgo_sessions
 
@@ -53,7 +55,12 @@ class Workers:
 
     def stop(self) -> None:
         """At once, in the middle of their jobs. A later job starts new ones."""
-        self._pool().shutdown(kill_workers=True)
+        pool = self._pool()
+        # Its own `kill_workers` fails, and kills none, if a waiting job has been cancelled.
+        for child in multiprocessing.active_children():
+            if isinstance(child, LokyProcess):
+                os.kill(child.pid, signal.SIGKILL)
+        pool.shutdown()
 
     def _pool(self) -> Any:
         return loky.get_reusable_executor(

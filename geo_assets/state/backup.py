@@ -8,7 +8,7 @@ from geo_assets.errors import LineageError
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.manifest import Record, has_manifest, manifest_of, rewrite_manifest
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import holding
 from geo_assets.state.losses import record_losses
 from geo_assets.store import Store
@@ -32,6 +32,12 @@ def copy_journal(connection: Connection, store: Store) -> None:
                 rewrite_manifest(connection, store, record)
             store.put_durably(journal.as_segment(links))
             copied = links[-1].number
+
+
+def refuse_lost_database(connection: Connection, store: Store) -> None:
+    """For a question to the database, which needs the store only if there is no record at all."""
+    if not run(connection, "record_hash", number=1).fetchone():
+        journal.check_store(connection, store)
 
 
 def _commit_of(link: journal.Link) -> tuple[str, Record] | None:

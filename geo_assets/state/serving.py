@@ -1,9 +1,12 @@
 """The pointer to a layer's served release, which a rollback moves and holds."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import islice
+from typing import Any
 
 from geo_assets.errors import LineageError, StoreError
+from geo_assets.keys import sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
 from geo_assets.lineage.releases import Release, choose_release
@@ -28,9 +31,9 @@ def hold(connection: Connection, store: Store, layer: str, number: int, author: 
     release = choose_release(connection, layer, number)
     if name := _first_lost(connection, store, release):
         raise StoreError(
-            f"Release {number} of {layer} is no longer whole: the store lacks {name}. Nothing was "
-            f"changed.\nChoose one that `geo-assets history {layer}` shows as kept, and if this "
-            "is one, run `geo-assets verify --repair`."
+            f"Release {number} of {layer} is no longer whole: {name} is lost or damaged. Nothing "
+            f"was changed.\nChoose one that `geo-assets history {layer}` shows as kept, and if "
+            "this is one, run `geo-assets verify --deep --repair`."
         )
     _serve(connection, layer, number, author)
 
@@ -57,12 +60,20 @@ def _first_lost(connection: Connection, store: Store, release: Release) -> str |
     layer, extension = release.layer, release.recipe.format
     after, until = sorted([release.number, standing_of(connection, layer).release or 0])
     between = {"after": after, "until": until, "release": release.number, "others": []}
-    with connection.transaction(), connection.cursor("touched") as touched:
+
+    def is_whole(name: str, row: Any) -> bool:
+        return store.sizes([name]) == [row.size] and sha256(store.get(name)) == row.sha256
+
+    with (
+        connection.transaction(),
+        connection.cursor("touched") as touched,
+        ThreadPoolExecutor(store.concurrency) as pool,
+    ):
         touched.execute(query("tiles_touched"), {"layer": layer, **between})
         pictures = (row for row in touched if row.sha256)
         while some := list(islice(pictures, 1024)):
             names = [tile_name(layer, address_of(row), row.work_key, extension) for row in some]
-            for name, row, size in zip(names, some, store.sizes(names), strict=True):
-                if size != row.size:
+            for name, whole in zip(names, pool.map(is_whole, names, some), strict=True):
+                if not whole:
                     return name
     return None

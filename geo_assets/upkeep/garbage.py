@@ -1,4 +1,4 @@
-"""Removing the objects that nothing needs. Only what is named as ours are is ever touched."""
+"""Removing the objects that nothing needs. A file with a name unlike ours is never touched."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -52,6 +52,8 @@ class Sweep:
             kept = kept_releases(self.connection, layer)
             staying = {*kept[-keep:], *standing_of(self.connection, layer).indispensable}
             going = self._expire(layer, set(kept) - staying)
+            # Recent ones that expired while the store was only unmounted can still be returned to.
+            staying.update(self._releases(layer)[-keep:])
             self._columns(layer, ("tiles", "arrays"), Needs(self.connection, layer, staying))
             self._leftovers(layer)
         return going
@@ -95,10 +97,14 @@ class Sweep:
 
     def _leftovers(self, layer: str) -> None:
         """Of commits that never happened. The rest of both kinds is lineage, and stays."""
-        ever = [row.number for row in run(self.connection, "release_numbers", layer=layer)]
-        self._columns(layer, ("contributors",), Needs(self.connection, layer, ever))
+        self._columns(
+            layer, ("contributors",), Needs(self.connection, layer, self._releases(layer))
+        )
         named = {manifest_name(*row) for row in run(self.connection, "manifest_digests")}
         self._keep_only(f"{MANIFESTS}/{layer}", named)
+
+    def _releases(self, layer: str) -> list[int]:
+        return sorted(row.number for row in run(self.connection, "release_numbers", layer=layer))
 
     def _columns(self, layer: str, kinds: Collection[str], needs: Needs | None) -> None:
         zooms = (zoom for kind in kinds for zoom in self.store.folders(f"layers/{layer}/{kind}"))

@@ -1,6 +1,6 @@
 """Mending what the checks find, as far as that takes no rendering."""
 
-import shutil
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -55,29 +55,30 @@ def mend_objects(connection: Connection, store: Store, layer: Layer, *, deep: bo
     return give_up(connection, layer.name, spoilt)
 
 
-def mend_rows(connection: Connection, layer: str) -> None:
+def mend_rows(connection: Connection, layer: str) -> bool:
+    """By making their tiles pending. Returns whether there were any."""
     if faulty := faulty_rows(connection, layer):
         with connection.transaction():
             ask_again(connection, layer, (tile for _, tile in faulty))
+    return bool(faulty)
 
 
-def mend_files(target: Target, store: Store, aside: Path, *, deep: bool) -> None:
-    """A file whose bytes are not ours is moved under `aside`, not overwritten."""
+def mend_files(target: Target, store: Store, *, deep: bool) -> None:
+    """A file whose bytes are not ours is set aside, not overwritten."""
     with holding(target.connection, target.lock):
         if not (release := standing_of(target.connection, target.layer).release):
             return
         (low, high), thinned, complete = target.span(), set[Path](), True
         if behind := (low, high) != (release, release):  # As a publish does, in case it is killed.
             target.record_span(min(low, release), high and max(high, release))
-        for _, tile, path, needed in faulty_files(target, deep=deep or behind, number=release):
+        for _, tile, path, needed in faulty_files(target, deep=deep or behind):
             if needed and store.sizes(needed.names[:1]) != [needed.size]:
                 complete = False
                 continue
-            if path.exists() and not target.is_ours(tile, path):
-                (kept := aside / f"{tile}{path.suffix}").parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(path, kept)
+            if os.path.lexists(path) and not target.is_ours(tile, path):
+                target.set_aside(path)
             if needed:
-                copy_out(store, needed.names[0], path)
+                copy_out(store, needed.names[0], path, needed.sha256)
             else:
                 path.unlink(missing_ok=True)
                 thinned.update(path.parents[:2])

@@ -101,9 +101,23 @@ def test_a_strangers_file_where_a_tile_once_was_is_not_removed(built):
     assert (built.build().foreign, theirs.read_bytes()) == (1, b"theirs")
 
 
-def test_a_tile_that_was_optimised_in_place_is_still_replaced_and_removed(built, server):
-    for path in built.target.rglob("*.png"):
-        path.write_bytes(b"optimised")
+def test_a_tile_that_was_altered_in_place_is_set_aside_when_it_is_replaced_or_removed(
+    built, server
+):
+    replaced, removed = (built.target / f"{tile_at(right)}.png" for right in (0, 1))
+    replaced.write_bytes(b"optimised")
+    removed.write_bytes(b"theirs")
     built.deliver("a.tif", flat(BLUE), 20, 20)
     built.build()
     assert built.published() == built.clean_build(server)
+    aside = built.folder.glob(".geo-assets/set-aside/**/*.png")
+    assert sorted(path.read_bytes() for path in aside) == [b"optimised", b"theirs"]
+
+
+def test_a_folder_that_was_refused_its_release_is_a_finding(built):
+    (theirs := built.target / f"{tile_at(zoom=3)}.png").parent.mkdir(parents=True)
+    theirs.write_bytes(b"theirs")
+    built.configure(zoom=[3, 10])
+    assert "is in the way" in built.ask("build", status=1)
+    assert built.verify(repair=True).repaired == {"wrong file": 1}
+    assert built.status().behind is None

@@ -175,3 +175,9 @@ def test_a_bucket_is_recovered_from_verified_and_collected(site, bucket, server)
         assert len(site.objects()) == tiles
         site.store.delete(sorted(site.objects("arrays"))[:1])
         assert site.verify(deep=True, repair=True).repaired == {"missing object": 1}
+
+
+def test_questions_to_a_lost_database_name_recover(built, server):
+    with new_database(built, server):
+        for arguments in (["status"], ["plan"], ["history", LAYER]):
+            assert "geo-assets recover" in built.ask(*arguments, status=1)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 import geo_assets
-from tests.support.scenes import GREEN, RED, flat, tile_at
-from tests.support.site import LAYER
+from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
+from tests.support.site import LAYER, garble
 
 
 @pytest.fixture
@@ -80,3 +80,43 @@ def test_a_publish_that_stopped_half_way_is_undone_by_a_rollback(built, releases
     assert built.published() != releases[3]
     built.ask("rollback", LAYER, "--to", 3)
     assert built.published() == releases[3]
+
+
+def test_an_emptied_folder_is_filled_with_a_held_release_of_another_style(built):
+    first = built.published()
+    built.configure(bands=[2])
+    built.build()
+    built.ask("rollback", LAYER, "--to", 1)
+    for zoom in list(built.target.iterdir()):
+        shutil.rmtree(zoom)
+    built.build()
+    assert built.published() == first
+
+
+def test_a_damaged_picture_does_not_replace_a_good_one(built):
+    first, old = built.published(), built.object_of(tile_at())
+    built.deliver("c.tif", flat(GREEN), 20, 20)
+    built.build()
+    good = (file := built.target / f"{tile_at()}.png").read_bytes()
+    garble(old)
+    assert "is lost or damaged" in built.ask("rollback", LAYER, "--to", 1, status=1)
+    built.deliver("c.tif", flat(BLUE), 20, 20)
+    assert "verify --deep --repair" in built.ask("build", status=1)
+    assert file.read_bytes() == good
+    built.ask("verify", "--deep", "--repair")
+    assert built.published() == first
+
+
+def test_a_store_that_was_unmounted_for_a_while_loses_no_release(built):
+    first, root = built.published(), built.store.root
+    built.deliver("c.tif", flat(GREEN), 20, 20)
+    built.build()
+    away = root.rename(built.folder / "away")
+    built.ask("rollback", LAYER, "--to", 1, status=1)
+    assert [one.kept for one in geo_assets.history(built.project, LAYER).releases] == [True, True]
+    built.build()
+    shutil.rmtree(root)
+    away.rename(root)
+    for arguments in (["verify", "--repair"], ["gc"], ["rollback", LAYER, "--to", 1]):
+        built.ask(*arguments)
+    assert built.published() == first

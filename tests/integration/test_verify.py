@@ -5,14 +5,8 @@ import pytest
 import geo_assets
 from geo_assets.grid import Tile
 from tests.support.scenes import BLUE, RED, flat, tile_at
-from tests.support.site import LAYER
-
-
-def garble(path):
-    """The second half, with its size unchanged."""
-    data = path.read_bytes()
-    half = len(data) // 2
-    path.write_bytes(data[:half] + bytes(byte ^ 1 for byte in data[half:]))
+from tests.support.site import LAYER, garble
+from tests.support.victim import Victim
 
 
 def files(folder):
@@ -91,6 +85,23 @@ def test_a_repair_takes_no_new_delivery(built):
     built.object_of(tile_at(zoom=7), "arrays").unlink()
     assert built.verify(repair=True).intact
     assert built.status().revision == 1
+
+
+def test_a_repair_does_not_release_a_build_that_was_abandoned(built):
+    published = built.published()
+    built.configure(zoom=[4, 11])
+    with Victim(
+        built, "build", dies_at=("geo_assets.io_managers.commit._claim", "before", 1)
+    ) as one:
+        one.wait()
+    built.configure(zoom=[4, 10])
+    (built.target / f"{tile_at()}.png").unlink()
+    assert built.verify(repair=True).repaired == {"missing file": 1}
+    assert (built.status().revision, built.status().release) == (2, 1)
+
+    built.object_of(tile_at(zoom=7), "arrays").unlink()
+    assert "made release 3" in built.ask("verify", "--repair")
+    assert built.published() == published
 
 
 def test_tiles_whose_scene_is_gone_are_found_and_withdrawn(built, server):

@@ -159,6 +159,13 @@ class Site:
                 shutil.rmtree(clean.folder)
 
 
+def garble(path):
+    """The second half, with its size unchanged."""
+    data = path.read_bytes()
+    half = len(data) // 2
+    path.write_bytes(data[:half] + bytes(byte ^ 1 for byte in data[half:]))
+
+
 def described(kind, name, content=None, **facts):
     """A Source or a Dataset that is not read."""
     digest = hashlib.sha256((content or name).encode()).hexdigest()

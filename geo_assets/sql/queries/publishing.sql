@@ -27,15 +27,19 @@ SELECT settings FROM revision JOIN recipe ON recipe.version = recipe_version
 WHERE (layer, number) = (%(layer)s, %(release)s);
 
 -- name: sample_tiles
--- At each zoom, one tile that has stood unchanged since the given release.
+-- At each zoom, one tile that every release from low to high has.
 SELECT sample.*
-FROM generate_series(0, %(deepest)s::integer) AS zoom,
+FROM (SELECT min_zoom, top_zoom FROM revision WHERE (layer, number) = (%(layer)s, %(low)s)) AS cut,
+    generate_series(min_zoom::integer, top_zoom::integer) AS zoom,
     LATERAL (
-        SELECT z, x, y FROM tile
-        WHERE (layer, z) = (%(layer)s, zoom) AND NOT empty AND (
-            SELECT revision FROM tile_version
-            WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
-        ) <= %(release)s
+        SELECT z, x, y FROM tile_version AS one
+        WHERE (layer, z) = (%(layer)s, zoom) AND revision <= %(low)s AND sha256 IS NOT NULL
+            AND NOT EXISTS (
+                SELECT FROM tile_version
+                WHERE (layer, z, x, y) = (one.layer, one.z, one.x, one.y)
+                    AND revision BETWEEN one.revision AND %(high)s AND sha256 IS NULL
+                OFFSET 0  -- Looked up for each, since the first will nearly always do.
+            )
         ORDER BY x, y LIMIT 1
     ) AS sample;
 
@@ -44,15 +48,15 @@ SELECT count(DISTINCT (z, x, y)) AS tiles FROM tile_version
 WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s;
 
 -- name: tiles_touched
--- Each tile that any revision in the range touched, as the release has it, and whether any of
--- the other releases has a picture there.
-SELECT z, x, y, work_key, sha256, size, EXISTS (
-    SELECT FROM unnest(%(others)s::integer[]) AS other WHERE (
-        SELECT sha256 FROM tile_version
+-- Each tile that any revision in the range touched, as the release has it, and the sizes of the
+-- pictures that the other releases have there.
+SELECT z, x, y, work_key, sha256, size, ARRAY(
+    SELECT theirs.size FROM unnest(%(others)s::integer[]) AS other, LATERAL (
+        SELECT sha256, size FROM tile_version
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y) AND revision <= other
         ORDER BY revision DESC, built_at DESC LIMIT 1
-    ) IS NOT NULL
-) AS in_others
+    ) AS theirs WHERE theirs.sha256 IS NOT NULL
+) AS other_sizes
 FROM (
     SELECT DISTINCT z, x, y FROM tile_version
     WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s

@@ -1,6 +1,6 @@
 """Comparing ledger, store, sources and published copies. Nothing is changed."""
 
-from geo_assets.delivery.target import Target
+from geo_assets.delivery.target import targets_of
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.sql import Connection
@@ -43,7 +43,7 @@ def _check_layer(
     except SourceError as error:
         cause = str(error).partition("\n")[0].partition(". ")[0]
         found.notes.append(f"The source of {name} was not checked: {cause}.")
-    for target in (Target(connection, name, folder) for folder in layer.targets):
+    for target in targets_of(connection, layer):
         with holding(connection, target.lock):
             faults = faulty_files(target, deep=deep)
             found.add(Finding(one.kind, "file", name, str(one.path)) for one in faults)

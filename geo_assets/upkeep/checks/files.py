@@ -20,15 +20,13 @@ class FaultyFile(NamedTuple):
     needed: Needed | None = None
 
 
-def faulty_files(target: Target, *, deep: bool, number: int | None = None) -> Iterator[FaultyFile]:
-    """Against the numbered release; or the one last published, if that is whole, or the served.
+def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
+    """Against the served release.
 
     Only what is named like a tile counts, and outside the layer's zooms only if it is ours.
     """
-    low, high = target.span()
     connection, layer = target.connection, target.layer
-    number = number or (low if low == high else 0) or standing_of(connection, layer).release
-    if not number:
+    if not (number := standing_of(connection, layer).release):
         return
     release, needs = choose_release(connection, layer, number), Needs(connection, layer, [number])
     extension, columns = release.recipe.format, sorted({*needs.columns(), *target.columns()})
