@@ -4,6 +4,10 @@
 class GeoAssetsError(Exception):
     """A failure that the user can act on; the command prints it without a traceback."""
 
+    @property
+    def first_sentence(self) -> str:
+        return str(self).partition("\n")[0].partition(". ")[0]
+
 
 class ProjectError(GeoAssetsError):
     """The project file or the arguments are wrong."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from geo_assets.files import flush_file_system, remove_if_empty
 from geo_assets.grid import Tile
 from geo_assets.progress import Task
 from geo_assets.project import Layer
-from geo_assets.sql import Connection, one, query, run
+from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.sql.locks import holding, objects_lock, sharing
+from geo_assets.state.serving import tiles_touched
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 
@@ -119,7 +120,8 @@ class _Update:
 
     def apply(self, store: Store, spared: Collection[Tile]) -> None:
         layer, folder, thinned, flushes = self.target.layer, self.target.folder, set[Path](), []
-        total = one(self.target.connection, "count_tiles_touched", **self._between).tiles
+        between = {"layer": layer, "after": self.span[0], "until": self.span[1]}
+        total = one(self.target.connection, "count_tiles_touched", **between).tiles
         task = Task(f"Publishing {layer}", total)
 
         def write(rows: list[Any]) -> None:
@@ -143,13 +145,6 @@ class _Update:
                 flush.result()
         remove_if_empty(thinned)
 
-    @property
-    def _between(self) -> dict[str, object]:
-        return {"layer": self.target.layer, "after": self.span[0], "until": self.span[1]}
-
-    @contextmanager
-    def _touched(self, published: Collection[int] = ()) -> Iterator[Any]:
-        connection, others = self.target.connection, list(set(published) - {0})
-        with connection.transaction(), connection.cursor("touched") as rows:
-            parameters = {"release": self.release, "others": others, **self._between}
-            yield rows.execute(query("tiles_touched"), parameters)
+    def _touched(self, published: Collection[int] = ()) -> AbstractContextManager[Any]:
+        target, others = self.target, set(published) - {0}
+        return tiles_touched(target.connection, target.layer, self.release, self.span, others)

@@ -64,9 +64,8 @@ class Target:
         return bool(one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())[0])
 
     def set_aside(self, path: Path) -> None:
-        (kept := self.aside / path.relative_to(self.folder)).parent.mkdir(
-            parents=True, exist_ok=True
-        )
+        kept = self.aside / path.relative_to(self.folder)
+        kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
 
     def remove_drafts(self) -> set[Path]:

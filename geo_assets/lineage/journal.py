@@ -120,12 +120,15 @@ def links_after(connection: Connection, number: int) -> list[Link]:
     return [Link(*row) for row in run(connection, "records_after", number=number)]
 
 
+def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
+    while links := links_after(connection, number):
+        yield from links
+        number = links[-1].number
+
+
 def records(connection: Connection) -> Iterator[dict[str, Any]]:
     """All of the database's."""
-    number = 0
-    while links := links_after(connection, number):
-        yield from (json.loads(link.record) for link in links)
-        number = links[-1].number
+    return (json.loads(link.record) for link in all_links_after(connection, 0))
 
 
 def as_segment(links: Sequence[Link]) -> StoreObject:

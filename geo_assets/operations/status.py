@@ -48,7 +48,7 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
     try:
         seen = fingerprint(layer, list_scenes(layer, products_of(connection, layer)))
     except SourceError as error:
-        return str(error).partition("\n")[0].partition(". ")[0]
+        return error.first_sentence
     known = standing_of(connection, layer.name).fingerprint
     return None if seen == known else "its source or settings have changed"
 

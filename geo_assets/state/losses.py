@@ -13,20 +13,18 @@ from geo_assets.state.status import standing_of
 from geo_assets.store import Store
 
 
-def record_losses(connection: Connection, store: Store, layer: str) -> int:
-    """Look for them throughout a layer. Returns how many tiles are to be built again."""
+def record_losses(connection: Connection, store: Store, layer: str) -> None:
+    """Look for them throughout a layer."""
     needs = Needs(connection, layer, kept_releases(connection, layer))
-    columns, lost, spoilt = needs.columns(), 0, set[int]()
+    columns, spoilt = needs.columns(), set[int]()
     task = Task(f"Looking for the objects of {layer}", len(columns))
     for column in columns:
         damage = list(damage_among(store, needs.in_column(column)))
         tiles = {one.needed.tile for one in damage if one.needed.in_ledger}
         mark_lost(connection, layer, tiles)
-        lost += len(tiles)
         spoilt |= beyond_repair(damage)
         task.advance()
     give_up(connection, layer, spoilt)
-    return lost
 
 
 def mark_lost(connection: Connection, layer: str, tiles: Collection[Tile]) -> None:

@@ -1,6 +1,8 @@
 """The pointer to a layer's served release, which a rollback moves and holds."""
 
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -45,6 +47,20 @@ def resume(connection: Connection, layer: str, author: Author) -> None:
     _serve(connection, layer, None, author)
 
 
+@contextmanager
+def tiles_touched(
+    connection: Connection,
+    layer: str,
+    release: int,
+    span: tuple[int, int],
+    others: Collection[int] = (),
+) -> Iterator[Any]:
+    """A cursor over the tiles that may differ across the span, as the release has them."""
+    where = {"layer": layer, "release": release, "after": span[0], "until": span[1]}
+    with connection.transaction(), connection.cursor("touched") as rows:
+        yield rows.execute(query("tiles_touched"), {**where, "others": list(others)})
+
+
 def _serve(connection: Connection, layer: str, number: int | None, author: Author) -> None:
     with connection.transaction():
         run(connection, "lock_head", layer=layer)
@@ -59,17 +75,14 @@ def _first_lost(connection: Connection, store: Store, release: Release) -> str |
     """Among the pictures that may differ from the served release's."""
     layer, extension = release.layer, release.recipe.format
     after, until = sorted([release.number, standing_of(connection, layer).release or 0])
-    between = {"after": after, "until": until, "release": release.number, "others": []}
 
     def is_whole(name: str, row: Any) -> bool:
         return store.sizes([name]) == [row.size] and sha256(store.get(name)) == row.sha256
 
     with (
-        connection.transaction(),
-        connection.cursor("touched") as touched,
+        tiles_touched(connection, layer, release.number, (after, until)) as touched,
         ThreadPoolExecutor(store.concurrency) as pool,
     ):
-        touched.execute(query("tiles_touched"), {"layer": layer, **between})
         pictures = (row for row in touched if row.sha256)
         while some := list(islice(pictures, 1024)):
             names = [tile_name(layer, address_of(row), row.work_key, extension) for row in some]

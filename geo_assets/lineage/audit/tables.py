@@ -55,9 +55,7 @@ def unguarded_tables(connection: Connection) -> Iterator[Finding]:
 
 def _links(connection: Connection, store: Store, vouched: int) -> Iterator[journal.Link]:
     yield from islice(journal.read(store), vouched)
-    while links := journal.links_after(connection, vouched):
-        yield from links
-        vouched = links[-1].number
+    yield from journal.all_links_after(connection, vouched)
 
 
 def _compare_rows(connection: Connection, record: Record, present: _Present) -> Iterator[Finding]:

@@ -41,8 +41,7 @@ def _check_layer(
         gone = missing_scenes(connection, layer)
         found.add(Finding("missing", "scene", name, scene) for scene in gone)
     except SourceError as error:
-        cause = str(error).partition("\n")[0].partition(". ")[0]
-        found.notes.append(f"The source of {name} was not checked: {cause}.")
+        found.notes.append(f"The source of {name} was not checked: {error.first_sentence}.")
     for target in targets_of(connection, layer):
         with holding(connection, target.lock):
             faults = faulty_files(target, deep=deep)
