@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 METATILE_LEVELS = 3
 """A metatile is 2³ × 2³ tiles at the top zoom, and the three levels over them."""
@@ -13,6 +12,9 @@ MAX_ZOOM = 24
 
 Bounds = tuple[float, float, float, float]
 """West, south, east, north."""
+
+Order = Literal["name", "newest", "finest"]
+"""Which scene lies on top: the last by name, the last acquired, or the one with most detail."""
 
 
 class Tile(NamedTuple):
@@ -45,24 +47,53 @@ class Tile(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Matrices:
+    """A quadtree tile matrix set. It may have several tiles at zoom 0."""
+
+    crs: str
+    bounds: Bounds
+    """Tiles count from its north-west corner."""
+    span: float
+    """The side of a tile at zoom 0, even if the set begins at a later zoom."""
+    min_zoom: int
+    tile_size: int
+
+
+@dataclass(frozen=True, slots=True)
 class Grid:
-    """A quadtree tile matrix set with one tile at zoom 0."""
+    """A tile matrix set, drawn with tiles of some size."""
 
     name: str
-    crs: str
-    left: float
-    top: float
-    width: float
+    matrices: Matrices
     tile_size: int
-    geographic_bounds: Bounds
 
     @property
-    def srid(self) -> int:
-        return int(self.crs.removeprefix("EPSG:"))
+    def crs(self) -> str:
+        return self.matrices.crs
+
+    @property
+    def left(self) -> float:
+        return self.matrices.bounds[0]
+
+    @property
+    def top(self) -> float:
+        return self.matrices.bounds[3]
+
+    @property
+    def srid(self) -> int | None:
+        return int(self.crs.removeprefix("EPSG:")) if self.crs.startswith("EPSG:") else None
 
     def span(self, zoom: int) -> float:
         """The side of a tile, in the units of the grid's CRS."""
-        return self.width / (1 << zoom)
+        return self.matrices.span / (1 << zoom)
+
+    def shape(self, zoom: int) -> tuple[int, int]:
+        """How many columns and rows of tiles the zoom has."""
+        west, south, east, north = self.matrices.bounds
+        columns, rows = (
+            math.ceil(side / self.span(zoom) - 1e-3) for side in (east - west, north - south)
+        )
+        return columns, rows
 
     def pixel_size(self, zoom: int) -> float:
         return self.span(zoom) / self.tile_size
@@ -80,34 +111,28 @@ class Grid:
         """The columns and rows of the tiles that a box reaches."""
         west, south, east, north = bounds
 
-        def between(near: float, far: float) -> range:
+        def between(near: float, far: float, count: int) -> range:
             first, last = (math.floor(offset / self.span(zoom)) for offset in (near, far))
-            return range(max(first, 0), min(last + 1, 1 << zoom))
+            return range(max(first, 0), min(last + 1, count))
 
-        return between(west - self.left, east - self.left), between(
-            self.top - north, self.top - south
+        columns, rows = self.shape(zoom)
+        return (
+            between(west - self.left, east - self.left, columns),
+            between(self.top - north, self.top - south, rows),
         )
-
-
-@cache
-def load_grid(name: str, tile_size: int) -> Grid:
-    """The grid that morecantile knows by this name."""
-    import morecantile  # Slow to import, and an idle build needs no geometry.
-
-    matrices = morecantile.tms.get(name)
-    left, _, right, top = matrices.xy_bounds(morecantile.Tile(0, 0, 0))
-    west, south, east, north = (round(degrees, 9) for degrees in matrices.bbox)
-    crs = f"EPSG:{matrices.crs.to_epsg()}"
-    return Grid(name, crs, left, top, right - left, tile_size, (west, south, east, north))
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Which zooms a layer has, and how they are cut into blocks. It is in no key."""
+    """A layer's zooms, how they are cut into blocks, and how its scenes are stacked.
+
+    It is in no key, though the order that comes of it is.
+    """
 
     min_zoom: int
     top_zoom: int
     block_zoom: int
+    mosaic_order: Order = "name"
 
     @property
     def metatile_zoom(self) -> int:

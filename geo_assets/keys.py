@@ -3,45 +3,65 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cache
 from typing import Any, Literal
 
-from geo_assets.grid import Tile
+from pydantic import BaseModel, ConfigDict
 
-RENDERER_VERSION = 1
+from geo_assets.grid import Grid, Matrices, Tile
+from geo_assets.matrix_sets import named_matrices
+from geo_assets.styles import Rgb, Style, style_settings
+
+RENDERER_VERSION = 2
 """Raise this with any change to the code that alters a tile's bytes."""
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
+Format = Literal["png", "webp", "jpeg"]
+EXTENSIONS: dict[Format, str] = {"png": "png", "webp": "webp", "jpeg": "jpg"}
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    """Everything but the sources that decides a tile's bytes."""
+class Recipe(BaseModel):
+    """Everything but the scenes that decides a tile's bytes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     version: str = "1"
-    format: str = "png"
+    style: Style = Rgb()
+    format: Format = "png"
+    quality: int | None = None
+    """None for a lossless format."""
+    background: str | None = None
     resampling: Resampling = "bilinear"
     crs: str | None = None
-    nodata: int | None = None
+    nodata: float | Literal["none"] | None = None
     bands: tuple[int, ...] | None = None
+    variable: str | None = None
     grid: str = "WebMercatorQuad"
+    matrices: Matrices | None = None
+    """Of a grid from a file, so that a release can be read without it."""
     tile_size: int = 256
+    references: dict[str, str] | None = None
+    """The digest of each file that the settings name, by its kind."""
     renderer: int = RENDERER_VERSION
 
     def settings(self) -> dict[str, Any]:
         """The settings in use. Unset ones stay out, so a new option changes no old digest."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
+        return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Recipe":
-        bands = settings.get("bands")
-        return cls(**{**settings, "bands": bands and tuple(bands)})
+        return cls.model_validate(settings)
 
-    @cache  # noqa: B019 (there are few recipes)
     def digest(self) -> bytes:
         """The recipe version."""
         return sha256(canonical_json(self.settings()))
+
+    @property
+    def extension(self) -> str:
+        return EXTENSIONS[self.format]
+
+    def load_grid(self) -> Grid:
+        return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)
 
 
 def sha256(data: bytes) -> bytes:

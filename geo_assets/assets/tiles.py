@@ -23,6 +23,7 @@ from geo_assets.state.batches import block_batches, overview_batches, overview_c
 from geo_assets.state.pending import pending_work
 from geo_assets.state.revisions import load_head
 from geo_assets.store import Store
+from geo_assets.tiling.materials import load_materials
 
 BLOCKS_PER_RUN = 32
 """In a backfill. A queued run takes seconds to start, so each is given a range."""
@@ -48,15 +49,16 @@ def tiles_asset(layer: Layer) -> dg.AssetsDefinition:
         with postgis.connect() as connection:
             head = load_head(connection, layer.name)
             pending = pending_work(connection, layer.name, head.number, "block")
-        asked, access = [*map(Tile.parse, context.partition_keys)], latest(layer).s3
+        asked = [*map(Tile.parse, context.partition_keys)]
         claim = pending.only(block for block in asked if block in pending.owed)
         stored = TileSet(layer.name, list(claim.owed), postgis, tile_store)
 
         def work() -> Iterator[Work]:
             with postgis.connect() as connection:
+                materials = load_materials(latest(layer), head.recipe)
                 for batch in block_batches(connection, head, claim):
-                    metatiles = head.planner.metatiles(batch.difference.plan, access)
-                    yield Work(batch, metatiles, stored.values)
+                    metatiles = head.planner.metatiles(batch.difference.plan, materials)
+                    yield Work(batch, metatiles, materials.painter, stored.values)
 
         current = [] if QUIET_TAG in context.run.tags else [b for b in asked if b not in claim.owed]
         stream = TileStream(head, f"Building {layer.name}", len(claim.owed), work(), current)
@@ -80,8 +82,9 @@ def overviews_asset(layer: Layer) -> dg.AssetsDefinition:
 
         def work() -> Iterator[Work]:
             with postgis.connect() as connection:
+                painter = load_materials(latest(layer), head.recipe).painter
                 for batch in overview_batches(connection, head, claim):
-                    yield Work(batch, {}, tiles.values)
+                    yield Work(batch, {}, painter, tiles.values)
 
         return TileStream(head, f"Building the overviews of {layer.name}", len(claim.owed), work())
 

@@ -79,7 +79,8 @@ def init(
     with working(as_json):
         new = init(source, layer)
     settings = new.project.layers[new.name].settings.model_dump(mode="json", exclude_unset=True)
-    document = {"project": new.project.path, "layers": {new.name: settings}}
+    reasons = {choice.key: choice.reason for choice in new.chosen}
+    document = {"project": new.project.path, "layers": {new.name: settings}, "reasons": reasons}
     report(as_json, document, wording.describe_init(new))
 
 

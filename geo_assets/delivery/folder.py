@@ -55,6 +55,7 @@ def _publish(target: Target, store: Store) -> int:
             target.set_aside(path)
         if low != high or not low:
             remove_if_empty(target.remove_drafts())
+        update.clear_other_formats()
         foreign = 0 if low else len(spared) + update.clear_other_layers()
         update.apply(store, spared)
         flush_file_system(target.folder)
@@ -103,6 +104,17 @@ class _Update:
                 else:
                     found.add(tile)
         return found, altered
+
+    def clear_other_formats(self) -> None:
+        """Remove our tiles from before a change of format, if there may be any."""
+        target, (low, high) = self.target, self.span
+        between = {"layer": target.layer, "low": low, "high": high}
+        if low and one(target.connection, "count_formats", **between).formats == 1:
+            return
+        for column in list(target.columns()):
+            for _, path in target.ours_in_other_formats(column, self.extension):
+                path.unlink()
+                remove_if_empty(path.parents[:2])
 
     def clear_other_layers(self) -> int:
         """Remove what another layer of the project left, as under an old name. Counts the rest."""

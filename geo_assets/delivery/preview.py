@@ -5,12 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from geo_assets.grid import MAX_ZOOM, Tile
+from geo_assets.keys import EXTENSIONS
 from geo_assets.render.downsample import halve
+from geo_assets.render.encoding import decode
 from geo_assets.render.pixels import Pixels
-from geo_assets.render.png import decode_png, encode_png
+from geo_assets.render.png import encode_png
 from geo_assets.sql import Connection, run
-from geo_assets.sql.addresses import address_of
-from geo_assets.state.ledger import entries_at
+from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.store import Store, check_digest, tile_name
 
 _TILES_ACROSS = 3
@@ -19,16 +20,17 @@ _LARGEST = 256
 
 def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
     """A PNG of the whole layer or, if its lowest zoom is too large, of one corner."""
-    tiles = entries_at(connection, layer, _choose(connection, layer))
-    if not tiles:
-        return None
     pictures = {}
-    for tile, entry in tiles.items():
-        name = tile_name(layer, tile, entry.work_key, "png")
-        data = check_digest(store, name, store.get(name), entry.content.sha256 or b"")
-        pictures[tile] = decode_png(data).rgba()
+    for row in run(
+        connection, "pictures_at", layer=layer, **as_columns(_choose(connection, layer))
+    ):
+        name = tile_name(layer, address_of(row), row.work_key, EXTENSIONS[row.format])
+        data = check_digest(store, name, store.get(name), row.sha256)
+        pictures[address_of(row)] = decode(data).rgba()
+    if not any(picture[..., 3].any() for picture in pictures.values()):
+        return None
     size = len(next(iter(pictures.values())))
-    left, top = min(tile.x for tile in tiles), min(tile.y for tile in tiles)
+    left, top = min(tile.x for tile in pictures), min(tile.y for tile in pictures)
     canvas = np.zeros((_TILES_ACROSS * size, _TILES_ACROSS * size, 4), np.uint8)
     for tile, picture in pictures.items():
         row, column = size * (tile.y - top), size * (tile.x - left)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geo_assets.files import DRAFT, replacing
 from geo_assets.grid import MAX_ZOOM, Tile
-from geo_assets.keys import sha256
+from geo_assets.keys import EXTENSIONS, sha256
 from geo_assets.project import Layer
 from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
@@ -42,7 +42,7 @@ class Target:
 
     def extension(self, release: int) -> str:
         row = one(self.connection, "release_recipe", layer=self.layer, release=release)
-        return str(row.settings["format"])
+        return EXTENSIONS[row.settings["format"]]
 
     def path(self, tile: Tile, extension: str) -> Path:
         return self.folder / f"{tile}.{extension}"
@@ -57,6 +57,13 @@ class Target:
         """The addresses of the files that are named like tiles."""
         files = (self.folder / "{}/{}".format(*column)).glob(f"*.{extension}")
         return [Tile(*column, int(file.stem)) for file in files if _NUMBER.fullmatch(file.stem)]
+
+    def ours_in_other_formats(
+        self, column: tuple[int, int], extension: str
+    ) -> Iterator[tuple[Tile, Path]]:
+        for other in sorted(set(EXTENSIONS.values()) - {extension}):
+            files = ((tile, self.path(tile, other)) for tile in self.tiles_in(column, other))
+            yield from (file for file in files if self.is_ours(*file))
 
     def is_ours(self, tile: Tile, path: Path) -> bool:
         """Whether any layer of the project has ever had those bytes at that address."""

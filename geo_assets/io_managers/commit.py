@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
-from geo_assets.keys import sha256
+from geo_assets.keys import sha256, work_key
 from geo_assets.lineage import journal, manifest
 from geo_assets.lineage.manifest import TileVersion
 from geo_assets.lineage.rows import Author, Facts, Input, Step, step_rows
@@ -166,7 +166,8 @@ def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
     }
     algorithm = manifest.BLOCK_ALGORITHM if batch.block else manifest.OVERVIEW_ALGORITHM
     version = str(revision.recipe.renderer)
-    return Step(algorithm, version, parameters, inputs, author, datetime.now(UTC))
+    every = [*inputs, *revision.references]
+    return Step(algorithm, version, parameters, every, author, datetime.now(UTC))
 
 
 def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> Facts:
@@ -177,5 +178,13 @@ def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion])
     name = manifest_name(revision.layer, sha256(data))
     store.put([StoreObject(name, data)])
     store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
-    extent = extent_of([version.tile for version in versions], grid)
+    extent = extent_of([one.tile for one in versions if _is_on_grid(batch, one)], grid)
     return Facts(store.uri(name), sha256(data), manifest.MEDIA_TYPE, extent, grid.srid)
+
+
+def _is_on_grid(batch: Batch, version: TileVersion) -> bool:
+    """A tile that an earlier recipe made, and that is now removed, may be of another grid."""
+    if version.work_key:
+        return True
+    recipe, was = batch.revision.recipe, batch.difference.ledger[version.tile]
+    return was.work_key == work_key(recipe.grid, version.tile, was.source_digest, recipe.digest())

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from geo_assets.grid import Layout, Tile
 from geo_assets.keys import Recipe, sha256
+from geo_assets.render.encoding import encode
+from geo_assets.render.painting import Painter
 from geo_assets.render.pixels import pack_contributors, pack_pixels
-from geo_assets.render.png import encode_png
 from geo_assets.state.checkpoints import Checkpoint
 from geo_assets.store import Store, StoreObject, has_map, objects_of
 from geo_assets.tiling.content import Content
@@ -17,12 +19,13 @@ from geo_assets.tiling.plan import Plan, PlannedTile
 Contents = dict[Tile, Content]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sink:
     store: Store
     layer: str
     recipe: Recipe
     layout: Layout
+    painter: Painter
 
     def put_metatile(
         self, metatile: Metatile, wanted: Plan, checkpoint: Checkpoint
@@ -63,18 +66,23 @@ class Sink:
             if not content.sha256 or (all(found[tile]) and found[tile][0] == content.size)
         }
 
+    @cached_property
+    def _recipe_version(self) -> str:
+        return self.recipe.digest().hex()
+
     def _names(self, tile: Tile, key: bytes, content: Content) -> list[str]:
         if content.sha256 is None:
             return []
         mapped = has_map(len(content.used), content.valid_percent)
-        return objects_of(self.layer, tile, key, self.recipe.format, self.layout.top_zoom, mapped)
+        extension = self.recipe.extension
+        return objects_of(self.layer, tile, key, extension, self.layout.top_zoom, mapped)
 
     def _encode(
         self, rendered: RenderedTile, planned: PlannedTile
     ) -> tuple[Content, list[StoreObject]]:
         if (pixels := rendered.pixels) is None:
             return Content(), []
-        picture = encode_png(pixels)
+        picture = encode(self.painter.paint(pixels), self.recipe)
         used = tuple(at for at, scene in enumerate(planned.scenes) if scene in rendered.used)
         content = Content(sha256(picture), len(picture), pixels.valid_percent, used)
         data = [picture]
@@ -84,7 +92,7 @@ class Sink:
             data.append(pack_contributors(rendered.contributors))
         metadata = {
             "source-digest": planned.source_digest.hex(),
-            "recipe-version": self.recipe.digest().hex(),
+            "recipe-version": self._recipe_version,
         }
         names = self._names(rendered.tile, planned.work_key, content)
         return content, [StoreObject(*pair, metadata) for pair in zip(names, data, strict=True)]

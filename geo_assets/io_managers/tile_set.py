@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from geo_assets.grid import Tile
+from geo_assets.render.encoding import decode
 from geo_assets.render.pixels import Bytes, Pixels, unpack_pixels
-from geo_assets.render.png import decode_png
 from geo_assets.resources.database import Database
 from geo_assets.state.ledger import Entry, entries_above, entries_under
 from geo_assets.state.revisions import load_head
@@ -31,7 +31,7 @@ class StoredTile:
 
     def rgba(self) -> Bytes:
         """The picture, as (row, column, 4)."""
-        return decode_png(self.read()).rgba()
+        return decode(self.read()).rgba()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class TileSet:
     def __iter__(self) -> Iterator[StoredTile]:
         with self.database.connect() as connection:
             head = load_head(connection, self.layer)
-            zoom, extension = head.layout.block_zoom, head.recipe.format
+            zoom, extension = head.layout.block_zoom, head.recipe.extension
             if self.blocks is None:
                 yield from self._stored(entries_above(connection, self.layer, zoom), extension)
             # Partitions are never deleted, so those of an earlier block_zoom may be among them.

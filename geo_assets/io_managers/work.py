@@ -9,6 +9,7 @@ from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
 from geo_assets.io_managers.sink import Contents, Sink
 from geo_assets.render.downsample import downsample
+from geo_assets.render.painting import Painter
 from geo_assets.render.pixels import Pixels
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
@@ -27,6 +28,7 @@ class Work:
 
     batch: Batch
     metatiles: Mapping[Tile, Metatile]
+    painter: Painter
     values: Callable[[Tile, bytes], Pixels]
     """Loads a child, by its work key, for a tile over the metatiles."""
 
@@ -52,7 +54,9 @@ class Production:
     ) -> None:
         revision = work.batch.revision
         self.batch, self._work = work.batch, work
-        self._sink = Sink(checkpoints.store, revision.layer, revision.recipe, revision.layout)
+        self._sink = Sink(
+            checkpoints.store, revision.layer, revision.recipe, revision.layout, work.painter
+        )
         self._contents = self._reusable(connection)
         self.reused_tiles = sum(one.sha256 is not None for one in self._contents.values())
         self.resumed_metatiles = 0
@@ -116,4 +120,4 @@ class Production:
             else None
             for child in tile.children()
         ]
-        return RenderedTile(tile, downsample(children))
+        return RenderedTile(tile, downsample(children, self.batch.revision.recipe.style))

@@ -18,16 +18,18 @@ from rasterio.errors import RasterioError
 
 from geo_assets.errors import LineageError
 from geo_assets.lineage.derivation import Given
-from geo_assets.lineage.extents import LONLAT, lonlat_extent
+from geo_assets.lineage.extents import lonlat_extent
 from geo_assets.lineage.reading import files_at, reading
 from geo_assets.lineage.records import Record
 from geo_assets.lineage.rows import Facts, Role
 from geo_assets.locations import S3Access, is_remote, location_of, shown, uri_of
 from geo_assets.sources.acquisition import time_in_tags
 from geo_assets.sources.digests import digest_of
-from geo_assets.sources.footprint import Georeference
-from geo_assets.sources.inspection import MEDIA_TYPES
-from geo_assets.sources.opening import OpenScene
+from geo_assets.sources.faults import Unusable
+from geo_assets.sources.formats import MEDIA_TYPES
+from geo_assets.sources.georeference import Georeference
+from geo_assets.sources.globe import LONLAT
+from geo_assets.sources.opening import OpenScene, reading_settings
 from geo_assets.sources.origins.names import is_raster
 
 Known = Record | UUID | str
@@ -140,7 +142,11 @@ def _read(location: str, uri: str, access: S3Access) -> Facts:
     if not is_raster(files.name):
         return facts
     # A raster that cannot be placed is still a file, with no extent.
-    with closing(OpenScene(files, access)) as opened, suppress(RasterioError, ProjError):
+    with (
+        reading_settings(),
+        closing(OpenScene(files, access)) as opened,
+        suppress(RasterioError, ProjError, Unusable),
+    ):
         with opened.checked():
             raster = opened.dataset()
             media_type = MEDIA_TYPES.get(raster.driver, facts.media_type)

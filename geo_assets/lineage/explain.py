@@ -12,14 +12,13 @@ import numpy as np
 
 from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
-from geo_assets.lineage.extents import LONLAT
 from geo_assets.lineage.graph import Graph, ancestry
 from geo_assets.lineage.manifest import BLOCK_ALGORITHM
 from geo_assets.lineage.records import Record, RecordedStep
 from geo_assets.lineage.releases import Release
 from geo_assets.lineage.rows import Role
 from geo_assets.render.pixels import unpack_contributors
-from geo_assets.sources.footprint import transformer
+from geo_assets.sources.globe import LONLAT, transformer
 from geo_assets.sql import Connection, one, run
 from geo_assets.store import Store, contributors_name, has_map
 
@@ -35,7 +34,7 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TileSource:
-    """A scene of the tile, or something that one was made from."""
+    """A scene of the tile, something that one was made from, or a file that the recipe names."""
 
     id: UUID
     kind: str
@@ -72,7 +71,7 @@ class Explanation:
     run_id: str | None
     step: RecordedStep
     sources: list[TileSource]
-    """The scenes bottom first, each followed by its ancestors."""
+    """The scenes bottom first, each followed by its ancestors; then the recipe's references."""
 
 
 def explain_tile(connection: Connection, release: Release, tile: Tile) -> Explanation:
@@ -84,14 +83,16 @@ def explain_point(
 ) -> Explanation:
     grid = release.grid
     x, y = transformer(LONLAT, grid.crs).transform(*point)
-    offsets = (x - grid.left, grid.top - y)
     _check_zoom(release, zoom)
-    if not all(-1e-6 <= offset <= grid.width + 1e-6 for offset in offsets):
+    west, south, east, north = grid.matrices.bounds
+    if not (west - 1e-6 <= x <= east + 1e-6 and south - 1e-6 <= y <= north + 1e-6):
         raise LineageError(
             f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude first."
         )
-    last = (grid.tile_size << zoom) - 1
-    column, row = (min(max(math.floor(at / grid.pixel_size(zoom)), 0), last) for at in offsets)
+    column, row = (
+        min(max(math.floor(offset / grid.pixel_size(zoom)), 0), tiles * grid.tile_size - 1)
+        for offset, tiles in zip((x - grid.left, grid.top - y), grid.shape(zoom), strict=True)
+    )
     pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)  # A pixel is a small tile.
     tile, givers = pixel.ancestor(zoom), _givers(connection, store, release, pixel)
     parts = _scenes_under(connection, release, tile).items()
@@ -118,7 +119,8 @@ def _explain(
     assert step is not None
     named = release.scenes(connection, {digest for digest, _ in scenes})
     keys = _numbered([scene.sha256 for scene in named])
-    graph = ancestry(connection, [scene.id for scene in named])
+    references = release.references(connection)
+    graph = ancestry(connection, [*(scene.id for scene in named), *references])
     return Explanation(
         layer=release.layer,
         release=release.number,
@@ -133,11 +135,13 @@ def _explain(
         actor=step.actor,
         run_id=step.run_id,
         step=step,
-        sources=list(_sources(graph, named, [scenes[key] for key in keys])),
+        sources=list(_sources(graph, named, [scenes[key] for key in keys], references)),
     )
 
 
-def _sources(graph: Graph, scenes: list[Any], parts: list[_Part]) -> Iterator[TileSource]:
+def _sources(
+    graph: Graph, scenes: list[Any], parts: list[_Part], references: list[UUID]
+) -> Iterator[TileSource]:
     """An ancestor is `primary` only if every edge on the way to it is."""
     inputs, seen = graph.inputs(), set()
     earlier = {
@@ -146,6 +150,9 @@ def _sources(graph: Graph, scenes: list[Any], parts: list[_Part]) -> Iterator[Ti
         if scene.id not in part.read
     }
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
+        (id_, None, "reference", False, None) for id_ in references[::-1]
+    ]
+    waiting += [
         (scene.id, scene.name, "primary", part.used, None)
         for scene, part in zip(scenes[::-1], parts[::-1], strict=True)
     ]

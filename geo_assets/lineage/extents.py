@@ -7,26 +7,22 @@ import numpy as np
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
-from shapely import LinearRing, MultiPolygon, Polygon
+from shapely import MultiPolygon
 from shapely.errors import ShapelyError
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.grid import Bounds
-from geo_assets.sources.footprint import period_of, polygons_of, ring_extent, transformer
+from geo_assets.sources.globe import RING_STEPS, period_of, polygons_of, to_lonlat
 
-LONLAT = "EPSG:4326"
 MAX_RADIUS = 5_000_000
-
-_STEPS = 512
-"""Round a ring, so that an edge stays true when it bends."""
 
 
 def lonlat_extent(extent: Any, crs: Any) -> MultiPolygon:
     """From bounds, a shapely geometry or GeoJSON. Raises ValueError, with the cause."""
     try:
         system = CRS(crs).to_wkt()
-        parts = [_reproject(part, system) for part in _area(extent, system).geoms]
+        parts = [to_lonlat(part, system) for part in _area(extent, system).geoms]
     except ProjError:
         raise ValueError(f"{crs!r} is no coordinate system of the Earth") from None
     return polygons_of(shapely.union_all(parts).simplify(0))
@@ -37,7 +33,7 @@ def circle(longitude: float, latitude: float, metres: float) -> BaseGeometry:
     if not metres:
         return shapely.Point(longitude, latitude)
     centred = f"+proj=aeqd +lon_0={longitude} +lat_0={latitude} +datum=WGS84"
-    return lonlat_extent(shapely.Point(0, 0).buffer(metres, quad_segs=_STEPS // 4), centred)
+    return lonlat_extent(shapely.Point(0, 0).buffer(metres, quad_segs=RING_STEPS // 4), centred)
 
 
 def bounds_of(extents: Iterable[BaseGeometry]) -> Bounds | None:
@@ -68,17 +64,3 @@ def _area(extent: Any, crs: str) -> MultiPolygon:
     if area.is_empty:
         raise ValueError("it has no area")
     return area
-
-
-def _reproject(polygon: Polygon, crs: str) -> BaseGeometry:
-    north_pole = transformer(LONLAT, crs).transform(0, 90)
-
-    def inside(ring: LinearRing) -> MultiPolygon:
-        dense = shapely.get_coordinates(ring.segmentize(ring.length / _STEPS))
-        longitudes, latitudes = transformer(crs, LONLAT).transform(*dense.T)
-        if not np.isfinite(longitudes).all() or not (abs(latitudes) <= 90).all():
-            raise ValueError(f"it lies off the Earth in {CRS(crs).name}")
-        holds = bool(shapely.contains_xy(Polygon(ring), *north_pole))
-        return ring_extent(longitudes, latitudes, holds_north_pole=holds)
-
-    return inside(polygon.exterior) - shapely.union_all([*map(inside, polygon.interiors)])

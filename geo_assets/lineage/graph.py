@@ -59,9 +59,12 @@ def descent(connection: Connection, ids: Collection[UUID], roles: Iterable[Role]
 def release_graph(connection: Connection, release: Release) -> Graph:
     """The release as one product of its scenes, and their ancestry."""
     scenes = [scene.id for scene in release.scenes(connection)]
-    behind = ancestry(connection, scenes)
+    references = release.references(connection)
+    behind = ancestry(connection, scenes + references)
     record = _as_record(connection, release, [behind.records[id_] for id_ in scenes])
-    return Graph({record.id: record}, [Edge(record.id, id_, "primary") for id_ in scenes]) | behind
+    edges = [Edge(record.id, id_, "primary") for id_ in scenes]
+    edges += [Edge(record.id, id_, "reference") for id_ in references]
+    return Graph({record.id: record}, edges) | behind
 
 
 def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:

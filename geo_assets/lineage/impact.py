@@ -53,9 +53,11 @@ def impact_of(connection: Connection, asked: Sequence[Record], *, references: bo
     digests = [bytes.fromhex(record.sha256) for record in asked]
     places = {record.uri for record in graph.records.values()}
     equal = map(Record.of, run(connection, "same_content", digests=digests))
+    consulting = run(connection, "layers_with_references", ids=scenes if references else [])
+    layers = {row.layer: LayerImpact(row.tiles, 0, 0, row.releases, None) for row in consulting}
     return Impact(
         sorted(asked, key=_by_time),
-        {row.layer: _on_layer(connection, graph, row) for row in rows},
+        layers | {row.layer: _on_layer(connection, graph, row) for row in rows},
         sorted((record for record in made if record.kind == "dataset"), key=_by_time),
         [record for record in equal if record.uri not in places],
     )

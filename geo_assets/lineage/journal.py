@@ -23,6 +23,7 @@ TABLES = {
     "process_step": ("id",),
     "dataset": ("id",),
     "step_input": ("step_id", "number"),
+    "reference": ("layer", "revision", "kind"),
     "scene_change": ("layer", "name", "revision"),
     "dataset_version": ("asset", "partition", "number"),
     "release": ("layer", "number"),

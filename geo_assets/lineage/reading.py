@@ -9,6 +9,7 @@ from geo_assets.locations import S3Access, shown
 from geo_assets.remote.failures import RemoteError
 from geo_assets.sources.digests import digest_of
 from geo_assets.sources.origins.file import list_file
+from geo_assets.sources.origins.members import with_members
 from geo_assets.sources.origins.names import is_raster
 from geo_assets.sources.scene import SceneFiles
 
@@ -19,7 +20,7 @@ def digest_at(location: str, access: S3Access) -> bytes:
 
 
 def files_at(location: str, access: S3Access) -> SceneFiles:
-    files = list_file(location, access)
+    (files,) = with_members([list_file(location, access)], access)
     return files if is_raster(files.name) else replace(files, sidecars=())
 
 

@@ -4,10 +4,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from geo_assets.errors import LineageError
-from geo_assets.grid import Grid, Tile, load_grid
+from geo_assets.grid import Grid, Order, Tile
 from geo_assets.keys import Recipe
+from geo_assets.lineage.references import references_of
+from geo_assets.sources.order import height_of
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of, as_columns
 
@@ -19,6 +22,7 @@ class Release:
     released_at: datetime
     min_zoom: int
     top_zoom: int
+    mosaic_order: Order
     actor: str
     run_id: str | None
     """With the actor, of the run that opened its revision."""
@@ -26,7 +30,7 @@ class Release:
 
     @property
     def grid(self) -> Grid:
-        return load_grid(self.recipe.grid, self.recipe.tile_size)
+        return self.recipe.load_grid()
 
     def scenes(self, connection: Connection, digests: Collection[bytes] | None = None) -> list[Any]:
         """The `name`, `id` and `sha256` of each, or of those with the digests, in mosaic order."""
@@ -34,7 +38,11 @@ class Release:
         rows = run(
             connection, "scenes_of_release", layer=self.layer, release=self.number, digests=wanted
         )
-        return sorted(rows, key=lambda row: row.name)
+        order = self.mosaic_order
+        return sorted(rows, key=lambda r: height_of(order, r.name, r.acquired_at, r.ground_size))
+
+    def references(self, connection: Connection) -> list[UUID]:
+        return [row.id for row in references_of(connection, self.layer, self.number).values()]
 
     def versions(self, connection: Connection, tiles: Iterable[Tile]) -> dict[Tile, Any]:
         """The rows of `tile_version` for those of the tiles that it has."""

@@ -13,7 +13,7 @@ from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.lineage.journal import Row
-from geo_assets.sources.footprint import polygons_of
+from geo_assets.sources.globe import polygons_of
 from geo_assets.sources.scene import Scene
 
 

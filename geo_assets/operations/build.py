@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
@@ -15,7 +16,7 @@ from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, one
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
@@ -40,6 +41,8 @@ class LayerBuild:
     """Tiles that this project did not make, found and left in a folder when first filling it."""
     audit_head: str | None
     """The journal's hash at the newest release. Kept elsewhere, it vouches for all before it."""
+    measured: Mapping[str, Any]
+    """Settings that the layer needs and the project file lacks, as its scenes now suggest."""
 
 
 def build(
@@ -59,9 +62,9 @@ def build(
     pool = Workers(workers) if workers else Workers()
     with _connecting(Database.of(project)) as connection:
         copy_journal(connection, store_of(project))  # Which notices a lost store or database.
-        for one in layers:
+        for each in layers:
             try:
-                results[one.name] = _build_layer(connection, project, one, config, pool)
+                results[each.name] = _build_layer(connection, project, each, config, pool)
             except GeoAssetsError as error:
                 faults.append(error)
     if faults and len(layers) == 1:
@@ -112,4 +115,15 @@ def _build_layer(
         tiles=now.tiles,
         foreign=counts["foreign"],
         audit_head=journal.head_at_release(connection, layer.name, now.newest),
+        measured=_measured(connection, layer),
     )
+
+
+def _measured(connection: Connection, layer: Layer) -> dict[str, Any]:
+    used, given = (
+        one(connection, "head_revision", layer=layer.name).settings,
+        layer.recipe.settings(),
+    )
+    return {
+        key: value for key, value in used.items() if key != "references" and given.get(key) != value
+    }

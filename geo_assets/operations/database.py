@@ -5,7 +5,7 @@ from pathlib import Path
 from geo_assets.errors import ProjectError
 from geo_assets.lineage import journal
 from geo_assets.project import Project
-from geo_assets.project.model import STATE_FOLDER
+from geo_assets.project.settings import STATE_FOLDER
 from geo_assets.resources.database import Database
 from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.sql.migrate import migrate, schema_version

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -10,8 +11,10 @@ from pathlib import Path
 from geo_assets.errors import SourceError
 from geo_assets.files import locked
 from geo_assets.locations import is_remote, redacted, shown
-from geo_assets.project import Layer, LayerSettings, Project, load_project, project_path
-from geo_assets.project.model import ASSET, STATE_FOLDER, local, resolve
+from geo_assets.project import Layer, Project, load_project, project_path
+from geo_assets.project.model import Choice
+from geo_assets.project.paths import local, resolve
+from geo_assets.project.settings import ASSET, STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
 from geo_assets.resources.database import Database
 from geo_assets.sources.listing import is_stac, list_scenes
@@ -27,6 +30,8 @@ class NewLayer:
     name: str
     scenes: int | None
     """How many were inspected; None if the project already had the layer."""
+    chosen: Sequence[Choice] = ()
+    """The settings that came of looking at them, each with its reason."""
 
 
 def init(
@@ -41,33 +46,35 @@ def init(
         if file.exists() and (name := _existing(project := load_project(file), location, layer)):
             return NewLayer(project, name, None)
         name = layer or _name_after(os.fspath(source))
-        settings, scenes = _measure(file, name, location)
-        text, project = with_layer(file, name, settings)
+        choices, scenes = _measure(file, name, location)
+        text, project = with_layer(file, name, choices)
         save(file, text)
-    return NewLayer(project, name, scenes)
+    return NewLayer(project, name, scenes, [choice for choice in choices if choice.reason])
 
 
-def _measure(file: Path, name: str, location: str) -> tuple[LayerSettings, int]:
+def _measure(file: Path, name: str, location: str) -> tuple[list[Choice], int]:
     from geo_assets.sources.survey import inspect_scenes
     from geo_assets.tiling.layout import choose_layout
+    from geo_assets.tiling.preparation import measured
 
-    publish = [f"tiles/{name}"]
-    bare = LayerSettings.model_construct(source=location, publish=publish)
-    _, project = with_layer(file, name, bare)
-    listing = list_scenes(project.layers[name], _products(project, project.layers[name]))
+    source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
+    _, project = with_layer(file, name, [source, publish])
+    listing = list_scenes(layer := project.layers[name], _products(project, layer))
+    layer = measured(layer, listing)
+    drawing = list(layer.measured or ())
     try:
-        rasters = inspect_scenes(project.layers[name], listing)
+        rasters = inspect_scenes(layer, listing)
     except SourceError as error:
         raise SourceError(
             f"{error}\n\nThe layer was not added. To give it settings, start from this in "
-            f"{file.name}:\n\n{redacted(layer_text(name, bare))}"
+            f"{file.name}:\n\n{redacted(layer_text(name, [source, *drawing, publish]))}"
         ) from error
-    layout = choose_layout(project.layers[name], rasters)
-    zoom = [layout.min_zoom, layout.top_zoom]
-    settings = LayerSettings(
-        source=location, zoom=zoom, block_zoom=layout.block_zoom, publish=publish
-    )
-    return settings, len(rasters)
+    layout = choose_layout(layer, rasters)
+    zooms = [
+        Choice("zoom", [layout.min_zoom, layout.top_zoom], "the top one holds all the detail"),
+        Choice("block_zoom", layout.block_zoom, "the size of a partition; it changes no tile"),
+    ]
+    return [source, *drawing, *zooms, publish], len(rasters)
 
 
 def _products(project: Project, layer: Layer) -> list[Product]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from geo_assets.grid import Layout
+from geo_assets.keys import Recipe
 from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
@@ -51,8 +53,17 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
 def _changed_settings(seen: Observation) -> list[str]:
     if seen.head is None:
         return []
-    before, now = (
-        {**recipe.settings(), "zoom": (cut.min_zoom, cut.top_zoom), "block_zoom": cut.block_zoom}
-        for recipe, cut in ((seen.head.recipe, seen.head.layout), (seen.layer.recipe, seen.layout))
-    )
+    before, now = _flat(seen.head.recipe, seen.head.layout), _flat(seen.layer.recipe, seen.layout)
     return sorted(key for key in before | now if before.get(key) != now.get(key))
+
+
+def _flat(recipe: Recipe, layout: Layout) -> dict[str, object]:
+    """By the names that the project file has for them; a reference, by its kind."""
+    settings = recipe.settings()
+    settings |= settings.pop("references", {})
+    return settings | {
+        "grid": (settings["grid"], settings.pop("matrices", None)),
+        "zoom": (layout.min_zoom, layout.top_zoom),
+        "block_zoom": layout.block_zoom,
+        "order": layout.mosaic_order,
+    }

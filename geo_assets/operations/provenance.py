@@ -100,8 +100,8 @@ def _address(given: str | Sequence[int]) -> Tile:
     text = given if isinstance(given, str) else "/".join(map(str, given))
     try:
         tile = Tile.parse(text.partition(".")[0].strip("/"))  # As copied from a tile's URL.
-        if 0 <= tile.z <= MAX_ZOOM and 0 <= min(tile) <= max(tile.x, tile.y) < 2**tile.z:
+        if tile.z <= MAX_ZOOM and 0 <= min(tile) <= max(tile) < 2**31:
             return tile
     except (TypeError, ValueError):
         pass
-    raise ProjectError(f"{text} is not a tile's address.\nWrite Z/X/Y, with X and Y under 2^Z.")
+    raise ProjectError(f"{text} is not a tile's address.\nWrite Z/X/Y, such as 12/2200/1343.")

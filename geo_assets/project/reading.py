@@ -13,19 +13,19 @@ from pydantic_core import ErrorDetails
 
 from geo_assets.errors import ProjectError
 from geo_assets.locations import S3Access, redacted
-from geo_assets.project.model import (
+from geo_assets.project.model import Layer, Project
+from geo_assets.project.paths import resolve
+from geo_assets.project.settings import (
     LAYER_NAME,
     STATE_FOLDER,
-    Layer,
     LayerSettings,
-    Project,
     ProjectSettings,
     S3Settings,
-    resolve,
 )
+from geo_assets.styles import KINDS
 
 FILE_NAME = "geo-assets.toml"
-_NOT_SUPPORTED = {"grid", "tile_size", "style", "variable", "cutline", "key", "properties"}
+_NOT_SUPPORTED = {"key", "properties"}
 
 
 def project_path(path: str | os.PathLike[str] | None = None) -> Path:
@@ -106,8 +106,19 @@ def _validated(document: Mapping[str, object], file: Path) -> ProjectSettings:
 
 def _describe(fault: ErrorDetails) -> str:
     location = [part for part in fault["loc"] if isinstance(part, str)]
+    kind = location.pop(3) if location[2:3] == ["style"] and location[3:] else None
     key, value = ".".join(location), fault["input"]
+    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     match fault["type"]:
+        case "extra_forbidden" if kind:
+            keys = ", ".join(name for name in KINDS[kind].model_fields if name != "kind")
+            return f"{key} is not a key of the {kind} style, which has {keys}."
+        case "union_tag_invalid":
+            return _not_a_choice(f"{key}.kind", fault["ctx"]["tag"], list(KINDS))
+        case "union_tag_not_found" | "model_attributes_type":
+            return f'{key} cannot be {value!r}: give a table, such as {{ kind = "terrain" }}.'
+        case "value_error" if location[:1] == ["layers"] and len(location) == 2:
+            return f"{key} {reason}."
         case "extra_forbidden" if location[-1] in _NOT_SUPPORTED:
             return f"{key} is not supported by this version. Remove it."
         case "extra_forbidden" if re.search("access_key|secret|token", location[-1]):
@@ -126,16 +137,20 @@ def _describe(fault: ErrorDetails) -> str:
         case "missing":
             return f"{key} is missing. Add it."
         case "literal_error":
-            choices = re.findall(r"'(\w+)'", fault["msg"])
-            return (
-                f'{key} cannot be {value!r}. The nearest is "{_nearest(str(value), choices)}"; '
-                f"the choices are {', '.join(choices)}."
-            )
+            choices = re.findall(r"\w+", fault["ctx"]["expected"].replace(" or ", " "))
+            return _not_a_choice(key, value, choices)
         case "model_type" | "dict_type":
             return f"{key} must be a table. Write each layer under its own [layers.NAME]."
         case _:
-            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
             return f"{key} cannot be {value!r}: {reason}."
+
+
+def _not_a_choice(key: str, value: object, choices: list[str]) -> str:
+    nearest = _nearest(str(value), choices)
+    spelt = nearest if nearest.isdecimal() else f'"{nearest}"'
+    return (
+        f"{key} cannot be {value!r}. The nearest is {spelt}; the choices are {', '.join(choices)}."
+    )
 
 
 def _nearest(word: str, choices: Iterable[str]) -> str:

@@ -1,22 +1,20 @@
 """Adding a layer to a project file, keeping what its author wrote."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Item
 
 from geo_assets.errors import ProjectError
 from geo_assets.files import replacing
-from geo_assets.project.model import LayerSettings, Project
+from geo_assets.project.model import Choice, Project
 from geo_assets.project.reading import parse_project, read_text
-
-_COMMENTS = {
-    "zoom": "measured: the top zoom holds the scenes' full detail",
-    "block_zoom": "the size of a Dagster partition; changing it renders nothing",
-}
+from geo_assets.styles import AnyStyle, style_settings
 
 
-def with_layer(file: Path, name: str, settings: LayerSettings) -> tuple[str, Project]:
+def with_layer(file: Path, name: str, choices: Sequence[Choice]) -> tuple[str, Project]:
     """The file's text with one more layer, and the project that it would describe."""
     document = tomlkit.parse(read_text(file) if file.exists() else "")
     if name in document.get("layers", {}):
@@ -29,21 +27,47 @@ def with_layer(file: Path, name: str, settings: LayerSettings) -> tuple[str, Pro
             f"{file.name} has its layers on one line, to which none can be added.\n"
             "Write each under its own [layers.NAME]."
         )
-    text = _add(document, name, settings)
+    text = _add(document, name, choices)
     return text, parse_project(text, file)
 
 
-def layer_text(name: str, settings: LayerSettings) -> str:
-    return _add(tomlkit.document(), name, settings).strip()
+def layer_text(name: str, choices: Sequence[Choice]) -> str:
+    return _add(tomlkit.document(), name, choices).strip()
 
 
-def _add(document: tomlkit.TOMLDocument, name: str, settings: LayerSettings) -> str:
+def setting_text(key: str, value: object) -> str:
+    return f"{key} = {_item(value).as_string()}"
+
+
+def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -> str:
     table = tomlkit.table()
-    for key, value in settings.model_dump(exclude_unset=True, exclude_none=True).items():
-        item = tomlkit.item(value)
-        table[key] = item.comment(_COMMENTS[key]) if key in _COMMENTS else item
+    for key, value, reason in choices:
+        item = _item(value)
+        if reason:  # It may quote a file's own words.
+            item.comment(re.sub(r"[\x00-\x1f\x7f]", " ", reason)).trivia.comment_ws = "  "
+        item.trivia.trail = "\n"
+        table[key] = item
     document.setdefault("layers", tomlkit.table(is_super_table=True))[name] = table
     return tomlkit.dumps(document)
+
+
+def _item(value: object) -> Item:
+    return tomlkit.value(_inline(style_settings(value) if isinstance(value, AnyStyle) else value))
+
+
+def _inline(value: object, key: str = "") -> str:
+    """On one line, and as a person would write it."""
+    match value:
+        case dict():
+            pairs = (f"{name} = {_inline(one, name)}" for name, one in value.items())
+            return f"{{ {', '.join(pairs)} }}"
+        case [only] if key == "stretch":
+            return _inline(only)
+        case list():
+            return f"[{', '.join(map(_inline, value))}]"
+        case float() if value.is_integer() and abs(value) < 1e15:
+            return str(int(value))
+    return tomlkit.item(value).as_string()
 
 
 def save(file: Path, text: str) -> None:

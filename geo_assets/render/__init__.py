@@ -1,1 +1,1 @@
-"""Arrays in, arrays or bytes out: warp, mosaic, downsample, encode."""
+"""Arrays in, arrays or bytes out: warp, mosaic, downsample, style, encode."""

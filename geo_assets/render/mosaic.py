@@ -5,20 +5,22 @@ kernel each scene supplies, so abutting scenes interpolate across their join as 
 Alpha comes from hard coverage, so a join is not translucent and an outer edge is not feathered.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from geo_assets.keys import Resampling
-from geo_assets.render.patch import Patch
-from geo_assets.render.pixels import Bytes, Floats, Mask, Pixels
+from geo_assets.render.patch import TINY, Patch, is_whole
+from geo_assets.render.pixels import Bytes, Floats, Mask, Pixels, as_type_of
 from geo_assets.render.warp import Shift
 
 # Two scenes' warps may disagree by a fraction of a pixel, leaving a hairline gap or overlap at
 # their join. That catches at most one of these three samples, so their median is free of it.
 _PROBES: tuple[Shift, ...] = ((0, 0), (0.17, 0.11), (-0.17, -0.11))
 _NEGLIGIBLE = np.float32(1 / 4096)
+_KEPT_PATCHES = 4
+"""Those below are read again if they are needed again, so that a deep stack fits in memory."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,21 +29,39 @@ class Mosaic:
     gave: Mapping[int, Mask | None]
     """For each scene that gave any pixel, which ones; None for all."""
 
+    def within(self, kept: Mask) -> "Mosaic | None":
+        """With nothing outside the mask, or None if that leaves nothing."""
+        opacity = 255 if self.pixels.alpha is None else self.pixels.alpha
+        alpha = (kept * opacity).astype(np.uint8)
+        if not (visible := alpha > 0).any():
+            return None
+        gave = {scene: visible if m is None else m & visible for scene, m in self.gave.items()}
+        return Mosaic(
+            Pixels.of(self.pixels.values * visible[..., None], alpha),
+            {scene: mask for scene, mask in gave.items() if mask.any()},
+        )
 
-def composite(patches: Iterable[tuple[int, Patch]], resampling: Resampling) -> Mosaic | None:
-    """The tile from numbered scenes, top first, or None if it is empty."""
+
+def composite(
+    patches: Iterable[tuple[int, Patch]], resampling: Resampling, *, surface: bool = False
+) -> Mosaic | None:
+    """The tile from numbered scenes, top first, or None if it is empty.
+
+    A surface's joins take more care, since shading shows the least kink in them.
+    """
     blend: _Blend | None = None
     clear: list[Floats] = []
-    seen = []
+    seen: list[tuple[int, Patch]] = []
     for scene, patch in patches:
-        if blend is None and (values := patch.solid(resampling)) is not None:
+        if blend is None and (values := patch.solid()) is not None:
             return Mosaic(Pixels(values), {scene: None})
-        seen.append((scene, patch))
         through = [1 - patch.coverage(shift) for shift in _PROBES]
         clear = [a * b for a, b in zip(clear, through, strict=True)] if clear else through
         blend = blend or _Blend(through[0].shape)
-        blend.add(scene, *patch.sample(resampling, (0, 0)))
-        if blend.remaining.max() < _NEGLIGIBLE and not clear[0].any():
+        blend.add(scene, *patch.sample((0, 0)))
+        seen.append((scene, patch))
+        _spare_memory(seen, patch)
+        if not surface and blend.remaining.max() < _NEGLIGIBLE and not clear[0].any():
             break
     if blend is None:
         return None
@@ -53,16 +73,49 @@ def composite(patches: Iterable[tuple[int, Patch]], resampling: Resampling) -> M
     if gap.any():  # Nearest sampling finds no colour in a hairline gap; look beside it.
         blend.remaining = gap.astype(np.float32)
         for scene, patch in seen:
-            blend.add(scene, *patch.sample(resampling, _PROBES[1]))
+            blend.add(scene, *patch.sample(_PROBES[1]))
+            _spare_memory(seen, patch)
         alpha[blend.total == 0] = 0
-    if not alpha.any():
-        return None
-    visible = alpha > 0
-    gave = {scene: mask & visible for scene, mask in blend.gave.items()}
-    return Mosaic(
-        Pixels.of(blend.values(visible), alpha),
-        {scene: mask for scene, mask in gave.items() if mask.any()},
-    )
+    mixed = blend.values()
+    if surface and seen[1:] and resampling != "nearest":
+        _join_exactly(seen, "bilinear", mixed, blend.gave)
+        if resampling == "cubic":
+            _join_exactly(seen, "cubic", mixed, blend.gave)
+    pixels = Pixels(as_type_of(seen[0][1].planes.like, mixed), alpha)
+    return Mosaic(pixels, blend.gave).within(alpha > 0)
+
+
+def _spare_memory(seen: Sequence[tuple[int, Patch]], patch: Patch) -> None:
+    if all(patch is not kept for _, kept in seen[:_KEPT_PATCHES]):
+        patch.forget()
+
+
+def _join_exactly(
+    seen: Sequence[tuple[int, Patch]], kernel: Resampling, values: Floats, gave: dict[int, Mask]
+) -> None:
+    """Where a kernel can be made whole, put what one large scene would have given.
+
+    Cells that abut each hold a part of it. Of two that share their edge, the lower holds it all.
+    """
+    open_, partial = np.ones(values.shape[:2], np.bool_), np.zeros(values.shape[:2], np.int32)
+    totals, weights, reached = np.zeros_like(values), np.zeros(open_.shape, np.float32), []
+    mended = ~open_
+    for scene, patch in seen:
+        total, weight = patch.convolved(kernel)
+        _spare_memory(seen, patch)
+        # Under more than one part, or for a wide kernel, a whole one may be a mere background.
+        alone = open_ & is_whole(weight) & (partial <= (kernel == "bilinear"))
+        totals[alone], weights[alone] = 0, 0
+        totals += total
+        weights += weight
+        reached.append((scene, open_ & (np.abs(weight) > TINY)))
+        partial += reached[-1][1]
+        whole = open_ & is_whole(weights)
+        values[whole] = totals[whole] / weights[whole, None]
+        mended |= whole
+        open_ &= ~whole & ~is_whole(weight)
+    for scene, mask in reached:
+        gave[scene] = (mask & mended) | gave.get(scene, False)
 
 
 class _Blend:
@@ -84,7 +137,5 @@ class _Blend:
             self.total += share
             self.gave[scene] = given | self.gave.get(scene, False)
 
-    def values(self, visible: Mask) -> Bytes:
-        scale = visible / np.maximum(self.total, _NEGLIGIBLE)
-        values: Bytes = np.rint(self._sum * scale[..., None]).clip(0, 255).astype(np.uint8)
-        return values
+    def values(self) -> Floats:
+        return np.asarray(self._sum / np.maximum(self.total, _NEGLIGIBLE)[..., None], np.float32)

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -10,19 +11,20 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+Image = NDArray[Any]
+"""(row, column, channel), of bytes or floats."""
 
 
 @dataclass(frozen=True, slots=True)
 class Pixels:
-    """Unstyled values with straight (not premultiplied) alpha."""
+    """Values with straight (not premultiplied) alpha. Once painted, they are grey or RGB bytes."""
 
-    values: Bytes
-    """(row, column, channel), with one channel or three."""
+    values: Image
     alpha: Bytes | None = None
     """0 marks an invalid pixel. None means that all are opaque."""
 
     @classmethod
-    def of(cls, values: Bytes, alpha: Bytes) -> "Pixels":
+    def of(cls, values: Image, alpha: Bytes) -> "Pixels":
         return cls(values, None if alpha.min() == 255 else alpha)
 
     @property
@@ -38,11 +40,21 @@ class Pixels:
         )
 
     def rgba(self) -> Bytes:
-        """As (row, column, 4)."""
+        """Of painted pixels, as (row, column, 4)."""
         image = np.empty((*self.values.shape[:2], 4), np.uint8)
         image[..., :3] = self.values
         image[..., 3] = 255 if self.alpha is None else self.alpha
         return image
+
+
+def as_bytes(values: Image) -> Bytes:
+    """Rounded, and held to 0 to 255."""
+    rounded: Bytes = np.rint(values).clip(0, 255).astype(np.uint8)
+    return rounded
+
+
+def as_type_of(original: Image, values: Image) -> Image:
+    return as_bytes(values) if original.dtype == np.uint8 else values.astype(np.float32, copy=False)
 
 
 def pack_pixels(pixels: Pixels) -> bytes:
@@ -73,11 +85,11 @@ def is_whole(data: bytes) -> bool:
     return True
 
 
-def _pack(arrays: dict[str, Bytes]) -> bytes:
+def _pack(arrays: dict[str, Image]) -> bytes:
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
     return bytes(imagecodecs.zstd_encode(archive.getvalue(), level=1))
 
 
-def _unpack(data: bytes) -> dict[str, Bytes]:
+def _unpack(data: bytes) -> dict[str, Image]:
     return dict(np.load(io.BytesIO(imagecodecs.zstd_decode(data))))

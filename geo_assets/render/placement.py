@@ -1,71 +1,69 @@
-"""Which part of a scene a tile needs, and how to sample it.
+"""Which part of a scene a tile needs, and where in it each of the tile's pixels falls.
 
-All of it depends on the tile and the scene alone, never on what is rendered beside them.
+A lattice over the tile is projected. An affine map stands in for the rest if it is close enough,
+or else a polynomial. Where neither is, as round a pole, every pixel is projected. All of it depends
+on the tile and the scene alone, never on what is rendered beside them.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from affine import Affine
+from numpy.polynomial.chebyshev import chebvander
 
 from geo_assets.grid import Bounds, Grid, Tile
 from geo_assets.keys import Resampling
-from geo_assets.render.warp import MESH_CELLS, ExactWarp, FastWarp, Mesh, Warp, fit_cells
+from geo_assets.render.warp import Matrix, Warp
+from geo_assets.render.window import Window
 
 KERNEL_RADIUS: dict[Resampling, float] = {"nearest": 0.25, "bilinear": 1, "cubic": 2}
 """How far a sample reaches, in the larger of a source pixel and a tile pixel."""
 
-MAX_FAST_REDUCTION = 1.05
-"""Beyond this a kernel must widen, or the tile aliases."""
-MAX_WINDOW = 1200
-"""A window with a longer side is reduced as it is read, which bounds the memory for a tile."""
+_LATTICE = np.linspace(0, 1, 9)
+_DEGREE = 6
+_AFFINE_ERROR = 1 / 16
+"""In tile pixels at the lattice's points, which keeps the error between them under 1/8."""
+_POLYNOMIAL_ERROR = 1 / 64
+_PRECISE_ERROR = 1e-4
+_MAX_WINDOW = 4.7
+"""In tiles. A window with a longer side is reduced as it is read, which bounds the memory."""
+_NOWHERE = -1e5
 
-_SEARCH_CELLS = 64
-
-
-class Window(NamedTuple):
-    """Whole pixels of a scene; right and bottom lie just outside."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-
-    def __bool__(self) -> bool:
-        return self.left < self.right and self.top < self.bottom
-
-    def __and__(self, other: "Window") -> "Window":
-        return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
-
-    def __or__(self, other: "Window") -> "Window":
-        return Window(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.bottom - self.top, self.right - self.left
-
-    def within(self, outer: "Window") -> tuple[slice, slice]:
-        """Where this lies in an array that holds `outer`."""
-        return (
-            slice(self.top - outer.top, self.bottom - outer.top),
-            slice(self.left - outer.left, self.right - outer.left),
-        )
+_BASIS = np.array([np.tile(_LATTICE, 9), np.repeat(_LATTICE, 9), np.ones(81)])
+_AFFINE_FIT = np.linalg.pinv(_BASIS)
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
     """Where a scene's pixels lie."""
 
-    crs: str
-    transform: Affine
     pixels: Window
-    period: float | None
+    locate: Callable[[Matrix, Matrix], Matrix]
+    """From x and y on the grid to (2, …): columns and rows, or NaN beyond its CRS's reach."""
+    lap: tuple[float, float] | None
+    """The columns and rows that go once round the world, in a CRS that wraps."""
     bounds: Bounds
     """Of its footprint and margin, in the grid's CRS."""
-    from_grid: Callable[..., tuple[Mesh, Mesh]]
+
+
+class Canvas(NamedTuple):
+    """A tile, with any halo."""
+
+    left: float
+    top: float
+    pixel_size: float
+    size: int
+
+    @classmethod
+    def of(cls, tile: Tile, grid: Grid, halo: int = 0) -> "Canvas":
+        left, _, _, top = grid.bounds(tile)
+        pixel = grid.pixel_size(tile.z)
+        return cls(left - halo * pixel, top + halo * pixel, pixel, grid.tile_size + 2 * halo)
+
+    def points(self, columns: Matrix, rows: Matrix) -> tuple[Matrix, Matrix]:
+        return self.left + columns * self.pixel_size, self.top - rows * self.pixel_size
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,94 +71,143 @@ class Placement:
     window: Window
     """It may reach past the scene's edge, where weights must fall to nothing."""
     factors: tuple[int, int]
-    """How many columns and rows of the window make one pixel of what `warp` takes."""
-    reduction: float
+    """How many columns and rows of the window make one pixel of what the warp takes."""
     whole: bool
-    """Whether all of the tile is known to fall in the window."""
-    warp: Warp
+    """Whether all of the canvas is known to fall in the window."""
+    warp: Callable[[], Warp]
+    """Made when it is wanted, since it may hold a position for every pixel."""
 
 
-def place(frame: Frame, tile: Tile, grid: Grid, resampling: Resampling) -> Iterator[Placement]:
+class _Fit(NamedTuple):
+    points: Matrix
+    """(2, n): positions in the scene that bound all those that matter."""
+    reduction: Matrix
+    whole: bool
+    mapping: Callable[[], Matrix]
+    """As a `Warp` takes it, but to the whole scene."""
+
+
+def place(
+    frame: Frame, canvas: Canvas, resampling: Resampling, *, precise: bool = False
+) -> Iterator[Placement]:
     """Usually one; none if the scene is out of reach; more where it meets itself at 180°."""
-    bounds = grid.bounds(tile)
-    projected = _project(frame, bounds, MESH_CELLS)
-    for turn in (0, -frame.period, frame.period) if frame.period else (0,):
-        transform = Affine.translation(turn, 0) @ frame.transform
-        mesh = _apply(~transform, projected)
-        cells = fit_cells(mesh, grid.tile_size) if np.isfinite(mesh).all() else None
-        if cells is not None:
-            linear = cells[..., :2].reshape(-1, 2, 2)
-            reduction = np.hypot(linear[..., 0], linear[..., 1]).max(axis=0)
-            low, high = mesh.min(axis=(0, 1)), mesh.max(axis=(0, 1))
-        elif found := _search(frame, transform, bounds, grid.pixel_size(tile.z)):
-            reduction, low, high = found
-        else:
+    fit = _fit_lattice(frame, canvas, precise) or _fit_pixels(frame, canvas)
+    if fit is None:
+        return
+    extent, nearest = np.array(frame.pixels[2:]), resampling == "nearest"
+    # Means of squares take the place of all but the last 2 to 4 times of a reduction.
+    least = np.ones(2) if nearest else np.maximum(fit.reduction // 2, 1)
+    reach = 0 if nearest else np.ceil(KERNEL_RADIUS[resampling] * fit.reduction / least)
+    pad = np.maximum((reach + 2) * least, np.ceil(fit.reduction / 4) + 2)
+    for laps in (0, -1, 1) if frame.lap else (0,):
+        offset = laps * np.array(frame.lap or (0, 0))
+        points = fit.points + offset[:, None]
+        if not fit.whole:
+            points = points[:, ((-pad < points.T) & (extent + pad > points.T)).all(axis=1)]
+        low = np.maximum(np.floor(points.min(axis=1, initial=np.inf)), -pad) - pad
+        high = np.minimum(np.ceil(points.max(axis=1, initial=-np.inf)), extent + pad) + pad
+        if (low >= extent).any() or (high <= 0).any():
             continue
-
-        pad = np.ceil(max(KERNEL_RADIUS[resampling], 1) * np.maximum(reduction, 1)) + 1
-        low = np.maximum(np.floor(low), -pad) - pad
-        high = np.minimum(np.ceil(high), frame.pixels[2:] + pad) + pad
-        factors = np.maximum(np.ceil((high - low) / MAX_WINDOW), 1)
+        factors = np.maximum(np.ceil((high - low) / (_MAX_WINDOW * canvas.size)), least)
         low, high = np.floor(low / factors) * factors, np.ceil(high / factors) * factors
-        window = Window(*map(int, low), *map(int, high))
-        if not window & frame.pixels:
-            continue
-
-        left, _, _, top = bounds
-        size = grid.pixel_size(tile.z)
-        reduction = reduction / factors
-        exact = ExactWarp(
-            frame.crs,
-            transform @ Affine(factors[0], 0, low[0], 0, factors[1], low[1]),
-            grid.crs,
-            Affine(size, 0, left, 0, -size, top),
-            grid.tile_size,
-            (reduction[0], reduction[1]),
+        yield Placement(
+            Window(*map(int, low), *map(int, high)),
+            (int(factors[0]), int(factors[1])),
+            fit.whole,
+            partial(_warp, fit.mapping, offset - low, factors, fit.reduction, canvas.size),
         )
-        warp: Warp = exact
-        if cells is not None and reduction.max() <= MAX_FAST_REDUCTION and factors.max() == 1:
-            cells[..., 2] -= low
-            warp = FastWarp(cells, exact)
-        whole = cells is not None
-        yield Placement(window, (int(factors[0]), int(factors[1])), reduction.max(), whole, warp)
 
 
-def _search(
-    frame: Frame, transform: Affine, tile: Bounds, pixel_size: float
-) -> tuple[Mesh, Mesh, Mesh] | None:
-    """The reduction and the window's corners, for a tile that bends or leaves the scene's CRS."""
-    west, south = map(max, tile[:2], frame.bounds[:2])
-    east, north = map(min, tile[2:], frame.bounds[2:])
-    if west >= east or south >= north:
+def _warp(
+    whole: Callable[[], Matrix], offset: Matrix, factors: Matrix, reduction: Matrix, size: int
+) -> Warp:
+    if (mapping := whole()).ndim == 2:
+        mapping = np.column_stack([mapping[:, :2], mapping[:, 2] + offset]) / factors[:, None]
+    else:
+        mapping = (mapping + offset[:, None, None]) / factors[:, None, None]
+        mapping = np.nan_to_num(mapping, nan=_NOWHERE).clip(_NOWHERE, -_NOWHERE)
+    across, down = reduction / factors
+    return Warp(mapping, size, (across, down))
+
+
+def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
+    points = frame.locate(*canvas.points(*_BASIS[:2] * canvas.size))
+    if not np.isfinite(points).all():
         return None
-    mesh = _apply(~transform, _project(frame, (west, south, east, north), _SEARCH_CELLS))
-    across, down = np.diff(mesh, axis=1)[1:], np.diff(mesh, axis=0)[:, 1:]
-    steps = np.abs(across) + np.abs(down)
-    corner = mesh[1:, 1:]
-    # A step as long as half the world is the jump at the CRS's own antimeridian.
-    jump = frame.period / 2 / math.hypot(transform.a, transform.b) if frame.period else math.inf
-    near = ((corner + steps > 0) & (corner - steps < frame.pixels[2:]) & (steps < jump)).all(axis=2)
+    if frame.lap:
+        points = _unwrapped(points, frame)
+    affine = points @ _AFFINE_FIT
+    linear = affine[:, :2] / canvas.size
+    a, b, c, d = linear.flat
+
+    def follows(fitted: Matrix, tolerance: float) -> bool:
+        errors = np.array([[d, -b], [-c, a]]) @ (fitted - points)
+        allowed = _PRECISE_ERROR if precise else tolerance
+        return bool(np.abs(errors).max() < allowed * abs(a * d - b * c))
+
+    if follows(affine @ _BASIS, _AFFINE_ERROR):
+        matrix = np.column_stack([linear, affine[:, 2]])
+        return _Fit(points, np.hypot(*linear.T), True, lambda: matrix)
+    lattice = points.reshape(2, 9, 9)
+    if not follows(_interpolated(lattice, None).reshape(2, -1), _POLYNOMIAL_ERROR):
+        return None
+    down, across = np.gradient(lattice, canvas.size / 8, axis=(1, 2))
+    reduction = np.hypot(across, down).max(axis=(1, 2))
+    return _Fit(points, reduction, True, partial(_interpolated, lattice, canvas.size))
+
+
+def _unwrapped(points: Matrix, frame: Frame) -> Matrix:
+    """Without the jump at the CRS's antimeridian, and on the lap that is nearest to the scene."""
+    turns = _turns(points, frame).reshape(9, 9)
+    smooth = turns
+    if np.ptp(turns) > 0.5:
+        smooth = np.unwrap(np.unwrap(turns, period=1, axis=1), period=1, axis=0)
+    laps = np.rint(smooth - turns) - np.rint(smooth[4, 4])
+    return np.asarray(points + np.outer(frame.lap or (), laps))
+
+
+def _turns(points: Matrix, frame: Frame) -> Matrix:
+    """How many times round the world each lies from the scene's centre."""
+    assert frame.lap is not None
+    (x, y), (_, _, width, height) = frame.lap, frame.pixels
+    return np.asarray(((points[0] - width / 2) * x + (points[1] - height / 2) * y) / (x**2 + y**2))
+
+
+def _interpolated(lattice: Matrix, size: int | None) -> Matrix:
+    """The closest polynomial, at the centres of so many pixels or else at the lattice itself."""
+    weights, centre = _weights(size), lattice[:, 4:5, 4:5]
+    return np.asarray(weights @ (lattice - centre) @ weights.T + centre)
+
+
+@cache
+def _weights(size: int | None) -> Matrix:
+    at = _LATTICE if size is None else (np.arange(size) + 0.5) / size
+    fit = np.linalg.pinv(chebvander(2 * _LATTICE - 1, _DEGREE))
+    return np.asarray(chebvander(2 * at - 1, _DEGREE) @ fit)
+
+
+def _fit_pixels(frame: Frame, canvas: Canvas) -> _Fit | None:
+    positions = _project_pixels(frame, canvas)
+    corner = positions[:, 1:, 1:]
+    steps = np.hypot(corner - positions[:, 1:, :-1], corner - positions[:, :-1, 1:])
+    extent = np.array(frame.pixels[2:])[:, None, None]
+    near = ((corner + steps > 0) & (corner - steps < extent)).all(axis=0)
+    if frame.lap:  # Nothing is learnt from a step across the antimeridian.
+        near &= np.hypot(*steps) < np.hypot(*frame.lap) / 2
     if not near.any():
         return None
-    per_pixel = _SEARCH_CELLS * pixel_size
-    rates = np.hypot(across[near] / (east - west), down[near] / (north - south)) * per_pixel
-    low, high = (corner - steps)[near].min(axis=0), (corner + steps)[near].max(axis=0)
-    return np.median(rates, axis=0), low, high
+    reduction = np.median(steps[:, near], axis=1)
+    return _Fit(positions.reshape(2, -1), reduction, False, partial(_project_pixels, frame, canvas))
 
 
-def _project(frame: Frame, bounds: Bounds, cells: int) -> Mesh:
-    """A lattice over the bounds, in the scene's CRS; NaN where that does not reach."""
-    west, south, east, north = bounds
-    # A hair inside, so that a point on the antimeridian stays on its own side.
-    fractions = np.clip(np.arange(cells + 1) / cells, 1e-9, 1 - 1e-9)
-    lattice = np.empty((2, cells + 1, cells + 1))
-    lattice[0] = west + (east - west) * fractions
-    lattice[1] = (north + (south - north) * fractions)[:, None]
-    mesh = np.dstack(frame.from_grid(*lattice))
-    mesh[np.isinf(mesh)] = np.nan
-    return mesh
-
-
-def _apply(transform: Affine, mesh: Mesh) -> Mesh:
-    a, b, c, d, e, f = transform[:6]
-    return np.asarray(mesh @ np.array([[a, d], [b, e]]) + np.array([c, f]))
+def _project_pixels(frame: Frame, canvas: Canvas) -> Matrix:
+    """Only those near the footprint: far from home, a CRS may fold the Earth over itself."""
+    centres = np.arange(canvas.size) + 0.5
+    x, y = canvas.points(*np.meshgrid(centres, centres))
+    west, south, east, north = frame.bounds + 2 * canvas.pixel_size * np.array([-1, -1, 1, 1])
+    near = (west < x) & (x < east) & (south < y) & (y < north)
+    positions = np.full((2, *near.shape), np.nan)
+    positions[:, near] = frame.locate(x[near], y[near])
+    if frame.lap:
+        positions -= np.multiply.outer(frame.lap, np.rint(_turns(positions, frame)))
+    return positions

@@ -28,11 +28,6 @@ def encode_png(pixels: Pixels) -> bytes:
     return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", data), _chunk(b"IEND")])
 
 
-def decode_png(file: bytes) -> Pixels:
-    image = np.atleast_3d(imagecodecs.png_decode(file))
-    return Pixels(image) if image.shape[2] in (1, 3) else Pixels(image[..., :-1], image[..., -1])
-
-
 def _filtered(image: Bytes) -> bytes:
     """Each row as its filter's number, and then its differences from the Paeth predictor."""
     height, width, step = image.shape

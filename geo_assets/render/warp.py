@@ -1,114 +1,112 @@
-"""Sampling an image at a tile's pixels: quickly where that is exact enough, else with GDAL."""
+"""Sampling an image at a tile's pixels, with the kernels of GDAL's warper."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+import math
+from functools import cached_property
 
 import cv2
 import numpy as np
-from affine import Affine
 from numpy.typing import NDArray
-from rasterio.crs import CRS
-from rasterio.enums import Resampling as GdalResampling
-from rasterio.warp import reproject
 
 from geo_assets.keys import Resampling
+from geo_assets.render.pixels import Floats, Image, as_type_of
 
-Image = NDArray[Any]
-"""(row, column, channel), of bytes or floats."""
-Mesh = NDArray[np.float64]
-"""(row, column, 2): where each point of an even lattice over a tile, corners included, falls."""
 Shift = tuple[float, float]
+Matrix = NDArray[np.float64]
 
-MESH_CELLS = 8
-MAX_ERROR = 1 / 16
-"""In tile pixels at the mesh's points, which keeps the error between them under 1/8."""
+MAX_PLAIN_REDUCTION = 1.05
+"""Beyond this a kernel must widen, or the tile aliases."""
 
-_INTERPOLATION = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR}
-
-
-class Warp(Protocol):
-    def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:
-        """The tile, with 0 outside the image. `shift` moves each sample, in tile pixels."""
+_EXACT_CHANNELS = (1, 3, 4)
+"""With other numbers of them, OpenCV rounds positions to 1/32 of a pixel."""
+_TIE = 1e-3
+"""Gives a point on the border of two pixels to the later one, wherever the window begins."""
+_SECOND_DIFFERENCE, _SAME = np.array([1, -2, 1], np.float32), np.ones(1, np.float32)
 
 
-@dataclass(frozen=True, slots=True)
-class ExactWarp:
-    """GDAL's warper."""
+class Warp:
+    """From an image to a square of `size` pixels. A pixel's corner lies at whole numbers."""
 
-    source_crs: str
-    source_transform: Affine
-    tile_crs: str
-    tile_transform: Affine
-    size: int
-    reduction: tuple[float, float]
-    """Source pixels for each tile pixel, along the source's columns and rows."""
+    def __init__(self, mapping: Matrix, size: int, reduction: tuple[float, float]) -> None:
+        """`mapping` is an affine (2, 3), or (2, size, size): where each pixel's centre falls.
+
+        `reduction` is the image's pixels for each of the square's, along its columns and rows.
+        """
+        self._mapping, self._size, self._reduction = mapping, size, reduction
 
     def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:
-        tile = np.zeros((image.shape[2], self.size, self.size), image.dtype)
-        reproject(
-            np.ascontiguousarray(image.transpose(2, 0, 1)),
-            tile,
-            src_crs=CRS.from_user_input(self.source_crs),
-            src_transform=self.source_transform,
-            dst_crs=CRS.from_user_input(self.tile_crs),
-            dst_transform=self.tile_transform @ Affine.translation(*shift),
-            resampling=GdalResampling[resampling],
-            # Left to itself GDAL sizes its kernel by the window, differently at a scene's edge.
-            XSCALE=1 / max(self.reduction[0], 1),
-            YSCALE=1 / max(self.reduction[1], 1),
+        """With 0 outside the image. `shift` moves each sample, in the square's pixels."""
+        if resampling == "nearest":
+            return self._sample(image, cv2.INTER_NEAREST, shift)
+        source = image.astype(np.float32, copy=False) if resampling == "cubic" else image
+        if max(self._reduction) > MAX_PLAIN_REDUCTION:
+            source = _filtered(source, *(_widening(resampling, by) for by in self._reduction))
+        if resampling == "bilinear":
+            return self._sample(source, cv2.INTER_LINEAR, shift)
+        return as_type_of(image, self._cubic(source, shift))
+
+    def _cubic(self, image: Floats, shift: Shift) -> Floats:
+        """Catmull-Rom's, as a correction to the bilinear. OpenCV's own is a sharper kernel."""
+        across = _filtered(image, _SECOND_DIFFERENCE, _SAME)
+        down, both = (_filtered(one, _SAME, _SECOND_DIFFERENCE) for one in (image, across))
+        plain, across, down, both = (
+            self._sample(one, cv2.INTER_LINEAR, shift) for one in (image, across, down, both)
         )
-        return np.ascontiguousarray(tile.transpose(1, 2, 0))
+        positions = self._shifted(shift)
+        fractions = (positions - np.floor(positions))[..., None]
+        x, y = fractions * (fractions - 1) / 2
+        return np.asarray(plain + x * across + y * (down + x * both), np.float32)
+
+    def _sample(self, image: Image, interpolation: int, shift: Shift) -> Image:
+        if image.shape[2] not in _EXACT_CHANNELS:
+            channels = np.split(image, image.shape[2], axis=2)
+            return np.dstack([self._sample(one.copy(), interpolation, shift) for one in channels])
+        tie = _TIE if interpolation == cv2.INTER_NEAREST else 0
+        if self._mapping.ndim == 3:
+            columns, rows = self._shifted(shift) + np.float32(tie)
+            return np.atleast_3d(cv2.remap(image, columns, rows, interpolation))
+        matrix = self._mapping.copy()
+        # OpenCV puts a pixel's centre at whole numbers.
+        matrix[:, 2] += matrix[:, :2] @ np.add(shift, 0.5) - 0.5 + tie
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return np.atleast_3d(cv2.warpAffine(image, matrix, (self._size, self._size), flags=flags))
+
+    def _shifted(self, shift: Shift) -> Floats:
+        if shift == (0, 0):
+            return self._positions
+        down, across = self._steps
+        return np.asarray(self._positions + shift[0] * across + shift[1] * down, np.float32)
+
+    @cached_property
+    def _positions(self) -> Floats:
+        """Of each pixel's centre, in OpenCV's terms."""
+        positions = self._mapping
+        if positions.ndim == 2:
+            centres = np.arange(self._size) + 0.5
+            across, down, origin = positions.T[..., None, None]
+            positions = across * centres + (down * centres[:, None] + origin)
+        return (positions - 0.5).astype(np.float32)
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, ...]:
+        return tuple(np.gradient(self._positions, axis=(1, 2)))
 
 
-@dataclass(frozen=True, slots=True)
-class FastWarp:
-    """One affine map for each of n × n cells of the tile, sampled by OpenCV."""
-
-    cells: NDArray[np.float64]
-    """(n, n, 2, 3): from a cell's pixel coordinates to the image's."""
-    exact: ExactWarp
-
-    def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:
-        if resampling not in _INTERPOLATION:  # OpenCV's cubic is a sharper kernel than GDAL's.
-            return self.exact(image, resampling, shift)
-        side = self.exact.size // len(self.cells)
-        matrices = self.cells.copy()
-        # OpenCV puts a pixel's centre at whole numbers; we, like GDAL, put its corner there.
-        matrices[..., 2] += matrices[..., :2] @ np.add(shift, 0.5) - 0.5
-        flags = _INTERPOLATION[resampling] | cv2.WARP_INVERSE_MAP
-        rows = [
-            [cv2.warpAffine(image, matrix, (side, side), flags=flags) for matrix in row]
-            for row in matrices
-        ]
-        return np.atleast_3d(
-            rows[0][0] if len(rows) == 1 else cv2.vconcat([*map(cv2.hconcat, rows)])
-        )
+def _filtered(image: Image, across: Floats, down: Floats) -> Image:
+    return np.atleast_3d(cv2.sepFilter2D(image, -1, across, down, borderType=cv2.BORDER_CONSTANT))
 
 
-def fit_cells(mesh: Mesh, size: int) -> NDArray[np.float64] | None:
-    """The fewest affine cells that follow the mesh closely enough, or None if none do."""
-    for count in (1, 2, 4):
-        steps = MESH_CELLS // count
-        starts = range(0, MESH_CELLS, steps)
-        cells = [
-            _fit(mesh[row : row + steps + 1, column : column + steps + 1], size / count)
-            for row in starts
-            for column in starts
-        ]
-        if all(cell is not None for cell in cells):
-            return np.array(cells).reshape(count, count, 2, 3)
-    return None
-
-
-def _fit(mesh: Mesh, side: float) -> NDArray[np.float64] | None:
-    """Least squares, which on an even lattice needs no solver."""
-    offsets = (np.arange(len(mesh)) / (len(mesh) - 1) - 0.5) * side
-    weights = offsets / (len(mesh) * (offsets @ offsets))
-    centre = mesh.mean(axis=(0, 1))
-    across, down = weights @ mesh.sum(axis=0), weights @ mesh.sum(axis=1)
-    residual = mesh - centre - offsets[None, :, None] * across - offsets[:, None, None] * down
-    determinant = across[0] * down[1] - across[1] * down[0]
-    in_tile_pixels = residual @ np.array([[down[1], -across[1]], [-down[0], across[0]]])
-    if np.abs(in_tile_pixels).max() >= MAX_ERROR * abs(determinant):
-        return None
-    return np.column_stack([across, down, centre - (across + down) * side / 2])
+def _widening(resampling: Resampling, reduction: float) -> Floats:
+    """The filter after which the plain kernel acts as one that is so many times as wide."""
+    if reduction <= MAX_PLAIN_REDUCTION:
+        return _SAME
+    if resampling == "cubic":
+        reach = math.ceil(2 * reduction) - 1
+        x = np.abs(np.arange(-reach, reach + 1)) / reduction
+        taps = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
+        return np.asarray(taps / taps.sum(), np.float32)
+    # For a whole number a tent is exact. Between two, they are mixed to give the right variance.
+    narrow = math.ceil(reduction) - 1
+    distance = np.abs(np.arange(-narrow, narrow + 1))
+    lower, upper = ((width - distance) / width**2 for width in (narrow, narrow + 1))
+    share = (reduction**2 - narrow**2) / (2 * narrow + 1)
+    return np.asarray(lower + share * (upper - lower), np.float32)

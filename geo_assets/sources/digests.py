@@ -37,6 +37,7 @@ def digest_of(
         return found
 
     sidecars = [(sidecar_role(file.name), digest(file)) for file in files.sidecars]
+    sidecars += [(f"member {at}", digest(file)) for at, file in enumerate(files.members)]
     return scene_digest([*map(digest, files.rasters)], sidecars)
 
 

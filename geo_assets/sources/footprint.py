@@ -1,153 +1,144 @@
-"""The ground that a raster covers, on the globe and on the grid."""
+"""From the globe to a grid, for scenes; and back, for tiles."""
 
-import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.grid import Grid, Tile
+from geo_assets.sources.georeference import Georeference
+from geo_assets.sources.globe import (
+    LONLAT,
+    RING_STEPS,
+    Coordinates,
+    period_of,
+    polygons_of,
+    to_lonlat,
+    transformer,
+)
 
-Coordinates = NDArray[np.float64]
+Shape = TypeVar("Shape", bound=BaseGeometry)
 
-_LONLAT = "EPSG:4326"
-_WORLD = shapely.box(-180, -90, 180, 90)
+_STEP = 0.25
+"""In degrees: the longest edge that is projected as a straight line."""
+_MOST_PER_DEGREE = 30 * 111_000
+"""In metres. An edge that a projection stretches further has crossed one of its cuts."""
+_SMALLEST_PIECE = 4
+"""In degrees. Such a piece that holds a cut or a singular point is left out."""
+_SHORT_OF_THE_POLES = shapely.box(-180, -89.9, 180, 89.9)
+
+
+def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
+    """The part of an area in longitude and latitude that the grid covers, in the grid's CRS."""
+    if period := period_of(grid.crs):
+        inside = extent if _is_geographic(grid.crs) else extent & _SHORT_OF_THE_POLES
+        flat = _projected(
+            _dense(polygons_of(inside)), transformer(LONLAT, grid.crs, unwrapped=True)
+        )
+        pieces = [translate(shapely.make_valid(flat), laps * period) for laps in (-1, 0, 1)]
+    else:
+        pieces = [piece for part in polygons_of(extent).geoms for piece in _pieces(part, grid.crs)]
+    whole = shapely.box(*grid.matrices.bounds)
+    return polygons_of(shapely.union_all([polygons_of(piece & whole) for piece in pieces]))
+
+
+def _pieces(area: Polygon, crs: str) -> Iterator[BaseGeometry]:
+    """Projected. It is cut in halves until those parts are found that the CRS can hold."""
+    flat = _projected(dense := _dense(area), transformer(LONLAT, crs))
+    ring, points = (shapely.get_coordinates(one.exterior) for one in (dense, flat))
+    if np.isfinite(shapely.get_coordinates(flat)).all():
+        degrees, units = (np.hypot(*np.diff(one, axis=0).T) for one in (ring, points))
+        _, back = transformer(crs, LONLAT).transform(*points.T)
+        centre = _projected(area.point_on_surface(), transformer(LONLAT, crs))
+        if (
+            (units * _metres_per_unit(crs) <= _MOST_PER_DEGREE * degrees + 1).all()
+            and np.abs(back - ring[:, 1]).max() < 1e-3
+            and (valid := shapely.make_valid(flat)).intersects(centre)
+        ):
+            yield valid
+            return
+    west, south, east, north = area.bounds
+    if max(east - west, north - south) > _SMALLEST_PIECE:
+        wide = east - west > north - south
+        half = shapely.box(
+            west, south, *(((west + east) / 2, 90) if wide else (180, (south + north) / 2))
+        )
+        for part in (*polygons_of(area & half).geoms, *polygons_of(area - half).geoms):
+            yield from _pieces(part, crs)
+
+
+def _projected(shape: Shape, to: Transformer) -> Shape:
+    return shapely.transform(shape, lambda points: np.column_stack(to.transform(*points.T)))
+
+
+def _dense(area: Shape) -> Shape:
+    return area.segmentize(min(_STEP, area.length / RING_STEPS) or _STEP)
 
 
 @cache
-def transformer(source: str, target: str) -> Transformer:
-    return Transformer.from_crs(source, target, always_xy=True)
+def _is_geographic(crs: str) -> bool:
+    return CRS(crs).is_geographic
 
 
 @cache
-def period_of(crs: str) -> float | None:
-    """How far x runs once round the world, if the CRS is cylindrical."""
-    system = CRS(crs)
-    if system.is_geographic:
-        return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
-    project = Transformer.from_crs(system.geodetic_crs, system, always_xy=True, force_over=True)
-    x, _ = project.transform([-180, 180, -180, 180], [0, 0, 40, 40])
-    at_equator, further_north = x[1] - x[0], x[3] - x[2]
-    cylindrical = 1 < at_equator < math.inf and math.isclose(at_equator, further_north)
-    return float(at_equator) if cylindrical else None
+def _metres_per_unit(crs: str) -> float:
+    return CRS(crs).axis_info[0].unit_conversion_factor
 
 
-@dataclass(frozen=True, slots=True)
-class Georeference:
-    """Where a raster's pixels lie."""
-
-    crs: str
-    transform: Affine
-    width: int
-    height: int
-
-    def extent(self) -> MultiPolygon:
-        """In longitude and latitude, split at the antimeridian. Empty if it is off the globe."""
-        longitudes, latitudes = self._lonlat(*self._outline())
-        if not np.isfinite([longitudes, latitudes]).all():
-            return self._sampled_extent()
-        return ring_extent(longitudes, latitudes, holds_north_pole=self._contains(0, 90))
-
-    def pixel_sizes(self, grid: Grid) -> tuple[float, float] | None:
-        """The short side of a typical pixel and the long side of the largest, in grid units."""
-        columns, rows = self._lattice(17)
-        lonlat = [self._lonlat(columns + dx, rows + dy) for dx, dy in ((0, 0), (0.1, 0), (0, 0.1))]
-        project = transformer(_LONLAT, grid.crs).transform
-        here, right, below = (np.array(project(*points)) for points in lonlat)
-        _, south, _, north = grid.geographic_bounds
-        with np.errstate(invalid="ignore"):
-            sides = 10 * np.array([np.hypot(*(right - here)), np.hypot(*(below - here))])
-            # A step across the antimeridian looks like one across the whole grid.
-            usable = (sides < grid.width).all(axis=0) & (sides > 0).all(axis=0)
-        on_grid = usable & (south <= lonlat[0][1]) & (lonlat[0][1] <= north)
-        sides = sides[:, on_grid if on_grid.any() else usable]
-        return (float(np.median(sides.min(axis=0))), float(sides.max())) if sides.size else None
-
-    def _outline(self) -> tuple[Coordinates, Coordinates]:
-        """A closed ring of pixel coordinates, dense enough to stay true when it bends."""
-        steps = max(32, 2 * math.isqrt(max(self.width, self.height)))
-        position = np.linspace(0, 4, 4 * steps + 1)
-        return (
-            np.interp(position, range(5), [0, self.width, self.width, 0, 0]),
-            np.interp(position, range(5), [0, 0, self.height, self.height, 0]),
-        )
-
-    def _lattice(self, side: int) -> tuple[Coordinates, Coordinates]:
-        fractions = (np.arange(side) + 0.5) / side
-        columns, rows = np.meshgrid(fractions * self.width, fractions * self.height)
-        return columns.ravel(), rows.ravel()
-
-    def _lonlat(self, columns: Coordinates, rows: Coordinates) -> tuple[Coordinates, Coordinates]:
-        a, b, c, d, e, f = self.transform[:6]
-        longitudes, latitudes = transformer(self.crs, _LONLAT).transform(
-            a * columns + b * rows + c, d * columns + e * rows + f
-        )
-        return longitudes, latitudes
-
-    def _contains(self, longitude: float, latitude: float) -> bool:
-        x, y = transformer(_LONLAT, self.crs).transform(longitude, latitude)
-        column, row = ~self.transform @ (x, y)
-        return bool(0 <= column <= self.width and 0 <= row <= self.height)
-
-    def _sampled_extent(self) -> MultiPolygon:
-        """For a raster whose corners lie off the globe: the 2° cells in and next to it."""
-        inside = np.column_stack(self._lonlat(*self._lattice(129)))
-        longitudes, latitudes = np.meshgrid(np.arange(-179.0, 180, 2), np.arange(-89.0, 90, 2))
-        centres = np.column_stack([longitudes.ravel(), latitudes.ravel()])
-        points = [*inside[np.isfinite(inside).all(axis=1)]]
-        points += [centre for centre in centres if self._contains(*centre)]
-        x, y = np.unique(np.reshape(points, (-1, 2)) // 2 * 2, axis=0).T
-        return polygons_of(shapely.union_all(shapely.box(x - 2, y - 2, x + 4, y + 4)) & _WORLD)
-
-
-def ring_extent(
-    longitudes: Coordinates, latitudes: Coordinates, *, holds_north_pole: bool
-) -> MultiPolygon:
-    """The ground inside a dense, closed ring, split at the antimeridian."""
-    longitudes = np.unwrap(longitudes, period=360)
-    ring = list(zip(longitudes, latitudes, strict=True))
-    if abs(longitudes[-1] - longitudes[0]) > 180:  # It winds round a pole.
-        pole = 90.0 if holds_north_pole else -90.0
-        ring += [(longitudes[-1], pole), (longitudes[0], pole)]
-    unwrapped = shapely.make_valid(Polygon(ring))
-    turns = range(
-        math.floor((longitudes.min() + 180) / 360), math.ceil((longitudes.max() + 180) / 360)
+@cache
+def has_square_tiles(grid: Grid) -> bool:
+    """Whether every tile is a box in longitude and latitude too."""
+    west, south, east, north = grid.matrices.bounds
+    x, y = np.meshgrid(np.linspace(west, east, 5), np.linspace(south, north, 5))
+    longitudes, latitudes = transformer(grid.crs, LONLAT).transform(x, y)
+    return bool(
+        np.isfinite(longitudes).all()
+        and np.ptp(longitudes, axis=0).max() + np.ptp(latitudes, axis=1).max() < 1e-9
+        and (np.diff(longitudes) > 0).all()
+        and np.abs(longitudes).max() < 180 + 1e-6
     )
-    pieces = [translate(unwrapped, -360 * turn) & _WORLD for turn in turns]
-    return polygons_of(shapely.union_all(pieces))
-
-
-def on_grid(extent: MultiPolygon, grid: Grid) -> MultiPolygon:
-    """The part of an extent that the grid covers, in the grid's CRS."""
-    inside = polygons_of(extent & shapely.box(*grid.geographic_bounds))
-    project = transformer(_LONLAT, grid.crs).transform
-    projected = shapely.transform(inside, lambda points: np.column_stack(project(*points.T)))
-    return polygons_of(shapely.make_valid(projected))
 
 
 def lonlat_bounds(tiles: Sequence[Tile], grid: Grid) -> Coordinates:
-    """West, south, east and north of each tile."""
+    """West, south, east and north of each tile, on a grid that has square tiles."""
     west, south, east, north = np.reshape([grid.bounds(tile) for tile in tiles], (-1, 4)).T
-    project = transformer(grid.crs, _LONLAT).transform
+    project = transformer(grid.crs, LONLAT).transform
     return np.column_stack([*project(west, south), *project(east, north)])
 
 
-def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon:
+def lonlat_outline(tile: Tile, grid: Grid) -> MultiPolygon:
+    """On any grid: true to a fraction of a pixel, and split at the antimeridian."""
+    left, _, _, top = grid.bounds(tile)
+    pixel, size = grid.pixel_size(tile.z), grid.tile_size
+    place = Georeference(grid.crs, Affine(pixel, 0, left, 0, -pixel, top), size, size)
+    return polygons_of(place.extent().simplify(_degrees(pixel, grid) / 2))
+
+
+def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon | None:
     """The ground under the deepest of the tiles, in longitude and latitude."""
-    deepest = max(tiles).z
-    boxes = shapely.box(*lonlat_bounds([tile for tile in tiles if tile.z == deepest], grid).T)
-    return polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)).simplify(0))
+    if not tiles:
+        return None
+    zoom = max(tiles).z
+    deepest = [tile for tile in tiles if tile.z == zoom]
+    if has_square_tiles(grid):
+        boxes = shapely.box(*lonlat_bounds(deepest, grid).T)
+        return polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)).simplify(0))
+    boxes = shapely.box(*np.transpose([grid.bounds(tile) for tile in deepest]))
+    ground = polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)))
+    try:
+        whole = shapely.union_all([to_lonlat(part, grid.crs) for part in ground.geoms])
+    except ValueError:  # A tile reaches off the Earth.
+        whole = shapely.union_all([lonlat_outline(tile, grid) for tile in deepest])
+    return polygons_of(whole.simplify(_degrees(grid.pixel_size(zoom), grid) / 2))
 
 
-def polygons_of(geometry: BaseGeometry) -> MultiPolygon:
-    """Without the points and lines that clipping leaves."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return MultiPolygon([part for part in parts if isinstance(part, Polygon) and part.area])
+def _degrees(length: float, grid: Grid) -> float:
+    """At least so many of latitude or longitude."""
+    return length if _is_geographic(grid.crs) else length * _metres_per_unit(grid.crs) / 500_000

@@ -1,6 +1,7 @@
 """The scenes of a layer's source, without opening any."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,18 +13,21 @@ from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.origins.folder import list_folder
 from geo_assets.sources.origins.names import is_raster
 from geo_assets.sources.scene import Product, SceneFiles
+from geo_assets.sources.vrt import is_vrt
 
 
 def list_scenes(
     layer: Layer, products: Iterable[Product] = (), *, may_be_empty: bool = False
 ) -> list[SceneFiles]:
-    """In mosaic order, bottom first. An empty source is refused, as it may be unmounted.
+    """By name. An empty source is refused, as it may be unmounted.
 
     `products` are what the asset holds, if the source is one.
     """
     try:
         local = not (layer.asset or is_remote(layer.source) or is_stac(layer.source))
         scenes = list_folder(layer) if local else _list_elsewhere(layer, products)
+        if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
+            scenes = _with_members(layer, scenes)
     except OSError as error:
         raise SourceError(
             f"{error.filename} cannot be read: {error.strerror}. Nothing was withdrawn.\n"
@@ -62,12 +66,13 @@ def settled(layer: Layer, listing: list[SceneFiles], known: Collection[str]) -> 
 
 def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
     """While this stays the same, a survey would find nothing new."""
-    settings = [layer.recipe.settings(), layer.settings.zoom, layer.settings.block_zoom]
+    chosen = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
+    settings = [layer.recipe.settings(), chosen, layer.settings.style is None]
     files = [
         (one.name, one.label, one.signature, f"{one.modified_at} {one.acquired_at} {one.dataset}")
         for one in listing
     ]
-    return sha256(canonical_json([settings, files]))
+    return sha256(canonical_json([settings, sorted(files)]))
 
 
 def _dated(files: SceneFiles, layer: Layer) -> SceneFiles:
@@ -83,11 +88,10 @@ def _dated(files: SceneFiles, layer: Layer) -> SceneFiles:
 
 def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
     """Kept apart, since a folder has no need of these slow imports."""
-    from geo_assets.remote.failures import RemoteError
     from geo_assets.sources.origins.bucket import list_bucket
     from geo_assets.sources.origins.file import list_file
 
-    try:
+    with _failing_as_a_source():
         if layer.asset:
             from geo_assets.sources.origins.asset import list_products
 
@@ -99,5 +103,20 @@ def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFile
         if is_s3(layer.source):
             return list_bucket(layer)
         return [list_file(layer.source, layer.s3)]
+
+
+def _with_members(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
+    from geo_assets.sources.origins.members import with_members
+
+    with _failing_as_a_source():
+        return with_members(scenes, layer.s3)
+
+
+@contextmanager
+def _failing_as_a_source() -> Iterator[None]:
+    from geo_assets.remote.failures import RemoteError
+
+    try:
+        yield
     except RemoteError as error:
         raise SourceError(str(error).replace("\n", " Nothing was withdrawn.\n", 1)) from None

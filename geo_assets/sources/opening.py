@@ -1,39 +1,77 @@
 """Opening a scene's files with GDAL, wherever they are, and only as they were listed."""
 
-import errno
-import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import rasterio
-from rasterio.abc import FileContainer
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, MemoryFile
 
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.gdal import gdal_settings
-from geo_assets.locations import S3Access, is_remote
+from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.failures import Missing, RemoteError, Replaced
 from geo_assets.remote.objects import RangeReader
+from geo_assets.sources import netcdf, vrt
+from geo_assets.sources.faults import Unusable
 from geo_assets.sources.scene import SceneFiles, SourceFile, version_of
+from geo_assets.sources.view import View
+
+_GDAL = {
+    "GDAL_CACHEMAX": 64 << 20,
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
+    # The view is served by Python, and only to the thread that opened it.
+    "CPL_ENABLE_USERFAULTFD": False,
+    "VRT_NUM_THREADS": 1,
+}
+
+
+def reading_settings() -> rasterio.Env:
+    """Under which scenes are read."""
+    return gdal_settings(**_GDAL)
 
 
 class OpenScene:
     """One dataset for each of a scene's rasters, opened when it is first wanted."""
 
-    def __init__(self, files: SceneFiles, access: S3Access) -> None:
-        self._files, self._view = files, _View(files, access)
+    def __init__(self, files: SceneFiles, access: S3Access, variable: str | None = None) -> None:
+        self.files, self._access, self._variable = files, access, variable
+        self._view = View(files, access)
         self._datasets: dict[int, DatasetReader] = {}
+        self._open = ExitStack()
 
     def dataset(self, index: int = 0) -> DatasetReader:
-        """Use it inside `checked`."""
+        """Use it inside `checked` and `reading_settings`. Raises Unusable."""
         if index not in self._datasets:
-            path = f"{index}/{self._files.rasters[index].name}"
-            # With it, the NetCDF driver reads on a thread of its own, which waits for the GIL.
-            with gdal_settings(CPL_ENABLE_USERFAULTFD=False):
-                self._datasets[index] = rasterio.open(path, opener=self._view)
+            file = self.files.rasters[index]
+            if netcdf.is_netcdf(file.name):
+                with self._view.open(f"{index}/{file.name}") as start:
+                    size = file.size if start.read(3) == b"CDF" else None
+                dataset = netcdf.open_variable(self.netcdf_path(file), self._variable, size)
+            else:
+                self._show_vrt(file, ())
+                dataset = rasterio.open(f"{index}/{file.name}", opener=self._view)
+            self._datasets[index] = dataset
+            self._open.callback(dataset.close)
         return self._datasets[index]
+
+    def member(self, file: SourceFile) -> DatasetReader:
+        """One of a VRT's, for the caller to close."""
+        return rasterio.open(f"0/{self._view.alias(file.location)}", opener=self._view)
+
+    def netcdf_path(self, file: SourceFile) -> str:
+        """Its library cannot read through the view, so a remote one is fetched whole."""
+        if not is_remote(file.location):
+            return file.location
+        copy = MemoryFile(read_whole(self.files, file, self._access), ext=".nc")
+        return str(self._open.enter_context(copy).name)
+
+    def rest(self) -> None:
+        """Between reads. An open NetCDF file is locked against whoever would correct it."""
+        rasters = self.files.rasters
+        if any(netcdf.is_netcdf(file.name) and not is_remote(file.location) for file in rasters):
+            self.close()
 
     @contextmanager
     def checked(self) -> Iterator[None]:
@@ -46,16 +84,37 @@ class OpenScene:
         self._check()
 
     def close(self) -> None:
-        while self._datasets:
-            self._datasets.popitem()[1].close()
+        self._datasets.clear()
+        self._open.close()
+
+    def _show_vrt(self, file: SourceFile, inside: tuple[str, ...]) -> None:
+        """Have the view show it, if it is one, with its members' names changed to their aliases."""
+        location = shown(file.location)
+        if location in inside or len(inside) > vrt.MAX_DEPTH:
+            raise Unusable(
+                f"includes {file.name} within itself, or over {vrt.MAX_DEPTH} VRTs deep.\n"
+                "Correct it, or exclude it."
+            )
+        if not vrt.is_vrt(location) or file.location in self._view.texts:
+            return
+        text = read_whole(self.files, file, self._access)
+        listed = {shown(member.location): member for member in self.files.members}
+        for member in vrt.members_named(location, text):
+            if member not in listed:
+                raise Unusable(
+                    f"names {member}, which is missing.\nRestore it, or exclude the VRT."
+                )
+            if vrt.is_vrt(member):
+                self._show_vrt(listed[member], (*inside, location))
+        self._view.texts[file.location] = vrt.renamed(location, text, self._view.alias)
 
     def _check(self) -> None:
         if self._view.failures:
             self.close()  # GDAL may have kept what it got.
             failure, self._view.failures[:] = self._view.failures[0], []
-            with restating(self._files):
+            with restating(self.files):
                 raise failure
-        check_unchanged(self._files)
+        check_unchanged(self.files)
 
 
 def check_unchanged(files: SceneFiles) -> None:
@@ -80,7 +139,7 @@ def restating(files: SceneFiles) -> Iterator[None]:
         raise SourceError(str(error)) from None
 
 
-def read_sidecar(files: SceneFiles, file: SourceFile, access: S3Access) -> bytes:
+def read_whole(files: SceneFiles, file: SourceFile, access: S3Access) -> bytes:
     if not is_remote(file.location):
         return Path(file.location).read_bytes()
     with restating(files):
@@ -92,64 +151,3 @@ def _changed(files: SceneFiles) -> SceneChanged:
         f"{files.label} changed while it was being read.\n"
         "Build again when the delivery is complete."
     )
-
-
-class _View(FileContainer):  # type: ignore[misc]
-    """What GDAL is shown: for each raster, a folder with nothing that the digest does not cover.
-
-    Shown the real folder, it might take some other file for a sidecar, whose change we would miss.
-    """
-
-    def __init__(self, files: SceneFiles, access: S3Access) -> None:
-        self.failures: list[RemoteError] = []
-        self._access = access
-        self._files = {
-            f"{index}/{file.name}": file
-            for index, raster in enumerate(files.rasters)
-            for file in (raster, *files.sidecars)
-        }
-
-    def open(self, path: str, mode: str = "r", **_: Any) -> io.RawIOBase:
-        file = self._file(path)
-        if is_remote(file.location):
-            return _QuietReader(file, self._access, self.failures)
-        return io.FileIO(file.location)
-
-    def isfile(self, path: str) -> bool:
-        return path in self._files
-
-    def isdir(self, path: str) -> bool:
-        return bool(self.ls(path))
-
-    def ls(self, path: str) -> list[str]:
-        folder = f"{path.rstrip('/')}/"
-        return [name.removeprefix(folder) for name in self._files if name.startswith(folder)]
-
-    def mtime(self, path: str) -> int:
-        return 0
-
-    def size(self, path: str) -> int:
-        return 0 if self.isdir(path) else self._file(path).size
-
-    def rm(self, path: str) -> None:
-        raise PermissionError(errno.EROFS, "A source is only read", path)
-
-    def _file(self, path: str) -> SourceFile:
-        if path not in self._files:
-            raise FileNotFoundError(errno.ENOENT, "Not a part of the scene", path)
-        return self._files[path]
-
-
-class _QuietReader(RangeReader):
-    """An exception cannot pass through GDAL, so it is kept, and the file seems to end."""
-
-    def __init__(self, file: SourceFile, access: S3Access, failures: list[RemoteError]) -> None:
-        super().__init__(file.location, file.version, file.size, access)
-        self._failures = failures
-
-    def read(self, size: int = -1, /) -> bytes:
-        try:
-            return b"" if self._failures else super().read(size)
-        except RemoteError as error:
-            self._failures.append(error)
-            return b""

@@ -1,21 +1,25 @@
-"""Where a scene says it lies: in the raster itself, or in a world file, `.tab` or `.prj`."""
+"""Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
 
 import warnings
 from uuid import uuid4
 
+import numpy as np
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import ProjError
+from rasterio.control import GroundControlPoint
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader, MemoryFile
 
 from geo_assets.errors import ProjectError
 from geo_assets.project import Layer
-from geo_assets.sources.bands import Unusable
-from geo_assets.sources.footprint import Georeference
-from geo_assets.sources.opening import read_sidecar
+from geo_assets.sources.faults import Unusable
+from geo_assets.sources.georeference import Georeference
+from geo_assets.sources.globe import LONLAT, period_of
+from geo_assets.sources.netcdf import is_in_degrees
+from geo_assets.sources.opening import read_whole
 from geo_assets.sources.origins.names import sidecar_role
-from geo_assets.sources.scene import SceneFiles
+from geo_assets.sources.scene import ControlPoint, SceneFiles
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse those ourselves.
 
@@ -37,18 +41,47 @@ def georeference_of(dataset: DatasetReader, files: SceneFiles, layer: Layer) -> 
     if transform.is_identity:
         transform, beside = _from_sidecars(files, layer)
         crs = crs or beside
+    points = []
     if transform.is_identity or transform.is_degenerate:
-        if dataset.gcps[0] or dataset.rpcs:
-            raise Unusable(
-                "is placed by control points or RPCs, which is not supported.\n"
-                f"Rectify it with `gdalwarp`, or add it to exclude under {table}."
-            )
-        raise Unusable(
-            "has no georeferencing.\n"
-            f"Put its world file beside it, or add it to exclude under {table}."
+        transform, (points, crs) = Affine.identity(), dataset.gcps
+        if not points:
+            raise _unplaced(dataset, table)
+    text = crs.to_wkt(version="WKT2_2019") if crs else None
+    if not crs and dataset.driver == "netCDF" and is_in_degrees(dataset):
+        text = CRS(LONLAT).to_wkt()
+    if text is None or (text.startswith("ENGCRS") and layer.settings.crs):
+        text = _declared_crs(files, layer, table)
+    return Georeference(text, transform, dataset.width, dataset.height, _checked(points, text))
+
+
+def _unplaced(dataset: DatasetReader, table: str) -> Unusable:
+    if dataset.rpcs or dataset.tags(ns="GEOLOCATION"):
+        return Unusable(
+            "is placed by RPCs or by arrays of coordinates, which is not supported.\n"
+            f"Rectify it with `gdalwarp`, or add it to exclude under {table}."
         )
-    text = crs.to_wkt(version="WKT2_2019") if crs else _declared_crs(files, layer, table)
-    return Georeference(text, transform, dataset.width, dataset.height)
+    return Unusable(
+        f"has no georeferencing.\nPut its world file beside it, or add it to exclude under {table}."
+    )
+
+
+def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, ...]:
+    """On one side of the antimeridian, past which their x then runs."""
+    if not points:
+        return ()
+    table = np.array([(point.col, point.row, point.x, point.y) for point in points])
+    if period := period_of(crs):
+        near = table[:, 2] - period * np.rint((table[:, 2] - table[0, 2]) / period)
+        if 0 < np.ptp(near) < period / 4:  # Otherwise they do span the world.
+            table[:, 2] = near
+    if not np.isfinite(table).all() or any(
+        np.linalg.matrix_rank(pairs - pairs[0]) < 2 for pairs in (table[:, :2], table[:, 2:])
+    ):
+        raise Unusable(
+            "has control points that do not span an area.\n"
+            "Give it three or more that are not in line, or exclude it."
+        )
+    return tuple(map(tuple, table.tolist()))
 
 
 def _from_sidecars(files: SceneFiles, layer: Layer) -> tuple[Affine, CRS | None]:
@@ -56,7 +89,7 @@ def _from_sidecars(files: SceneFiles, layer: Layer) -> tuple[Affine, CRS | None]
     roles = {sidecar_role(file.name): file for file in files.sidecars}
     for role in sorted(roles, key=lambda role: (role != ".tab", role == ".wld")):
         if role in (".tab", ".wld") or role.endswith("w"):
-            text = read_sidecar(files, roles[role], layer.s3).removeprefix(b"\xef\xbb\xbf")
+            text = read_whole(files, roles[role], layer.s3).removeprefix(b"\xef\xbb\xbf")
             name, folder = "a.tab" if role == ".tab" else "a.wld", uuid4().hex
             with MemoryFile(text, folder, name), MemoryFile(None, folder, "a.tif") as stand_in:
                 stand_in.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8").close()
@@ -66,21 +99,34 @@ def _from_sidecars(files: SceneFiles, layer: Layer) -> tuple[Affine, CRS | None]
     return Affine.identity(), None
 
 
+def _from_arc_info(text: str) -> str | None:
+    """The old form, of keywords and values, which GDAL reads only beside an ASCII grid."""
+    if not text.lstrip().lower().startswith("projection"):
+        return None
+    grid, folder = b"ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n", uuid4().hex
+    with (
+        MemoryFile(text.encode(), folder, "a.prj"),
+        MemoryFile(grid, folder, "a.asc") as stand_in,
+        stand_in.open() as placed,
+    ):
+        return str(placed.crs.to_wkt()) if placed.crs else None
+
+
 def _declared_crs(files: SceneFiles, layer: Layer, table: str) -> str:
     for sidecar in files.sidecars:
         if sidecar_role(sidecar.name) == ".prj":  # GDAL does not look for one beside an image.
-            text = read_sidecar(files, sidecar, layer.s3).decode("utf-8-sig", errors="replace")
+            text = read_whole(files, sidecar, layer.s3).decode("utf-8-sig", errors="replace")
             try:
-                return CRS(text).to_wkt()
+                return CRS(_from_arc_info(text) or text).to_wkt()
             except ProjError:
                 raise Unusable(
                     f"has a {sidecar.name} that holds no coordinate system.\n"
                     f'Save it as WKT in UTF-8, or remove it and set crs = "EPSG:…" under {table}.'
                 ) from None
-    if layer.recipe.crs is None:
+    if layer.settings.crs is None:
         stem = files.rasters[0].name.rpartition(".")[0]
         raise Unusable(
             "has no coordinate system.\n"
             f'Add {stem}.prj beside it, or set crs = "EPSG:…" under {table}.'
         )
-    return CRS(layer.recipe.crs).to_wkt()
+    return CRS(layer.settings.crs).to_wkt()

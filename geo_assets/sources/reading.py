@@ -1,66 +1,93 @@
 """Reading a window of a scene as values and alpha."""
 
 from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 
+from geo_assets.colours import Legend
 from geo_assets.errors import SourceError
+from geo_assets.keys import Recipe
 from geo_assets.locations import S3Access
+from geo_assets.sources.faults import Unusable
 from geo_assets.sources.opening import OpenScene
-from geo_assets.sources.scene import Scene, SceneFiles
+from geo_assets.sources.scene import Bands, Scene, SceneFiles
+from geo_assets.sources.values import Array, Bytes, Raw, interpret
+from geo_assets.styles import Rgb
 
-Bytes = NDArray[np.uint8]
 Span = tuple[int, int]
 
 _KEPT_OPEN = 16
-_recent = OrderedDict[tuple[SceneFiles, S3Access], OpenScene]()
+_recent = OrderedDict[tuple[SceneFiles, S3Access, str | None], OpenScene]()
 
 
-def read_window(
-    scene: Scene, columns: Span, rows: Span, access: S3Access
-) -> tuple[Bytes, Bytes | None]:
-    """Values as (row, column, channel), and alpha with 0 for invalid, or None if all opaque.
+@dataclass(frozen=True, slots=True)
+class SceneReader:
+    recipe: Recipe
+    legend: Legend | None
+    access: S3Access
 
-    Raises SceneChanged rather than return pixels that the scene's digest may not describe.
-    """
-    opened = _open(scene.files, access)
-    try:
-        with opened.checked():
-            values, limits = _read(opened, scene, (rows, columns))
-    except RasterioError as error:
-        raise SourceError(
-            f"{scene.files.label} is damaged or cut short.\nDeliver it again, or exclude it."
-        ) from error
-    if nodata := scene.raster.bands.nodata:
-        differs = [values[..., channel] != value for channel, value in enumerate(nodata)]
-        limits.append(np.logical_or.reduce(differs) * np.uint8(255))
-    alpha = np.minimum.reduce(limits) if limits else None
-    return values, None if alpha is None or alpha.min() == 255 else alpha
+    def read(self, scene: Scene, columns: Span, rows: Span) -> tuple[Array, Bytes | None]:
+        """As `interpret` gives them.
+
+        Raises SceneChanged rather than return pixels that the scene's digest may not describe.
+        """
+        opened, bands = self._open(scene.files), scene.raster.bands
+        shape = rows[1] - rows[0], columns[1] - columns[0]
+        try:
+            with opened.checked():
+                raw = read_raw(opened, bands, shape, (rows, columns))
+            return interpret(raw, bands, self.recipe.style, self.legend)
+        except RasterioError as error:
+            raise SourceError(
+                f"{scene.files.label} is damaged or cut short.\nDeliver it again, or exclude it."
+            ) from error
+        except Unusable as error:
+            raise SourceError(f"{scene.files.label} {error}") from None
+        finally:
+            opened.rest()
+
+    def bytes_per_pixel(self, scene: Scene) -> int:
+        """Of what `read` returns."""
+        style = self.recipe.style
+        plain = isinstance(style, Rgb) and not style.stretch
+        return 1 + scene.raster.bands.channels * (1 if plain else 4)
+
+    def _open(self, files: SceneFiles) -> OpenScene:
+        """Kept open, so that neighbouring metatiles share decoded blocks."""
+        key = files, self.access, self.recipe.variable
+        opened = _recent.pop(key, None) or OpenScene(*key)
+        _recent[key] = opened
+        if len(_recent) > _KEPT_OPEN:
+            _recent.popitem(last=False)[1].close()
+        return opened
 
 
-def _read(opened: OpenScene, scene: Scene, window: tuple[Span, Span]) -> tuple[Bytes, list[Bytes]]:
-    bands, stacked = scene.raster.bands, len(scene.files.rasters) > 1
-    values = np.empty((*(end - start for start, end in window), len(bands.colour)), np.uint8)
-    if stacked:
+def read_raw(
+    opened: OpenScene, bands: Bands, shape: Span, window: tuple[Span, Span] | None = None
+) -> Raw:
+    """The window, or else the whole scene thinned to the shape. Use it inside `checked`."""
+    stacked, first = len(opened.files.rasters) > 1, opened.dataset()
+
+    def read_band(band: int, **into: Any) -> Any:
+        dataset, number = (opened.dataset(band - 1), 1) if stacked else (first, band)
+        return dataset.read(number, window=window, **into)
+
+    values = np.empty((*shape, len(bands.colour)), bands.dtype)
+    if stacked or len(set(first.dtypes)) > 1:
         for channel, band in enumerate(bands.colour):
-            values[..., channel] = opened.dataset(band - 1).read(1, window=window)
+            values[..., channel] = read_band(band, out_shape=shape)
     else:
-        opened.dataset().read(bands.colour, window=window, out=values.transpose(2, 0, 1))
+        first.read(bands.colour, window=window, out=values.transpose(2, 0, 1))
     limits = []
     if bands.alpha:
-        file, band = (bands.alpha - 1, 1) if stacked else (0, bands.alpha)
-        limits.append(opened.dataset(file).read(band, window=window))
+        alpha = read_band(bands.alpha, out_shape=shape)
+        if (alpha.dtype, bands.opaque) != (np.uint8, 255):
+            scaled = np.nan_to_num(alpha * np.float32(255 / bands.opaque))
+            alpha = np.rint(scaled).clip(0, 255).astype(np.uint8)
+        limits.append(alpha)
     if bands.masked:
-        limits.append(opened.dataset().read_masks(bands.colour[0], window=window))
-    return values, limits
-
-
-def _open(files: SceneFiles, access: S3Access) -> OpenScene:
-    """Kept open, so that neighbouring metatiles share decoded blocks."""
-    opened = _recent.pop((files, access), None) or OpenScene(files, access)
-    _recent[files, access] = opened
-    if len(_recent) > _KEPT_OPEN:
-        _recent.popitem(last=False)[1].close()
-    return opened
+        limits.append(first.read_masks(bands.colour[0], window=window, out_shape=shape))
+    return Raw(values, limits, first.colormap(bands.colour[0]) if bands.palette else None)

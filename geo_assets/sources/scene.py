@@ -4,10 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
+from pydantic import TypeAdapter
+
 from geo_assets.locations import shown, uri_of
+
+ControlPoint = tuple[float, ...]
+"""Column, row, x and y."""
+Depth = Literal["8-bit", "integer", "real"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +43,7 @@ class SceneFiles:
     """A raster and its sidecars, or a STAC item's assets, as a listing found them."""
 
     name: str
-    """The path under the source's folder, or the item's id. It decides the mosaic order."""
+    """The path under the source's folder, or the item's id."""
     rasters: tuple[SourceFile, ...]
     """One, or one for each band."""
     sidecars: tuple[SourceFile, ...]
@@ -50,10 +56,12 @@ class SceneFiles:
     """The URI of its STAC item."""
     dataset: UUID | None = None
     """Its record in the lineage, if an asset made it."""
+    members: tuple[SourceFile, ...] = ()
+    """The files that a VRT names, in its order, each followed by its sidecars."""
 
     @property
     def all(self) -> tuple[SourceFile, ...]:
-        return self.rasters + self.sidecars
+        return self.rasters + self.sidecars + self.members
 
     @property
     def signature(self) -> str:
@@ -72,17 +80,18 @@ class SceneFiles:
 
     def unsigned(self) -> "SceneFiles":
         """Fit to be recorded for good."""
-        rasters, sidecars = (
+        rasters, sidecars, members = (
             tuple(replace(file, location=shown(file.location)) for file in files)
-            for files in (self.rasters, self.sidecars)
+            for files in (self.rasters, self.sidecars, self.members)
         )
-        return replace(self, rasters=rasters, sidecars=sidecars)
+        return replace(self, rasters=rasters, sidecars=sidecars, members=members)
 
     def to_json(self) -> dict[str, Any]:
         times = (self.modified_at, self.written_at, self.acquired_at)
         return {
             "rasters": [*map(astuple, self.rasters)],
             "sidecars": [*map(astuple, self.sidecars)],
+            "members": [*map(astuple, self.members)],
             "times": [time and time.isoformat() for time in times],
             "item": self.item,
             "dataset": self.dataset and str(self.dataset),
@@ -90,12 +99,13 @@ class SceneFiles:
 
     @classmethod
     def from_json(cls, name: str, listed: Mapping[str, Any]) -> "SceneFiles":
-        rasters, sidecars = (
-            tuple(SourceFile(*file) for file in listed[key]) for key in ("rasters", "sidecars")
+        rasters, sidecars, members = (
+            tuple(SourceFile(*file) for file in listed[key])
+            for key in ("rasters", "sidecars", "members")
         )
         modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
-        dataset = listed["dataset"] and UUID(listed["dataset"])
-        return cls(name, rasters, sidecars, modified, written, acquired, listed["item"], dataset)
+        item, dataset = listed["item"], listed["dataset"] and UUID(listed["dataset"])
+        return cls(name, rasters, sidecars, modified, written, acquired, item, dataset, members)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,10 +127,24 @@ class Bands:
     """Which bands make the picture, and what says that a pixel is valid."""
 
     colour: tuple[int, ...]
+    dtype: str
+    """One that holds any of them."""
+    depth: Depth
+    """Of their values, once scaled."""
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    palette: bool = False
+    """Whether the colours are those of the file's palette."""
     alpha: int | None = None
-    nodata: tuple[int, ...] | None = None
-    """One value for each colour band. A pixel is nodata only if all of them match."""
+    opaque: int = 255
+    """The alpha of a pixel that hides all below."""
+    nodata: tuple[float, ...] | None = None
+    """One value for each colour band."""
     masked: bool = False
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.palette else len(self.colour)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,16 +158,19 @@ class Raster:
     srid: int | None
     transform: tuple[float, ...]
     """The six affine coefficients from pixels to the CRS."""
-    period: float | None
-    """How far x runs once round the world, in a CRS where it wraps."""
+    control_points: tuple[ControlPoint, ...]
+    """If there are any, they take the transform's place."""
+    striped: bool
     bands: Bands
     extent: str
     """Hex WKB of the ground covered, in longitude and latitude."""
     footprint: str
-    """Hex WKB of the ground covered, in the grid's CRS."""
+    """Hex WKB of the ground covered, in the grid's CRS. A cutline may leave it empty."""
     pixel_size: float
     """Of a typical pixel, in the grid's units."""
     largest_pixel: float
+    ground_size: float
+    """Of a typical pixel, in metres."""
     acquired: str | None = None
     """The time in its tags, in ISO 8601."""
 
@@ -152,15 +179,10 @@ class Raster:
 
     @classmethod
     def from_json(cls, facts: Mapping[str, Any]) -> "Raster":
-        bands = facts["bands"]
-        nodata = bands["nodata"] and tuple(bands["nodata"])
-        return cls(
-            **{
-                **facts,
-                "transform": tuple(facts["transform"]),
-                "bands": Bands(tuple(bands["colour"]), bands["alpha"], nodata, bands["masked"]),
-            }
-        )
+        return _RASTER.validate_python(facts)
+
+
+_RASTER = TypeAdapter(Raster)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.progress import Task
 from geo_assets.project import Layer
 from geo_assets.sources.digests import digest_of
+from geo_assets.sources.faults import Unmeasured
+from geo_assets.sources.fitting import misfits
 from geo_assets.sources.inspection import inspect_scene
+from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.placing import check_crs_setting
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
-
-T = TypeVar("T")
+from geo_assets.styles import lacks_range
 
 _HASHING_THREADS = 4
 
 
 def inspect_scenes(layer: Layer, listing: list[SceneFiles]) -> list[Raster]:
     """What the layer's scenes are, without hashing them."""
-    return _each(layer, listing, lambda files: inspect_scene(files, layer))
+    unhashed = _each(layer, listing, lambda files: Scene(files, b"", inspect_scene(files, layer)))
+    return [scene.raster for scene in unhashed]
 
 
 def survey_scenes(
@@ -31,7 +33,12 @@ def survey_scenes(
     rehash: bool = False,
     reinspect: bool = False,
 ) -> list[Scene]:
-    """The listed scenes, or a SourceError that names every one at fault."""
+    """The listed scenes in mosaic order, or a SourceError that names every one at fault.
+
+    It is Unmeasured if the layer has yet to be measured for a setting that it needs.
+    """
+    if layer.measured is None and lacks_range(layer.settings.style):
+        raise Unmeasured(f"The style of {layer.name} has no range.\nGive it one.")
     before = {scene.name: scene for scene in known}
 
     def observe(files: SceneFiles) -> Scene:
@@ -49,22 +56,27 @@ def survey_scenes(
             was = before[files.name].files if files.name in before else None
             if rehash or not was or (was.label, was.signature) != (files.label, files.signature):
                 hashing[files.name] = pool.submit(digest_of, files, layer.s3, was, rehash=rehash)
-        return _each(layer, listing, observe)
+        return in_mosaic_order(_each(layer, listing, observe), layer.settings.order)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _each(layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], T]) -> list[T]:
+def _each(
+    layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], Scene]
+) -> list[Scene]:
     """Goes on past a fault, so that one run names them all."""
     check_crs_setting(layer)
     task = Task(f"Reading the scenes of {layer.name}", len(listing))
-    results, faults = [], []
+    results, faults = list[Scene](), list[str]()
     for files in listing:
         try:
             results.append(read(files))
         except SceneChanged:
             raise
         except SourceError as error:
+            if isinstance(error, Unmeasured) and layer.measured is None:
+                task.advance(len(listing) - len(results) - len(faults))
+                raise
             faults.append(str(error))
         except OSError as error:
             faults.append(
@@ -72,7 +84,10 @@ def _each(layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], 
                 "Restore it, or give this user the right to read it."
             )
         task.advance()
-    if faults:
+    palettes = any(scene.raster.bands.palette for scene in results)
+    if palettes and layer.settings.style is None and layer.measured is None:
+        raise Unmeasured(f"Layer {layer.name} has palettes, and no style.\nGive it one.")
+    if faults := faults + misfits(layer, results):
         summary = f"{len(faults)} scenes of {layer.name} cannot be used. Nothing was changed."
         raise SourceError("\n\n".join(faults if len(faults) == 1 else [summary, *faults]))
     return results

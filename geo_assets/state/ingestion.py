@@ -1,13 +1,14 @@
 """Recording an observation: as a new revision with its pending work, if anything differs."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 
 from psycopg.types.json import Jsonb
 
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
 from geo_assets.lineage.records import last_correction
-from geo_assets.lineage.rows import Author, scene_input, scene_row
+from geo_assets.lineage.references import reference_facts, reference_id, references_of
+from geo_assets.lineage.rows import Author, scene_input, scene_row, source_row
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, one, query, run
@@ -31,6 +32,7 @@ def ingest(
     """Observe the layer's source. Returns the head revision's number, and what was seen."""
     copy_journal(connection, store)  # Which notices a lost store or database.
     with holding(connection, ingest_lock(layer.name)):
+        layer = layer.pinned()  # So that the fingerprint is of what was observed.
         seen = observe(connection, layer, rehash=rehash, settle=settle)
         if not allow_withdrawal:
             seen.refuse_mass_withdrawal()
@@ -70,15 +72,40 @@ def _open_revision(connection: Connection, seen: Observation, number: int, autho
         **asdict(author),
     }
     sources, changes = _scene_rows(connection, seen, number)
+    files, references = _reference_rows(connection, seen, number)
     rows: dict[str, list[Row]] = {
         "recipe": [] if known else [{"version": recipe.digest(), "settings": recipe.settings()}],
         "revision": [revision],
-        "source": sources,
+        "source": _unknown(connection, sources + files),
         "scene_change": changes,
+        "reference": references,
     }
     changed = {change["name"] for change in changes}
-    files = {one.name: one.files.unsigned().to_json() for one in seen.scenes if one.name in changed}
-    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at, files=files)
+    listed = {s.name: s.files.unsigned().to_json() for s in seen.scenes if s.name in changed}
+    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at, files=listed)
+
+
+def _unknown(connection: Connection, sources: list[Row]) -> list[Row]:
+    rows = {row["id"]: row for row in sources}
+    for known in run(connection, "known_sources", ids=list(rows)):
+        del rows[known.id]
+    return list(rows.values())
+
+
+def _reference_rows(
+    connection: Connection, seen: Observation, number: int
+) -> tuple[list[Row], list[Row]]:
+    """For `source` and for `reference`."""
+    layer, sources, references = seen.layer, [], list[Row]()
+    before = references_of(connection, layer.name, number - 1)
+    for kind, file in layer.references.items():
+        facts = reference_facts(kind, file, layer.recipe.load_grid())
+        id_ = reference_id(facts)
+        if (was := before.get(kind)) and was.uri == facts.uri:
+            facts = replace(facts, supersedes=last_correction(connection, was.id))
+        sources.append(source_row(id_, facts, seen.observed_at))
+        references.append({"layer": layer.name, "revision": number, "kind": kind, "source_id": id_})
+    return sources, references
 
 
 def _scene_rows(
@@ -106,9 +133,8 @@ def _scene_rows(
                 supersedes = before[scene.name].id if corrects else None
                 supersedes = last_correction(connection, supersedes)
                 sources[new.id] = scene_row(scene, seen.observed_at, supersedes)
-            changes.append({**change, **new.column, "facts": scene.raster.to_json()})
-    for row in run(connection, "known_sources", ids=list(sources)):
-        del sources[row.id]
+            facts = {"facts": scene.raster.to_json(), "acquired_at": scene.acquired_at}
+            changes.append({**change, **new.column, **facts})
     return list(sources.values()), changes
 
 

@@ -8,7 +8,8 @@ from uuid import UUID
 
 from geo_assets.grid import Grid, Tile
 from geo_assets.lineage.manifest import TileVersion
-from geo_assets.sources.footprint import lonlat_bounds
+from geo_assets.lineage.rows import as_ewkb
+from geo_assets.sources.footprint import has_square_tiles, lonlat_bounds, lonlat_outline
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.tiling.content import Content
@@ -94,8 +95,19 @@ def point_ledger(
     connection: Connection, layer: str, grid: Grid, versions: Sequence[Pointer]
 ) -> None:
     """At the versions, for tiles that it does not have."""
-    bounds = lonlat_bounds([one.tile for one in versions], grid).tolist()
     with connection.cursor().copy(query("copy_tiles")) as copy:
-        copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", *["float8"] * 4])
-        for (tile, built_at, empty), box in zip(versions, bounds, strict=True):
-            copy.write_row((layer, *tile, built_at, empty, *box))
+        # In binary, PostGIS reads a geometry as the bytes of its EWKB.
+        copy.set_types(
+            ["text", "int2", "int4", "int4", "timestamptz", "bool", *["float8"] * 4, "bytea"]
+        )
+        places = _places([one.tile for one in versions], grid)
+        for (tile, built_at, empty), place in zip(versions, places, strict=True):
+            copy.write_row((layer, *tile, built_at, empty, *place))
+
+
+def _places(tiles: Sequence[Tile], grid: Grid) -> list[tuple[object, ...]]:
+    """The bounds of each, and its outline where that is not their box."""
+    if has_square_tiles(grid):
+        return [(*box, None) for box in lonlat_bounds(tiles, grid).tolist()]
+    outlines = (lonlat_outline(tile, grid) for tile in tiles)
+    return [(*outline.bounds, bytes.fromhex(as_ewkb(outline))) for outline in outlines]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from geo_assets.grid import Tile
+from geo_assets.keys import EXTENSIONS
 from geo_assets.sql import Connection, run
 from geo_assets.store import Store, has_map, objects_of
 
@@ -51,7 +52,8 @@ class Needs:
         where = {"layer": self._layer, "releases": self._releases, "z": z, "x": x}
         for row in run(self._connection, "versions_needed", **where):
             tile, mapped = Tile(z, x, row.y), has_map(len(row.used), row.valid_px_pct)
-            names = objects_of(self._layer, tile, row.work_key, row.format, row.top_zoom, mapped)
+            extension = EXTENSIONS[row.format]
+            names = objects_of(self._layer, tile, row.work_key, extension, row.top_zoom, mapped)
             needed = found.setdefault(row.work_key, Needed(tile, row.sha256, row.size, names))
             needed.in_ledger |= row.is_newest
             needed.releases += row.releases

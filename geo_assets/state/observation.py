@@ -9,7 +9,6 @@ from geo_assets.project import Layer
 from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
 from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.scene import Scene
-from geo_assets.sources.survey import survey_scenes
 from geo_assets.sql import Connection
 from geo_assets.state.datasets import products_of
 from geo_assets.state.pending import with_overviews
@@ -17,11 +16,13 @@ from geo_assets.state.reconciling import all_work
 from geo_assets.state.revisions import Revision, find_head
 from geo_assets.tiling.coverage import Coverage
 from geo_assets.tiling.layout import choose_layout
+from geo_assets.tiling.preparation import prepare
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
     layer: Layer
+    """With its references pinned, and with any settings that had to be measured."""
     head: Revision | None
     scenes: list[Scene]
     layout: Layout
@@ -59,11 +60,10 @@ def observe(
 ) -> Observation:
     head = find_head(connection, layer.name)
     known = head.scenes if head else []
-    reinspect = head is not None and head.recipe != layer.recipe
     listing = list_scenes(layer, products_of(connection, layer))
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
-    scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
+    layer, scenes = prepare(layer, listing, known, head.recipe if head else None, rehash=rehash)
     layout = choose_layout(layer, [scene.raster for scene in scenes])
     return Observation(
         layer, head, scenes, layout, compare_scenes(known, scenes), datetime.now(UTC)

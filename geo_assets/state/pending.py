@@ -54,7 +54,7 @@ def ask_again(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None
     """Inside a transaction, make the work that holds the tiles pending for the newest revision."""
     run(connection, "lock_head", layer=layer)
     head = one(connection, "head_revision", layer=layer)
-    layout = Layout(head.min_zoom, head.top_zoom, head.block_zoom)
+    layout = Layout(head.min_zoom, head.top_zoom, head.block_zoom, head.mosaic_order)
     work = with_overviews(set(map(layout.work_of, tiles)), layout)
     add_pending(connection, layer, head.number, layout, work)
 

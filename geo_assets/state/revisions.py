@@ -7,7 +7,9 @@ from functools import cached_property
 from geo_assets.errors import BuildError
 from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
+from geo_assets.lineage.references import references_of
 from geo_assets.lineage.rows import Input
+from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
 from geo_assets.sql import Connection, run, snapshot
 from geo_assets.tiling.plan import Planner
@@ -23,6 +25,7 @@ class Revision:
     """In mosaic order."""
     inputs: Sequence[Input]
     """Each scene's record in the lineage."""
+    references: Sequence[Input]
 
     @cached_property
     def planner(self) -> Planner:
@@ -33,24 +36,26 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
     """The layer's newest revision, if it has any."""
     with snapshot(connection):
         head = run(connection, "head_revision", layer=layer).fetchone()
-        rows = sorted(run(connection, "current_scenes", layer=layer), key=lambda row: row.name)
-    if head is None:
-        return None
-    scenes = [
-        Scene(
-            SceneFiles.from_json(row.name, row.files),
-            row.sha256,
-            Raster.from_json(row.facts),
-        )
-        for row in rows
-    ]
+        if head is None:
+            return None
+        rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
+        references = references_of(connection, layer, head.number)
+    unordered = (
+        Scene(SceneFiles.from_json(name, row.files), row.sha256, Raster.from_json(row.facts))
+        for name, row in rows.items()
+    )
+    scenes = in_mosaic_order(unordered, head.mosaic_order)
     return Revision(
         layer,
         head.number,
         Recipe.from_settings(head.settings),
-        Layout(head.min_zoom, head.top_zoom, head.block_zoom),
+        Layout(head.min_zoom, head.top_zoom, head.block_zoom, head.mosaic_order),
         scenes,
-        [Input("source" if r.source_id else "dataset", r.source_id or r.dataset_id) for r in rows],
+        [
+            Input("source" if row.source_id else "dataset", row.source_id or row.dataset_id)
+            for row in (rows[scene.name] for scene in scenes)
+        ],
+        [Input("source", row.id, "reference") for row in references.values()],
     )
 
 

@@ -73,7 +73,7 @@ def _serve(connection: Connection, layer: str, number: int | None, author: Autho
 
 def _first_lost(connection: Connection, store: Store, release: Release) -> str | None:
     """Among the pictures that may differ from the served release's."""
-    layer, extension = release.layer, release.recipe.format
+    layer, extension = release.layer, release.recipe.extension
     after, until = sorted([release.number, standing_of(connection, layer).release or 0])
 
     def is_whole(name: str, row: Any) -> bool:

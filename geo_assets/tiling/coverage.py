@@ -1,13 +1,15 @@
 """Which tiles a scene touches: those within the resampling margin of its footprint."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import shapely
 
-from geo_assets.grid import Bounds, Grid, Layout, Tile, load_grid
+from geo_assets.grid import Bounds, Grid, Layout, Tile
 from geo_assets.keys import Recipe
 from geo_assets.render.placement import KERNEL_RADIUS
+from geo_assets.render.relief import halo_of
 from geo_assets.sources.scene import Scene
 
 
@@ -15,13 +17,14 @@ class Coverage:
     """The footprints of some scenes, which are known by their positions in the sequence."""
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
-        self.grid = load_grid(recipe.grid, recipe.tile_size)
+        self.grid = recipe.load_grid()
         self._layout = layout
         self._footprints = shapely.from_wkb([scene.raster.footprint for scene in scenes])
         shapely.prepare(self._footprints)
         pixels = np.array([scene.raster.largest_pixel for scene in scenes])
         tile_pixel = self.grid.pixel_size(layout.top_zoom)
         self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
+        self._margins += math.sqrt(2) * halo_of(recipe.style) * tile_pixel
         self._bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
         self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
 
@@ -32,9 +35,10 @@ class Coverage:
 
     def blocks(self) -> set[Tile]:
         """Every block that any of the scenes touches."""
-        root = Tile(0, 0, 0)
+        roots = [Tile(0, x, y) for x, y in np.ndindex(self.grid.shape(0))]
         return {
             block
+            for root in roots
             for scene in range(len(self._footprints))
             for block in self._touched(scene, root, self._layout.block_zoom)
         }

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import shapely
 
 from geo_assets.errors import ProjectError
-from geo_assets.grid import MAX_ZOOM, Layout, load_grid, metatile_zoom
+from geo_assets.grid import MAX_ZOOM, Layout, metatile_zoom
 from geo_assets.project import Layer
-from geo_assets.render.placement import MAX_FAST_REDUCTION
+from geo_assets.render.warp import MAX_PLAIN_REDUCTION
 from geo_assets.sources.scene import Raster
 
 USUAL_BLOCKS = 2_000
@@ -24,9 +24,16 @@ MAX_BLOCK_LEVELS = 9
 
 def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
     """The project file's choices, and measurements of the scenes for what it leaves open."""
-    settings, recipe = layer.settings, layer.recipe
-    grid = load_grid(recipe.grid, recipe.tile_size)
-    ground = shapely.union_all(shapely.from_wkb([raster.footprint for raster in rasters]))
+    settings, grid = layer.settings, layer.recipe.load_grid()
+    first = grid.matrices.min_zoom
+    footprints = shapely.from_wkb([raster.footprint for raster in rasters])
+    rasters = [raster for raster, one in zip(rasters, footprints, strict=True) if not one.is_empty]
+    ground = shapely.union_all(footprints)
+    if not rasters:
+        raise ProjectError(
+            f"No scene of {layer.name} lies inside its cutline.\n"
+            f"Correct cutline under [layers.{layer.name}], or the coordinate system of its file."
+        )
 
     def tiles_at(zoom: int) -> float:
         return ground.area / grid.span(zoom) ** 2
@@ -34,11 +41,15 @@ def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
     if settings.zoom:
         lowest, top = settings.zoom
     else:
-        finest = min(raster.pixel_size for raster in rasters) * MAX_FAST_REDUCTION
-        top = min(max(math.ceil(math.log2(grid.pixel_size(0) / finest)), 0), MAX_ZOOM)
+        finest = min(raster.pixel_size for raster in rasters) * MAX_PLAIN_REDUCTION
+        top = min(max(math.ceil(math.log2(grid.pixel_size(0) / finest)), first), MAX_ZOOM)
         west, south, east, north = ground.bounds
-        whole_view = math.floor(math.log2(grid.width / max(east - west, north - south)))
-        lowest = min(max(whole_view, 0), top)
+        whole_view = math.floor(math.log2(grid.span(0) / max(east - west, north - south)))
+        lowest = min(max(whole_view, first), top)
+    if lowest < first:
+        raise ProjectError(
+            f"{grid.name} has no zoom {lowest}.\nStart zoom under [layers.{layer.name}] at {first}."
+        )
     if tiles_at(top) > MAX_TILES:
         raise ProjectError(
             f"Layer {layer.name} would have {tiles_at(top):,.0f} tiles at zoom {top}; the limit "
@@ -63,7 +74,7 @@ def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
             f"Layer {layer.name} would have {tiles_at(block_zoom):,.0f} blocks; the limit is "
             f"{MAX_BLOCKS:,}.\nLower block_zoom under [layers.{layer.name}], or remove it."
         )
-    return Layout(lowest, top, block_zoom)
+    return Layout(lowest, top, block_zoom, settings.order)
 
 
 def _most_pixels(rasters: Sequence[Raster], span: float) -> float:

@@ -1,32 +1,35 @@
 """Rendering one metatile: the work that a worker process is given."""
 
-from collections.abc import Generator, Iterator, Mapping
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial, reduce
+from operator import or_
 
+import numpy as np
+import shapely
 from affine import Affine
+from rasterio.features import geometry_mask
+from shapely import MultiPolygon
 
-from geo_assets.gdal import gdal_settings
 from geo_assets.grid import Bounds, Grid, Tile
-from geo_assets.keys import Resampling
-from geo_assets.locations import S3Access
 from geo_assets.render.downsample import downsample
-from geo_assets.render.mosaic import composite
+from geo_assets.render.mosaic import Mosaic, composite
 from geo_assets.render.patch import Patch
 from geo_assets.render.pixels import Mask, Pixels
-from geo_assets.render.placement import Frame, Placement, Window, place
-from geo_assets.sources.footprint import transformer
-from geo_assets.sources.reading import read_window
+from geo_assets.render.placement import Canvas, Frame, Placement, place
+from geo_assets.render.planes import Source
+from geo_assets.render.relief import halo_of, with_slopes
+from geo_assets.render.window import Window
+from geo_assets.sources.georeference import Georeference
+from geo_assets.sources.globe import LONLAT, polygons_of, transformer
+from geo_assets.sources.opening import reading_settings
+from geo_assets.sources.reading import SceneReader
 from geo_assets.sources.scene import Scene
 from geo_assets.store import has_map
+from geo_assets.styles import Hillshade, Terrain
 
-_GDAL: dict[str, Any] = {
-    "GDAL_CACHEMAX": 64 << 20,
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
-    "INSERT_CENTER_LONG": False,  # Placements do the wrapping at 180°.
-}
-_WINDOW_BYTES = 96 << 20
+_WINDOW_BYTES = 128 << 20
 """For the scenes' windows over a metatile. Those that do not fit are read tile by tile."""
 
 
@@ -47,10 +50,10 @@ class Metatile:
 
     root: Tile
     grid: Grid
-    resampling: Resampling
     top_tiles: Mapping[Tile, tuple[int, ...]]
     scenes: Mapping[int, tuple[Scene, Bounds]]
-    access: S3Access
+    reader: SceneReader
+    cutline: MultiPolygon | None
 
     def render(self) -> Iterator[RenderedTile]:
         """Every tile, children first. Raises SceneChanged rather than yield suspect pixels."""
@@ -72,26 +75,60 @@ class Metatile:
                 for child in tile.children():
                     children.append((yield from descend(child)))
                 used = frozenset[int]().union(*(child.used for child in children))
-                rendered = RenderedTile(tile, downsample([one.pixels for one in children]), used)
+                pixels = downsample([one.pixels for one in children], self.reader.recipe.style)
+                rendered = RenderedTile(tile, pixels, used)
             yield rendered
             return rendered
 
-        with gdal_settings(**_GDAL):
+        with reading_settings():
             yield from descend(self.root)
 
+    @property
+    def is_surface(self) -> bool:
+        return isinstance(self.reader.recipe.style, Hillshade | Terrain)
+
+    def canvas(self, tile: Tile) -> Canvas:
+        return Canvas.of(tile, self.grid, halo_of(self.reader.recipe.style))
+
     def _top_tile(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> RenderedTile:
-        room = _WINDOW_BYTES - sum(reader.held for reader in readers.values())
-        patches = (
-            (number, patch)
-            for number in reversed(self.top_tiles[tile])
-            for patch in readers[number].patches(tile, room)
-        )
-        mosaic = composite(patches, self.resampling)
+        if self.cutline is None:
+            mosaic = self._mosaic(tile, readers)
+        elif (inside := self._inside(self.cutline, tile)).any():
+            mosaic = self._mosaic(tile, readers)
+            mosaic = mosaic if mosaic is None or inside.all() else mosaic.within(inside)
+        else:
+            mosaic = None
         if mosaic is None:
             return RenderedTile(tile, None)
         masks = [mask for _, mask in sorted(mosaic.gave.items()) if mask is not None]
         contributors = masks if has_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
         return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.gave), contributors)
+
+    def _mosaic(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> Mosaic | None:
+        def room() -> int:
+            return _WINDOW_BYTES - sum(reader.held for reader in readers.values())
+
+        patches = (
+            (number, patch)
+            for number in reversed(self.top_tiles[tile])
+            for patch in readers[number].patches(tile, room)
+        )
+        recipe = self.reader.recipe
+        mosaic = composite(patches, recipe.resampling, surface=self.is_surface)
+        if mosaic and isinstance(recipe.style, Hillshade):
+            return with_slopes(mosaic, self.canvas(tile), transformer(self.grid.crs, LONLAT))
+        return mosaic
+
+    def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
+        """The pixels whose centres the cutline holds."""
+        box, (left, top, pixel, size) = (
+            shapely.box(*self.grid.bounds(tile)),
+            Canvas.of(tile, self.grid),
+        )
+        if (whole := cutline.covers(box)) or (part := polygons_of(cutline & box)).is_empty:
+            return np.full((size, size), whole)
+        transform = Affine(pixel, 0, left, 0, -pixel, top)
+        return np.asarray(geometry_mask([part], (size, size), transform, invert=True))
 
 
 class _Reader:
@@ -101,31 +138,26 @@ class _Reader:
         self._metatile, self._number = metatile, number
         self._scene, bounds = metatile.scenes[number]
         raster = self._scene.raster
-        self._frame = Frame(
-            raster.crs,
-            Affine(*raster.transform),
-            Window(0, 0, raster.width, raster.height),
-            raster.period,
-            bounds,
-            transformer(metatile.grid.crs, raster.crs).transform,
-        )
+        where, pixels = Georeference.of(raster), Window(0, 0, raster.width, raster.height)
+        self._frame = Frame(pixels, partial(where.locate, metatile.grid.crs), where.lap, bounds)
         self._placements: dict[Tile, list[Placement]] | None = None
         self._kept: tuple[Window, Pixels] | None = None
+        self.held = 0
+        """The bytes that it keeps."""
 
-    @property
-    def held(self) -> int:
-        return self._kept[1].values.nbytes if self._kept else 0
-
-    def patches(self, tile: Tile, room: int) -> list[Patch]:
+    def patches(self, tile: Tile, room: Callable[[], int]) -> list[Patch]:
         if self._placements is None:
             self._placements = self._place_all()
-            self._keep_window([one for many in self._placements.values() for one in many], room)
-        return [Patch(one, self._frame.pixels, self._read) for one in self._placements[tile]]
+            self._keep_window([one for many in self._placements.values() for one in many], room())
+        source = Source(self._frame.pixels, self._read, self._scene.raster.striped)
+        resampling = self._metatile.reader.recipe.resampling
+        return [Patch(one, source, resampling) for one in self._placements[tile]]
 
     def _place_all(self) -> dict[Tile, list[Placement]]:
         metatile = self._metatile
+        resampling, precise = metatile.reader.recipe.resampling, metatile.is_surface
         return {
-            tile: list(place(self._frame, tile, metatile.grid, metatile.resampling))
+            tile: list(place(self._frame, metatile.canvas(tile), resampling, precise=precise))
             for tile, scenes in metatile.top_tiles.items()
             if self._number in scenes
         }
@@ -133,17 +165,14 @@ class _Reader:
     def _keep_window(self, placements: list[Placement], room: int) -> None:
         if not placements:
             return
-        window = placements[0].window
-        for placement in placements:
-            window |= placement.window
-        window &= self._frame.pixels
-        rows, columns = window.shape
-        if 4 * rows * columns <= room:
-            self._kept = window, self._read(window)
+        window = reduce(or_, (placement.window for placement in placements)) & self._frame.pixels
+        size = math.prod(window.shape) * self._metatile.reader.bytes_per_pixel(self._scene)
+        if size <= room:
+            self._kept, self.held = (window, self._read(window)), size
 
     def _read(self, window: Window) -> Pixels:
         if self._kept:
             kept, pixels = self._kept
             return pixels.crop(*window.within(kept))
         columns, rows = (window.left, window.right), (window.top, window.bottom)
-        return Pixels(*read_window(self._scene, columns, rows, self._metatile.access))
+        return Pixels(*self._metatile.reader.read(self._scene, columns, rows))

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import shapely
+
 from geo_assets import keys
 from geo_assets.grid import Layout, Tile
 from geo_assets.keys import Recipe
-from geo_assets.locations import S3Access
+from geo_assets.sources.globe import polygons_of
 from geo_assets.sources.scene import Scene
 from geo_assets.tiling.coverage import Coverage
+from geo_assets.tiling.materials import Materials
 from geo_assets.tiling.metatile import Metatile
 
 
@@ -45,13 +48,13 @@ class Planner:
             plan |= level
         return plan
 
-    def metatiles(self, plan: Plan, access: S3Access) -> dict[Tile, Metatile]:
+    def metatiles(self, plan: Plan, materials: Materials) -> dict[Tile, Metatile]:
         """What renders a block's plan, by root."""
         groups: defaultdict[Tile, dict[Tile, tuple[int, ...]]] = defaultdict(dict)
         for tile, planned in plan.items():
             if tile.z == self.layout.top_zoom:
                 groups[tile.ancestor(self.layout.metatile_zoom)][tile] = planned.scenes
-        return {root: self._metatile(root, tiles, access) for root, tiles in groups.items()}
+        return {root: self._metatile(root, tiles, materials) for root, tiles in groups.items()}
 
     def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
         """Those of the tiles that should exist, given the work keys of their children."""
@@ -62,13 +65,16 @@ class Planner:
         }
 
     def _metatile(
-        self, root: Tile, tiles: Mapping[Tile, tuple[int, ...]], access: S3Access
+        self, root: Tile, tiles: Mapping[Tile, tuple[int, ...]], materials: Materials
     ) -> Metatile:
         scenes = {
             number: (self.scenes[number], self.coverage.bounds(number))
             for number in set[int]().union(*tiles.values())
         }
-        return Metatile(root, self.coverage.grid, self.recipe.resampling, tiles, scenes, access)
+        grid, cutline = self.coverage.grid, materials.cutline
+        if cutline is not None:
+            cutline = polygons_of(cutline & shapely.box(*grid.bounds(root)))
+        return Metatile(root, grid, tiles, scenes, materials.reader, cutline)
 
     def _parents(self, level: Plan, zoom: int) -> Plan:
         work_keys = {tile: planned.work_key for tile, planned in level.items()}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from geo_assets.files import DRAFT
+from geo_assets.keys import EXTENSIONS
 from geo_assets.lineage import journal
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, run
@@ -29,7 +30,7 @@ from geo_assets.store import (
 _DIGEST = "[0-9a-f]{64}"
 _COLUMN = re.compile(r"layers/[^/]+/\w+/([12]?[0-9])/([0-9]{1,9})")
 _OURS = re.compile(
-    rf"{_COLUMN.pattern}/[0-9]+-{_DIGEST}\.(png|npz\.zst)"
+    rf"{_COLUMN.pattern}/[0-9]+-{_DIGEST}\.({'|'.join(EXTENSIONS.values())}|npz\.zst)"
     rf"|{MANIFESTS}/[^/]+/{_DIGEST}\.json"
     rf"|{DATASETS}/[^/]+/{_DIGEST}/{_DIGEST}(\.[^/]+)?"
     rf"|.*/{DRAFT.pattern}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from geo_assets.errors import ProjectError
+from geo_assets.errors import ProjectError, SourceError
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, query, run
@@ -98,6 +98,6 @@ def _is_set_up_as(head: Revision, layer: Layer) -> bool:
     """Whether the project file still asks for the head's recipe and layout."""
     try:
         layout = choose_layout(layer, [scene.raster for scene in head.scenes])
-    except ProjectError:
+        return (layer.recipe, layout) == (head.recipe, head.layout)
+    except (ProjectError, SourceError):
         return False
-    return (layer.recipe, layout) == (head.recipe, head.layout)

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geo_assets.errors import ProjectError
-from geo_assets.grid import Layout, Tile, load_grid
+from geo_assets.grid import Layout, Tile
+from geo_assets.keys import Recipe
 from tests.support.pictures import planner_of
 from tests.support.scenes import RED, flat, placed, write_scene
 
@@ -18,7 +19,7 @@ tiles = st.integers(1, 22).flatmap(
 @given(tiles)
 def test_addresses_agree_with_morecantile(tile):
     theirs = morecantile.Tile(tile.x, tile.y, tile.z)
-    bounds = load_grid("WebMercatorQuad", 256).bounds(tile)
+    bounds = Recipe().load_grid().bounds(tile)
     assert bounds == pytest.approx(tuple(MERCATOR.xy_bounds(theirs)), abs=1e-5)
     assert set(tile.children()) == {Tile(c.z, c.x, c.y) for c in MERCATOR.children(theirs)}
     assert tile.morton() == int(MERCATOR.quadkey(theirs), 4)

@@ -8,7 +8,7 @@ from affine import Affine
 from rasterio.merge import merge
 from rasterio.warp import transform as transform_points
 
-from tests.support.pictures import gdal_warp, render, stitch
+from tests.support.pictures import colours, gdal_warp, render, stitch
 from tests.support.scenes import (
     BLUE,
     GREEN,
@@ -28,10 +28,6 @@ RESAMPLINGS = ["nearest", "bilinear", "cubic"]
 
 def utm(column=0, row=0):
     return Affine(100, 0, 300_000 + 100 * column, 0, -100, 5_800_000 - 100 * row)
-
-
-def colours(picture):
-    return {tuple(pixel) for pixel in np.unique(picture[picture[..., 3] > 0][:, :3], axis=0)}
 
 
 @pytest.mark.parametrize("resampling", RESAMPLINGS)
@@ -169,14 +165,6 @@ def test_the_last_scene_by_name_is_on_top_and_its_holes_show_the_next(tmp_path):
     picture = render(tmp_path, **TOP)[tile_at()]
     assert (picture[:39, :100] == (*GREEN, 255)).all()
     assert (picture[41:59, 41:59] == (*RED, 255)).all()
-
-
-def test_grey_and_colour_scenes_mix(tmp_path):
-    write_scene(tmp_path / "a.tif", flat((70,), 300))
-    write_scene(tmp_path / "b.tif", flat(RED), placed(300, 0))
-    tiles = render(tmp_path, **TOP)
-    assert colours(tiles[tile_at()]) == {(70, 70, 70)}
-    assert colours(tiles[tile_at(1)]) == colours(tiles[tile_at(zoom=9)]) == {(70, 70, 70), RED}
 
 
 def test_bands_chooses_and_orders_the_channels(tmp_path):

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+from geo_assets.render.encoding import decode
 from geo_assets.render.pixels import Pixels
-from geo_assets.render.png import decode_png, encode_png
+from geo_assets.render.png import encode_png
 
 images = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4)))
 
@@ -21,7 +22,7 @@ def test_another_decoder_reads_back_every_pixel(image):
     png = encode_png(pixels_of(image))
     Image.open(io.BytesIO(png)).verify()
     assert np.array_equal(np.atleast_3d(Image.open(io.BytesIO(png))), image)
-    assert np.array_equal(decode_png(png).rgba(), pixels_of(image).rgba())
+    assert np.array_equal(decode(png).rgba(), pixels_of(image).rgba())
 
 
 def test_the_filter_is_right_for_every_three_neighbours():

@@ -4,22 +4,18 @@ import os
 
 import numpy as np
 import pytest
-import rasterio
 import shapely
 from PIL import Image
 from pyproj import CRS
-from rasterio.control import GroundControlPoint
 
 from geo_assets.errors import SceneChanged, SourceError
-from geo_assets.locations import S3Access
 from geo_assets.sources.listing import list_scenes
-from tests.support.pictures import layer_of, planner_of, render
+from tests.support.pictures import layer_of, planner_of, prepared, refusal, render
 from tests.support.scenes import (
     BLUE,
     RED,
     flat,
     placed,
-    public_data,
     texture,
     tile_at,
     write_scene,
@@ -35,12 +31,6 @@ def touch(folder, *names):
 
 def names(source, **settings):
     return [files.name for files in list_scenes(layer_of(source, **settings))]
-
-
-def refusal(source, **settings):
-    with pytest.raises(SourceError) as caught:
-        render(source, **settings)
-    return str(caught.value)
 
 
 def test_rasters_are_found_under_any_name_and_clutter_is_not(tmp_path):
@@ -87,11 +77,7 @@ def test_every_unusable_file_is_listed_at_once(tmp_path):
 @pytest.mark.parametrize(
     ("pixels", "profile", "cause"),
     [
-        (flat(RED).astype(np.uint16), {}, "holds uint16 values"),
-        (flat((1,)).astype(np.float32), {}, "holds float32 values"),
-        (flat((1,)), {"nbits": 1}, "1-bit|palette"),
-        (flat((1,)), {"photometric": "palette"}, "has a palette"),
-        (flat((1, 2, 3, 4)), {"photometric": "minisblack"}, "band 4 is not tagged as alpha"),
+        (flat((1,)).astype(np.complex64), {}, "complex numbers"),
         (flat(RED), {"crs": None}, "has no coordinate system"),
         (flat(RED), {"crs": "EPSG:4326"}, "off the Earth"),
     ],
@@ -100,28 +86,6 @@ def test_a_kind_that_cannot_be_drawn_is_refused_by_name(tmp_path, pixels, profil
     write_scene(tmp_path / "odd.tif", pixels, **profile)
     with pytest.raises(SourceError, match=rf"odd\.tif .*({cause}).*\n."):
         render(tmp_path)
-
-
-def test_infrared_that_is_tagged_as_alpha_is_refused(tmp_path):
-    noise = np.random.default_rng(0).integers(30, 220, (100, 100, 4), np.uint8)
-    write_scene(tmp_path / "a.tif", noise, alpha="yes", photometric="rgb")
-    assert "looks like near infrared" in refusal(tmp_path)
-    assert (render(tmp_path, bands=[1, 2, 3])[tile_at()][:100, :100, 3] == 255).all()
-
-
-def test_control_points_are_refused(tmp_path):
-    points = [GroundControlPoint(row, col, col, -row) for row, col in np.ndindex(2, 2)]
-    profile = {"width": 2, "height": 2, "count": 1, "dtype": "uint8", "crs": "EPSG:4326"}
-    with rasterio.open(tmp_path / "a.tif", "w", gcps=points, **profile):
-        pass
-    assert "control points" in refusal(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "name", ["dem_new_zealand", "naip_rgbn", "nlcd_zion", "oisst_0_360", "sentinel2_jp2"]
-)
-def test_real_rasters_of_other_kinds_are_refused_by_name(name):
-    assert refusal(public_data(name)).startswith(str(public_data(name)))
 
 
 def test_an_image_takes_its_coordinate_system_from_a_prj_or_the_setting(tmp_path):
@@ -194,8 +158,8 @@ def test_a_pipe_with_a_rasters_name_is_refused_rather_than_waited_for(tmp_path):
 
 def test_a_scene_that_changes_after_it_was_hashed_yields_no_pixels(tmp_path):
     write_scene(tmp_path / "a.tif", flat(RED), placed(20, 20))
-    planner = planner_of(tmp_path)
-    (metatile,) = planner.metatiles(planner.block(*planner.coverage.blocks()), S3Access()).values()
+    planner, materials = prepared(tmp_path)
+    (metatile,) = planner.metatiles(planner.block(*planner.coverage.blocks()), materials).values()
     write_scene(tmp_path / "a.tif", flat(BLUE), placed(20, 20))
     with pytest.raises(SceneChanged, match=r"a\.tif"):
         next(metatile.render())

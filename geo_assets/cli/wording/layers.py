@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from geo_assets.cli.output import timestamp
 from geo_assets.cli.wording import count
 from geo_assets.cli.wording.provenance import describe_sources
+from geo_assets.project.writing import setting_text
 
 if TYPE_CHECKING:
     from geo_assets.operations.build import LayerBuild
@@ -27,6 +28,9 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
         f"Added layer {new.name} to {new.project.path.name}: {count(new.scenes, 'scene')}, "
         f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
     )
+    for key, value, reason in new.chosen:
+        if key not in ("zoom", "block_zoom"):
+            yield f"  {setting_text(key, value)}  # {reason}"
 
 
 def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
@@ -36,7 +40,12 @@ def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         f"release {result.release} has {count(result.tiles, 'tile')}."
     )
     if not result.tiles:
-        yield "  It has no tiles because every pixel of its scenes is nodata or transparent."
+        cut = ", or outside its cutline" if layer.settings.cutline else ""
+        yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
+    if result.measured:
+        yield "  These were measured, and a new scene may change them and so every tile."
+        yield f"  To keep them, write under [layers.{layer.name}]:"
+        yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())
     if result.restored:
         yield f"  The store had lost {count(result.restored, 'tile')}, now restored."
     if result.held:

@@ -16,9 +16,9 @@ from rasterio.errors import RasterioError
 from geo_assets.errors import LineageError
 from geo_assets.io_managers.datasets.stored import StoredDataset
 from geo_assets.lineage.described import Known, Source
-from geo_assets.lineage.extents import LONLAT
 from geo_assets.lineage.reading import files_at, reading
 from geo_assets.locations import S3Access
+from geo_assets.sources.globe import LONLAT
 
 _GEOTIFF = {"driver": "GTiff", "tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
 

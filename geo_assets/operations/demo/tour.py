@@ -13,8 +13,9 @@ from geo_assets.operations.build import LayerBuild, build
 from geo_assets.operations.demo.landscape import SHEETS, sheet_name, write_sheet
 from geo_assets.operations.provenance import explain
 from geo_assets.project import LayerSettings, Project, load_project
-from geo_assets.project.model import STATE_FOLDER
+from geo_assets.project.model import Choice
 from geo_assets.project.reading import FILE_NAME
+from geo_assets.project.settings import STATE_FOLDER
 from geo_assets.project.writing import layer_text, save
 from geo_assets.resources.database import Database
 
@@ -84,5 +85,6 @@ def _claim(folder: Path) -> Project:
     marker.parent.mkdir(parents=True, exist_ok=True)
     marker.touch()
     if not file.exists():
-        save(file, layer_text(LAYER, _SETTINGS) + "\n")
+        given = _SETTINGS.model_dump(exclude_unset=True)
+        save(file, layer_text(LAYER, [Choice(*setting) for setting in given.items()]) + "\n")
     return load_project(file)

@@ -55,6 +55,11 @@ def sidecar_role(name: str) -> str:
     return max(endings, key=len, default=PurePosixPath(name.lower()).suffix)
 
 
+def is_sidecar(name: str) -> bool:
+    role = sidecar_role(name)
+    return role in _AFTER_THE_NAME + _AFTER_THE_STEM or role.endswith("w")
+
+
 def is_excluded(name: str, patterns: list[str]) -> bool:
     """Whether a pattern matches the scene's path, a folder on it, or one part of it."""
     if not patterns:

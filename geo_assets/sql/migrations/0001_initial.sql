@@ -99,11 +99,23 @@ CREATE TABLE revision (
     min_zoom smallint NOT NULL,
     top_zoom smallint NOT NULL,
     block_zoom smallint NOT NULL,
+    mosaic_order text NOT NULL,
     observed_at timestamptz NOT NULL,
     actor text NOT NULL,
     run_id text,
     PRIMARY KEY (layer, number)
 );
+
+CREATE TABLE reference (
+    layer text,
+    revision integer,
+    kind text,
+    source_id uuid NOT NULL REFERENCES source,
+    PRIMARY KEY (layer, revision, kind),
+    FOREIGN KEY (layer, revision) REFERENCES revision
+);
+CREATE INDEX ON reference (source_id);
+COMMENT ON TABLE reference IS 'A file that the recipe names: cutline, colours, function or grid.';
 
 CREATE TABLE scene_change (
     layer text,
@@ -114,6 +126,7 @@ CREATE TABLE scene_change (
     dataset_id uuid REFERENCES dataset,
     sha256 bytea NOT NULL,
     facts jsonb CHECK ((facts IS NULL) = (kind = 'withdrawn')),
+    acquired_at timestamptz,
     PRIMARY KEY (layer, name, revision),
     FOREIGN KEY (layer, revision) REFERENCES revision,
     CHECK (num_nonnulls(source_id, dataset_id) = 1)
@@ -242,12 +255,18 @@ CREATE TABLE tile (
     empty boolean NOT NULL,
     lost boolean NOT NULL DEFAULT false,
     layer text,
+    outline geometry(MultiPolygon, 4326),
     PRIMARY KEY (layer, z, x, y)
 );
+COMMENT ON COLUMN tile.outline IS 'On a grid whose tiles are not boxes in longitude and latitude.';
 COMMENT ON COLUMN tile.lost IS 'The store lacks one of its objects, so it is to be built again.';
 CREATE INDEX ON tile (layer) WHERE lost;
 CREATE INDEX ON tile USING gist (
-    (ST_MakeEnvelope(west, south, east, north, 4326)::geometry(Polygon, 4326))
+    (
+        coalesce(
+            outline, ST_Multi(ST_MakeEnvelope(west, south, east, north, 4326))
+        )::geometry(MultiPolygon, 4326)
+    )
 );
 
 CREATE VIEW tile_ledger AS
@@ -261,7 +280,9 @@ SELECT
     ) AS recipe_version,
     built_at,
     version.valid_px_pct,
-    ST_MakeEnvelope(west, south, east, north, 4326)::geometry(Polygon, 4326) AS geom,
+    coalesce(
+        outline, ST_Multi(ST_MakeEnvelope(west, south, east, north, 4326))
+    )::geometry(MultiPolygon, 4326) AS geom,
     version.revision,
     version.sha256,
     version.size,
@@ -328,7 +349,8 @@ SELECT
         SELECT min(later.revision) FROM scene_change AS later
         WHERE (later.layer, later.name) = (change.layer, change.name)
             AND later.revision > change.revision
-    ) AS replaced_in
+    ) AS replaced_in,
+    acquired_at, (facts ->> 'ground_size')::double precision AS ground_size
 FROM scene_change AS change WHERE kind <> 'withdrawn';
 
 CREATE VIEW dataset_ledger AS
@@ -399,6 +421,7 @@ CALL make_append_only('step_input');
 CALL make_append_only('audit_log');
 CALL make_append_only('recipe');
 CALL make_append_only('revision');
+CALL make_append_only('reference');
 CALL make_append_only('scene_change');
 CALL make_append_only('tile_version');
 CALL make_append_only('release');

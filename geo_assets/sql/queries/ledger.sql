@@ -70,4 +70,5 @@ USING unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z
 WHERE layer = %(layer)s AND (tile.z, tile.x, tile.y) = (address.z, address.x, address.y);
 
 -- name: copy_tiles
-COPY tile (layer, z, x, y, built_at, empty, west, south, east, north) FROM STDIN (FORMAT BINARY);
+COPY tile (layer, z, x, y, built_at, empty, west, south, east, north, outline)
+FROM STDIN (FORMAT BINARY);

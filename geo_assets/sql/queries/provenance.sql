@@ -7,7 +7,7 @@ ORDER BY since DESC LIMIT 1;
 SELECT name FROM layer WHERE release IS NOT NULL ORDER BY name;
 
 -- name: describe_release
-SELECT number, released_at, min_zoom, top_zoom, actor, run_id, settings
+SELECT number, released_at, min_zoom, top_zoom, mosaic_order, actor, run_id, settings
 FROM release JOIN revision USING (layer, number) JOIN recipe ON recipe.version = recipe_version
 WHERE (layer, number) = (%(layer)s, %(release)s);
 
@@ -15,7 +15,7 @@ WHERE (layer, number) = (%(layer)s, %(release)s);
 SELECT number FROM release WHERE layer = %(layer)s ORDER BY number;
 
 -- name: scenes_of_release
-SELECT name, id, sha256 FROM scene_version
+SELECT name, id, sha256, acquired_at, ground_size FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
     AND (%(digests)s::bytea[] IS NULL OR sha256 = ANY(%(digests)s::bytea[]));
 
@@ -95,3 +95,10 @@ FROM address LEFT JOIN LATERAL (
         AND revision <= %(release)s
     ORDER BY revision DESC, built_at DESC LIMIT 1
 ) AS version ON true;
+
+-- name: layers_with_references
+SELECT reference.layer, array_remove(array_agg(DISTINCT number), NULL) AS releases,
+    coalesce(max(tiles) FILTER (WHERE number = layer.release), 0) AS tiles
+FROM reference JOIN layer ON layer.name = reference.layer
+LEFT JOIN release ON (release.layer, number) = (reference.layer, reference.revision)
+WHERE source_id = ANY(%(ids)s::uuid[]) GROUP BY reference.layer ORDER BY reference.layer;

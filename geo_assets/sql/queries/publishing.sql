@@ -26,6 +26,11 @@ SELECT EXISTS (
 SELECT settings FROM revision JOIN recipe ON recipe.version = recipe_version
 WHERE (layer, number) = (%(layer)s, %(release)s);
 
+-- name: count_formats
+SELECT count(DISTINCT settings ->> 'format') AS formats
+FROM revision JOIN recipe ON recipe.version = recipe_version
+WHERE layer = %(layer)s AND number BETWEEN %(low)s AND %(high)s;
+
 -- name: sample_tiles
 -- At each zoom, one tile that every release from low to high has.
 SELECT sample.*
@@ -67,6 +72,17 @@ FROM (
     ORDER BY revision DESC, built_at DESC LIMIT 1
 ) AS version ON true
 ORDER BY z, x, y;
+
+-- name: pictures_at
+-- Those of the tiles that have the newest recipe among them.
+SELECT z, x, y, work_key, sha256, settings ->> 'format' AS format
+FROM (
+    SELECT *, first_value(recipe_version) OVER (ORDER BY revision DESC) AS newest
+    FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
+    JOIN tile_ledger USING (z, x, y)
+    WHERE layer = %(layer)s AND sha256 IS NOT NULL
+) AS found JOIN recipe ON recipe.version = recipe_version
+WHERE recipe_version = newest;
 
 -- name: preview_tiles
 -- A few at every zoom: one more than a preview takes shows that there are too many.

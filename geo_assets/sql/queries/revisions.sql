@@ -1,5 +1,5 @@
 -- name: head_revision
-SELECT number, settings, min_zoom, top_zoom, block_zoom
+SELECT number, settings, min_zoom, top_zoom, block_zoom, mosaic_order
 FROM layer
 JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.revision)
 JOIN recipe ON recipe.version = revision.recipe_version
@@ -32,3 +32,7 @@ ON CONFLICT (layer, name) DO UPDATE SET (revision, files) = (excluded.revision, 
 
 -- name: delete_scenes
 DELETE FROM scene WHERE layer = %(layer)s AND name = ANY(%(names)s);
+
+-- name: references_of_revision
+SELECT kind, id, uri FROM reference JOIN source ON id = source_id
+WHERE (layer, revision) = (%(layer)s, %(revision)s) ORDER BY kind;

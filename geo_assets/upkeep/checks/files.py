@@ -29,7 +29,7 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
     if not (number := standing_of(connection, layer).release):
         return
     release, needs = choose_release(connection, layer, number), Needs(connection, layer, [number])
-    extension, columns = release.recipe.format, sorted({*needs.columns(), *target.columns()})
+    extension, columns = release.recipe.extension, sorted({*needs.columns(), *target.columns()})
     task = Task(f"Checking {target.folder}", len(columns))
     for column in columns:
         wanted = {one.tile: one for one in needs.in_column(column) if one.releases}
@@ -40,6 +40,9 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
             path = target.path(tile, extension)
             if release.min_zoom <= tile.z <= release.top_zoom or target.is_ours(tile, path):
                 yield FaultyFile("extra", tile, path)
+        yield from (
+            FaultyFile("extra", *one) for one in target.ours_in_other_formats(column, extension)
+        )
         task.advance()
 
 

@@ -1,0 +1,33 @@
+"""A recipe's references as sources: its cutline, colour file, function and grid."""
+
+from typing import Any
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from geo_assets.grid import Grid
+from geo_assets.lineage.rows import Facts
+from geo_assets.project.references import Kind, Reference
+from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.globe import polygons_of
+from geo_assets.sql import Connection, run
+
+_MEDIA_TYPES = {"colours": "text/plain", "function": "text/x-python", "grid": "application/json"}
+
+
+def reference_facts(kind: Kind, file: Reference, grid: Grid) -> Facts:
+    uri = file.path.as_uri()
+    if kind != "cutline":
+        return Facts(uri, file.sha256, _MEDIA_TYPES[kind], modified_at=file.modified_at)
+    cutline = load_cutline(file, grid)
+    # The journal keeps it for good, and a border may have a million corners.
+    extent = polygons_of(cutline.extent.simplify(cutline.extent.length / 100_000))
+    return Facts(uri, file.sha256, cutline.media_type, extent, modified_at=file.modified_at)
+
+
+def reference_id(facts: Facts) -> UUID:
+    return uuid5(NAMESPACE_URL, f"reference {facts.uri} {facts.sha256.hex()}")
+
+
+def references_of(connection: Connection, layer: str, revision: int) -> dict[str, Any]:
+    """The `id` and `uri` of each, by its kind."""
+    rows = run(connection, "references_of_revision", layer=layer, revision=revision)
+    return {row.kind: row for row in rows}

@@ -1,0 +1,94 @@
+"""The files that a layer's settings name. Their digests are part of its recipe."""
+
+import io
+import sys
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from geo_assets.colours import Colour, parse_colour_file
+from geo_assets.errors import SourceError
+from geo_assets.keys import scene_digest, sha256
+from geo_assets.project.paths import local
+from geo_assets.project.settings import LayerSettings, is_grid_file
+from geo_assets.styles import Classes, Coloured, Python
+
+Kind = Literal["cutline", "colours", "function", "grid"]
+
+_KEYS: dict[Kind, str] = {
+    "cutline": "cutline",
+    "colours": "style.file",
+    "function": "style.function",
+    "grid": "grid",
+}
+_SHAPEFILE_PARTS = (".shx", ".prj")
+"""Those that bear on its shapes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    path: Path
+    sha256: bytes
+    modified_at: datetime = field(compare=False)
+    data: bytes = field(repr=False, compare=False)
+    """What was hashed, and so the only thing to be read. A shapefile's parts are zipped."""
+
+
+References = Mapping[Kind, Reference]
+
+
+def read_references(layer: str, settings: LayerSettings, folder: Path) -> References:
+    style, paths = settings.style, dict[Kind, Path]()
+    if settings.cutline:
+        paths["cutline"] = local(folder, settings.cutline)
+    if isinstance(style, Coloured | Classes) and style.file:
+        paths["colours"] = local(folder, style.file)
+    if isinstance(style, Python):
+        paths["function"] = _module_path(style.function.partition(":")[0], folder)
+    if is_grid_file(settings.grid):
+        paths["grid"] = local(folder, settings.grid)
+    return {kind: _read(path, f"layers.{layer}.{_KEYS[kind]}") for kind, path in paths.items()}
+
+
+def _module_path(module: str, folder: Path) -> Path:
+    """Beside the project file, or else installed. It is not imported: that would run it."""
+    name = module.replace(".", "/")
+    roots = [folder, *(Path(root) for root in sys.path if Path(root).is_absolute())]
+    paths = [root / f"{name}{end}" for root in roots for end in (".py", "/__init__.py")]
+    return next(filter(Path.is_file, paths), paths[0])
+
+
+def _read(path: Path, key: str) -> Reference:
+    try:
+        data, modified_at = path.read_bytes(), datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        parts = _parts_beside(path) if path.suffix.lower() == ".shp" else None
+    except OSError as error:
+        raise SourceError(
+            f"{error.filename} cannot be read: {error.strerror}. Nothing was changed.\n"
+            f"Restore it, or correct {key}."
+        ) from None
+    if parts is None:
+        return Reference(path, sha256(data), modified_at, data)
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
+        for suffix, content in {".shp": data, **parts}.items():
+            zipped.writestr(f"shapes{suffix}", content)
+    digest = scene_digest([sha256(data)], ((end, sha256(part)) for end, part in parts.items()))
+    return Reference(path, digest, modified_at, archive.getvalue())
+
+
+def _parts_beside(path: Path) -> dict[str, bytes]:
+    return {
+        other.suffix.lower(): other.read_bytes()
+        for other in path.parent.iterdir()
+        if other.stem == path.stem and other.suffix.lower() in _SHAPEFILE_PARTS
+    }
+
+
+def colour_entries(file: Reference, span: list[float] | None = None) -> list[tuple[float, Colour]]:
+    try:
+        return parse_colour_file(file.data, span)
+    except ValueError as error:
+        raise SourceError(f"{file.path} {error}") from None

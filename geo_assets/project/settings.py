@@ -1,0 +1,205 @@
+"""What a project file may say."""
+
+import math
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from geo_assets.grid import MAX_ZOOM, Order
+from geo_assets.keys import Format, Resampling
+from geo_assets.locations import is_s3, split_s3
+from geo_assets.matrix_sets import named_matrices
+from geo_assets.styles import BandNumbers, ColourText, Style
+
+STATE_FOLDER = ".geo-assets"
+ASSET = "asset:"
+LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
+_SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def _duration(value: object) -> timedelta:
+    match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([smhdw])", str(value))
+    if not match:
+        raise ValueError('give a number and one of s, m, h, d or w, such as "7d"')
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _zoom_range(zooms: list[int]) -> list[int]:
+    if len(zooms) != 2 or zooms[0] > zooms[1]:
+        raise ValueError("give the lowest zoom, then the highest, such as [12, 18]")
+    return zooms
+
+
+def _nodata(value: object) -> object:
+    if value == "none" or (type(value) is float and not math.isfinite(value)):
+        return "none"  # What is not finite is never valid.
+    if type(value) not in (int, float):
+        raise ValueError('give a number, or "none" to disregard what the scenes declare')
+    return value
+
+
+def _grid(grid: str) -> str:
+    if not is_grid_file(grid) and grid != LayerSettings.model_fields["grid"].default:
+        named_matrices(grid)
+    return grid
+
+
+def is_grid_file(grid: str) -> bool:
+    return grid.lower().endswith(".json")
+
+
+def _location(*schemes: str) -> AfterValidator:
+    def check(location: str) -> str:
+        if "://" in location and not location.startswith(schemes):
+            raise ValueError(" or ".join(["give a path", *(f"{scheme}…" for scheme in schemes)]))
+        if is_s3(location) and not re.fullmatch(r"[\w.-]+", split_s3(location)[0]):
+            raise ValueError("give s3://BUCKET/PREFIX, and credentials in AWS's usual ways")
+        if location.startswith(ASSET) and not re.fullmatch(rf"{ASSET}[^/]+(/[^/]+)*", location):
+            raise ValueError('give the key of an asset, such as "asset:imagery/index"')
+        if not location.strip() or re.search(r"[\x00-\x1f]", location):
+            raise ValueError('give a path, with "/" between folders')
+        return location
+
+    return AfterValidator(check)
+
+
+def _folder_target(location: str) -> str:
+    if location.lower().endswith((".pmtiles", ".mbtiles")):
+        raise ValueError("archives are not supported; publish to a folder")
+    return location
+
+
+def _search(parameters: dict[str, Any]) -> dict[str, Any]:
+    if unknown := parameters.keys() - _SEARCH_KEYS:
+        raise ValueError(f"{min(unknown)} is not one of {', '.join(_SEARCH_KEYS)}")
+    return parameters
+
+
+def _time_pattern(pattern: str) -> str:
+    fields = re.findall("%(.?)", pattern)
+    known = set(fields) <= set("YymdjHMS") and len(set(fields)) == len(fields)
+    if not known or not {"Y", "y"} & set(fields):
+        raise ValueError('give the year, and any of %m, %d, %j, %H, %M and %S, such as "%Y%m%d"')
+    return pattern
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+Zoom = Annotated[int, Field(ge=0, le=MAX_ZOOM)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Target = Annotated[str, _location(), AfterValidator(_folder_target)]
+
+
+class S3Settings(BaseModel):
+    """An `[s3]` table. Keys have no place in it: they come from AWS's usual chain."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    endpoint_url: Annotated[str, Field(pattern=r"^https?://[^@?\s]+$")] | None = None
+    region_name: str | None = None
+    profile_name: str | None = None
+    use_unsigned_session: bool = False
+    max_attempts: Annotated[int, Field(ge=1, le=20)] = 5
+
+
+class LayerSettings(BaseModel):
+    """One `[layers.NAME]` table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    source: Annotated[str, _location("s3://", "https://", "http://")]
+    exclude: Annotated[list[str], BeforeValidator(_listed)] = []
+    zoom: Annotated[list[Zoom], AfterValidator(_zoom_range)] | None = None
+    block_zoom: Zoom | None = None
+    style: Style | None = None
+    format: Format = "png"
+    quality: Annotated[int, Field(ge=1, le=100)] | None = None
+    lossless: bool | None = None
+    background: ColourText | None = None
+    grid: Annotated[str, AfterValidator(_grid)] = "WebMercatorQuad"
+    tile_size: Literal[256, 512] | None = None
+    resampling: Resampling | None = None
+    order: Order = "name"
+    version: Annotated[str, BeforeValidator(_text)] = "1"
+    crs: str | None = None
+    nodata: Annotated[float | Literal["none"], BeforeValidator(_nodata)] | None = None
+    bands: BandNumbers | None = None
+    variable: Annotated[str, Field(pattern=r'^[^":\x00-\x1f]+$')] | None = None
+    cutline: Annotated[str, _location()] | None = None
+    acquired: Annotated[str, AfterValidator(_time_pattern)] | None = None
+    max_age: Duration | None = None
+    keep_releases: Annotated[int, Field(ge=1)] = 5
+    poll: Duration = timedelta(seconds=15)
+    settle: Duration = timedelta(seconds=15)
+    publish: Annotated[list[Target], BeforeValidator(_listed)] = []
+    attribution: str | None = None
+    asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
+    search: Annotated[dict[str, Any], AfterValidator(_search)] | None = None
+    s3: S3Settings | None = None
+
+    @property
+    def chosen_bands(self) -> list[int] | None:
+        return self.bands or (self.style.bands if self.style else None)
+
+    @model_validator(mode="after")
+    def _bands_suit_the_style(self) -> Self:
+        kind = self.style.kind if self.style else "rgb"
+        if self.bands and self.style and self.style.bands:
+            raise ValueError("has bands both in its style and beside it. Remove one")
+        if self.asset[1:] and self.chosen_bands:
+            raise ValueError("has a list of assets, which is the choice of bands. Remove bands")
+        count = len(self.chosen_bands or self.asset)
+        if kind == "rgb" and count > 4:
+            raise ValueError(
+                f"has {count} bands. Give one for grey or three for colour, and one more for alpha"
+            )
+        if kind not in ("rgb", "python") and count > 1:
+            raise ValueError(f"has {count} bands, and a {kind} style takes one. Choose it")
+        return self
+
+    @model_validator(mode="after")
+    def _format_suits_the_style(self) -> Self:
+        kind = self.style.kind if self.style else "rgb"
+        lossy = self.format == "jpeg" or self.quality or self.lossless is False
+        if kind == "terrain" and lossy:
+            raise ValueError(
+                "is terrain, whose heights a lossy format would ruin. Use png or lossless webp"
+            )
+        if (self.format == "png" or self.lossless) and lossy:
+            raise ValueError(
+                "is both lossless and lossy. Use quality with jpeg or webp, and lossless with webp"
+            )
+        if self.background and (self.format != "jpeg" or len(self.background) > len("#rrggbb")):
+            raise ValueError("has a background, which must be opaque and is for jpeg. Correct it")
+        if kind == "classes" and self.resampling not in (None, "nearest"):
+            raise ValueError("has classes, which cannot be interpolated. Remove resampling")
+        if kind == "hillshade" and self.resampling == "nearest":
+            raise ValueError("is a hillshade, which nearest would cut into steps. Use cubic")
+        return self
+
+
+class ProjectSettings(BaseModel):
+    """The whole file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    database: str | None = None
+    store: Annotated[str, _location("s3://")] = f"{STATE_FOLDER}/store"
+    s3: S3Settings = S3Settings()
+    layers: dict[str, LayerSettings] = {}

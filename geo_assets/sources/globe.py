@@ -1,0 +1,91 @@
+"""Areas in longitude and latitude, split at the antimeridian."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+from shapely import LinearRing, MultiPolygon, Polygon
+from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
+
+Coordinates = NDArray[np.float64]
+
+LONLAT = "EPSG:4326"
+WORLD = shapely.box(-180, -90, 180, 90)
+RING_STEPS = 512
+"""Round a ring, so that an edge stays true when it bends."""
+
+
+@cache
+def transformer(source: str, target: str, *, unwrapped: bool = False) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True, force_over=unwrapped)
+
+
+@cache
+def period_of(crs: str) -> float | None:
+    """How far x runs once round the world, if the CRS is cylindrical."""
+    system = CRS(crs)
+    if system.is_geographic:
+        return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
+    project = Transformer.from_crs(system.geodetic_crs, system, always_xy=True, force_over=True)
+    x, _ = project.transform([-180, 180, -180, 180], [0, 0, 40, 40])
+    at_equator, further_north = x[1] - x[0], x[3] - x[2]
+    cylindrical = 1 < at_equator < math.inf and math.isclose(at_equator, further_north)
+    return float(at_equator) if cylindrical else None
+
+
+def to_lonlat(polygon: Polygon, crs: str) -> BaseGeometry:
+    """Raises ValueError, with the cause."""
+    north_pole = shapely.Point(transformer(LONLAT, crs).transform(0, 90))
+
+    def inside(ring: LinearRing) -> MultiPolygon:
+        dense = shapely.get_coordinates(ring.segmentize(ring.length / RING_STEPS))
+        longitudes, latitudes = trace(dense.T, transformer(crs, LONLAT).transform)
+        if not np.isfinite(longitudes).all() or not (abs(latitudes) <= 90).all():
+            raise ValueError(f"it lies off the Earth in {CRS(crs).name}")
+        holds = Polygon(ring).dwithin(north_pole, ring.length * 1e-9)
+        return ring_extent(longitudes, latitudes, holds_north_pole=holds)
+
+    return inside(polygon.exterior) - shapely.union_all([*map(inside, polygon.interiors)])
+
+
+def trace(
+    ring: Coordinates, lonlat: Callable[..., tuple[Coordinates, Coordinates]]
+) -> tuple[Coordinates, Coordinates]:
+    """A ring of (2, n) in longitude and latitude, with more points where it passes a pole."""
+    for _ in range(12):
+        longitudes, latitudes = lonlat(*ring)
+        if not np.isfinite(longitudes).all():
+            break
+        (swift,) = np.nonzero(np.abs((np.diff(longitudes) + 180) % 360 - 180) > 0.5)
+        if not len(swift):
+            break
+        ring = np.insert(ring, swift + 1, (ring[:, swift] + ring[:, swift + 1]) / 2, axis=1)
+    return longitudes, latitudes
+
+
+def ring_extent(
+    longitudes: Coordinates, latitudes: Coordinates, *, holds_north_pole: bool
+) -> MultiPolygon:
+    """The ground inside a dense, closed ring, split at the antimeridian."""
+    longitudes = np.unwrap(longitudes, period=360)
+    ring = list(zip(longitudes, latitudes, strict=True))
+    if abs(longitudes[-1] - longitudes[0]) > 180:  # It winds round a pole.
+        pole = 90.0 if holds_north_pole else -90.0
+        ring += [(longitudes[-1], pole), (longitudes[0], pole)]
+    unwrapped = shapely.make_valid(Polygon(ring))
+    turns = range(
+        math.floor((longitudes.min() + 180) / 360), math.ceil((longitudes.max() + 180) / 360)
+    )
+    pieces = [translate(unwrapped, -360 * turn) & WORLD for turn in turns]
+    return polygons_of(shapely.union_all(pieces))
+
+
+def polygons_of(geometry: BaseGeometry) -> MultiPolygon:
+    """Without the points and lines that clipping leaves."""
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    return MultiPolygon([part for part in parts if isinstance(part, Polygon) and part.area])

@@ -1,0 +1,82 @@
+"""A look at some scenes' values."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from rasterio.errors import RasterioError
+
+from geo_assets.errors import SourceError
+from geo_assets.project import Layer
+from geo_assets.sources.bands import has_palette
+from geo_assets.sources.faults import Unusable
+from geo_assets.sources.inspection import bands_of, examining
+from geo_assets.sources.opening import OpenScene
+from geo_assets.sources.reading import read_raw
+from geo_assets.sources.scene import Bands, SceneFiles
+from geo_assets.sources.values import Array, interpret
+from geo_assets.styles import AnyStyle, Classes, Ramp, Rgb
+
+T = TypeVar("T")
+
+_SIDE = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    bands: Bands
+    has_palette: bool
+    words: str
+    """What its name and its tags call it."""
+    unit: str
+    values: Array
+    """(pixel, channel): the valid ones of an even lattice, scaled."""
+
+
+def look_at(layer: Layer, scenes: Iterable[SceneFiles], look: Callable[[OpenScene], T]) -> list[T]:
+    """For each scene that can be read."""
+    seen = []
+    for files in scenes:
+        with (
+            suppress(SourceError, Unusable, RasterioError, OSError),
+            examining(files, layer) as opened,
+        ):
+            seen.append(look(opened))
+    return seen
+
+
+def commonest(things: list[T], kind: Callable[[T], Hashable]) -> list[T]:
+    """Those of the usual kind. The survey refuses the others, if they do not fit."""
+    usual = [one for one, _ in Counter(map(kind, things)).most_common(1)]
+    return [thing for thing in things if kind(thing) in usual]
+
+
+def take_samples(layer: Layer, scenes: Iterable[SceneFiles]) -> list[Sample]:
+    recipe = layer.recipe
+    # With a style that takes the values as they are, and asks for no more than it is given.
+    numeric: dict[type, AnyStyle] = {Rgb: Rgb(stretch=[[0.0, 1.0]]), Classes: Ramp()}
+    style = numeric.get(type(recipe.style), recipe.style)
+    recipe = recipe.model_copy(update={"style": style})
+
+    def sample(opened: OpenScene) -> Sample:
+        bands, dataset = bands_of(opened, recipe, layer), opened.dataset()
+        shape = min(dataset.height, _SIDE), min(dataset.width, _SIDE)
+        values, alpha = interpret(read_raw(opened, bands, shape), bands, style)
+        first = min(bands.colour[0], dataset.count)
+        tags = dataset.tags(first)
+        words = [opened.files.name, dataset.descriptions[first - 1], tags.get("standard_name")]
+        return Sample(
+            bands,
+            len(bands.colour) == 1 and has_palette(dataset, first),
+            " ".join(filter(None, [*words, tags.get("NETCDF_VARNAME")])),
+            dataset.units[first - 1] or "",
+            values.reshape(-1, values.shape[2]) if alpha is None else values[alpha > 0],
+        )
+
+    def kind(one: Sample) -> Hashable:
+        bands = one.bands
+        return len(bands.colour), one.has_palette, bands.depth == "8-bit"
+
+    return commonest(look_at(layer, scenes, sample), kind)
