@@ -28,6 +28,8 @@ _NAMED = {
     "transparent": "#00000000",
 }
 """With the values that `gdaldem` gives them."""
+_DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+%?[\s;:]+[\w#]")
+"""GDAL would take the decimals for the red."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,8 @@ def parse_colour_file(data: bytes, span: list[float] | None = None) -> list[tupl
                 "Give the style a range = [LOW, HIGH] for it to be a percentage of."
             )
         try:
+            if _DECIMAL_COMMA.match(line):
+                raise ValueError(line)
             entries.append((_value(words[0], span), _colour(words[1:])))
         except ValueError:
             raise ValueError(

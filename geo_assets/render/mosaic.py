@@ -99,12 +99,16 @@ def _join_exactly(
     """
     open_, partial = np.ones(values.shape[:2], np.bool_), np.zeros(values.shape[:2], np.int32)
     totals, weights, reached = np.zeros_like(values), np.zeros(open_.shape, np.float32), []
-    mended = ~open_
+    mended, scales = ~open_, np.zeros_like(weights)
     for scene, patch in seen:
         total, weight = patch.convolved(kernel)
         _spare_memory(seen, patch)
-        # Under more than one part, or for a wide kernel, a whole one may be a mere background.
-        alone = open_ & is_whole(weight) & (partial <= (kernel == "bilinear"))
+        scales[partial == 0] = patch.scale
+        # What has other pixels, or lies under a join that a wide kernel spans, is a background.
+        neighbour = (np.abs(scales / patch.scale - 1) < 0.01) & (
+            (partial < 2) | (kernel != "cubic")
+        )
+        alone = open_ & is_whole(weight) & neighbour
         totals[alone], weights[alone] = 0, 0
         totals += total
         weights += weight

@@ -19,6 +19,7 @@ class Patch:
     def __init__(self, placement: Placement, source: Source, resampling: Resampling) -> None:
         self._placement, self._source, self._resampling = placement, source, resampling
         self._inside = placement.window & source.pixels
+        self.scale = placement.scale
 
     def solid(self) -> Image | None:
         """The tile's values, if this scene alone gives all of them."""

@@ -72,6 +72,8 @@ class Placement:
     """It may reach past the scene's edge, where weights must fall to nothing."""
     factors: tuple[int, int]
     """How many columns and rows of the window make one pixel of what the warp takes."""
+    scale: float
+    """The scene's pixels for each of the canvas's, along a diagonal."""
     whole: bool
     """Whether all of the canvas is known to fall in the window."""
     warp: Callable[[], Warp]
@@ -113,6 +115,7 @@ def place(
         yield Placement(
             Window(*map(int, low), *map(int, high)),
             (int(factors[0]), int(factors[1])),
+            float(np.hypot(*fit.reduction)),
             fit.whole,
             partial(_warp, fit.mapping, offset - low, factors, fit.reduction, canvas.size),
         )
@@ -138,7 +141,7 @@ def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
         points = _unwrapped(points, frame)
     affine = points @ _AFFINE_FIT
     linear = affine[:, :2] / canvas.size
-    a, b, c, d = linear.flat
+    a, b, c, d = map(float, linear.flat)
 
     def follows(fitted: Matrix, tolerance: float) -> bool:
         errors = np.array([[d, -b], [-c, a]]) @ (fitted - points)
@@ -151,7 +154,7 @@ def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
     lattice = points.reshape(2, 9, 9)
     if not follows(_interpolated(lattice, None).reshape(2, -1), _POLYNOMIAL_ERROR):
         return None
-    down, across = np.gradient(lattice, canvas.size / 8, axis=(1, 2))
+    down, across = (np.gradient(lattice, canvas.size / 8, axis=axis) for axis in (1, 2))
     reduction = np.hypot(across, down).max(axis=(1, 2))
     return _Fit(points, reduction, True, partial(_interpolated, lattice, canvas.size))
 

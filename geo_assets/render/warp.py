@@ -87,8 +87,16 @@ class Warp:
         return (positions - 0.5).astype(np.float32)
 
     @cached_property
-    def _steps(self) -> tuple[Floats, ...]:
-        return tuple(np.gradient(self._positions, axis=(1, 2)))
+    def _steps(self) -> tuple[Floats, Floats]:
+        """To the next row and the next column."""
+        return _shorter_step(self._positions, 1), _shorter_step(self._positions, 2)
+
+
+def _shorter_step(positions: Floats, axis: int) -> Floats:
+    """Of those before and after, one of which may cross the antimeridian."""
+    before = np.diff(positions, axis=axis, prepend=np.float32(np.inf))
+    after = np.diff(positions, axis=axis, append=np.float32(np.inf))
+    return np.where(np.abs(before) < np.abs(after), before, after)
 
 
 def _filtered(image: Image, across: Floats, down: Floats) -> Image:

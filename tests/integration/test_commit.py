@@ -7,7 +7,6 @@ from geo_assets.io_managers.commit import commit_batch
 from geo_assets.io_managers.tile_set import TileSet
 from geo_assets.io_managers.work import Production, Work
 from geo_assets.lineage.rows import Author
-from geo_assets.locations import S3Access
 from geo_assets.progress import watching
 from geo_assets.resources.database import Database
 from geo_assets.resources.workers import Workers
@@ -17,6 +16,7 @@ from geo_assets.state.ingestion import ingest
 from geo_assets.state.pending import pending_work
 from geo_assets.state.releases import release_head
 from geo_assets.state.revisions import load_head
+from geo_assets.tiling.materials import load_materials
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
 
@@ -32,7 +32,9 @@ def render_but_wait(site):
             connection, head, pending_work(connection, LAYER, head.number, "block")
         )
         stored = TileSet(LAYER, None, Database.of(site.project), site.store)
-        work = Work(batch, head.planner.metatiles(batch.difference.plan, S3Access()), stored.values)
+        materials = load_materials(site.project.layers[LAYER], head.recipe)
+        metatiles = head.planner.metatiles(batch.difference.plan, materials)
+        work = Work(batch, metatiles, materials.painter, stored.values)
         production = Production(work, connection, Checkpoints(site.store, "run"), Workers(2))
         production.finish(lambda _: None)
 

@@ -114,7 +114,7 @@ def test_a_question_without_an_answer_says_why(built):
     for arguments, status, cause in [
         (["10/0/0"], 1, "no scene touches it"),
         (["12/0/0"], 1, "Choose from 4 to 10"),
-        (["3/9/9"], 2, "not a tile's address"),
+        (["3/9/-9"], 2, "not a tile's address"),
         (["a/b"], 2, "not a tile's address"),
         ([], 2, "Give either"),
         (["--point", "55,120"], 2, "longitude first"),

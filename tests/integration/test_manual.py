@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from geo_assets import Source
+from geo_assets import Source, load_project
 from geo_assets.operations.demo.tour import run_demo
 from tests.support.site import Site, described
 
@@ -69,6 +69,12 @@ def test_the_diagram_has_every_table_that_is_append_only(demo):
     )
     drawn = re.findall(r"(\w+) \S+--\S+ (\w+)", blocks("schema.md", "mermaid")[0])
     assert {name for pair in drawn for name in pair} == {"tile", *(row[0] for row in guarded)}
+
+
+def test_the_styles_page_has_a_sound_project_file(tmp_path):
+    (tmp_path / "geo-assets.toml").write_text(*blocks("styles.md", "toml"))
+    kinds = [layer.recipe.style.kind for layer in load_project(tmp_path).layers.values()]
+    assert kinds == ["rgb", "ramp", "classes", "hillshade", "terrain"]
 
 
 def test_the_lineage_page_works_as_written(demo, capsys):

@@ -51,7 +51,7 @@ def test_an_empty_tile_has_a_ledger_row_and_no_object(built):
 
 def test_gis_programs_can_load_the_ledger_by_area_through_an_index(built):
     registered = "SELECT type, srid FROM geometry_columns WHERE f_table_name = 'tile_ledger'"
-    assert built.sql(registered) == [("POLYGON", 4326)]
+    assert built.sql(registered) == [("MULTIPOLYGON", 4326)]
     with built.connect() as connection:
         connection.execute(
             "INSERT INTO tile SELECT now(), n, 0, n + 1, 1, n, 0, 20, true, false, 'filler' "
@@ -61,7 +61,7 @@ def test_gis_programs_can_load_the_ledger_by_area_through_an_index(built):
             "EXPLAIN (FORMAT JSON) SELECT * FROM tile_ledger "
             "WHERE ST_Intersects(geom, ST_MakeEnvelope(11, 55, 12, 56, 4326))"
         )
-        assert "tile_st_makeenvelope_idx" in json.dumps(tuple(plan.fetchone()))
+        assert "tile_geom" in json.dumps(tuple(plan.fetchone()))
 
 
 def test_a_reused_tile_names_todays_scenes(built):

@@ -68,7 +68,8 @@ def decode(file):
 
 
 def colours(picture):
-    return {tuple(pixel) for pixel in np.unique(picture[picture[..., 3] > 0][:, :3], axis=0)}
+    distinct = np.unique(picture[picture[..., 3] > 0].view(np.uint32))
+    return {tuple(pixel[:3]) for pixel in distinct[:, None].view(np.uint8).tolist()}
 
 
 def stitch(tiles, zoom, grid=MERCATOR):
@@ -110,8 +111,6 @@ def gdal_values(path, transform, shape, resampling="bilinear", crs="EPSG:3857"):
 
 def _warped(scene, transform, shape, resampling, crs, **options):
     size, kernel = {"height": shape[0], "width": shape[1]}, Resampling[resampling]
-    if scene.gcps[0]:
-        options["src_crs"] = scene.gcps[1]
     return WarpedVRT(
         scene, crs=crs, transform=transform, resampling=kernel, tolerance=1e-6, **size, **options
     )

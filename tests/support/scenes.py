@@ -72,6 +72,25 @@ def write_world_file(path, transform):
     path.write_text("".join(f"{getattr(centre, term):.9f}\n" for term in "adbecf"))
 
 
+def write_vrt(path, members):
+    """Of three bands, with members of 100 × 100 pixels side by side from the origin."""
+    bands = "".join(
+        f'<VRTRasterBand dataType="Byte" band="{band}">'
+        + "".join(
+            f'<SimpleSource><SourceFilename relativeToVRT="1">{member}</SourceFilename>'
+            f'<SourceBand>{band}</SourceBand><SrcRect xOff="0" yOff="0" xSize="100" ySize="100"/>'
+            f'<DstRect xOff="{100 * at}" yOff="0" xSize="100" ySize="100"/></SimpleSource>'
+            for at, member in enumerate(members)
+        )
+        + "</VRTRasterBand>"
+        for band in (1, 2, 3)
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{100 * len(members)}" rasterYSize="100"><SRS>EPSG:3857</SRS>'
+        f"<GeoTransform>{str(placed().to_gdal())[1:-1]}</GeoTransform>{bands}</VRTDataset>"
+    )
+
+
 def with_ancestors(tiles, lowest):
     return {tile.ancestor(zoom) for tile in tiles for zoom in range(lowest, tile.z + 1)}
 

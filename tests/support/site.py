@@ -49,7 +49,9 @@ class Site:
         self.configure()
 
     def deliver(self, name, pixels, left=0, top=0, mtime=None, **profile):
-        path = write_scene(self.scenes / name, pixels, placed(left, top), **profile)
+        path = write_scene(
+            self.scenes / name, pixels, **{"transform": placed(left, top), **profile}
+        )
         if mtime is not None:
             os.utime(path, (mtime, mtime))
         return path
@@ -139,10 +141,13 @@ class Site:
         }
 
     def tiles(self):
-        return {Tile.parse(name[:-4]) for name, data in self.published().items() if data}
+        return {
+            Tile.parse(name.partition(".")[0]) for name, data in self.published().items() if data
+        }
 
     def picture(self, tile):
-        return decode((self.target / f"{tile}.png").read_bytes())
+        (path,) = self.target.glob(f"{tile}.*")
+        return decode(path.read_bytes())
 
     def clean_build(self, server, workers=2):
         """What a new project publishes from the scenes folder, with the same settings."""

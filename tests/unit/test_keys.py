@@ -42,10 +42,30 @@ def test_a_scene_without_sidecars_has_the_digest_of_its_file(tmp_path):
         {"nodata": 0},
         {"bands": [1]},
         {"crs": "EPSG:4326"},
+        {"style": {"gamma": 1.2}},
+        {"style": "terrain"},
+        {"format": "webp"},
+        {"tile_size": 512},
+        {"grid": "WorldCRS84Quad"},
+        {"variable": "sst"},
     ],
 )
 def test_a_setting_that_affects_bytes_changes_the_recipe_version(tmp_path, setting):
     assert layer_of(tmp_path, **setting).recipe.digest() != layer_of(tmp_path).recipe.digest()
+
+
+def test_a_file_that_the_recipe_names_counts_by_its_content(tmp_path):
+    def version(module, text):
+        (tmp_path / f"{module}.txt").write_text(text)
+        style = {"kind": "ramp", "file": f"{module}.txt"}
+        return layer_of(tmp_path / "scenes", style=style).recipe.digest()
+
+    assert version("a", "0 red") == version("b", "0 red") != version("b", "0 blue")
+
+
+def test_a_default_that_is_spelt_out_changes_no_recipe_version(tmp_path):
+    spelt = {"style": {"kind": "rgb", "gamma": 1}, "resampling": "bilinear", "tile_size": 256}
+    assert layer_of(tmp_path, **spelt).recipe.digest() == Recipe().digest()
 
 
 def test_names_and_blocks_are_in_no_key_but_the_order_is(tmp_path):

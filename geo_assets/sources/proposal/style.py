@@ -60,6 +60,8 @@ def propose_style(layer: Layer, samples: list[Sample], trial: Trial) -> list[Cho
 def _suited(layer: Layer, samples: list[Sample], values: Array) -> tuple[AnyStyle, str]:
     first, resampling = samples[0], layer.settings.resampling
     eight_bit, may_be_classes = first.bands.depth == "8-bit", resampling in (None, "nearest")
+    if not values.size and values.shape[1] == 1 and not eight_bit:
+        return Ramp(range=_span(values, 0)), "a guess, for no valid pixel was found"
     if first.has_palette:
         return Classes() if may_be_classes else Rgb(), "the colours of the scenes' own palette"
     if values.shape[1] == 1:
@@ -74,7 +76,10 @@ def _suited(layer: Layer, samples: list[Sample], values: Array) -> tuple[AnyStyl
             return Ramp(ramp="viridis", range=_span(values, _TAIL)), _percentiles()
     if eight_bit:
         return Rgb(), "8-bit, and shown as it is"
-    return Rgb(stretch=[_stretch(values)]), f"one for all scenes: {_percentiles()}"
+    collar = "; nodata = 0 would hide the black" * bool(
+        (~values.any(axis=1)).sum() > len(values) / 20
+    )
+    return Rgb(stretch=[_stretch(values)]), f"for all scenes, {_percentiles()}{collar}"
 
 
 def _completed(style: AnyStyle, samples: list[Sample], values: Array) -> list[Choice]:
@@ -100,8 +105,11 @@ def _percentiles() -> str:
 
 
 def _stretch(values: Array) -> list[float]:
-    """One for all bands, which keeps their balance. A black collar does not count."""
-    return _span(values[values.any(axis=1)], _TAIL)
+    """One for all bands, which keeps their balance. A collar, black or nearly, does not count."""
+    brightness = np.abs(values).max(axis=1)
+    lit = brightness[brightness > 0]
+    black = np.percentile(lit, 100 - _TAIL) / 100 if lit.size else 0
+    return _span(values[brightness > black], _TAIL)
 
 
 def _span(values: Array, tail: float) -> list[float]:

@@ -261,7 +261,7 @@ CREATE TABLE tile (
 COMMENT ON COLUMN tile.outline IS 'On a grid whose tiles are not boxes in longitude and latitude.';
 COMMENT ON COLUMN tile.lost IS 'The store lacks one of its objects, so it is to be built again.';
 CREATE INDEX ON tile (layer) WHERE lost;
-CREATE INDEX ON tile USING gist (
+CREATE INDEX tile_geom ON tile USING gist (
     (
         coalesce(
             outline, ST_Multi(ST_MakeEnvelope(west, south, east, north, 4326))
