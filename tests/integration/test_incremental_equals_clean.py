@@ -191,7 +191,7 @@ def test_any_history_leaves_a_clean_build_and_rebuilds_only_what_it_touched(
     def machine():
         return History(server, next(folders))
 
-    histories = settings().max_examples // 25
+    histories = settings().max_examples // 16
     run_state_machine_as_test(
         seed(number)(machine), settings=settings(max_examples=histories, stateful_step_count=8)
     )
