@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from geo_assets.operations.build import build as build
     from geo_assets.operations.define import define_project as define_project
     from geo_assets.operations.derive import record_derivation as record_derivation
+    from geo_assets.operations.export import changes as changes
+    from geo_assets.operations.export import export as export
     from geo_assets.operations.gc import gc as gc
     from geo_assets.operations.plan import plan as plan
     from geo_assets.operations.provenance import explain as explain
@@ -40,8 +42,10 @@ _HOMES = {
     "TileSet": "io_managers.tile_set",
     "audit": "operations.audit",
     "build": "operations.build",
+    "changes": "operations.export",
     "define_project": "operations.define",
     "explain": "operations.provenance",
+    "export": "operations.export",
     "gc": "operations.gc",
     "history": "operations.releases",
     "impact": "operations.provenance",

@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import hashlib
 import os
 import re
 import secrets
@@ -72,3 +73,18 @@ def locked(path: Path) -> Iterator[None]:
     with descriptor(path, os.O_RDONLY | os.O_CREAT) as handle:
         fcntl.flock(handle, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def scratch_file(folder: Path, purpose: str) -> Iterator[Path]:
+    """A path in a hidden folder of its own, for one process at a time with that purpose.
+
+    The folder goes afterwards or, after a crash, when it is next asked for.
+    """
+    room = folder / f".geo-assets-{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.scratch"
+    shutil.rmtree(room, ignore_errors=True)
+    room.mkdir(parents=True)
+    try:
+        yield room / "draft"
+    finally:
+        shutil.rmtree(room, ignore_errors=True)

@@ -41,6 +41,9 @@ class Store(Protocol):
     def concurrency(self) -> int:
         """How many requests are worth making at once."""
 
+    @property
+    def is_remote(self) -> bool: ...
+
     def put(self, objects: Iterable[StoreObject]) -> None:
         """Write each whole or not at all. They may be lost in a power cut until `flush`."""
 

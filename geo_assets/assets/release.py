@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 
 from geo_assets.assets.names import asset_key, group_name
-from geo_assets.delivery.folder import publish, publishing
 from geo_assets.delivery.preview import preview
+from geo_assets.delivery.publishing import publish, publishing
 from geo_assets.lineage.journal import head_at_release
+from geo_assets.lineage.rows import Author
 from geo_assets.project import Layer
 from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
@@ -34,7 +35,7 @@ def release_asset(layer: Layer) -> dg.AssetsDefinition:
             number = release_head(connection, tile_store, layer.name)
             head = head_at_release(connection, layer.name, number)
             context.log.info(f"Release {number} of {layer.name} has the audit head {head}")
-            foreign = publish(connection, tile_store, current)
+            foreign = publish(connection, tile_store, current, Author(context.run.run_id))
             standing = standing_of(connection, layer.name)
             picture = preview(connection, tile_store, layer.name)
         metadata: dict[str, Any] = {"release": number, "tiles": standing.tiles, "foreign": foreign}

@@ -9,6 +9,8 @@ from typing import Annotated, NamedTuple
 import typer
 
 from geo_assets.errors import ProjectError
+from geo_assets.locations import redacted
+from geo_assets.project.settings import check_url
 
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
 ReleaseOption = Annotated[
@@ -68,6 +70,13 @@ def parse_pair(text: str) -> tuple[str, str]:
     if not (key and equals and text.isprintable()):
         raise ProjectError(f"{text} is not a parameter.\nWrite it as KEY=VALUE.")
     return key, value
+
+
+def parse_url(text: str | None) -> str | None:
+    try:
+        return None if text is None else check_url(text)
+    except ValueError as error:
+        raise ProjectError(f"{redacted(text or '')!r} is not a base URL: {error}.") from None
 
 
 def _numbers(text: str, form: str) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli import db, lineage, provenance, upkeep
+from geo_assets.cli import db, delivery, lineage, provenance, upkeep
 from geo_assets.cli.arguments import LayerOption
 from geo_assets.cli.output import JsonOption, report, say, working
 from geo_assets.cli.wording import layers as wording
@@ -22,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(provenance.app)
+app.add_typer(delivery.app)
 app.add_typer(upkeep.app)
 app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")

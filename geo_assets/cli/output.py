@@ -1,18 +1,15 @@
 """What reaches the terminal: reports, failures and progress bars."""
 
-import dataclasses
 import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
-from uuid import UUID
 
 import typer
 
+from geo_assets import documents
 from geo_assets.cli.signals import interruptible
 from geo_assets.errors import GeoAssetsError, ProjectError
 from geo_assets.progress import watching
@@ -29,11 +26,7 @@ def say(text: str, *, aside: bool = False) -> None:
 
 
 def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
-    say(json.dumps(document, indent=2, default=_as_json) if as_json else "\n".join(lines))
-
-
-def timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    say(json.dumps(document, indent=2, default=documents.as_json) if as_json else "\n".join(lines))
 
 
 @contextmanager
@@ -82,14 +75,3 @@ def _progress_bars() -> Iterator[None]:
 
     with bars, watching(show):
         yield
-
-
-def _as_json(value: object) -> object:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        shown = (field.name for field in dataclasses.fields(value) if field.repr)
-        return {name: getattr(value, name) for name in shown}
-    if isinstance(value, datetime):
-        return timestamp(value)
-    if isinstance(value, Path | UUID):
-        return str(value)
-    raise TypeError(f"{type(value).__name__} is not JSON")

@@ -1,115 +1,131 @@
-"""A folder that a layer is published to, and whose the files in it are."""
+"""A place that a layer is published to, and which release it holds."""
 
 import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, cast
 
-from geo_assets.files import DRAFT, replacing
+from geo_assets.delivery.shelves import Label, Shelf, shelf_at
 from geo_assets.grid import MAX_ZOOM, Tile
-from geo_assets.keys import EXTENSIONS, sha256
+from geo_assets.keys import EXTENSIONS, Format, canonical_json, sha256
 from geo_assets.project import Layer
+from geo_assets.project.settings import is_archive
 from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
-from geo_assets.store import Store, check_digest
 
-_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_NUMBER = "0|[1-9][0-9]{0,8}"
+_COLUMN = re.compile(f"({_NUMBER})/({_NUMBER})")
+_TILE = re.compile(rf"({_NUMBER})\.({'|'.join(EXTENSIONS.values())})")
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """A tree of z/x/y files, or an archive."""
+
     connection: Connection
-    layer: str
-    folder: Path
+    layer: Layer
+    shelf: Shelf
+    archive: str
+    """Its name on the shelf; empty for a tree."""
     aside: Path
     """Where a file goes that has to make way, unless its bytes are ours."""
 
     @property
+    def location(self) -> str:
+        return self.shelf.location(self.archive)
+
+    @property
     def lock(self) -> str:
-        return f"publish {self.folder}"
+        return f"publish {self.location}"
 
     def span(self) -> tuple[int, int]:
-        """The lowest and the highest release that its files may be from; 0 stands for none."""
-        where = {"layer": self.layer, "target": str(self.folder)}
-        row = run(self.connection, "publication", **where).fetchone()
-        return (row.low, row.high) if row and self._still_holds(row.low, row.high) else (0, 0)
+        """The lowest and the highest release that its tiles may be from; 0 stands for none."""
+        row = run(self.connection, "publication", **self._where).fetchone()
+        if not row or not row.low:
+            return 0, row.high if row else 0
+        whole = self.shelf.size(self.archive) == row.size if self.archive else self._has_tiles(row)
+        return (row.low, row.high) if whole else (0, 0)
+
+    def is_at(self, release: int) -> bool:
+        """Whether it has that release, described as the project file now says."""
+        row = run(self.connection, "publication", **self._where).fetchone()
+        return bool(row and row.wording == self._wording) and self.span() == (release, release)
 
     def record_span(self, low: int, high: int) -> None:
-        where = {"layer": self.layer, "target": str(self.folder)}
-        run(self.connection, "record_publication", low=low, high=high, **where)
+        span = {"low": low, "high": high, "wording": None, "size": None}
+        run(self.connection, "record_publication", **self._where, **span)
 
-    def extension(self, release: int) -> str:
-        row = one(self.connection, "release_recipe", layer=self.layer, release=release)
-        return EXTENSIONS[row.settings["format"]]
+    def record_release(self, release: int, size: int | None = None) -> None:
+        span = {"low": release, "high": release, "wording": self._wording, "size": size}
+        run(self.connection, "record_publication", **self._where, **span)
 
-    def path(self, tile: Tile, extension: str) -> Path:
-        return self.folder / f"{tile}.{extension}"
+    def format(self, release: int) -> Format:
+        row = one(self.connection, "release_recipe", layer=self.layer.name, release=release)
+        return cast(Format, row.settings["format"])
 
-    def columns(self) -> Iterator[tuple[int, int]]:
+    def label(self, digest: bytes, format_: Format) -> Label:
+        return Label(digest, f"image/{format_}", self.layer.settings.cache_control)
+
+    def columns(self) -> list[tuple[int, int]]:
         """The `z` and `x` of each folder that is named like one of ours."""
-        for z, x in (path.parts[-2:] for path in self.folder.glob("*/*/")):
-            if _NUMBER.fullmatch(z) and _NUMBER.fullmatch(x) and int(z) <= MAX_ZOOM:
-                yield int(z), int(x)
+        named = filter(None, map(_COLUMN.fullmatch, self.shelf.folders()))
+        return [(int(found[1]), int(found[2])) for found in named if int(found[1]) <= MAX_ZOOM]
 
-    def tiles_in(self, column: tuple[int, int], extension: str) -> list[Tile]:
-        """The addresses of the files that are named like tiles."""
-        files = (self.folder / "{}/{}".format(*column)).glob(f"*.{extension}")
-        return [Tile(*column, int(file.stem)) for file in files if _NUMBER.fullmatch(file.stem)]
+    def files_in(self, column: tuple[int, int]) -> Iterator[tuple[Tile, str, int]]:
+        """The address, name and size of each file that is named like a tile, in any format."""
+        folder = "{}/{}".format(*column)
+        for name, size in sorted(self.shelf.files(folder).items()):
+            if found := _TILE.fullmatch(name):
+                yield Tile(*column, int(found[1])), f"{folder}/{name}", size
 
-    def ours_in_other_formats(
-        self, column: tuple[int, int], extension: str
-    ) -> Iterator[tuple[Tile, Path]]:
-        for other in sorted(set(EXTENSIONS.values()) - {extension}):
-            files = ((tile, self.path(tile, other)) for tile in self.tiles_in(column, other))
-            yield from (file for file in files if self.is_ours(*file))
+    def holds(self, name: str, size: int, digest: bytes) -> bool:
+        return self.shelf.size(name) == size and self.shelf.digest(name, trusting=True) == digest
 
-    def is_ours(self, tile: Tile, path: Path) -> bool:
+    def is_ours(self, tile: Tile, name: str) -> bool:
         """Whether any layer of the project has ever had those bytes at that address."""
-        digest = sha256(path.read_bytes()) if path.is_file() else None
+        digest = self.shelf.digest(name, trusting=True)
         return bool(one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())[0])
 
-    def set_aside(self, path: Path) -> None:
-        kept = self.aside / path.relative_to(self.folder)
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(path, kept)
+    def set_aside(self, name: str) -> None:
+        """Keep a copy of what is about to be replaced or removed."""
+        (self.aside / name).parent.mkdir(parents=True, exist_ok=True)
+        self.shelf.copy_out(name, self.aside / name)
 
-    def remove_drafts(self) -> set[Path]:
-        """What a publish that was killed has left. Returns the folders that may now be empty."""
-        drafts = [path for path in self.folder.glob("*/*/.*.part") if DRAFT.fullmatch(path.name)]
-        for draft in drafts:
-            draft.unlink()
-        return {folder for draft in drafts for folder in draft.parents[:2]}
+    @property
+    def _where(self) -> dict[str, str]:
+        return {"layer": self.layer.name, "target": self.location}
 
-    def _still_holds(self, low: int, high: int) -> bool:
-        """Going by one tile at each zoom."""
-        if not low or not self.folder.is_dir():
-            return self.folder.is_dir()
-        where = {"layer": self.layer, "low": low, "high": high}
-        samples, extension = run(self.connection, "sample_tiles", **where), self.extension(low)
-        return all(self.path(address_of(sample), extension).exists() for sample in samples)
+    @property
+    def _wording(self) -> bytes:
+        return sha256(canonical_json([self.layer.settings.attribution, self.layer.settings.url]))
+
+    def _has_tiles(self, row: Any) -> bool:
+        """Going by one at each zoom."""
+        where = {"layer": self.layer.name, "low": row.low, "high": row.high}
+        samples, format_ = run(self.connection, "sample_tiles", **where), self.format(row.low)
+        names = (file_name(address_of(sample), format_) for sample in samples)
+        return (
+            all(self.shelf.size(name) is not None for name in names) and not self.shelf.is_empty()
+        )
 
 
-def targets_of(connection: Connection, layer: Layer) -> list[Target]:
-    aside = set_aside_folder(layer) / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"
-    return [
-        Target(connection, layer.name, folder, aside / str(number))
-        for number, folder in enumerate(layer.targets, 1)
-    ]
+def file_name(tile: Tile, format_: Format) -> str:
+    return f"{tile}.{EXTENSIONS[format_]}"
+
+
+def targets_of(
+    connection: Connection, layer: Layer, locations: Iterable[str] | None = None
+) -> list[Target]:
+    """At the locations, or else those that the layer publishes to."""
+    aside, targets = set_aside_folder(layer) / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}", []
+    for number, location in enumerate(layer.targets if locations is None else locations, 1):
+        root, _, archive = location.rpartition("/") if is_archive(location) else (location, "", "")
+        shelf = shelf_at(root or "/", layer.project_s3, layer.state_folder)
+        targets.append(Target(connection, layer, shelf, archive, aside / str(number)))
+    return targets
 
 
 def set_aside_folder(layer: Layer) -> Path:
     return layer.state_folder / "set-aside" / layer.name
-
-
-def holds(path: Path, size: int, digest: bytes) -> bool:
-    return path.is_file() and path.stat().st_size == size and sha256(path.read_bytes()) == digest
-
-
-def copy_out(store: Store, name: str, path: Path, digest: bytes | None) -> None:
-    """Given the digest, a damaged object is refused."""
-    with replacing(path) as draft:
-        store.copy_to(name, draft)
-        if digest:
-            check_digest(store, name, draft.read_bytes(), digest)

@@ -20,6 +20,7 @@ class Release:
     layer: str
     number: int
     released_at: datetime
+    tiles: int
     min_zoom: int
     top_zoom: int
     mosaic_order: Order

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from geo_assets.delivery.folder import publish
+from geo_assets.delivery.publishing import publish
 from geo_assets.errors import StoreError
+from geo_assets.lineage.rows import Author
 from geo_assets.operations.status import LayerStatus, status_of
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
@@ -25,7 +26,7 @@ def recover(project: Project) -> Recovery:
         records = recover_database(connection, store, project.layers)
         for layer in project.layers.values():
             try:
-                publish(connection, store, layer)
+                publish(connection, store, layer, Author(None))
             except StoreError as error:
                 raise StoreError(f"The database is restored. {error}") from error
         layers = {name: status_of(connection, layer) for name, layer in project.layers.items()}

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from geo_assets.delivery.folder import publish, publishing
+from geo_assets.delivery.publishing import publish, publishing
 from geo_assets.errors import ProjectError
 from geo_assets.lineage import journal
 from geo_assets.lineage.rows import Author
@@ -68,7 +68,7 @@ def rollback(
         else:
             serving.hold(connection, store, layer, to, Author(None))
         copy_journal(connection, store)
-        publish(connection, store, chosen)
+        publish(connection, store, chosen, Author(None))
         return _history_of(connection, layer)
 
 

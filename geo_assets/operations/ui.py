@@ -1,12 +1,12 @@
 """Handing this process over to Dagster's web server and daemon."""
 
 import os
-import socket
 import sys
 from pathlib import Path
 from typing import NoReturn
 
-from geo_assets.errors import GeoAssetsError, ProjectError
+from geo_assets.errors import ProjectError
+from geo_assets.operations.ports import listen
 from geo_assets.operations.workspace import workspace_project
 from geo_assets.resources.database import Database
 from geo_assets.resources.instance import instance_home
@@ -20,7 +20,7 @@ def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
     project.select()
     if home and not (home / "dagster.yaml").is_file():
         raise ProjectError(f"{home} holds no dagster.yaml.\nPut one there, or leave out --home.")
-    _check_port(host, port)
+    listen(host, port).close()
     database = Database.of(project)
     with database.connect() as connection:
         copy_journal(connection, store_of(project))
@@ -33,13 +33,3 @@ def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
     options = ["--module-name", "geo_assets.definitions", "--host", host, "--port", str(port)]
     sys.stdout.flush()
     os.execve(sys.executable, [*dagster, *options], environment)
-
-
-def _check_port(host: str, port: int) -> None:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise GeoAssetsError(
-            f"Nothing can listen on {host}:{port}: {error.strerror}.\nChoose another --port."
-        ) from error

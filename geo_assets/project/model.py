@@ -36,6 +36,8 @@ class Layer:
     """For its source."""
     store: str = ""
     """The project's, which holds the scenes if an asset makes them."""
+    project_s3: S3Access = field(default_factory=S3Access)
+    """For its targets."""
     follows: Path | None = None
     """A project file to read again before each use, in a process that outlives edits to it."""
     pinned_references: References | None = field(default=None, repr=False)
@@ -80,8 +82,8 @@ class Layer:
         return replace(self, settings=settings, measured=(*(self.measured or ()), *choices))
 
     @property
-    def targets(self) -> list[Path]:
-        return [Path(resolve(self.folder, target)) for target in self.settings.publish]
+    def targets(self) -> list[str]:
+        return [resolve(self.folder, target) for target in self.settings.publish]
 
 
 @dataclass(frozen=True, slots=True)

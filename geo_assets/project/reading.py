@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path, PurePath
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from geo_assets.errors import ProjectError
@@ -21,6 +21,8 @@ from geo_assets.project.settings import (
     LayerSettings,
     ProjectSettings,
     S3Settings,
+    Target,
+    is_archive,
 )
 from geo_assets.styles import KINDS
 
@@ -77,7 +79,7 @@ def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None
         for name, layer in settings.layers.items()
         for target in layer.publish
     ]
-    _check_outputs([(key, PurePath(place)) for key, place in outputs], settings, folder)
+    _check_outputs([(key, PurePath(place)) for key, place in outputs], settings.layers, folder)
     written = frozenset(place for _, place in outputs)
     s3 = s3 or S3Access(**settings.s3.model_dump())
     store = resolve(folder, settings.store)
@@ -88,7 +90,7 @@ def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None
         s3=s3,
         layers={
             name: Layer(
-                name, one, folder, written, S3Access(**dict(one.s3)) if one.s3 else s3, store
+                name, one, folder, written, S3Access(**dict(one.s3)) if one.s3 else s3, store, s3
             )
             for name, one in settings.layers.items()
         },
@@ -173,8 +175,31 @@ def _check_names(names: Iterable[str]) -> None:
             )
 
 
+def check_export(project: Project, location: str) -> str:
+    """The place in its one spelling. Raises ProjectError unless tiles may go there."""
+    try:
+        place = resolve(Path.cwd(), TypeAdapter(Target).validate_python(location))
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise ProjectError(f"{redacted(location)!r} is no place to export to: {reason}.") from None
+    layers = project.layers.values()
+    outputs = [("store", project.store), ("the export", place)]
+    outputs += [(f"layers.{one.name}.publish", at) for one in layers for at in one.targets]
+    sources = {layer.name: layer.settings for layer in layers}
+    _check_outputs([(key, PurePath(at)) for key, at in outputs], sources, project.path.parent)
+    for layer in layers:
+        if not is_archive(place) and PurePath(place).is_relative_to(
+            resolve(layer.folder, layer.source)
+        ):
+            raise ProjectError(
+                f"{place} lies in the source of {layer.name}, so its tiles would be read as "
+                "scenes.\nExport to a folder outside it."
+            )
+    return place
+
+
 def _check_outputs(
-    outputs: list[tuple[str, PurePath]], file: ProjectSettings, folder: Path
+    outputs: list[tuple[str, PurePath]], layers: Mapping[str, LayerSettings], folder: Path
 ) -> None:
     cluster = "the embedded database", PurePath(resolve(folder, f"{STATE_FOLDER}/postgres"))
     for (key, path), (other_key, other) in combinations([*outputs, cluster], 2):
@@ -182,7 +207,7 @@ def _check_outputs(
             raise ProjectError(
                 f"{key} ({path}) and {other_key} ({other}) overlap.\nGive each a folder of its own."
             )
-    for name, layer in file.layers.items():
+    for name, layer in layers.items():
         for key, path in outputs:
             if PurePath(resolve(folder, layer.source)).is_relative_to(path):
                 raise ProjectError(

@@ -73,10 +73,14 @@ def _location(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _folder_target(location: str) -> str:
-    if location.lower().endswith((".pmtiles", ".mbtiles")):
-        raise ValueError("archives are not supported; publish to a folder")
-    return location
+def is_archive(location: str) -> bool:
+    return location.lower().endswith((".pmtiles", ".mbtiles"))
+
+
+def check_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^/@?#\s{}]+(/[^?#\s{}]*)?", url) or not url.isprintable():
+        raise ValueError('give what comes before /Z/X/Y, such as "https://tiles.example.org/ortho"')
+    return url.rstrip("/")
 
 
 def _search(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -103,7 +107,8 @@ def _text(value: object) -> object:
 
 Zoom = Annotated[int, Field(ge=0, le=MAX_ZOOM)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Target = Annotated[str, _location(), AfterValidator(_folder_target)]
+Target = Annotated[str, _location("s3://")]
+Url = Annotated[str, AfterValidator(check_url)]
 
 
 class S3Settings(BaseModel):
@@ -148,7 +153,9 @@ class LayerSettings(BaseModel):
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
     publish: Annotated[list[Target], BeforeValidator(_listed)] = []
-    attribution: str | None = None
+    url: Url | None = None
+    cache_control: Annotated[str, Field(pattern=r"^[ -~]+$")] = "public, max-age=3600"
+    attribution: Annotated[str, Field(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")] | None = None
     asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
     search: Annotated[dict[str, Any], AfterValidator(_search)] | None = None
     s3: S3Settings | None = None
@@ -171,6 +178,14 @@ class LayerSettings(BaseModel):
             )
         if kind not in ("rgb", "python") and count > 1:
             raise ValueError(f"has {count} bands, and a {kind} style takes one. Choose it")
+        return self
+
+    @model_validator(mode="after")
+    def _grid_suits_the_targets(self) -> Self:
+        if self.grid != "WebMercatorQuad" and any(map(is_archive, self.publish)):
+            raise ValueError(
+                "has an archive, which is only for WebMercatorQuad. Publish to a folder"
+            )
         return self
 
     @model_validator(mode="after")

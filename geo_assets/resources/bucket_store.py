@@ -29,6 +29,7 @@ class BucketStore:
     root: str
     access: S3Access
     concurrency: int = 16
+    is_remote: bool = True
 
     def put(self, objects: Iterable[StoreObject]) -> None:
         def upload(one: StoreObject) -> None:

@@ -18,6 +18,7 @@ class FolderStore:
 
     root: Path
     concurrency: int = 3
+    is_remote: bool = False
 
     def put(self, objects: Iterable[StoreObject]) -> None:
         for one in objects:

@@ -1,15 +1,17 @@
 """Mending what the checks find, as far as that takes no rendering."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
 
-from geo_assets.delivery.target import Target, copy_out, holds
+from geo_assets.delivery.publishing import deliver
+from geo_assets.delivery.target import Target, targets_of
+from geo_assets.delivery.tilejson import write_tilejson
 from geo_assets.errors import StoreError
-from geo_assets.files import flush_file_system, remove_if_empty
+from geo_assets.keys import sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.lineage.manifest import has_manifest, manifest_of, rewrite_manifest
+from geo_assets.lineage.rows import Author
 from geo_assets.project import Layer
 from geo_assets.sql import Connection, snapshot
 from geo_assets.sql.locks import holding
@@ -17,7 +19,7 @@ from geo_assets.state.losses import beyond_repair, give_up, mark_lost
 from geo_assets.state.objects import Damage
 from geo_assets.state.pending import ask_again
 from geo_assets.state.status import standing_of
-from geo_assets.store import Store, StoreObject
+from geo_assets.store import Store, StoreObject, check_digest
 from geo_assets.upkeep.checks.files import faulty_files
 from geo_assets.upkeep.checks.ledger import faulty_rows
 from geo_assets.upkeep.checks.objects import damaged_objects
@@ -45,9 +47,9 @@ def mend_objects(connection: Connection, store: Store, layer: Layer, *, deep: bo
 
     Returns the releases that it had to give up.
     """
-    spoilt = set[int]()
+    spoilt, targets = set[int](), targets_of(connection, layer)
     for damage in damaged_objects(connection, store, layer.name, deep=deep):
-        left = [one for one in damage if not _copy_back(store, one, layer.targets)]
+        left = [one for one in damage if not _copy_back(store, one, targets)]
         if wrong := [one.name for one in left if not one.missing]:
             store.delete(wrong)  # Or a build, which goes by their sizes, might use them again.
         mark_lost(connection, layer.name, {one.needed.tile for one in left if one.needed.in_ledger})
@@ -66,34 +68,48 @@ def mend_rows(connection: Connection, layer: str) -> bool:
 def mend_files(target: Target, store: Store, *, deep: bool) -> None:
     """A file whose bytes are not ours is set aside, not overwritten."""
     with holding(target.connection, target.lock):
-        if not (release := standing_of(target.connection, target.layer).release):
+        if not (release := standing_of(target.connection, target.layer.name).release):
             return
-        (low, high), thinned, complete = target.span(), set[Path](), True
-        if behind := (low, high) != (release, release):  # As a publish does, in case it is killed.
-            target.record_span(min(low, release), high and max(high, release))
-        for _, tile, path, needed in faulty_files(target, deep=deep or behind):
-            if needed and store.sizes(needed.names[:1]) != [needed.size]:
-                complete = False
-                continue
-            if os.path.lexists(path) and not target.is_ours(tile, path):
-                target.set_aside(path)
+        if not target.archive:
+            _mend_tree(target, store, release, deep)
+        elif any(faulty_files(target, deep=deep)):
+            target.record_span(0, release)  # So that what is there is not taken for ours.
+            with suppress(StoreError):  # It lacks a tile, which is a finding of its own.
+                deliver(target, store, release, Author(None))
+
+
+def _mend_tree(target: Target, store: Store, release: int, deep: bool) -> None:
+    (low, high), shelf, complete = target.span(), target.shelf, True
+    if behind := (low, high) != (release, release):  # As a publish does, in case it is killed.
+        target.record_span(min(low, release), high and max(high, release))
+    format_ = target.format(release)
+    for kind, name, tile, needed in faulty_files(target, deep=deep or behind):
+        if needed and store.sizes(needed.names[:1]) != [needed.size]:
+            complete = False
+        elif tile:
+            if kind != "missing" and not target.is_ours(tile, name):
+                target.set_aside(name)
             if needed:
-                copy_out(store, needed.names[0], path, needed.sha256)
+                data = check_digest(
+                    store, needed.names[0], store.get(needed.names[0]), needed.sha256
+                )
+                shelf.write(name, data, target.label(needed.sha256, format_))
             else:
-                path.unlink(missing_ok=True)
-                thinned.update(path.parents[:2])
-        remove_if_empty(thinned | target.remove_drafts())
-        if complete and target.folder.is_dir():
-            flush_file_system(target.folder)
-            target.record_span(release, release)
+                shelf.delete([name])
+    shelf.remove_drafts()
+    if complete:
+        write_tilejson(target, release)
+        shelf.flush()
+        target.record_release(release)
 
 
-def _copy_back(store: Store, damage: Damage, targets: Iterable[Path]) -> bool:
+def _copy_back(store: Store, damage: Damage, targets: Iterable[Target]) -> bool:
     needed = damage.needed
     if damage.name == needed.names[0]:
-        for path in (folder / f"{needed.tile}{Path(damage.name).suffix}" for folder in targets):
-            if holds(path, needed.size, needed.sha256):
-                store.put([StoreObject(damage.name, path.read_bytes())])
+        name = f"{needed.tile}.{damage.name.rpartition('.')[2]}"
+        for data in (target.shelf.read(name) for target in targets if not target.archive):
+            if data and sha256(data) == needed.sha256:
+                store.put([StoreObject(damage.name, data)])
                 return True
     return False
 

@@ -1,11 +1,15 @@
 """Reports on adding, building and watching layers."""
 
+import shlex
+import shutil
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geo_assets.cli.output import timestamp
 from geo_assets.cli.wording import count
 from geo_assets.cli.wording.provenance import describe_sources
+from geo_assets.documents import timestamp
 from geo_assets.project.writing import setting_text
 
 if TYPE_CHECKING:
@@ -100,8 +104,16 @@ def describe_hold(name: str, release: int | None) -> str:
 
 def describe_demo(tour: "Tour") -> Iterator[str]:
     yield from (f"   {line}" for line in describe_sources(tour.sources))
-    yield f"\nThe tiles are in {tour.folder / 'tiles'}."
-    yield f"In {tour.folder}, change a scene and try `geo-assets plan`, `build` and `explain`."
+    yield f"\nThe project and its tiles are in {tour.folder}."
+    yield "There you may change a scene, and try `geo-assets plan`, `build` and `explain`."
+    yield "To see the map, run this and open http://127.0.0.1:8000:"
+    yield f"  cd {shlex.quote(str(tour.folder))} && {shlex.quote(_program())} serve"
+
+
+def _program() -> str:
+    """As it can be typed, whether or not its environment is activated."""
+    beside = Path(sys.executable).with_name("geo-assets")
+    return "geo-assets" if shutil.which("geo-assets") or not beside.exists() else str(beside)
 
 
 def _age(seconds: int) -> str:

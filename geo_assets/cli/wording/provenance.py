@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from geo_assets.cli.output import timestamp
 from geo_assets.cli.wording import count
+from geo_assets.documents import timestamp
 from geo_assets.locations import location_of
 
 if TYPE_CHECKING:

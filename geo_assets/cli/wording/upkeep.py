@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from geo_assets.cli.output import timestamp
 from geo_assets.cli.wording import count
 from geo_assets.cli.wording.layers import describe_hold, describe_status
+from geo_assets.documents import timestamp
 
 if TYPE_CHECKING:
     from geo_assets.operations.gc import Collection

@@ -303,8 +303,12 @@ CREATE TABLE publication (
     target text PRIMARY KEY,
     layer text NOT NULL REFERENCES layer,
     low integer NOT NULL,
-    high integer NOT NULL
+    high integer NOT NULL,
+    wording bytea,
+    size bigint
 );
+COMMENT ON COLUMN publication.wording IS 'A digest of the settings that its metadata holds.';
+COMMENT ON COLUMN publication.size IS 'Of an archive.';
 COMMENT ON TABLE publication IS 'Each file is as some release from low to high has it; 0 has none.';
 
 -- The lineage, as it is asked about --------------------------------------------------------------
@@ -350,7 +354,7 @@ SELECT
         WHERE (later.layer, later.name) = (change.layer, change.name)
             AND later.revision > change.revision
     ) AS replaced_in,
-    acquired_at, (facts ->> 'ground_size')::double precision AS ground_size
+    acquired_at, facts
 FROM scene_change AS change WHERE kind <> 'withdrawn';
 
 CREATE VIEW dataset_ledger AS

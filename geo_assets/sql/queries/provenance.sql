@@ -7,7 +7,7 @@ ORDER BY since DESC LIMIT 1;
 SELECT name FROM layer WHERE release IS NOT NULL ORDER BY name;
 
 -- name: describe_release
-SELECT number, released_at, min_zoom, top_zoom, mosaic_order, actor, run_id, settings
+SELECT number, released_at, tiles, min_zoom, top_zoom, mosaic_order, actor, run_id, settings
 FROM release JOIN revision USING (layer, number) JOIN recipe ON recipe.version = recipe_version
 WHERE (layer, number) = (%(layer)s, %(release)s);
 
@@ -15,7 +15,8 @@ WHERE (layer, number) = (%(layer)s, %(release)s);
 SELECT number FROM release WHERE layer = %(layer)s ORDER BY number;
 
 -- name: scenes_of_release
-SELECT name, id, sha256, acquired_at, ground_size FROM scene_version
+SELECT name, id, sha256, acquired_at, (facts ->> 'ground_size')::float8 AS ground_size
+FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
     AND (%(digests)s::bytea[] IS NULL OR sha256 = ANY(%(digests)s::bytea[]));
 

@@ -1,10 +1,11 @@
 -- name: publication
-SELECT low, high FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
+SELECT low, high, wording, size FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
 
 -- name: record_publication
-INSERT INTO publication (layer, target, low, high) VALUES (%(layer)s, %(target)s, %(low)s, %(high)s)
-ON CONFLICT (target) DO UPDATE SET (layer, low, high)
-    = (excluded.layer, excluded.low, excluded.high);
+INSERT INTO publication (layer, target, low, high, wording, size)
+VALUES (%(layer)s, %(target)s, %(low)s, %(high)s, %(wording)s, %(size)s)
+ON CONFLICT (target) DO UPDATE SET (layer, low, high, wording, size)
+    = (excluded.layer, excluded.low, excluded.high, excluded.wording, excluded.size);
 
 -- name: strangers_to_layer
 -- Those of the addresses at which the layer had no tile in any revision up to the release.

@@ -77,3 +77,6 @@ SELECT
         WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
     ) AS clients,
     (SELECT sum(sessions) FROM pg_stat_database) AS sessions;
+
+-- name: read_only
+SET default_transaction_read_only = on;

@@ -45,4 +45,6 @@ def _check_layer(
     for target in targets_of(connection, layer):
         with holding(connection, target.lock):
             faults = faulty_files(target, deep=deep)
-            found.add(Finding(one.kind, "file", name, str(one.path)) for one in faults)
+            found.add(
+                Finding(one.kind, "file", name, target.shelf.location(one.name)) for one in faults
+            )

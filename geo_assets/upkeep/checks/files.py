@@ -1,12 +1,13 @@
-"""A published folder, against its release."""
+"""A published copy, against its release."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from geo_assets.delivery.target import Target, holds
+from geo_assets.delivery import tilejson
+from geo_assets.delivery.archives import newest_record
+from geo_assets.delivery.target import Target, file_name
 from geo_assets.grid import Tile
-from geo_assets.lineage.releases import choose_release
+from geo_assets.lineage.releases import Release, choose_release
 from geo_assets.progress import Task
 from geo_assets.state.objects import Needed, Needs
 from geo_assets.state.status import standing_of
@@ -15,39 +16,50 @@ from geo_assets.upkeep.findings import Kind
 
 class FaultyFile(NamedTuple):
     kind: Kind
-    tile: Tile
-    path: Path
+    name: str
+    """On the target's shelf."""
+    tile: Tile | None = None
+    """None for an archive, and for TileJSON."""
     needed: Needed | None = None
 
 
 def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
-    """Against the served release.
-
-    Only what is named like a tile counts, and outside the layer's zooms only if it is ours.
-    """
-    connection, layer = target.connection, target.layer
+    """Against the served release."""
+    connection, layer = target.connection, target.layer.name
     if not (number := standing_of(connection, layer).release):
         return
-    release, needs = choose_release(connection, layer, number), Needs(connection, layer, [number])
-    extension, columns = release.recipe.extension, sorted({*needs.columns(), *target.columns()})
-    task = Task(f"Checking {target.folder}", len(columns))
+    if target.archive:
+        name, is_right = target.archive, target.is_at(number) and (not deep or _is_whole(target))
+    else:
+        yield from _faulty_tiles(target, choose_release(connection, layer, number), deep)
+        name, is_right = tilejson.FILE_NAME, not tilejson.due_tilejson(target, number)
+    if not is_right:
+        yield FaultyFile("missing" if target.shelf.size(name) is None else "wrong", name)
+
+
+def _is_whole(archive: Target) -> bool:
+    record, digest = newest_record(archive), archive.shelf.digest(archive.archive)
+    return bool(record and digest and record.sha256 == digest.hex())
+
+
+def _faulty_tiles(target: Target, release: Release, deep: bool) -> Iterator[FaultyFile]:
+    """Only what is named like a tile counts; in another format or zoom, only if it is ours."""
+    needs, format_ = (
+        Needs(target.connection, release.layer, [release.number]),
+        release.recipe.format,
+    )
+    columns = sorted({*needs.columns(), *target.columns()})
+    task = Task(f"Checking {target.location}", len(columns))
     for column in columns:
-        wanted = {one.tile: one for one in needs.in_column(column) if one.releases}
-        for tile, needed in wanted.items():
-            if kind := _fault(path := target.path(tile, extension), needed, deep):
-                yield FaultyFile(kind, tile, path, needed)
-        for tile in sorted(set(target.tiles_in(column, extension)) - wanted.keys()):
-            path = target.path(tile, extension)
-            if release.min_zoom <= tile.z <= release.top_zoom or target.is_ours(tile, path):
-                yield FaultyFile("extra", tile, path)
-        yield from (
-            FaultyFile("extra", *one) for one in target.ours_in_other_formats(column, extension)
-        )
+        found = {name: (tile, size) for tile, name, size in target.files_in(column)}
+        for needed in (one for one in needs.in_column(column) if one.releases):
+            _, size = found.pop(name := file_name(needed.tile, format_), (None, None))
+            if size != needed.size or (deep and target.shelf.digest(name) != needed.sha256):
+                yield FaultyFile("missing" if size is None else "wrong", name, needed.tile, needed)
+        for name, (tile, _) in found.items():
+            misleads = (
+                name == file_name(tile, format_) and release.min_zoom <= tile.z <= release.top_zoom
+            )
+            if misleads or target.is_ours(tile, name):
+                yield FaultyFile("extra", name, tile)
         task.advance()
-
-
-def _fault(path: Path, needed: Needed, deep: bool) -> Kind | None:
-    if not path.exists():
-        return "missing"
-    right = holds(path, needed.size, needed.sha256) if deep else path.stat().st_size == needed.size
-    return None if right else "wrong"

@@ -1,0 +1,60 @@
+"""Bringing a layer's targets to a release."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from geo_assets.delivery.archives import write_archive
+from geo_assets.delivery.target import Target, targets_of
+from geo_assets.delivery.tree import update_tree
+from geo_assets.errors import StoreError
+from geo_assets.lineage.rows import Author
+from geo_assets.project import Layer
+from geo_assets.sql import Connection
+from geo_assets.sql.locks import holding, objects_lock, sharing
+from geo_assets.state.status import standing_of
+from geo_assets.store import Store
+
+
+def publish(connection: Connection, store: Store, layer: Layer, author: Author) -> int:
+    """Bring each target to the served release. One that fails does not stop the others.
+
+    Returns how many tiles it found, on first filling one, that this project did not make.
+    """
+    foreign, faults = 0, []
+    with publishing(connection, layer):
+        if not (release := standing_of(connection, layer.name).release):
+            return 0
+        for target in targets_of(connection, layer):
+            try:
+                if not target.is_at(release):
+                    foreign += deliver(target, store, release, author)
+            except StoreError as error:
+                faults.append(str(error))
+    if faults:
+        raise StoreError("\n\n".join(dict.fromkeys(faults)))
+    return foreign
+
+
+@contextmanager
+def publishing(
+    connection: Connection, layer: Layer, locations: Iterable[str] | None = None
+) -> Iterator[None]:
+    """Held from before the pointer moves, so that `verify` never meets a target that lags."""
+    with sharing(connection, objects_lock(layer.name)), ExitStack() as locks:
+        for lock in sorted(target.lock for target in targets_of(connection, layer, locations)):
+            locks.enter_context(holding(connection, lock))
+        yield
+
+
+def deliver(target: Target, store: Store, release: int, author: Author) -> int:
+    """Inside `publishing`. Returns the count of foreign tiles."""
+    try:
+        if not target.archive:
+            return update_tree(target, store, release)
+        write_archive(target, store, release, author)
+    except OSError as error:
+        raise StoreError(
+            f"Release {release} of {target.layer.name} cannot be published to {target.location}: "
+            f"{error}.\nFree some space or correct the folder's rights, and run the command again."
+        ) from error
+    return 0

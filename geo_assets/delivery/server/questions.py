@@ -1,0 +1,160 @@
+"""What the map asks: each layer's state, its overlays, and what a pixel came from."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import shapely
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from geo_assets.delivery.changes import differing
+from geo_assets.delivery.description import WEB_MERCATOR
+from geo_assets.delivery.server.catalog import Catalog
+from geo_assets.delivery.server.line import Line
+from geo_assets.delivery.server.sheet import Sheet
+from geo_assets.delivery.server.tiles import named_release
+from geo_assets.delivery.tilejson import metadata
+from geo_assets.documents import as_json
+from geo_assets.errors import LineageError
+from geo_assets.grid import Tile
+from geo_assets.keys import Recipe
+from geo_assets.lineage.explain import explain_point
+from geo_assets.lineage.releases import Release, choose_release
+from geo_assets.project import Layer
+from geo_assets.sql import Connection, one, run
+from geo_assets.sql.addresses import address_of
+from geo_assets.state.retention import kept_releases
+from geo_assets.state.status import standing_of
+from geo_assets.store import Store
+
+_MOST_SQUARES = 4096
+"""Beyond this many, changed tiles are shown by their ancestors."""
+
+
+@dataclass(frozen=True, slots=True)
+class Questions:
+    catalog: Catalog
+    line: Line
+    """Of its own, so that a slow answer holds up no tile."""
+    store: Store
+
+    async def layers(self, request: Request) -> Response:
+        await self.catalog.served()
+        layers = list(self.catalog.project.layers.values())
+        return await self._answer(lambda connection: [_state(connection, one) for one in layers])
+
+    async def release(self, request: Request) -> Response:
+        layer, description, _ = await named_release(self.catalog, request)
+        release, sheet = description.release, Sheet(description.release.grid)
+        view, is_mercator = (
+            sheet.shown(shapely.box(*description.grid_bounds)),
+            release.recipe.grid == WEB_MERCATOR,
+        )
+        document = {
+            **metadata(description, layer.settings.attribution),
+            "release": release.number,
+            "style": release.recipe.style.kind,
+            "grid": release.recipe.grid,
+            "extra_zooms": sheet.extra_zooms,
+            "view": view.bounds,
+            "is_mercator": is_mercator,
+        }
+        return await self._answer(lambda _: document)
+
+    async def overlay(self, request: Request) -> Response:
+        draw = {"scenes": _scenes, "changes": _changes, "pending": _pending}
+        if (kind := request.path_params["kind"]) not in draw:
+            raise HTTPException(404)
+        _, description, _ = await named_release(self.catalog, request)
+        return await self._answer(lambda connection: draw[kind](connection, description.release))
+
+    async def explain(self, request: Request) -> Response:
+        _, description, _ = await named_release(self.catalog, request)
+        release = description.release
+        try:
+            x, y = (float(request.query_params[axis]) for axis in "xy")
+            if not (math.isfinite(x) and abs(y) < 90):
+                raise ValueError(y)
+        except (KeyError, ValueError):
+            raise HTTPException(400, "Give x and y, in degrees.") from None
+
+        def ask(connection: Connection) -> object:
+            point = Sheet(release.grid).place(x, y)
+            if not all(map(math.isfinite, point)):
+                return {"point": None, "answer": None}
+            try:
+                answer = explain_point(connection, self.store, release, point, release.top_zoom)
+            except LineageError:  # No scene is near.
+                answer = None
+            return {"point": point, "answer": answer}
+
+        return await self._answer(ask)
+
+    async def _answer(self, ask: Callable[[Connection], object]) -> Response:
+        def work() -> str:
+            with self.line.take() as connection:
+                return json.dumps(ask(connection), default=as_json)
+
+        text = await run_in_threadpool(work)
+        return Response(text, 200, {"cache-control": "no-store"}, "application/json")
+
+
+def _state(connection: Connection, layer: Layer) -> dict[str, Any]:
+    standing, kept = standing_of(connection, layer.name), kept_releases(connection, layer.name)
+    return {
+        "name": layer.name,
+        "release": standing.release,
+        "held": standing.held,
+        "pending": standing.pending,
+        "watermark": standing.watermark,
+        "age_seconds": standing.age and standing.age.total_seconds(),
+        "fresh": standing.is_fresh(layer.settings.max_age),
+        "releases": [
+            {"release": row.number, "released_at": row.released_at, "tiles": row.tiles}
+            for row in run(connection, "releases_of_layer", layer=layer.name)
+            if row.number in kept
+        ],
+    }
+
+
+def _scenes(connection: Connection, release: Release) -> dict[str, Any]:
+    rows = run(connection, "ground_of_release", layer=release.layer, release=release.number)
+    areas = [(row.name, shapely.from_wkb(row.footprint)) for row in rows]
+    return {**Sheet(release.grid).features(areas), "count": len(areas)}
+
+
+def _changes(connection: Connection, release: Release) -> dict[str, Any]:
+    """Since the release before it."""
+    numbers = (row.number for row in run(connection, "release_numbers", layer=release.layer))
+    since = max((number for number in numbers if number < release.number), default=0)
+    # After a change of grid, what was removed lay somewhere else.
+    same = (
+        not since
+        or choose_release(connection, release.layer, since).grid.matrices == release.grid.matrices
+    )
+    squares, zoom, limit, count = set[Tile](), 0, math.inf, 0
+    for tile, _, is_there in differing(connection, release.layer, since, release.number):
+        count += 1
+        if not (is_there or same):
+            continue
+        if zoom < tile.z <= limit:  # They come by zoom, and the deepest say most.
+            squares, zoom = set(), tile.z
+        squares.add(tile.ancestor(zoom))
+        while len(squares) > _MOST_SQUARES:
+            limit = zoom = zoom - 1
+            squares = {square.ancestor(zoom) for square in squares}
+    sheet = Sheet(release.grid)
+    return {**sheet.features([("", sheet.outline(squares))]), "count": count}
+
+
+def _pending(connection: Connection, release: Release) -> dict[str, Any]:
+    blocks = [*map(address_of, run(connection, "pending_blocks", layer=release.layer))]
+    head = Recipe.from_settings(one(connection, "head_revision", layer=release.layer).settings)
+    sheet = Sheet(release.grid)
+    placed = blocks if head.load_grid().matrices == release.grid.matrices else []
+    return {**sheet.features([("", sheet.outline(placed))]), "count": len(blocks)}

@@ -1,0 +1,108 @@
+// The map itself. Its degrees are those of a Mercator sheet on which the layer's grid is laid.
+
+import { say } from "./text.js";
+
+const NOTHING = { type: "FeatureCollection", features: [] };
+const FILLS = { changes: 0.18, pending: 0.2, scenes: 0 };
+const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+
+export class View {
+  #marker = new maplibregl.Marker({ color: colourOf("accent") });
+  #scale = new maplibregl.ScaleControl();
+  #shown = null;
+
+  constructor(onClick) {
+    this.map = new maplibregl.Map({
+      container: "map",
+      style: { version: 8, sources: {}, layers: [] },
+      attributionControl: false, // It would take the credit for markup.
+      maxZoom: 24,
+      maxPitch: 0,
+      dragRotate: false,
+      transformRequest: (url) => ({ url: withOwnZoom(url) }),
+    });
+    this.map.addControl(new maplibregl.NavigationControl({ showCompass: false }));
+    this.map.on("click", ({ lngLat }) => onClick(lngLat));
+    this.map.on("mousemove", ({ point }) => this.#hint(point));
+    this.map.on("zoomend", () => this.#hint());
+    this.map.on("idle", () => (document.body.dataset.drawn = this.#shown?.path ?? ""));
+    this.ready = this.map.once("load").then(() => this.#addOverlays());
+  }
+
+  // `shown` is a release as the server describes it, with its `path`; or null.
+  show(shown) {
+    const { map } = this;
+    const moved = shown && (shown.name !== this.#shown?.name || shown.grid !== this.#shown?.grid);
+    this.#shown = shown;
+    if (map.getSource("tiles")) map.removeLayer("tiles").removeSource("tiles");
+    if (!shown) return;
+
+    const base = new URL(shown.path, document.baseURI);
+    map.addSource("tiles", {
+      type: shown.encoding ? "raster-dem" : "raster",
+      ...(shown.encoding && { encoding: shown.encoding }),
+      tiles: [`${base}/{z}-${shown.extra_zooms}/{x}/{y}.${shown.format}`],
+      tileSize: shown.tileSize,
+      minzoom: shown.minzoom + shown.extra_zooms,
+      maxzoom: shown.maxzoom + shown.extra_zooms,
+      bounds: shown.view,
+    });
+    const blend = shown.style === "classes" ? "nearest" : "linear";
+    const look = shown.encoding
+      ? { type: "hillshade", paint: { "hillshade-exaggeration": 0.8 } }
+      : { type: "raster", paint: { "raster-resampling": blend, "raster-fade-duration": 0 } };
+    map.addLayer({ id: "tiles", source: "tiles", ...look }, "changes-fill");
+    if (moved) this.#frame(shown);
+  }
+
+  draw(overlay, features) {
+    this.map.getSource(overlay).setData(features ?? NOTHING);
+  }
+
+  mark(lngLat) {
+    if (lngLat) this.#marker.setLngLat(lngLat).addTo(this.map);
+    else this.#marker.remove();
+  }
+
+  #frame(shown) {
+    const { map } = this;
+    map.setRenderWorldCopies(shown.is_mercator);
+    if (map.hasControl(this.#scale)) map.removeControl(this.#scale);
+    if (shown.is_mercator) map.addControl(this.#scale);
+    map.fitBounds(shown.view, { padding: 40, animate: false });
+    const [longitude, latitude, zoom] = shown.center;
+    if (shown.is_mercator && shown.bounds[2] - shown.bounds[0] === 360 && longitude !== 0) {
+      map.jumpTo({ center: [longitude, latitude], zoom: zoom - 1 }); // It lies across 180°.
+    }
+    if (map.getZoom() < this.#lowestZoom()) map.setZoom(this.#lowestZoom());
+  }
+
+  // MapLibre counts zooms by tiles of 512 pixels, and rounds to the nearest.
+  #lowestZoom() {
+    const { minzoom, extra_zooms, tileSize } = this.#shown;
+    return minzoom + extra_zooms + Math.log2(tileSize / 512) - 0.49;
+  }
+
+  #addOverlays() {
+    for (const [name, opacity] of Object.entries(FILLS)) {
+      const add = (part, type, paint) => this.map.addLayer({ id: `${name}-${part}`, type, source: name, paint });
+      this.map.addSource(name, { type: "geojson", data: NOTHING, maxzoom: 22 });
+      add("fill", "fill", { "fill-color": colourOf(name), "fill-opacity": opacity });
+      add("casing", "line", { "line-color": "#000", "line-opacity": 0.35, "line-width": 3.5 });
+      add("line", "line", { "line-color": colourOf(name), "line-width": 1.6 });
+    }
+  }
+
+  #hint(point) {
+    if (!this.#shown) return;
+    const under = point ? this.map.queryRenderedFeatures(point, { layers: ["scenes-fill"] }) : [];
+    const names = [...new Set(under.map((feature) => feature.properties.name))].join(", ");
+    const tooFar = this.map.getZoom() < this.#lowestZoom() - 0.01;
+    say("hint", names || (tooFar ? "Zoom in to see this layer's tiles." : ""));
+  }
+}
+
+// A tile's template has "{z}-N" for a grid whose zoom is N less than the map's.
+function withOwnZoom(url) {
+  return url.replace(/\/(\d+)-(\d+)(\/\d+\/\d+\.\w+)$/, (_, zoom, less, rest) => `/${zoom - less}${rest}`);
+}

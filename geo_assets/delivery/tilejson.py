@@ -1,0 +1,58 @@
+"""TileJSON 3.0, for the server, for archives, and beside published tiles."""
+
+import json
+from typing import Any
+
+from geo_assets.delivery.description import WEB_MERCATOR, Description, describe
+from geo_assets.delivery.shelves import Label
+from geo_assets.delivery.target import Target
+from geo_assets.keys import sha256
+from geo_assets.lineage.releases import choose_release
+from geo_assets.styles import Terrain
+
+FILE_NAME = "tiles.json"
+_GENERATOR = "geo-assets"
+
+
+def metadata(description: Description, attribution: str | None) -> dict[str, Any]:
+    """All of a TileJSON document but the address of the tiles."""
+    release, recipe = description.release, description.release.recipe
+    document = {
+        "name": release.layer,
+        "attribution": attribution,
+        "scheme": "xyz",
+        "minzoom": release.min_zoom,
+        "maxzoom": release.top_zoom,
+        "bounds": list(description.bounds),
+        "center": list(description.center),
+        # The rest are extensions, named as MapLibre and GDAL have them where they do.
+        "format": recipe.extension,
+        "tileSize": recipe.tile_size,
+        "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
+        "generator": _GENERATOR,
+    }
+    if recipe.grid != WEB_MERCATOR:
+        document |= {"tileMatrixSet": recipe.grid, "crs": release.grid.crs}
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def tilejson(description: Description, attribution: str | None, base: str | None) -> dict[str, Any]:
+    """With no base URL, the tiles' address is relative to the document's."""
+    address = "{z}/{x}/{y}." + description.release.recipe.extension
+    tiles = f"{base.rstrip('/')}/{address}" if base else address
+    return {"tilejson": "3.0.0", "tiles": [tiles], **metadata(description, attribution)}
+
+
+def due_tilejson(target: Target, release: int) -> bytes | None:
+    """What should be written beside the tiles; None if it is there, or if someone else's is."""
+    connection, settings = target.connection, target.layer.settings
+    description = describe(connection, choose_release(connection, target.layer.name, release))
+    document = tilejson(description, settings.attribution, settings.url)
+    data, found = json.dumps(document, indent=2).encode() + b"\n", target.shelf.read(FILE_NAME)
+    is_foreign = found and f'"generator": "{_GENERATOR}"'.encode() not in found
+    return None if found == data or is_foreign else data
+
+
+def write_tilejson(target: Target, release: int) -> None:
+    if data := due_tilejson(target, release):
+        target.shelf.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))

@@ -1,0 +1,165 @@
+"""Publishing a release as z/x/y files, touching only those that differ."""
+
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from geo_assets.delivery.target import Target, file_name
+from geo_assets.delivery.tilejson import write_tilejson
+from geo_assets.errors import StoreError
+from geo_assets.grid import Tile
+from geo_assets.keys import EXTENSIONS, Format
+from geo_assets.progress import Task
+from geo_assets.sql import one, run
+from geo_assets.sql.addresses import address_of, as_columns
+from geo_assets.state.serving import tiles_touched
+from geo_assets.store import Store, check_digest, tile_name
+
+T = TypeVar("T")
+
+_ROWS_AT_ONCE = 2048
+
+
+def update_tree(target: Target, store: Store, release: int) -> int:
+    """Returns how many tiles it found, on first filling the tree, that the project did not make."""
+    low, high = target.span()
+    foreign = 0
+    if not low == high == release:
+        foreign = _Update(target, store, release, target.format(release), low, high).run()
+    write_tilejson(target, release)  # Last, so that it never promises tiles that are not there.
+    target.shelf.flush()
+    target.record_release(release)
+    return foreign
+
+
+@dataclass(frozen=True, slots=True)
+class _Update:
+    """Of a tree whose files are from releases `low` to `high`, to one release."""
+
+    target: Target
+    store: Store
+    release: int
+    format: Format
+    low: int
+    high: int
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return min(self.low, self.release), max(self.high, self.release)
+
+    def run(self) -> int:
+        target, is_new = self.target, self.target.shelf.is_empty()
+        spared, altered = (set[Tile](), []) if is_new else self._strangers()
+        target.record_span(*self.span)  # So that the next run finishes, whatever it serves.
+        for name in altered:
+            target.set_aside(name)
+        if self.low != self.high or not self.low:
+            target.shelf.remove_drafts()
+        foreign = 0 if self.low else len(spared) + self._clear_other_layers()
+        self._apply(spared, is_new)
+        if not is_new:
+            self._clear_other_formats()
+        return foreign
+
+    def _strangers(self) -> tuple[set[Tile], list[str]]:
+        """The addresses at which someone else's file stands, refused if a tile belongs there; and
+        the files that we published and someone has altered, going by their sizes."""
+        target, found, altered = self.target, set(), []
+
+        def is_odd(row: Any) -> bool:
+            size = target.shelf.size(name := file_name(address_of(row), self.format))
+            expected = size is None or size in row.other_sizes
+            return not (expected or target.holds(name, row.size, row.sha256))
+
+        for rows in self._each(is_odd, {self.low, self.high} - {0}):
+            for row in (row for row, odd in rows if odd):
+                if target.is_ours(tile := address_of(row), name := file_name(tile, self.format)):
+                    continue
+                if row.other_sizes:
+                    altered.append(name)
+                elif row.sha256:
+                    raise StoreError(
+                        f"{target.shelf.location(name)} is in the way of a tile of "
+                        f"{target.layer.name}, and this project did not write it. Nothing was "
+                        "published there.\nPublish to another folder, or have "
+                        "`geo-assets verify --repair` move such files aside."
+                    )
+                else:
+                    found.add(tile)
+        return found, altered
+
+    def _clear_other_layers(self) -> int:
+        """Remove what another layer of the project left, as under an old name. Counts the rest."""
+        target, foreign = self.target, 0
+        for column in target.columns():
+            present = {
+                tile for tile, name, _ in target.files_in(column) if self._is_named(tile, name)
+            }
+            where = {"layer": target.layer.name, "release": self.span[1], **as_columns(present)}
+            strangers = [*map(address_of, run(target.connection, "strangers_to_layer", **where))]
+            names = ((tile, file_name(tile, self.format)) for tile in strangers)
+            ours = [name for tile, name in names if target.is_ours(tile, name)]
+            target.shelf.delete(ours)
+            foreign += len(strangers) - len(ours)
+        return foreign
+
+    def _clear_other_formats(self) -> None:
+        """Remove our tiles from before a change of format, if there may be any."""
+        target, (low, high) = self.target, self.span
+        between = {"layer": target.layer.name, "low": low, "high": high}
+        if low and one(target.connection, "count_formats", **between).formats == 1:
+            return
+        for column in target.columns():
+            others = (file[:2] for file in target.files_in(column) if not self._is_named(*file[:2]))
+            target.shelf.delete([name for tile, name in others if target.is_ours(tile, name)])
+
+    def _is_named(self, tile: Tile, name: str) -> bool:
+        return name == file_name(tile, self.format)
+
+    def _apply(self, spared: Collection[Tile], is_new: bool) -> None:
+        target, store, layer = self.target, self.store, self.target.layer.name
+        between = {"layer": layer, "after": self.span[0], "until": self.span[1]}
+        task = Task(
+            f"Publishing {layer}", one(target.connection, "count_tiles_touched", **between)[0]
+        )
+
+        def write(row: Any) -> None:
+            name = file_name(tile := address_of(row), self.format)
+            if not row.sha256 or (not is_new and target.holds(name, row.size, row.sha256)):
+                return
+            stored = tile_name(layer, tile, row.work_key, EXTENSIONS[self.format])
+            label = target.label(row.sha256, self.format)
+            if self.low:
+                data = check_digest(store, stored, store.get(stored), row.sha256)
+                target.shelf.write(name, data, label)
+            else:  # Hashing would slow a first build.
+                target.shelf.copy_in(store, stored, name, label)
+
+        with ThreadPoolExecutor(1) as meanwhile:
+            flushes = []
+            for rows in self._each(write):
+                gone = {address_of(row) for row, _ in rows if not row.sha256 and not is_new}
+                target.shelf.delete([file_name(tile, self.format) for tile in gone - {*spared}])
+                task.advance(len(rows))
+                flushes.append(meanwhile.submit(target.shelf.flush))  # While the next are copied.
+            for flush in flushes:
+                flush.result()
+
+    def _each(
+        self, work: Callable[[Any], T], others: Collection[int] = ()
+    ) -> Iterator[list[tuple[Any, T]]]:
+        """Some at a time, the tiles that may differ, with what the work made of each."""
+        target, threads = self.target, max(self.store.concurrency, self.target.shelf.concurrency)
+        with (
+            tiles_touched(
+                target.connection, target.layer.name, self.release, self.span, others
+            ) as touched,
+            ThreadPoolExecutor(threads) as pool,
+        ):
+            while rows := touched.fetchmany(_ROWS_AT_ONCE):
+                # In runs, so that the threads seldom write to the same folder.
+                length = min(-(-len(rows) // threads), 128)
+                runs = (rows[at : at + length] for at in range(0, len(rows), length))
+                done = pool.map(lambda some: [(row, work(row)) for row in some], runs)
+                yield [pair for some in done for pair in some]

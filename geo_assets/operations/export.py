@@ -1,0 +1,62 @@
+"""Taking a release elsewhere: all of it, or the list of what changed."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from geo_assets.delivery.changes import Changes, changes_between
+from geo_assets.delivery.publishing import deliver, publishing
+from geo_assets.delivery.target import targets_of
+from geo_assets.errors import StoreError
+from geo_assets.lineage import journal
+from geo_assets.lineage.releases import choose_release
+from geo_assets.lineage.rows import Author
+from geo_assets.project import Project
+from geo_assets.project.reading import check_export
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.state.backup import refuse_lost_database
+from geo_assets.state.retention import kept_releases
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    layer: str
+    release: int
+    target: str
+    tiles: int
+    foreign: int
+    """Tiles that this project did not make, found and left in a folder or bucket."""
+    set_aside: Path | None
+    """Where a copy is of what was in the way, if that was not ours."""
+
+
+def export(
+    project: Project, layer: str, target: str | os.PathLike[str], *, release: int | None = None
+) -> Export:
+    """Write the served release, or another, to a folder, a bucket or an archive."""
+    (chosen,), store = project.select(layer), store_of(project)
+    place = check_export(project, os.fspath(target))
+    with Database.of(project).connect() as connection, publishing(connection, chosen, [place]):
+        journal.check_store(connection, store)
+        wanted = choose_release(connection, layer, release)
+        if wanted.number not in kept_releases(connection, layer):
+            raise StoreError(
+                f"Release {wanted.number} of {layer} has expired.\n"
+                f"Choose one that `geo-assets history {layer}` shows as kept."
+            )
+        (to,) = targets_of(connection, chosen, [place])
+        if not to.archive:  # Nothing has watched over it since, so every file is looked at.
+            to.record_span(0, to.span()[1])
+        foreign = deliver(to, store, wanted.number, Author(None))
+    aside = to.aside if to.aside.exists() else None
+    return Export(layer, wanted.number, place, wanted.tiles, foreign, aside)
+
+
+def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:
+    """The tiles whose bytes differ between release `since`, or 0 for none, and the served one."""
+    project.select(layer)
+    with Database.of(project).connect() as connection:
+        refuse_lost_database(connection, store_of(project))
+        before = choose_release(connection, layer, since) if since else None
+        return changes_between(connection, before, choose_release(connection, layer, release))
