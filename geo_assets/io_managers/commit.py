@@ -10,7 +10,7 @@ from geo_assets.keys import sha256, work_key
 from geo_assets.lineage import journal, manifest
 from geo_assets.lineage.manifest import TileVersion
 from geo_assets.lineage.rows import Author, Facts, Input, Step, step_rows
-from geo_assets.sources.footprint import extent_of
+from geo_assets.sources.tile_extents import extent_of
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import as_columns
 from geo_assets.state.batches import Batch

@@ -19,6 +19,7 @@ from geo_assets.render.warp import Shift
 # their join. That catches at most one of these three samples, so their median is free of it.
 _PROBES: tuple[Shift, ...] = ((0, 0), (0.17, 0.11), (-0.17, -0.11))
 _NEGLIGIBLE = np.float32(1 / 4096)
+_SAME_SCALE = 0.01
 _KEPT_PATCHES = 4
 """Those below are read again if they are needed again, so that a deep stack fits in memory."""
 
@@ -105,9 +106,8 @@ def _join_exactly(
         _spare_memory(seen, patch)
         scales[partial == 0] = patch.scale
         # What has other pixels, or lies under a join that a wide kernel spans, is a background.
-        neighbour = (np.abs(scales / patch.scale - 1) < 0.01) & (
-            (partial < 2) | (kernel != "cubic")
-        )
+        same_pixels = np.abs(scales / patch.scale - 1) < _SAME_SCALE
+        neighbour = same_pixels & ((partial < 2) | (kernel != "cubic"))
         alone = open_ & is_whole(weight) & neighbour
         totals[alone], weights[alone] = 0, 0
         totals += total

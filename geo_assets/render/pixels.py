@@ -76,7 +76,7 @@ def unpack_contributors(data: bytes) -> Mask:
     return np.unpackbits(_unpack(data)["planes"], axis=-1).astype(np.bool_)
 
 
-def is_whole(data: bytes) -> bool:
+def is_intact(data: bytes) -> bool:
     """Whether packed pixels or contributors still match the checksums inside them."""
     try:
         _unpack(data)

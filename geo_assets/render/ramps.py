@@ -35,8 +35,8 @@ class ColourRamp:
     def __init__(self, stops: Stops) -> None:
         values, colours = zip(*stops, strict=True)
         self._values = np.array(values)
-        steps = 2 * int(np.abs(np.diff(colours, axis=0)).max(initial=1))  # Half a level each.
-        self._places = np.arange(len(values)) * steps
+        steps = 2 * np.abs(np.diff(colours, axis=0)).max(axis=1, initial=1)  # Half a level each.
+        self._places = np.cumsum([0, *steps])
         every = np.arange(self._places[-1] + 1)
         channels = [np.interp(every, self._places, channel) for channel in np.transpose(colours)]
         self._table = as_bytes(np.column_stack(channels))
@@ -44,4 +44,4 @@ class ColourRamp:
     def __call__(self, values: Floats) -> Bytes:
         """As (row, column, 4)."""
         places = np.interp(values, self._values, self._places) + 0.5
-        return self._table.take(places.astype(np.intp), axis=0)
+        return np.asarray(self._table.take(places.astype(np.intp), axis=0))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Literal
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
@@ -59,6 +60,14 @@ def tagged_colours(dataset: DatasetReader) -> tuple[int, ...] | None:
     return tuple(tags.index(tag) + 1 for tag in _RGB) if set(_RGB) <= set(tags) else None
 
 
+def labels(dataset: DatasetReader, kind: Literal["units", "descriptions"]) -> list[str]:
+    """One for each band. They are only hints, so any that are not UTF-8 count as none."""
+    try:
+        return [label or "" for label in getattr(dataset, kind)]
+    except UnicodeDecodeError:
+        return [""] * int(dataset.count)
+
+
 def alpha_band(dataset: DatasetReader, *verdicts: str) -> int | None:
     """The band that is tagged as alpha, if its pixels earn one of the verdicts."""
     if ColorInterp.alpha not in dataset.colorinterp or dataset.count == 1:
@@ -77,7 +86,10 @@ def _chosen(
             f"Correct bands under {table}, or exclude the scene."
         )
     colour, alpha = split_alpha(chosen, recipe.style)
-    alpha = alpha or alpha_band(dataset, "alpha")
+    # To name just the bands that would be taken anyway is to say that the other is no alpha.
+    doubtful = alpha_band(dataset, "doubtful")
+    denied = colour == tuple(band for band in dataset.indexes if band != doubtful)
+    alpha = alpha or alpha_band(dataset, "alpha") or (None if denied else doubtful)
     return colour, None if alpha in colour else alpha
 
 
@@ -150,7 +162,7 @@ def _scaling(
     dataset: DatasetReader, colour: tuple[int, ...], style: AnyStyle
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Heights that say they are in feet come out in metres."""
-    unit, metres = dataset.units[colour[0] - 1] or "", 1.0
+    unit, metres = labels(dataset, "units")[colour[0] - 1], 1.0
     if isinstance(style, Terrain | Hillshade) and _FEET.search(unit.replace("_", " ")):
         metres = 1200 / 3937 if _SURVEY.search(unit) else 0.3048
     scales, offsets = (

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
@@ -69,7 +70,10 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
             facts, _, shapes, _ = pyogrio.raw.read(data, columns=[], force_2d=True)
     except (DataSourceError, DataLayerError):
         raise ValueError("it is damaged, or not a vector file in UTF-8") from None
-    geometries = shapely.from_wkb([] if shapes is None else shapes, on_invalid="fix")
+    with np.errstate(invalid="ignore"):
+        geometries = shapely.from_wkb([] if shapes is None else shapes, on_invalid="fix")
+    if not np.isfinite(shapely.get_coordinates(geometries)).all():
+        raise ValueError("it has a coordinate that is no number")
     mended = shapely.make_valid(geometries, method="structure")
     area = shapely.union_all([polygons_of(one) for one in mended if one])
     if area.is_empty:

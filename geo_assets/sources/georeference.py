@@ -1,6 +1,7 @@
 """Where a raster's pixels lie: by an affine transform, or by control points."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from geo_assets.sources.globe import (
     LONLAT,
     WORLD,
     Coordinates,
+    is_geographic,
     period_of,
     polygons_of,
     ring_extent,
@@ -27,6 +29,13 @@ from geo_assets.sources.globe import (
 from geo_assets.sources.scene import ControlPoint, Raster
 
 _EARTH = Geod(ellps="WGS84")
+_FAR_BEYOND_A_POLE = 100
+"""In degrees. A row that is centred on the pole reaches less far; metres taken for them, more."""
+
+
+def polynomial_through(points: Sequence[ControlPoint]) -> GCPTransformer:
+    """The one that GDAL's warper fits."""
+    return GCPTransformer([GroundControlPoint(row, col, x, y) for col, row, x, y in points])
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,10 @@ class Georeference:
     def extent(self) -> MultiPolygon:
         """In longitude and latitude, split at the antimeridian. Empty if it is off the globe."""
         longitudes, latitudes = trace(self._outline(), self._lonlat)
-        if not np.isfinite([longitudes, latitudes]).all():
+        if is_geographic(self.crs):
+            if np.abs(latitudes).max() > _FAR_BEYOND_A_POLE:
+                return MultiPolygon()
+        elif not (np.isfinite(longitudes) & (np.abs(latitudes) <= 90)).all():
             return self._sampled_extent()
         holds = self._contains(np.array([0.0]), np.array([90.0]))[0]
         return ring_extent(longitudes, latitudes, holds_north_pole=holds)
@@ -103,9 +115,7 @@ class Georeference:
 
     @cached_property
     def _polynomial(self) -> GCPTransformer:
-        """The one that GDAL's warper fits."""
-        points = self.control_points
-        return GCPTransformer([GroundControlPoint(row, col, x, y) for col, row, x, y in points])
+        return polynomial_through(self.control_points)
 
     def _outline(self) -> Coordinates:
         """A closed ring of pixel coordinates, dense enough to stay true when it bends."""

@@ -26,6 +26,16 @@ def transformer(source: str, target: str, *, unwrapped: bool = False) -> Transfo
 
 
 @cache
+def is_geographic(crs: str) -> bool:
+    return CRS(crs).is_geographic
+
+
+@cache
+def metres_per_unit(crs: str) -> float:
+    return CRS(crs).axis_info[0].unit_conversion_factor
+
+
+@cache
 def period_of(crs: str) -> float | None:
     """How far x runs once round the world, if the CRS is cylindrical."""
     system = CRS(crs)

@@ -1,12 +1,14 @@
 """Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
 
 import warnings
+from functools import cache
 from uuid import uuid4
 
 import numpy as np
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import ProjError
+from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader, MemoryFile
@@ -14,11 +16,11 @@ from rasterio.io import DatasetReader, MemoryFile
 from geo_assets.errors import ProjectError
 from geo_assets.project import Layer
 from geo_assets.sources.faults import Unusable
-from geo_assets.sources.georeference import Georeference
+from geo_assets.sources.georeference import Georeference, polynomial_through
 from geo_assets.sources.globe import LONLAT, period_of
 from geo_assets.sources.netcdf import is_in_degrees
 from geo_assets.sources.opening import read_whole
-from geo_assets.sources.origins.names import sidecar_role
+from geo_assets.sources.origins.names import is_world_file, sidecar_role
 from geo_assets.sources.scene import ControlPoint, SceneFiles
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse those ourselves.
@@ -26,13 +28,19 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse
 
 def check_crs_setting(layer: Layer) -> None:
     try:
-        if layer.settings.crs is not None:
-            CRS(layer.settings.crs)
+        usable = layer.settings.crs is None or _is_on_earth(layer.settings.crs)
     except ProjError:
+        usable = False
+    if not usable:
         raise ProjectError(
             f"layers.{layer.name}.crs cannot be {layer.settings.crs!r}.\n"
-            'Give a code such as "EPSG:32633", or WKT.'
-        ) from None
+            'Give a geographic or projected system, by a code such as "EPSG:32633" or as WKT.'
+        )
+
+
+@cache
+def _is_on_earth(crs: str) -> bool:
+    return CRS(crs).is_geographic or CRS(crs).is_projected
 
 
 def georeference_of(dataset: DatasetReader, files: SceneFiles, layer: Layer) -> Georeference:
@@ -49,8 +57,13 @@ def georeference_of(dataset: DatasetReader, files: SceneFiles, layer: Layer) -> 
     text = crs.to_wkt(version="WKT2_2019") if crs else None
     if not crs and dataset.driver == "netCDF" and is_in_degrees(dataset):
         text = CRS(LONLAT).to_wkt()
-    if text is None or (text.startswith("ENGCRS") and layer.settings.crs):
+    if text is None or (not _is_on_earth(text) and layer.settings.crs):
         text = _declared_crs(files, layer, table)
+    if not _is_on_earth(text):
+        raise Unusable(
+            f"is in {CRS(text).name}, which cannot be placed on the Earth.\n"
+            f'Set crs = "EPSG:…" under {table} to its true coordinate system, or exclude it.'
+        )
     return Georeference(text, transform, dataset.width, dataset.height, _checked(points, text))
 
 
@@ -81,14 +94,22 @@ def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, 
             "has control points that do not span an area.\n"
             "Give it three or more that are not in line, or exclude it."
         )
-    return tuple(map(tuple, table.tolist()))
+    checked = tuple(map(tuple, table.tolist()))
+    try:
+        polynomial_through(checked).close()
+    except (CPLE_BaseError, ValueError):
+        raise Unusable(
+            "has control points to which no curved surface can be fitted.\n"
+            "Give it some on a third row and column, or rectify it with `gdalwarp -order 1`."
+        ) from None
+    return checked
 
 
 def _from_sidecars(files: SceneFiles, layer: Layer) -> tuple[Affine, CRS | None]:
     """GDAL cannot read these through rasterio's opener, so it is shown them beside a stand-in."""
     roles = {sidecar_role(file.name): file for file in files.sidecars}
     for role in sorted(roles, key=lambda role: (role != ".tab", role == ".wld")):
-        if role in (".tab", ".wld") or role.endswith("w"):
+        if role == ".tab" or is_world_file(roles[role].name):
             text = read_whole(files, roles[role], layer.s3).removeprefix(b"\xef\xbb\xbf")
             name, folder = "a.tab" if role == ".tab" else "a.wld", uuid4().hex
             with MemoryFile(text, folder, name), MemoryFile(None, folder, "a.tif") as stand_in:

@@ -1,7 +1,9 @@
 """Reading a window of a scene as values and alpha."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from geo_assets.styles import Rgb
 Span = tuple[int, int]
 
 _KEPT_OPEN = 16
+_SQUARE = 256
 _recent = OrderedDict[tuple[SceneFiles, S3Access, str | None], OpenScene]()
 
 
@@ -38,7 +41,10 @@ class SceneReader:
         shape = rows[1] - rows[0], columns[1] - columns[0]
         try:
             with opened.checked():
-                raw = read_raw(opened, bands, shape, (rows, columns))
+                if opened.dataset().driver == "VRT":
+                    raw = _read_squares(opened, bands, rows, columns)
+                else:
+                    raw = read_raw(opened, bands, shape, (rows, columns))
             return interpret(raw, bands, self.recipe.style, self.legend)
         except RasterioError as error:
             raise SourceError(
@@ -91,3 +97,30 @@ def read_raw(
     if bands.masked:
         limits.append(first.read_masks(bands.colour[0], window=window, out_shape=shape))
     return Raw(values, limits, first.colormap(bands.colour[0]) if bands.palette else None)
+
+
+def _read_squares(opened: OpenScene, bands: Bands, rows: Span, columns: Span) -> Raw:
+    """By whole squares of a fixed grid.
+
+    A VRT that resamples or warps gives a pixel a value that depends on the window asked for, and
+    the window depends on what other scenes there are.
+    """
+    dataset, shape = opened.dataset(), (rows[1] - rows[0], columns[1] - columns[0])
+    planes: list[Array] = []
+    for (down, from_rows, to_rows), (across, from_columns, to_columns) in product(
+        _squares(rows, dataset.height), _squares(columns, dataset.width)
+    ):
+        raw = read_raw(opened, bands, (down[1] - down[0], across[1] - across[0]), (down, across))
+        parts = [raw.values, *raw.limits]
+        planes = planes or [np.empty(shape + part.shape[2:], part.dtype) for part in parts]
+        for plane, part in zip(planes, parts, strict=True):
+            plane[to_rows, to_columns] = part[from_rows, from_columns]
+    return Raw(planes[0], planes[1:], raw.palette)
+
+
+def _squares(wanted: Span, size: int) -> Iterator[tuple[Span, slice, slice]]:
+    """Along one axis: each square, and where what is wanted of it lies in it and in the window."""
+    for start in range(wanted[0] // _SQUARE * _SQUARE, wanted[1], _SQUARE):
+        low, high = max(start, wanted[0]), min(start + _SQUARE, wanted[1])
+        square = start, min(start + _SQUARE, size)
+        yield square, slice(low - start, high - start), slice(low - wanted[0], high - wanted[0])

@@ -9,7 +9,7 @@ from uuid import UUID
 from geo_assets.grid import Grid, Tile
 from geo_assets.lineage.manifest import TileVersion
 from geo_assets.lineage.rows import as_ewkb
-from geo_assets.sources.footprint import has_square_tiles, lonlat_bounds, lonlat_outline
+from geo_assets.sources.tile_extents import has_square_tiles, lonlat_bounds, lonlat_outline
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.tiling.content import Content

@@ -119,5 +119,5 @@ def test_a_folder_that_was_refused_its_release_is_a_finding(built):
     theirs.write_bytes(b"theirs")
     built.configure(zoom=[3, 10])
     assert "is in the way" in built.ask("build", status=1)
-    assert built.verify(repair=True).repaired == {"wrong file": 1}
+    assert built.verify(repair=True).repaired == {"wrong file": 2}  # And the TileJSON.
     assert built.status().behind is None

@@ -1,14 +1,18 @@
 """Scenes that are more than one plain image: VRT, NetCDF and ASCII grids."""
 
+import re
+
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
 from affine import Affine
+from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
 from geo_assets.sources.listing import list_scenes
-from tests.support.pictures import colours, layer_of, planner_of, refusal, render
+from geo_assets.tiling import metatile
+from tests.support.pictures import colours, layer_of, planner_of, refusal, render, render_files
 from tests.support.scenes import BLUE, RED, flat, placed, texture, tile_at, write_scene, write_vrt
 
 TOP = {"zoom": [10, 10]}
@@ -112,3 +116,20 @@ def test_a_geotiff_is_the_same_striped_tiled_or_cloud_optimised(tmp_path):
         for name, layout in layouts.items()
     )
     assert all(np.abs(other.astype(int) - striped).max() <= 2 for other in others)
+
+
+@pytest.mark.parametrize("kind", ["resampling", "warped"])
+def test_a_vrt_gives_the_same_tiles_however_much_of_it_is_read_at_once(tmp_path, monkeypatch, kind):
+    path = write_scene(tmp_path / "a.tif", texture(1, 1370, 1370, grain=2), placed(scale=0.5))
+    if kind == "warped":
+        options = {"crs": "EPSG:32633", "resampling": Resampling.bilinear}
+        with rasterio.open(path) as scene, WarpedVRT(scene, **options) as warped:
+            rasterio.shutil.copy(warped, tmp_path / "a.vrt", driver="VRT")
+    else:
+        write_vrt(vrt := tmp_path / "a.vrt", ["a.tif"])
+        enlarged = vrt.read_text().replace('"100"', '"700"')
+        vrt.write_text(re.sub('(SrcRect[^>]*)"700"(.*?)"700"', r'\1"511"\2"511"', enlarged))
+    at_once = render_files(tmp_path, **TOP)
+    monkeypatch.setattr(metatile, "_WINDOW_BYTES", 0)
+    assert len(at_once) >= 9
+    assert render_files(tmp_path, **TOP) == at_once

@@ -11,7 +11,7 @@ from pyproj import CRS, Transformer
 
 from geo_assets.grid import Tile
 from geo_assets.keys import Recipe
-from geo_assets.sources.footprint import extent_of, lonlat_outline
+from geo_assets.sources.tile_extents import extent_of, lonlat_outline
 from tests.support.pictures import gdal_warp, inner, refusal, render, stitch
 from tests.support.scenes import RED, flat, texture, write_scene
 
@@ -68,6 +68,15 @@ def test_a_national_grid_comes_from_its_ogc_file(tmp_path):
     transform = Affine(0.01, 0, -3, 0, -0.01, 54)
     scene = write_scene(tmp_path / "a/a.tif", texture(1, 200, 200), transform, "EPSG:4326")
     check_against_gdal(scene, british(), grid="british.json")
+
+
+def test_a_grid_whose_datum_shift_differs_by_region_loses_no_part_of_a_scene(tmp_path):
+    spanish = morecantile.TileMatrixSet.custom([-1e5, 38e5, 12e5, 51e5], CRS(23030), maxzoom=9)
+    (tmp_path / "spanish.json").write_text(spanish.model_dump_json())
+    write_scene(tmp_path / "a/a.tif", flat(RED, 360, 180), Affine(1, 0, -180, 0, -1, 90), 4326)
+    pictures = render(tmp_path / "a", grid="spanish.json", zoom=[2, 2])
+    assert len(pictures) == 16
+    assert all((picture == (*RED, 255)).all() for picture in pictures.values())
 
 
 @pytest.mark.parametrize(

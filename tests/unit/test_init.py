@@ -112,3 +112,26 @@ def test_a_refusal_offers_what_was_chosen_as_a_start(tmp_path):
     with pytest.raises(SourceError, match=r'(?s)set crs = .*style = \{ kind = "hillshade"'):
         chosen(public_data("dem_ascii_no_crs"), tmp_path)
     assert not (tmp_path / "geo-assets.toml").exists()
+
+
+def test_heights_in_feet_get_a_range_in_the_metres_that_they_are_drawn_in(tmp_path):
+    feet = np.linspace(1000, 2000, 10_000, dtype=np.float32).reshape(100, 100, 1)
+    with rasterio.open(write_scene(tmp_path / "in/a.tif", feet), "r+") as scene:
+        scene.units = ["ft"]
+    assert chosen(tmp_path / "in", tmp_path)[0].style.range == [304, 610]
+
+
+def test_a_unit_and_a_description_in_latin_1_do_no_harm(tmp_path):
+    path = write_scene(tmp_path / "in/a.tif", texture(1)[..., :1].astype(np.float32))
+    with rasterio.open(path, "r+") as scene:
+        scene.units, scene.descriptions = ["#C"], ["Temp#rature"]
+    path.write_bytes(path.read_bytes().replace(b">#C<", b">\xb0C<").replace(b"p#ra", b"p\xe9ra"))
+    settings, _ = chosen(tmp_path / "in", tmp_path)
+    assert settings.style.kind == "ramp"
+    assert top_picture(tmp_path / "in", settings)[50, 50, 3] == 255
+
+
+@pytest.mark.parametrize(("bands", "alpha"), [([3, 2, 1], 128), ([2], 128), ([1, 2, 3], 255)])
+def test_choosing_bands_keeps_translucency_unless_that_is_all_it_could_mean(tmp_path, bands, alpha):
+    write_scene(tmp_path / "a.tif", flat((*RED, 128)), alpha="yes", photometric="rgb")
+    assert render(tmp_path, zoom=[10, 10], bands=bands)[tile_at()][50, 50, 3] == alpha

@@ -110,10 +110,9 @@ def test_rotated_scenes_and_those_with_control_points_lie_where_gdal_puts_them(n
     assert error < 1
 
 
-def with_points(path, corners):
-    pixels = [(0, 0), (100, 0), (0, 100), (100, 100)]
+def with_points(path, corners, pixels=((0, 0), (100, 0), (0, 100), (100, 100)), crs="EPSG:4326"):
     points = [GroundControlPoint(r, c, *at) for (c, r), at in zip(pixels, corners, strict=True)]
-    profile = {"width": 100, "height": 100, "count": 3, "dtype": "uint8", "crs": "EPSG:4326"}
+    profile = {"width": 100, "height": 100, "count": 3, "dtype": "uint8", "crs": crs}
     with rasterio.open(path, "w", gcps=points, **profile) as scene:
         scene.write(flat(RED).transpose(2, 0, 1))
 
@@ -126,6 +125,31 @@ def test_control_points_may_straddle_180(tmp_path):
 def test_control_points_in_a_line_are_refused(tmp_path):
     with_points(tmp_path / "a.tif", [(1, 1), (2, 2), (3, 3), (4, 4)])
     assert "a.tif has control points that do not span an area" in refusal(tmp_path)
+
+
+def test_control_points_on_two_rows_only_are_refused(tmp_path):
+    pixels = [(column, row) for column in (0, 30, 60, 100) for row in (0, 100)]
+    with_points(tmp_path / "a.tif", [(c / 100, 2 - r / 100) for c, r in pixels], pixels)
+    assert "a.tif has control points to which no curved surface" in refusal(tmp_path)
+
+
+def test_control_points_in_a_local_system_are_placed_once_crs_is_set(tmp_path):
+    local = rasterio.CRS.from_wkt('LOCAL_CS["site",UNIT["metre",1]]')
+    with_points(tmp_path / "a.tif", [(1, 2), (2, 2), (1, 1), (2, 1)], crs=local)
+    assert "a.tif is in site, which cannot be placed on the Earth" in refusal(tmp_path)
+    assert {*render(tmp_path, crs="EPSG:4326", zoom=[7, 7])} == {(7, 64, 63)}
+
+
+def test_a_crs_of_heights_or_in_the_wrong_unit_is_refused(tmp_path):
+    write_scene(tmp_path / "a.tif", flat(RED), Affine(1, 0, 300, 0, -1, 150), None)
+    assert "Give a geographic or projected system" in refusal(tmp_path, crs="EPSG:5703")
+    assert "lie off the Earth in WGS 84" in refusal(tmp_path, crs="EPSG:4326")
+
+
+def test_a_map_of_the_world_whose_outline_has_no_inverse_is_drawn(tmp_path):
+    corner = Affine(1e5, 0, -165e5, 0, -1e5, 101e5)
+    write_scene(tmp_path / "a.tif", flat(RED, 330, 202), corner, "ESRI:54042")
+    assert (render(tmp_path, zoom=[0, 0])[0, 0, 0][20:-20, 5:-5] == (*RED, 255)).all()
 
 
 @pytest.mark.parametrize(

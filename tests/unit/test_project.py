@@ -19,7 +19,7 @@ def test_only_the_source_is_required_and_paths_are_relative_to_the_file(tmp_path
     loaded = project(tmp_path, LAYER + 'publish = ["out"]\nmax_age = "36h"')
     assert loaded.database is None
     assert loaded.store == str(tmp_path / ".geo-assets/store")
-    assert loaded.layers["ortho"].targets == [tmp_path / "out"]
+    assert loaded.layers["ortho"].targets == [str(tmp_path / "out")]
     assert loaded.layers["ortho"].settings.max_age == timedelta(hours=36)
 
 

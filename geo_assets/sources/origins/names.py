@@ -57,7 +57,12 @@ def sidecar_role(name: str) -> str:
 
 def is_sidecar(name: str) -> bool:
     role = sidecar_role(name)
-    return role in _AFTER_THE_NAME + _AFTER_THE_STEM or role.endswith("w")
+    return role in _AFTER_THE_NAME + _AFTER_THE_STEM or is_world_file(name)
+
+
+def is_world_file(name: str) -> bool:
+    role = sidecar_role(name)
+    return role == ".wld" or (role.endswith("w") and role != ".raw")
 
 
 def is_excluded(name: str, patterns: list[str]) -> bool:

@@ -5,6 +5,7 @@ from geo_assets.sources.proposal.bands import propose_bands, propose_variable
 from geo_assets.sources.proposal.samples import take_samples
 from geo_assets.sources.proposal.style import Trial, propose_nodata, propose_style
 from geo_assets.sources.scene import SceneFiles
+from geo_assets.styles import Hillshade
 
 _MOST_SCENES = 32
 
@@ -17,4 +18,10 @@ def measure(layer: Layer, listing: list[SceneFiles], trial: Trial) -> Layer:
     samples = take_samples(layer, few)
     if nodata := propose_nodata(layer, samples):
         samples = take_samples(layer := layer.choosing(*nodata), few)
-    return layer.choosing(*propose_style(layer, samples, trial)) if samples else layer
+    if not samples:
+        return layer
+    choices = propose_style(layer, samples, trial)
+    if layer.settings.style is None and isinstance(choices[0].value, Hillshade):
+        # Which reads heights in feet as metres, so its range is measured again.
+        choices = propose_style(layer, take_samples(layer.choosing(*choices), few), trial)
+    return layer.choosing(*choices)

@@ -7,7 +7,7 @@ from rasterio.io import DatasetReader
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
 from geo_assets.sources.alpha import judge_opacity
-from geo_assets.sources.bands import alpha_band, tagged_colours
+from geo_assets.sources.bands import alpha_band, labels, tagged_colours
 from geo_assets.sources.netcdf import is_netcdf, variables_in
 from geo_assets.sources.opening import OpenScene
 from geo_assets.sources.proposal.samples import commonest, look_at
@@ -69,7 +69,7 @@ def _colours(dataset: DatasetReader) -> tuple[list[int], str | None]:
 
 
 def _described(dataset: DatasetReader) -> tuple[int, ...] | None:
-    names = [(name or "").strip().lower() for name in dataset.descriptions]
+    names = [name.strip().lower() for name in labels(dataset, "descriptions")]
     for patterns in _DESCRIPTIONS:
         found = [
             [band for band, name in enumerate(names, 1) if re.fullmatch(pattern, name)]

@@ -10,7 +10,7 @@ from rasterio.errors import RasterioError
 
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
-from geo_assets.sources.bands import has_palette
+from geo_assets.sources.bands import has_palette, labels
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.inspection import bands_of, examining
 from geo_assets.sources.opening import OpenScene
@@ -66,12 +66,12 @@ def take_samples(layer: Layer, scenes: Iterable[SceneFiles]) -> list[Sample]:
         values, alpha = interpret(read_raw(opened, bands, shape), bands, style)
         first = min(bands.colour[0], dataset.count)
         tags = dataset.tags(first)
-        words = [opened.files.name, dataset.descriptions[first - 1], tags.get("standard_name")]
+        words = [opened.files.name, labels(dataset, "descriptions")[first - 1]]
         return Sample(
             bands,
             len(bands.colour) == 1 and has_palette(dataset, first),
-            " ".join(filter(None, [*words, tags.get("NETCDF_VARNAME")])),
-            dataset.units[first - 1] or "",
+            " ".join(filter(None, [*words, tags.get("standard_name"), tags.get("NETCDF_VARNAME")])),
+            labels(dataset, "units")[first - 1],
             values.reshape(-1, values.shape[2]) if alpha is None else values[alpha > 0],
         )
 

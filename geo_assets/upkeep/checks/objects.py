@@ -6,7 +6,7 @@ from itertools import compress
 
 from geo_assets.keys import sha256
 from geo_assets.progress import Task
-from geo_assets.render.pixels import is_whole
+from geo_assets.render.pixels import is_intact
 from geo_assets.sql import Connection
 from geo_assets.state.objects import Damage, Needs, damage_among
 from geo_assets.state.retention import kept_releases
@@ -21,7 +21,7 @@ def damaged_objects(
     def is_wrong(suspect: Damage) -> bool:
         data, needed = store.get(suspect.name), suspect.needed
         is_picture = suspect.name == needed.names[0]
-        return sha256(data) != needed.sha256 if is_picture else not is_whole(data)
+        return sha256(data) != needed.sha256 if is_picture else not is_intact(data)
 
     needs = Needs(connection, layer, kept_releases(connection, layer))
     columns = needs.columns()
