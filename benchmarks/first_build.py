@@ -3,21 +3,12 @@
 import argparse
 import json
 import os
-import shutil
 import statistics
-import subprocess
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.measure import MEGABYTE, measure
-from geo_assets.resources.embedded.install import install
-from geo_assets.resources.embedded.programs import programs_folder
-
-ROOT = Path(__file__).resolve().parents[1]
-SCENE_MAKER = ROOT.parent / "shared/bench/make_scenes.py"
-GEO_ASSETS = [sys.executable, "-m", "geo_assets"]
-PEER_PACKAGES = ["libgdal-core 3.13.*"]
+from benchmarks.workplace import GEO_ASSETS, WORK, emptied, peer, prepare, standard_scenes
 
 Figures = dict[str, float]
 
@@ -27,50 +18,34 @@ def main() -> None:
     parser.add_argument("--scenes", type=Path, help="a folder of .tif files of your own")
     parser.add_argument("--zoom", type=int, nargs=2, default=[12, 18], metavar=("MIN", "MAX"))
     parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--work", type=Path, default=ROOT / "benchmarks/.work", help="needs 5 GB")
+    parser.add_argument("--work", type=Path, default=WORK, help="needs 5 GB")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
 
-    work = options.work.resolve()
-    work.mkdir(parents=True, exist_ok=True)
-    scenes = options.scenes.resolve() if options.scenes else _standard_scenes(work)
-    os.environ.pop("GEO_ASSETS_DATABASE_URL", None)
-    os.environ.pop("GEO_ASSETS_PROJECT", None)
-    programs_folder()  # The one-time download is the only thing left out of our time.
+    work = prepare(options.work)
+    scenes = options.scenes.resolve() if options.scenes else standard_scenes(work)
     for scene in scenes.glob("*.tif"):
         scene.read_bytes()  # Both start with the scenes in the page cache.
 
-    peer = _run_peer(work, scenes, options.zoom, options.workers)
+    theirs = _run_peer(work, scenes, options.zoom, options.workers)
     ours = _run_ours(work, scenes, options.zoom, options.workers)
     ratios = {
-        "speed_ratio": peer["wall_seconds"] / ours["wall_seconds"],
-        "size_ratio": ours["output_mb"] / peer["output_mb"],
+        "speed_ratio": theirs["wall_seconds"] / ours["wall_seconds"],
+        "size_ratio": ours["output_mb"] / theirs["output_mb"],
     }
     if options.json:
-        print(json.dumps({"peer": peer, "ours": ours, **ratios}, indent=2))
+        print(json.dumps({"peer": theirs, "ours": ours, **ratios}, indent=2))
         return
     print(f"{'':20}{'gdal raster tile':>18}{'geo-assets':>12}")
     for name, value in ours.items():
-        print(f"{name:20}{f'{peer[name]:,.1f}' if name in peer else '':>18}{value:>12,.1f}")
+        print(f"{name:20}{f'{theirs[name]:,.1f}' if name in theirs else '':>18}{value:>12,.1f}")
     print(
         "\n{speed_ratio:.2f} times as fast; output {size_ratio:.3f} times as large".format(**ratios)
     )
 
 
-def _standard_scenes(work: Path) -> Path:
-    scenes = work / "scenes"
-    if not scenes.exists():
-        if not SCENE_MAKER.exists():
-            sys.exit(f"{SCENE_MAKER} is missing.\nGive scenes of your own with --scenes.")
-        subprocess.run([sys.executable, SCENE_MAKER, work / "scenes.part"], check=True)
-        (work / "scenes.part").rename(scenes)
-    return scenes
-
-
 def _run_peer(work: Path, scenes: Path, zoom: list[int], workers: int) -> Figures:
-    programs, folder = work / "gdal/bin", _emptied(work / "peer")
-    if not (programs / "gdal").exists():
-        install(PEER_PACKAGES, programs.parent)
+    programs, folder = peer(work, "gdal").parent, emptied(work / "peer")
     options = (
         f"--min-zoom {zoom[0]} --max-zoom {zoom[1]} --resampling bilinear "
         f"--overview-resampling average --skip-blank --webviewer none -j {workers}"
@@ -86,7 +61,7 @@ def _run_peer(work: Path, scenes: Path, zoom: list[int], workers: int) -> Figure
 
 
 def _run_ours(work: Path, scenes: Path, zoom: list[int], workers: int) -> Figures:
-    folder = _emptied(work / "ours")
+    folder = emptied(work / "ours")
     (folder / "geo-assets.toml").write_text(
         f'[layers.ortho]\nsource = {json.dumps(str(scenes))}\nzoom = {zoom}\npublish = ["out"]\n'
     )
@@ -103,12 +78,6 @@ def _run_ours(work: Path, scenes: Path, zoom: list[int], workers: int) -> Figure
 def _output(folder: Path) -> Figures:
     sizes = [tile.stat().st_size for tile in folder.rglob("*.png")]
     return {"tiles": len(sizes), "output_mb": sum(sizes) / MEGABYTE}
-
-
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    return folder
 
 
 if __name__ == "__main__":

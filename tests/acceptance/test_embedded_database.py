@@ -114,6 +114,6 @@ def test_it_recovers_from_being_killed_and_a_copy_has_its_own_server(tmp_path):
 def test_it_ends_when_its_project_is_deleted(tmp_path):
     command(tmp_path, "db", "start")
     server = server_of(tmp_path)
-    shutil.rmtree(tmp_path / ".geo-assets")
+    shutil.rmtree(tmp_path / ".geo-assets", ignore_errors=True)  # It removes a few files itself.
     wait_for_end(server)
     assert not list(tmp_path.iterdir())

@@ -87,6 +87,16 @@ def test_the_lineage_page_works_as_written(demo, capsys):
     assert int(capsys.readouterr().out.split()[-1]) == direct > 0
 
 
+def test_the_publishing_page_works_as_written(demo, tmp_path):
+    (tmp_path / "geo-assets.toml").write_text(*blocks("publishing.md", "toml"))
+    assert len(load_project(tmp_path).layers["ortho"].targets) == 4
+    lines = blocks("publishing.md", "sh")[0].splitlines()
+    exported, tiles, urls = (demo.ask(*shlex.split(line)[1:]) for line in lines)
+    assert "first.pmtiles has release 1" in exported
+    assert urls.split() == [f"https://tiles.example.org/landscape/{t}.png" for t in tiles.split()]
+    assert 0 < len(tiles.split()) <= demo.tour.second.built
+
+
 def test_the_operations_page_works_as_written(demo):
     lines = "".join(blocks("operations.md", "sh")).splitlines()
     answers = [demo.ask(*shlex.split(line)[1:]) for line in lines]

@@ -1,10 +1,11 @@
+import json
 import shutil
 
 import pytest
 
 import geo_assets
 from geo_assets.errors import StoreError
-from tests.support.scenes import BLUE, RED, flat, tile_at
+from tests.support.scenes import BLUE, RED, flat, lonlat, tile_at
 
 
 @pytest.fixture
@@ -121,3 +122,24 @@ def test_a_folder_that_was_refused_its_release_is_a_finding(built):
     assert "is in the way" in built.ask("build", status=1)
     assert built.verify(repair=True).repaired == {"wrong file": 2}  # And the TileJSON.
     assert built.status().behind is None
+
+
+def test_the_tilejson_beside_the_tiles_follows_the_project_file(built):
+    document = json.loads((built.target / "tiles.json").read_text())
+    assert (document["tilejson"], document["tiles"]) == ("3.0.0", ["{z}/{x}/{y}.png"])
+    assert (document["minzoom"], document["maxzoom"]) == (4, 10)
+    assert document["bounds"] == pytest.approx([*lonlat(20, 120), *lonlat(320, 20)], abs=1e-5)
+
+    built.configure(url="https://tiles.example.org/map/", attribution="© Ämter & <Söhne>")
+    assert built.build().built == 0
+    document = json.loads((built.target / "tiles.json").read_text())
+    assert document["tiles"] == ["https://tiles.example.org/map/{z}/{x}/{y}.png"]
+    assert document["attribution"] == "© Ämter & <Söhne>"
+
+
+def test_someone_elses_tilejson_is_left_alone(built):
+    (built.target / "tiles.json").write_text("{}")
+    built.deliver("b.tif", flat(BLUE), 600, 20)
+    built.build()
+    assert (built.target / "tiles.json").read_text() == "{}"
+    assert built.verify().intact

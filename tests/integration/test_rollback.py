@@ -87,7 +87,7 @@ def test_an_emptied_folder_is_filled_with_a_held_release_of_another_style(built)
     built.configure(bands=[2])
     built.build()
     built.ask("rollback", LAYER, "--to", 1)
-    for zoom in list(built.target.iterdir()):
+    for zoom in list(built.target.glob("*/")):
         shutil.rmtree(zoom)
     built.build()
     assert built.published() == first

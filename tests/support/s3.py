@@ -30,6 +30,9 @@ class Bucket:
             if path.is_file():
                 self.put(f"{prefix}/{path.relative_to(folder)}", path.read_bytes())
 
+    def get(self, key):
+        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+
     def head(self, key):
         return self.client.head_object(Bucket=self.name, Key=key)
 

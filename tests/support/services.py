@@ -11,15 +11,15 @@ from geo_assets.files import locked
 from geo_assets.resources.embedded.install import install
 from geo_assets.resources.embedded.programs import cache_folder
 
-PACKAGES = ("minio-server 2025.*", "redis-server 8.*")
+PACKAGES = {"minio": "minio-server 2025.*", "redis-server": "redis-server 8.*", "npm": "nodejs"}
 
 
 def program(name):
     """From conda-forge, installed on first use."""
-    prefix = cache_folder() / "test-servers"
+    prefix = cache_folder() / f"test-{name}"
     with locked(prefix.with_suffix(".lock")):
         if not (prefix / "installed").exists():
-            install(PACKAGES, prefix)
+            install([PACKAGES[name]], prefix)
             (prefix / "installed").touch()
     return prefix / "bin" / name
 

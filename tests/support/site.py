@@ -141,10 +141,11 @@ class Site:
             if path.name != "tiles.json"
         }
 
+    def files(self):
+        return {name: data for name, data in self.published().items() if data}
+
     def tiles(self):
-        return {
-            Tile.parse(name.partition(".")[0]) for name, data in self.published().items() if data
-        }
+        return {Tile.parse(name.partition(".")[0]) for name in self.files()}
 
     def picture(self, tile):
         (path,) = self.target.glob(f"{tile}.*")

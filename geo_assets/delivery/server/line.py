@@ -22,7 +22,7 @@ class Line:
         """For one thread at a time. The database refuses it any change. Raises DatabaseError."""
         with self._lock:
             try:
-                if self._connection is None or self._connection.closed:
+                if self._connection is None or not _answers(self._connection):
                     self._open.close()
                     self._connection = self._open.enter_context(self._connect())
                     run(self._connection, "read_only")
@@ -32,3 +32,12 @@ class Line:
 
     def close(self) -> None:
         self._open.close()
+
+
+def _answers(connection: Connection) -> bool:
+    """One that the database has dropped does not show it until it is used."""
+    try:
+        connection.execute("")
+    except psycopg.OperationalError:
+        return False
+    return True

@@ -7,7 +7,7 @@ const FILLS = { changes: 0.18, pending: 0.2, scenes: 0 };
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 export class View {
-  #marker = new maplibregl.Marker({ color: colourOf("accent") });
+  #marker = new maplibregl.Marker({ color: colourOf("marker") });
   #scale = new maplibregl.ScaleControl();
   #shown = null;
 
