@@ -79,6 +79,10 @@ def _release(connection: Connection, project: Project) -> None:
 
     ingest(connection, store, project.layers[LAYER], author)
     head = load_head(connection, LAYER)
-    commit(block_batches(connection, head, pending_work(connection, LAYER, head.number, "block")))
-    commit(overview_batches(connection, head, overview_claim(connection, head)))
+    planner, blocks = (
+        head.planner(connection),
+        pending_work(connection, LAYER, head.number, "block"),
+    )
+    commit(block_batches(connection, head, planner, blocks))
+    commit(overview_batches(connection, head, planner, overview_claim(connection, head)))
     release_head(connection, store, LAYER)

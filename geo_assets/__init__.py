@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from geo_assets.operations.provenance import explain as explain
     from geo_assets.operations.provenance import impact as impact
     from geo_assets.operations.recover import recover as recover
+    from geo_assets.operations.releases import feature_history as feature_history
     from geo_assets.operations.releases import history as history
     from geo_assets.operations.releases import rollback as rollback
     from geo_assets.operations.status import status as status
@@ -46,6 +47,7 @@ _HOMES = {
     "define_project": "operations.define",
     "explain": "operations.provenance",
     "export": "operations.export",
+    "feature_history": "operations.releases",
     "gc": "operations.gc",
     "history": "operations.releases",
     "impact": "operations.provenance",

@@ -1,8 +1,15 @@
 """Expected failures. Each message names the thing, the cause and the remedy."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
 
 class GeoAssetsError(Exception):
     """A failure that the user can act on; the command prints it without a traceback."""
+
+    done: Mapping[str, Any] = MappingProxyType({})
+    """The results for the layers that did not fail, of a build of several."""
 
     @property
     def first_sentence(self) -> str:

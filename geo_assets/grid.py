@@ -1,7 +1,7 @@
 """Tile addresses, the grid that places them on the ground, and a layer's layout on it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,11 @@ METATILE_LEVELS = 3
 """A metatile is 2³ × 2³ tiles at the top zoom, and the three levels over them."""
 
 MAX_ZOOM = 24
+
+VECTOR_UNITS = 4096
+"""Across a vector tile."""
+VECTOR_BUFFER = 64
+"""In those units: how far past its edges a vector tile reaches."""
 
 Bounds = tuple[float, float, float, float]
 """West, south, east, north."""
@@ -107,6 +112,15 @@ class Grid:
             self.top - tile.y * span,
         )
 
+    def buffer(self, zoom: int) -> float:
+        """Of a vector tile, in the units of the grid's CRS."""
+        return self.span(zoom) * VECTOR_BUFFER / VECTOR_UNITS
+
+    def reach(self, tile: Tile) -> Bounds:
+        """Of a vector tile: its bounds with the buffer. They hold those of its children."""
+        (west, south, east, north), buffer = self.bounds(tile), self.buffer(tile.z)
+        return west - buffer, south - buffer, east + buffer, north + buffer
+
     def ranges(self, bounds: Bounds, zoom: int) -> tuple[range, range]:
         """The columns and rows of the tiles that a box reaches."""
         west, south, east, north = bounds
@@ -145,6 +159,10 @@ class Layout:
     def overviews_of(self, tile: Tile) -> Iterator[Tile]:
         """The layer's tiles over a block, or over another overview."""
         return (tile.ancestor(zoom) for zoom in range(self.min_zoom, tile.z))
+
+    def with_overviews(self, tiles: Iterable[Tile]) -> set[Tile]:
+        """Blocks or overviews, and every overview over them."""
+        return {over for tile in tiles for over in (tile, *self.overviews_of(tile))}
 
 
 def metatile_zoom(top_zoom: int) -> int:

@@ -15,8 +15,8 @@ RENDERER_VERSION = 2
 """Raise this with any change to the code that alters a tile's bytes."""
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
-Format = Literal["png", "webp", "jpeg"]
-EXTENSIONS: dict[Format, str] = {"png": "png", "webp": "webp", "jpeg": "jpg"}
+Format = Literal["png", "webp", "jpeg", "mvt"]
+EXTENSIONS: dict[Format, str] = {"png": "png", "webp": "webp", "jpeg": "jpg", "mvt": "mvt"}
 
 
 class Recipe(BaseModel):
@@ -41,11 +41,19 @@ class Recipe(BaseModel):
     tile_size: int = 256
     references: dict[str, str] | None = None
     """The digest of each file that the settings name, by its kind."""
+    name: str | None = None
+    """Of a vector layer, whose tiles hold it. The next four are for such a layer too."""
+    key: str | None = None
+    properties: tuple[str, ...] | None = None
+    encoding: str | None = None
+    source_layer: str | None = None
     renderer: int = RENDERER_VERSION
 
     def settings(self) -> dict[str, Any]:
         """The settings in use. Unset ones stay out, so a new option changes no old digest."""
         chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
+        if self.is_vector:
+            del chosen["resampling"]
         return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
 
     @classmethod
@@ -60,8 +68,16 @@ class Recipe(BaseModel):
     def extension(self) -> str:
         return EXTENSIONS[self.format]
 
+    @property
+    def is_vector(self) -> bool:
+        return self.format == "mvt"
+
     def load_grid(self) -> Grid:
         return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)
+
+
+def media_type(format_: Format) -> str:
+    return "application/vnd.mapbox-vector-tile" if format_ == "mvt" else f"image/{format_}"
 
 
 def sha256(data: bytes) -> bytes:
@@ -89,6 +105,11 @@ def top_source_digest(scenes: Iterable[bytes]) -> bytes:
 def overview_source_digest(children: Iterable[bytes | None]) -> bytes:
     """From the work keys of a tile's four children; None for one that does not exist."""
     return sha256(b"".join([b"overview", *(key or bytes(32) for key in children)]))
+
+
+def vector_source_digest(features: bytes) -> bytes:
+    """From the digests, end to end, of the features that touch a tile, in their fixed order."""
+    return sha256(b"features" + features)
 
 
 def work_key(grid: str, tile: Tile, source_digest: bytes, recipe_version: bytes) -> bytes:

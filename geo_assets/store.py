@@ -101,6 +101,8 @@ def objects_of(
 ) -> list[str]:
     """The names of all that is stored for a tile that is not empty. Its picture's is first."""
     names = [tile_name(layer, tile, work_key, extension)]
+    if extension == "mvt":
+        return names
     if tile.z <= metatile_zoom(top_zoom):
         names.append(array_name(layer, tile, work_key))
     if tile.z == top_zoom and mapped:

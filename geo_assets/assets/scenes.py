@@ -63,13 +63,14 @@ def scenes_asset(layer: Layer) -> dg.AssetsDefinition:
             )
             blocks = pending_work(connection, layer.name, revision, "block").owed
             sync_partitions(context.instance, connection, layer)
+        names = seen.names
         return dg.MaterializeResult(
             metadata={
                 "revision": revision,
                 "scenes": len(seen.scenes),
-                "added": len(seen.changes.added),
-                "corrected": len(seen.changes.corrected),
-                "withdrawn": len(seen.changes.withdrawn),
+                "added": len(names.added),
+                "corrected": len(names.changed),
+                "withdrawn": len(names.withdrawn),
                 "pending_blocks": len(blocks),
                 "recipe_version": seen.layer.recipe.digest().hex(),
                 "bytes": sum(file.size for scene in seen.scenes for file in scene.files.all),

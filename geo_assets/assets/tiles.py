@@ -1,10 +1,10 @@
 """The assets that compute tiles. They write nothing; the tile IO manager does."""
 
 import warnings
-from collections.abc import Iterator
 
 import dagster as dg
 
+from geo_assets.assets.means import work_on
 from geo_assets.assets.names import (
     QUIET_TAG,
     TILE_IO_MANAGER,
@@ -15,15 +15,13 @@ from geo_assets.assets.names import (
 from geo_assets.grid import Tile
 from geo_assets.io_managers.events import LOGGED_BY_THE_IO_MANAGER
 from geo_assets.io_managers.tile_set import TileSet
-from geo_assets.io_managers.work import TileStream, Work
+from geo_assets.io_managers.work import TileStream
 from geo_assets.project import Layer
-from geo_assets.project.reading import latest
 from geo_assets.resources.database import Database
 from geo_assets.state.batches import block_batches, overview_batches, overview_claim
 from geo_assets.state.pending import pending_work
 from geo_assets.state.revisions import load_head
 from geo_assets.store import Store
-from geo_assets.tiling.materials import load_materials
 
 BLOCKS_PER_RUN = 32
 """In a backfill. A queued run takes seconds to start, so each is given a range."""
@@ -52,16 +50,9 @@ def tiles_asset(layer: Layer) -> dg.AssetsDefinition:
         asked = [*map(Tile.parse, context.partition_keys)]
         claim = pending.only(block for block in asked if block in pending.owed)
         stored = TileSet(layer.name, list(claim.owed), postgis, tile_store)
-
-        def work() -> Iterator[Work]:
-            with postgis.connect() as connection:
-                materials = load_materials(latest(layer), head.recipe)
-                for batch in block_batches(connection, head, claim):
-                    metatiles = head.planner.metatiles(batch.difference.plan, materials)
-                    yield Work(batch, metatiles, materials.painter, stored.values)
-
+        work = work_on(layer, head, claim, block_batches, stored)
         current = [] if QUIET_TAG in context.run.tags else [b for b in asked if b not in claim.owed]
-        stream = TileStream(head, f"Building {layer.name}", len(claim.owed), work(), current)
+        stream = TileStream(head, f"Building {layer.name}", len(claim.owed), work, current)
         return dg.Output(stream, metadata=LOGGED_BY_THE_IO_MANAGER)
 
     return tiles
@@ -75,17 +66,11 @@ def overviews_asset(layer: Layer) -> dg.AssetsDefinition:
         io_manager_key=TILE_IO_MANAGER,
     )
     def overviews(tiles: TileSet, postgis: dg.ResourceParam[Database]) -> TileStream:
-        """Makes the zooms over the blocks, each tile from its four children."""
+        """Makes the zooms over the blocks: a picture from its children, vectors from features."""
         with postgis.connect() as connection:
             head = load_head(connection, layer.name)
             claim = overview_claim(connection, head)
-
-        def work() -> Iterator[Work]:
-            with postgis.connect() as connection:
-                painter = load_materials(latest(layer), head.recipe).painter
-                for batch in overview_batches(connection, head, claim):
-                    yield Work(batch, {}, painter, tiles.values)
-
-        return TileStream(head, f"Building the overviews of {layer.name}", len(claim.owed), work())
+        work = work_on(layer, head, claim, overview_batches, tiles)
+        return TileStream(head, f"Building the overviews of {layer.name}", len(claim.owed), work)
 
     return overviews

@@ -11,6 +11,7 @@ from geo_assets.cli import db, delivery, lineage, provenance, upkeep
 from geo_assets.cli.arguments import LayerOption
 from geo_assets.cli.output import JsonOption, report, say, working
 from geo_assets.cli.wording import layers as wording
+from geo_assets.errors import GeoAssetsError
 from geo_assets.operations.demo import DEMO_FOLDER
 from geo_assets.project import load_project
 
@@ -27,7 +28,7 @@ app.add_typer(upkeep.app)
 app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")
 
-_SOURCE_HELP = "A raster, a folder, a quoted glob, s3://…, STAC or asset:KEY."
+_SOURCE_HELP = "A raster or vector file, a folder, a quoted glob, s3://…, STAC or asset:KEY."
 RehashOption = Annotated[
     bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")
 ]
@@ -111,11 +112,15 @@ def build(
             if new.scenes is not None:
                 say("\n".join(wording.describe_init(new)), aside=as_json)
         project = load_project()
-        results = build(
-            project, layer, workers=workers, rehash=rehash, allow_withdrawal=allow_withdrawal
-        )
-    described = (wording.describe_build(project.layers[name], one) for name, one in results.items())
-    report(as_json, {"layers": results}, (line for lines in described for line in lines))
+        try:
+            results = build(
+                project, layer, workers=workers, rehash=rehash, allow_withdrawal=allow_withdrawal
+            )
+        except GeoAssetsError as error:
+            for line in wording.describe_builds(project, error.done):
+                say(line, aside=as_json)
+            raise
+    report(as_json, {"layers": results}, wording.describe_builds(project, results))
 
 
 @app.command()

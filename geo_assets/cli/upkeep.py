@@ -6,6 +6,7 @@ import typer
 
 from geo_assets.cli.arguments import LayerOption
 from geo_assets.cli.output import JsonOption, report, working
+from geo_assets.cli.wording import features
 from geo_assets.cli.wording import upkeep as wording
 from geo_assets.project import load_project
 
@@ -40,13 +41,23 @@ def recover(as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def history(layer: str, as_json: JsonOption = False) -> None:
+def history(
+    layer: str,
+    feature: Annotated[
+        str | None, typer.Option(metavar="KEY", help="List this feature's versions instead.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
     """List a layer's releases."""
-    from geo_assets.operations.releases import history
+    from geo_assets.operations.releases import feature_history, history
 
+    if feature is not None:
+        with working(as_json):
+            past = feature_history(load_project(), layer, feature)
+        return report(as_json, past, features.describe_history(past))
     with working(as_json):
         result = history(load_project(), layer)
-    report(as_json, result, wording.describe_history(result))
+    return report(as_json, result, wording.describe_history(result))
 
 
 @app.command()

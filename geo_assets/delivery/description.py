@@ -28,6 +28,8 @@ class Description:
     """Longitude, latitude and a zoom that shows most of it."""
     grid_bounds: Bounds
     """In the grid's CRS."""
+    fields: dict[str, str]
+    """Of a vector layer: the type of each property."""
 
 
 def describe(connection: Connection, release: Release) -> Description:
@@ -45,15 +47,20 @@ def describe(connection: Connection, release: Release) -> Description:
     longitude = (west + width / 2 + 180) % 360 - 180
     left, bottom, right, top = shapely.total_bounds(footprints).tolist()
     side = max(right - left if west < east else 0, top - bottom)
-    zoom = math.floor(math.log2(release.grid.span(0) / side)) + 1
+    zoom, latitude = math.floor(math.log2(release.grid.span(0) / side)) + 1, (south + north) / 2
+    if zoom < release.min_zoom and not (ground := polygons_of(shapely.union_all(inside))).is_empty:
+        # Not all of it can be seen at once, and its middle may be bare.
+        longitude, latitude = ground.point_on_surface().coords[0]
+    columns = sorted(tuple(column) for row in rows for column in row.columns or ())
     west, east = (west, east) if west < east else (-180, 180)
     return Description(
         release,
         (round(west, _DIGITS), round(south, _DIGITS), round(east, _DIGITS), round(north, _DIGITS)),
         (
             round(longitude, _DIGITS),
-            round((south + north) / 2, _DIGITS),
+            round(latitude, _DIGITS),
             min(max(zoom, release.min_zoom), release.top_zoom),
         ),
         (left, bottom, right, top),
+        dict(columns),
     )

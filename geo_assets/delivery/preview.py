@@ -24,6 +24,8 @@ def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
     for row in run(
         connection, "pictures_at", layer=layer, **as_columns(_choose(connection, layer))
     ):
+        if row.format == "mvt":
+            return None
         name = tile_name(layer, address_of(row), row.work_key, EXTENSIONS[row.format])
         data = check_digest(store, name, store.get(name), row.sha256)
         pictures[address_of(row)] = decode(data).rgba()

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from geo_assets.delivery.shelves import Label, Shelf, shelf_at
 from geo_assets.grid import MAX_ZOOM, Tile
-from geo_assets.keys import EXTENSIONS, Format, canonical_json, sha256
+from geo_assets.keys import EXTENSIONS, Format, canonical_json, media_type, sha256
 from geo_assets.project import Layer
 from geo_assets.project.settings import is_archive
 from geo_assets.sql import Connection, one, run
@@ -35,6 +35,11 @@ class Target:
     @property
     def location(self) -> str:
         return self.shelf.location(self.archive)
+
+    @property
+    def is_published(self) -> bool:
+        """Otherwise it is an export."""
+        return self.location in self.layer.targets
 
     @property
     def lock(self) -> str:
@@ -66,7 +71,7 @@ class Target:
         return cast(Format, row.settings["format"])
 
     def label(self, digest: bytes, format_: Format) -> Label:
-        return Label(digest, f"image/{format_}", self.layer.settings.cache_control)
+        return Label(digest, media_type(format_), self.layer.settings.cache_control)
 
     def columns(self) -> list[tuple[int, int]]:
         """The `z` and `x` of each folder that is named like one of ours."""

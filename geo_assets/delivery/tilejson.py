@@ -17,7 +17,7 @@ _GENERATOR = "geo-assets"
 def metadata(description: Description, attribution: str | None) -> dict[str, Any]:
     """All of a TileJSON document but the address of the tiles."""
     release, recipe = description.release, description.release.recipe
-    document = {
+    document: dict[str, Any] = {
         "name": release.layer,
         "attribution": attribution,
         "scheme": "xyz",
@@ -31,6 +31,10 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
         "generator": _GENERATOR,
     }
+    if recipe.is_vector:
+        zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
+        layers = [{"id": recipe.name, "fields": description.fields, **zooms}]
+        document |= {"vector_layers": layers, "tileSize": None}
     if recipe.grid != WEB_MERCATOR:
         document |= {"tileMatrixSet": recipe.grid, "crs": release.grid.crs}
     return {key: value for key, value in document.items() if value is not None}
@@ -47,7 +51,9 @@ def due_tilejson(target: Target, release: int) -> bytes | None:
     """What should be written beside the tiles; None if it is there, or if someone else's is."""
     connection, settings = target.connection, target.layer.settings
     description = describe(connection, choose_release(connection, target.layer.name, release))
-    document = tilejson(description, settings.attribution, settings.url)
+    document = tilejson(
+        description, settings.attribution, settings.url if target.is_published else None
+    )
     data, found = json.dumps(document, indent=2).encode() + b"\n", target.shelf.read(FILE_NAME)
     is_foreign = found and f'"generator": "{_GENERATOR}"'.encode() not in found
     return None if found == data or is_foreign else data

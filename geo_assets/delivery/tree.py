@@ -79,11 +79,13 @@ class _Update:
                 if row.other_sizes:
                     altered.append(name)
                 elif row.sha256:
+                    remedy = (
+                        "have `geo-assets verify --repair` move" if target.is_published else "move"
+                    )
                     raise StoreError(
                         f"{target.shelf.location(name)} is in the way of a tile of "
                         f"{target.layer.name}, and this project did not write it. Nothing was "
-                        "published there.\nPublish to another folder, or have "
-                        "`geo-assets verify --repair` move such files aside."
+                        f"published there.\nChoose another folder, or {remedy} such files aside."
                     )
                 else:
                     found.add(tile)

@@ -116,7 +116,7 @@ def _record_tiles(
     )
     run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
     present = [Pointer(one.tile, now, one.sha256 is None) for one in versions if one.work_key]
-    point_ledger(connection, layer, batch.revision.planner.coverage.grid, present)
+    point_ledger(connection, layer, batch.revision.recipe.load_grid(), present)
 
 
 def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
@@ -138,13 +138,16 @@ def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileV
                 held.valid_percent,
                 [numbers.setdefault(one, len(numbers)) for one in inputs],
                 [numbers[one] for one in inputs if one in used],
+                held.left_out,
             )
         )
     return list(numbers), sorted(versions, key=lambda version: version.tile)
 
 
 def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
-    if batch.block is None:
+    if batch.revision.recipe.is_vector:
+        return set(batch.inputs(tile) if content(tile).sha256 else ())
+    if batch.datasets is not None:
         children = (child for child in tile.children() if child in batch.datasets)
         return {batch.datasets[child] for child in children if content(child).sha256}
     if tile.z >= batch.revision.layout.metatile_zoom:
@@ -171,7 +174,7 @@ def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
 
 
 def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> Facts:
-    revision, grid = batch.revision, batch.revision.planner.coverage.grid
+    revision, grid = batch.revision, batch.revision.recipe.load_grid()
     data = manifest.pack_manifest(
         revision.layer, revision.number, revision.recipe.digest(), versions
     )

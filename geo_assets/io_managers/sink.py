@@ -6,15 +6,10 @@ from functools import cached_property
 from itertools import islice
 
 from geo_assets.grid import Layout, Tile
-from geo_assets.keys import Recipe, sha256
-from geo_assets.render.encoding import encode
-from geo_assets.render.painting import Painter
-from geo_assets.render.pixels import pack_contributors, pack_pixels
+from geo_assets.keys import Recipe
 from geo_assets.state.checkpoints import Checkpoint
 from geo_assets.store import Store, StoreObject, has_map, objects_of
-from geo_assets.tiling.content import Content
-from geo_assets.tiling.metatile import Metatile, RenderedTile
-from geo_assets.tiling.plan import Plan, PlannedTile
+from geo_assets.tiling.content import Content, Job, Made, Plan, PlannedTile
 
 Contents = dict[Tile, Content]
 
@@ -25,30 +20,26 @@ class Sink:
     layer: str
     recipe: Recipe
     layout: Layout
-    painter: Painter
 
-    def put_metatile(
-        self, metatile: Metatile, wanted: Plan, checkpoint: Checkpoint
-    ) -> tuple[Contents, bool]:
+    def put_job(self, job: Job, wanted: Plan, checkpoint: Checkpoint) -> tuple[Contents, bool]:
         """The wanted tiles' contents, and whether a checkpoint spared rendering them."""
         finished = checkpoint.resume()
         if all(planned.work_key in finished for planned in wanted.values()):
             return {tile: finished[planned.work_key] for tile, planned in wanted.items()}, True
-        # All of it is computed, but only the wanted tiles are encoded and stored.
-        contents, sizes = self.put((one for one in metatile.render() if one.tile in wanted), wanted)
+        contents, sizes = self.put(job.make(wanted), wanted)
         checkpoint.save({wanted[tile].work_key: one for tile, one in contents.items()}, sizes)
         return contents, False
 
-    def put(self, tiles: Iterable[RenderedTile], plan: Plan) -> tuple[Contents, dict[str, int]]:
+    def put(self, tiles: Iterable[Made], plan: Plan) -> tuple[Contents, dict[str, int]]:
         """Returns what each tile holds, and each object's size."""
         contents: Contents = {}
         sizes: dict[str, int] = {}
 
         def objects() -> Iterator[StoreObject]:
-            for rendered in tiles:
-                contents[rendered.tile], made = self._encode(rendered, plan[rendered.tile])
-                sizes.update((one.name, len(one.data)) for one in made)
-                yield from made
+            for made in tiles:
+                contents[made.tile], stored = made.content, self._objects(made, plan[made.tile])
+                sizes.update((one.name, len(one.data)) for one in stored)
+                yield from stored
 
         self.store.put(objects())
         return contents, sizes
@@ -77,22 +68,10 @@ class Sink:
         extension = self.recipe.extension
         return objects_of(self.layer, tile, key, extension, self.layout.top_zoom, mapped)
 
-    def _encode(
-        self, rendered: RenderedTile, planned: PlannedTile
-    ) -> tuple[Content, list[StoreObject]]:
-        if (pixels := rendered.pixels) is None:
-            return Content(), []
-        picture = encode(self.painter.paint(pixels), self.recipe)
-        used = tuple(at for at, scene in enumerate(planned.scenes) if scene in rendered.used)
-        content = Content(sha256(picture), len(picture), pixels.valid_percent, used)
-        data = [picture]
-        if rendered.tile.z <= self.layout.metatile_zoom:
-            data.append(pack_pixels(pixels))
-        if rendered.contributors:
-            data.append(pack_contributors(rendered.contributors))
+    def _objects(self, made: Made, planned: PlannedTile) -> list[StoreObject]:
         metadata = {
             "source-digest": planned.source_digest.hex(),
             "recipe-version": self._recipe_version,
         }
-        names = self._names(rendered.tile, planned.work_key, content)
-        return content, [StoreObject(*pair, metadata) for pair in zip(names, data, strict=True)]
+        names = self._names(made.tile, planned.work_key, made.content)
+        return [StoreObject(*pair, metadata) for pair in zip(names, made.data, strict=True)]

@@ -114,8 +114,8 @@ class TileIOManager(dg.IOManager):
         try:
             for work in stream.work:
                 started.append(Production(work, connection, checkpoints, self._workers))
-                # Overviews are planned from what the level below has committed.
-                while started and (work.batch.block is None or self._enough_behind(started)):
+                # What is made from its children is planned from what they have committed.
+                while started and (work.batch.datasets is not None or self._enough_behind(started)):
                     yield started.popleft()
             while started:
                 yield started.popleft()

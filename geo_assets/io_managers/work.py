@@ -8,18 +8,13 @@ from dataclasses import dataclass
 from geo_assets.errors import BuildError
 from geo_assets.grid import Tile
 from geo_assets.io_managers.sink import Contents, Sink
-from geo_assets.render.downsample import downsample
-from geo_assets.render.painting import Painter
-from geo_assets.render.pixels import Pixels
 from geo_assets.resources.workers import Workers
 from geo_assets.sql import Connection
 from geo_assets.state.batches import Batch, by_zoom
 from geo_assets.state.checkpoints import Checkpoints
 from geo_assets.state.ledger import earlier_entries
 from geo_assets.state.revisions import Revision
-from geo_assets.tiling.content import Content
-from geo_assets.tiling.metatile import Metatile, RenderedTile
-from geo_assets.tiling.plan import Plan
+from geo_assets.tiling.content import Content, Job, Made, Plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +22,10 @@ class Work:
     """A batch, with the means to compute its tiles. Nothing is computed until it is asked for."""
 
     batch: Batch
-    metatiles: Mapping[Tile, Metatile]
-    painter: Painter
-    values: Callable[[Tile, bytes], Pixels]
-    """Loads a child, by its work key, for a tile over the metatiles."""
+    jobs: Mapping[Tile, Job]
+    """By the root of a metatile, or by a tile over them."""
+    from_children: Callable[[Tile, Mapping[Tile, bytes]], Made] | None = None
+    """Makes a tile that has no job, given the work keys of its children that are not empty."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +49,7 @@ class Production:
     ) -> None:
         revision = work.batch.revision
         self.batch, self._work = work.batch, work
-        self._sink = Sink(
-            checkpoints.store, revision.layer, revision.recipe, revision.layout, work.painter
-        )
+        self._sink = Sink(checkpoints.store, revision.layer, revision.recipe, revision.layout)
         self._contents = self._reusable(connection)
         self.reused_tiles = sum(one.sha256 is not None for one in self._contents.values())
         self.resumed_metatiles = 0
@@ -64,12 +57,16 @@ class Production:
         zoom = revision.layout.metatile_zoom
         wanted: defaultdict[Tile, Plan] = defaultdict(dict)
         for tile, planned in self.batch.difference.stale.items():
-            if tile.z >= zoom and tile not in self._contents:
-                wanted[tile.ancestor(zoom)][tile] = planned
+            if (
+                root := tile.ancestor(min(tile.z, zoom))
+            ) in work.jobs and tile not in self._contents:
+                wanted[root][tile] = planned
         roots = sorted(wanted, key=Tile.morton)
         self.checkpoints = [checkpoints.of(revision.layer, root) for root in roots]
         self.jobs = [
-            workers.submit(self._sink.put_metatile, work.metatiles[root], wanted[root], checkpoint)
+            (workers.submit_waiting if work.jobs[root].waits else workers.submit)(
+                self._sink.put_job, work.jobs[root], wanted[root], checkpoint
+            )
             for root, checkpoint in zip(roots, self.checkpoints, strict=True)
         ]
 
@@ -111,13 +108,9 @@ class Production:
         earlier = earlier_entries(connection, revision.layer, keys)
         return self._sink.still_held({tile: one.content for tile, one in earlier.items()}, stale)
 
-    def _reduce(self, tile: Tile) -> RenderedTile:
+    def _reduce(self, tile: Tile) -> Made:
         difference = self.batch.difference
         below = difference.plan if self.batch.block else difference.ledger
-        children = [
-            self._work.values(child, below[child].work_key)
-            if child in below and self.content(child).sha256
-            else None
-            for child in tile.children()
-        ]
-        return RenderedTile(tile, downsample(children, self.batch.revision.recipe.style))
+        children = (one for one in tile.children() if one in below and self.content(one).sha256)
+        assert self._work.from_children
+        return self._work.from_children(tile, {one: below[one].work_key for one in children})

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 
 from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
+from geo_assets.lineage.explain_features import TileFeature, features_of
 from geo_assets.lineage.graph import Graph, ancestry
 from geo_assets.lineage.manifest import BLOCK_ALGORITHM
 from geo_assets.lineage.records import Record, RecordedStep
@@ -20,6 +21,7 @@ from geo_assets.lineage.rows import Role
 from geo_assets.render.pixels import unpack_contributors
 from geo_assets.sources.globe import LONLAT, transformer
 from geo_assets.sql import Connection, one, run
+from geo_assets.sql.addresses import address_of
 from geo_assets.store import Store, contributors_name, has_map
 
 _Scene = tuple[bytes, int]
@@ -71,10 +73,17 @@ class Explanation:
     run_id: str | None
     step: RecordedStep
     sources: list[TileSource]
-    """The scenes bottom first, each followed by its ancestors; then the recipe's references."""
+    """The scenes bottom first, each followed by its ancestors; then the recipe's references.
+
+    For a vector tile, the deliveries that brought its features, the oldest first.
+    """
+    features: list[TileFeature] | None
+    """Of a vector tile, bottom first; or those at the point."""
 
 
 def explain_tile(connection: Connection, release: Release, tile: Tile) -> Explanation:
+    if release.recipe.is_vector:
+        return _explain_features(connection, release, tile)
     return _explain(connection, release, tile, _scenes_under(connection, release, tile))
 
 
@@ -94,12 +103,13 @@ def explain_point(
         for offset, tiles in zip((x - grid.left, grid.top - y), grid.shape(zoom), strict=True)
     )
     pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)  # A pixel is a small tile.
-    tile, givers = pixel.ancestor(zoom), _givers(connection, store, release, pixel)
+    tile, within = pixel.ancestor(zoom), (column % grid.tile_size, row % grid.tile_size)
+    if release.recipe.is_vector:
+        return _explain_features(connection, release, tile, (x, y), within)
+    givers = _givers(connection, store, release, pixel)
     parts = _scenes_under(connection, release, tile).items()
     scenes = {scene: part._replace(used=scene in givers) for scene, part in parts}
-    return _explain(
-        connection, release, tile, scenes, (column % grid.tile_size, row % grid.tile_size)
-    )
+    return _explain(connection, release, tile, scenes, within)
 
 
 def _explain(
@@ -109,22 +119,59 @@ def _explain(
     scenes: dict[_Scene, _Part],
     pixel: tuple[int, int] | None = None,
 ) -> Explanation:
-    _check_zoom(release, tile.z)
-    if not (version := release.versions(connection, [tile]).get(tile)):
-        raise LineageError(
-            f"Release {release.number} of {release.layer} has no tile {tile}: no scene touches "
-            "it.\nCount y from the north, and give a point's longitude first."
-        )
-    step = Record.of(one(connection, "manifest_of_step", step=version.step_id)).step
-    assert step is not None
+    version = _version_of(connection, release, tile)
     named = release.scenes(connection, {digest for digest, _ in scenes})
     keys = _numbered([scene.sha256 for scene in named])
     references = release.references(connection)
     graph = ancestry(connection, [*(scene.id for scene in named), *references])
+    parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
+    return _answer(connection, release, version, [*_sources(graph, parts, references)], pixel)
+
+
+def _explain_features(
+    connection: Connection,
+    release: Release,
+    tile: Tile,
+    point: tuple[float, float] | None = None,
+    pixel: tuple[int, int] | None = None,
+) -> Explanation:
+    version, references = _version_of(connection, release, tile), release.references(connection)
+    features, deliveries = features_of(connection, release, tile, version.left_out, point)
+    used = {feature.delivery for feature in features if not feature.left_out}
+    graph = ancestry(connection, [*deliveries, *references])
+    parts = [
+        (id_, None, _Part(id_ in used, frozenset([id_])))
+        for id_ in sorted(deliveries, key=lambda id_: (graph.records[id_].recorded_at, id_))
+    ]
+    sources = [*_sources(graph, parts, references)]
+    return _answer(connection, release, version, sources, pixel, features)
+
+
+def _version_of(connection: Connection, release: Release, tile: Tile) -> Any:
+    _check_zoom(release, tile.z)
+    if not (version := release.versions(connection, [tile]).get(tile)):
+        thing = "feature" if release.recipe.is_vector else "scene"
+        raise LineageError(
+            f"Release {release.number} of {release.layer} has no tile {tile}: no {thing} touches "
+            "it.\nCount y from the north, and give a point's longitude first."
+        )
+    return version
+
+
+def _answer(
+    connection: Connection,
+    release: Release,
+    version: Any,
+    sources: list[TileSource],
+    pixel: tuple[int, int] | None,
+    features: list[TileFeature] | None = None,
+) -> Explanation:
+    step = Record.of(one(connection, "manifest_of_step", step=version.step_id)).step
+    assert step is not None
     return Explanation(
         layer=release.layer,
         release=release.number,
-        tile=str(tile),
+        tile=str(address_of(version)),
         pixel=pixel,
         sha256=version.sha256 and version.sha256.hex(),
         work_key=version.work_key.hex(),
@@ -135,27 +182,21 @@ def _explain(
         actor=step.actor,
         run_id=step.run_id,
         step=step,
-        sources=list(_sources(graph, named, [scenes[key] for key in keys], references)),
+        sources=sources,
+        features=features,
     )
 
 
 def _sources(
-    graph: Graph, scenes: list[Any], parts: list[_Part], references: list[UUID]
+    graph: Graph, scenes: Sequence[tuple[UUID, str | None, _Part]], references: list[UUID]
 ) -> Iterator[TileSource]:
     """An ancestor is `primary` only if every edge on the way to it is."""
     inputs, seen = graph.inputs(), set()
-    earlier = {
-        scene.id: min(part.read)
-        for scene, part in zip(scenes, parts, strict=True)
-        if scene.id not in part.read
-    }
+    earlier = {id_: min(part.read) for id_, _, part in scenes if id_ not in part.read}
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
         (id_, None, "reference", False, None) for id_ in references[::-1]
     ]
-    waiting += [
-        (scene.id, scene.name, "primary", part.used, None)
-        for scene, part in zip(scenes[::-1], parts[::-1], strict=True)
-    ]
+    waiting += [(id_, name, "primary", part.used, None) for id_, name, part in scenes[::-1]]
     while waiting:
         if (way := waiting.pop()) in seen:
             continue

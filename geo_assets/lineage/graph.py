@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, UUID, uuid5
 
+from geo_assets.keys import media_type
 from geo_assets.lineage import journal
 from geo_assets.lineage.extents import bounds_of
 from geo_assets.lineage.manifest import BLOCK_ALGORITHM
@@ -121,7 +122,7 @@ def _as_record(connection: Connection, release: Release, scenes: Sequence[Record
         label=f"{release.layer}, release {release.number}",
         uri=f"geo-assets://layers/{release.layer}",
         sha256=head,
-        media_type=f"image/{recipe.format}",
+        media_type=media_type(recipe.format),
         bounds=bounds_of(scene.extent for scene in scenes if scene.extent),
         native_srid=release.grid.srid,
         acquired_at=None,

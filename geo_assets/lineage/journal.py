@@ -25,6 +25,7 @@ TABLES = {
     "step_input": ("step_id", "number"),
     "reference": ("layer", "revision", "kind"),
     "scene_change": ("layer", "name", "revision"),
+    "feature_manifest": ("layer", "first_id"),
     "dataset_version": ("asset", "partition", "number"),
     "release": ("layer", "number"),
     "serving": ("layer", "since"),

@@ -1,4 +1,4 @@
-"""A manifest: the tile versions of one commit, which the journal vouches for by its digest."""
+"""A manifest: tile or feature versions of a commit, which the journal vouches for by its digest."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from geo_assets.errors import StoreError
 from geo_assets.grid import Tile
 from geo_assets.keys import canonical_json, sha256
+from geo_assets.lineage.features import repack_features
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.store import Store, StoreObject, manifest_name
@@ -30,6 +31,7 @@ class TileVersion(NamedTuple):
     inputs: list[int] | None = None
     """The numbers of the step's inputs that touch it."""
     used: list[int] | None = None
+    left_out: int | None = None
 
 
 def pack_manifest(
@@ -49,47 +51,63 @@ def pack_manifest(
     return canonical_json(document)
 
 
-def has_manifest(record: Record) -> bool:
+def has_tiles(record: Record) -> bool:
     return record["kind"] in ("block", "overviews")
 
 
-def manifest_of(record: Record) -> str:
-    """The name in the store of the one that a journal record vouches for."""
-    return manifest_name(record["layer"], _digest(record))
+def manifests_of(record: Record) -> dict[str, Mapping[str, Any]]:
+    """Those that a journal record vouches for, by their names in the store, with their rows."""
+    rows = record["rows"]["dataset"] if has_tiles(record) else feature_manifests(record)
+    return {manifest_name(record["layer"], digest_in(row)): row for row in rows}
 
 
-def read_manifest(store: Store, record: Record) -> list[TileVersion]:
+def feature_manifests(record: Record) -> list[Mapping[str, Any]]:
+    return list(record["rows"].get("feature_manifest", ()))
+
+
+def fetch_manifest(store: Store, row: Mapping[str, Any]) -> bytes:
     """Raises StoreError if it is lost or altered."""
-    manifest = store.get(name := manifest_of(record))
-    if sha256(manifest) != _digest(record):
+    manifest = store.get(name := manifest_name(row["layer"], digest_in(row)))
+    if sha256(manifest) != digest_in(row):
         raise StoreError(
             f"{store.uri(name)} does not match its digest.\nRun `geo-assets verify --repair`."
         )
+    return manifest
+
+
+def read_manifest(store: Store, record: Record) -> list[TileVersion]:
+    """Of a record that has tiles. Raises StoreError."""
+    manifest = fetch_manifest(store, *record["rows"]["dataset"])
     return [
         TileVersion(Tile.parse(tile), *map(_unhex, values))
         for tile, *values in json.loads(manifest)["tiles"]
     ]
 
 
-def rewrite_manifest(connection: Connection, store: Store, record: Record) -> None:
+def rewrite_manifest(connection: Connection, store: Store, record: Record, name: str) -> None:
     """From the database's rows, provided that they are still those that it held."""
+    row = manifests_of(record)[name]
+    data = _repack(connection, record) if has_tiles(record) else repack_features(connection, row)
+    if sha256(data) != digest_in(row):
+        raise StoreError(
+            f"The store lacks {name}, and the database's rows are not those that it "
+            "held.\nRestore one of the two from a backup; `geo-assets audit` says more."
+        )
+    store.put([StoreObject(name, data)])
+
+
+def digest_in(row: Mapping[str, Any]) -> bytes:
+    return bytes.fromhex(row["sha256"].removeprefix("\\x"))
+
+
+def _repack(connection: Connection, record: Record) -> bytes:
     (step,) = record["rows"]["process_step"]
     versions = [
         TileVersion(address_of(row), *(getattr(row, name) for name in TileVersion._fields[1:]))
         for row in run(connection, "versions_of_step", step=step["id"])
     ]
     recipe_version = bytes.fromhex(step["parameters"]["recipe_version"])
-    data = pack_manifest(record["layer"], record["revision"], recipe_version, sorted(versions))
-    if sha256(data) != _digest(record):
-        raise StoreError(
-            f"The store lacks {manifest_of(record)}, and the database's rows are not those that it "
-            "held.\nRestore one of the two from a backup; `geo-assets audit` says more."
-        )
-    store.put([StoreObject(manifest_of(record), data)])
-
-
-def _digest(record: Record) -> bytes:
-    return bytes.fromhex(record["rows"]["dataset"][0]["sha256"].removeprefix("\\x"))
+    return pack_manifest(record["layer"], record["revision"], recipe_version, sorted(versions))
 
 
 def _unhex(value: Any) -> Any:

@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from geo_assets.lineage.journal import Row
 from geo_assets.sources.globe import polygons_of
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import AnyScene
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,17 +77,17 @@ class Step:
         return uuid5(self.id, "product")
 
 
-def scene_input(scene: Scene) -> Input:
+def scene_input(scene: AnyScene) -> Input:
     """The same for the same content at the same URI, ground and time, in any layer."""
     if scene.files.dataset:
         return Input("dataset", scene.files.dataset)
-    facts = scene.files.uri, scene.digest.hex(), scene.raster.extent, scene.acquired_at
+    facts = scene.files.uri, scene.digest.hex(), scene.facts.extent, scene.acquired_at
     return Input("source", uuid5(NAMESPACE_URL, " ".join(map(str, facts))))
 
 
-def scene_row(scene: Scene, ingested_at: datetime, supersedes: UUID | None) -> Row:
+def scene_row(scene: AnyScene, ingested_at: datetime, supersedes: UUID | None) -> Row:
     """For `source`."""
-    files, raster = scene.files, scene.raster
+    files, raster = scene.files, scene.facts
     facts = Facts(
         files.uri,
         scene.digest,

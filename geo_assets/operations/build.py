@@ -20,6 +20,7 @@ from geo_assets.sql import Connection, one
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
+from geo_assets.vectors.report import FeatureReport, feature_report
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class LayerBuild:
     """The journal's hash at the newest release. Kept elsewhere, it vouches for all before it."""
     measured: Mapping[str, Any]
     """Settings that the layer needs and the project file lacks, as its scenes now suggest."""
+    features: FeatureReport | None
+    """Of a vector layer."""
 
 
 def build(
@@ -71,7 +74,9 @@ def build(
         raise faults[0]
     if faults:
         done = [f"Up to date: {', '.join(results)}."] if results else []
-        raise type(faults[0])("\n\n".join([*map(str, faults), *done]))
+        summary = type(faults[0])("\n\n".join([*map(str, faults), *done]))
+        summary.done = results
+        raise summary
     return results
 
 
@@ -100,11 +105,13 @@ def _build_layer(
     with holding(connection, build_lock(layer.name)):
         waiting.advance()
         if config["rehash"] or why_behind(connection, layer):
-            workers.start("geo_assets.io_managers.sink")
+            if layer.settings.kind != "vector":
+                workers.start("geo_assets.tiling.pictures")
             from geo_assets.operations.runs import run_layer
 
             counts = run_layer(connection, project, layer, config, workers)
         now = standing_of(connection, layer.name)
+    used = one(connection, "head_revision", layer=layer.name).settings
     return LayerBuild(
         revision=now.revision,
         release=now.release,
@@ -115,15 +122,11 @@ def _build_layer(
         tiles=now.tiles,
         foreign=counts["foreign"],
         audit_head=journal.head_at_release(connection, layer.name, now.newest),
-        measured=_measured(connection, layer),
+        measured=_measured(used, layer),
+        features=feature_report(connection, layer.name) if used["format"] == "mvt" else None,
     )
 
 
-def _measured(connection: Connection, layer: Layer) -> dict[str, Any]:
-    used, given = (
-        one(connection, "head_revision", layer=layer.name).settings,
-        layer.recipe.settings(),
-    )
-    return {
-        key: value for key, value in used.items() if key != "references" and given.get(key) != value
-    }
+def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
+    given, no_keys = layer.recipe.settings(), ("references", "name")
+    return {k: value for k, value in used.items() if k not in no_keys and given.get(k) != value}

@@ -15,6 +15,7 @@ from geo_assets.project import Project
 from geo_assets.project.reading import check_export
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
+from geo_assets.sql import run
 from geo_assets.state.backup import refuse_lost_database
 from geo_assets.state.retention import kept_releases
 
@@ -46,6 +47,12 @@ def export(
                 f"Choose one that `geo-assets history {layer}` shows as kept."
             )
         (to,) = targets_of(connection, chosen, [place])
+        other = run(connection, "layer_at_target", target=to.location).fetchone()
+        if other and other.layer != layer and not (to.archive or to.shelf.is_empty()):
+            raise StoreError(
+                f"{place} holds an export of {other.layer}. Nothing was changed.\n"
+                "Empty it, or choose another folder."
+            )
         if not to.archive:  # Nothing has watched over it since, so every file is looked at.
             to.record_span(0, to.span()[1])
         foreign = deliver(to, store, wanted.number, Author(None))

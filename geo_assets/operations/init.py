@@ -17,10 +17,10 @@ from geo_assets.project.paths import local, resolve
 from geo_assets.project.settings import ASSET, STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
 from geo_assets.resources.database import Database
-from geo_assets.sources.listing import is_stac, list_scenes
+from geo_assets.sources.listing import as_listed, as_vector, list_scenes
 from geo_assets.sources.origins.folder import split_source
-from geo_assets.sources.origins.names import is_pattern, is_raster
-from geo_assets.sources.scene import Product
+from geo_assets.sources.origins.names import is_pattern, is_raster, is_vector
+from geo_assets.sources.scene import Ground, Product, SceneFiles
 from geo_assets.state.datasets import products_of
 
 
@@ -59,22 +59,47 @@ def _measure(file: Path, name: str, location: str) -> tuple[list[Choice], int]:
 
     source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
     _, project = with_layer(file, name, [source, publish])
-    listing = list_scenes(layer := project.layers[name], _products(project, layer))
-    layer = measured(layer, listing)
-    drawing = list(layer.measured or ())
+    layer = _by_content(project.layers[name])
+    listing = list_scenes(layer, _products(project, layer))
     try:
-        rasters = inspect_scenes(layer, listing)
+        layer = as_listed(layer, listing)
+        if layer.recipe.is_vector:
+            layer, scenes = _inspect_vectors(layer, listing)
+        else:
+            scenes = [*inspect_scenes(layer := measured(layer, listing), listing)]
     except SourceError as error:
+        drawing = layer.measured or ()
         raise SourceError(
             f"{error}\n\nThe layer was not added. To give it settings, start from this in "
             f"{file.name}:\n\n{redacted(layer_text(name, [source, *drawing, publish]))}"
         ) from error
-    layout = choose_layout(layer, rasters)
+    layout = choose_layout(layer, scenes)
     zooms = [
         Choice("zoom", [layout.min_zoom, layout.top_zoom], "the top one holds all the detail"),
         Choice("block_zoom", layout.block_zoom, "the size of a partition; it changes no tile"),
     ]
-    return [source, *drawing, *zooms, publish], len(rasters)
+    return [source, *(layer.measured or ()), *zooms, publish], len(scenes)
+
+
+def _by_content(layer: Layer) -> Layer:
+    """A local JSON file may be STAC or features, whatever its suffix."""
+    path = Path(layer.source)
+    if path.suffix.lower() not in (".json", ".geojson") or not path.is_file():
+        return layer
+    with path.open("rb") as file:
+        is_catalog = b'"stac_version"' in (start := file.read(1 << 16))
+    if is_catalog and layer.settings.kind:
+        return layer.choosing(Choice("format", "png", "it is STAC, despite its suffix"))
+    return as_vector(layer) if not is_catalog and b'"Feature' in start else layer
+
+
+def _inspect_vectors(layer: Layer, listing: list[SceneFiles]) -> tuple[Layer, list[Ground]]:
+    from geo_assets.sources.vectors.features import FeatureReader
+    from geo_assets.sources.vectors.proposal import propose_key
+
+    layer = layer if layer.measured else as_vector(layer)
+    reader = FeatureReader(layer := layer.choosing(*propose_key(layer, listing)))
+    return layer, [reader.read(files, lambda _: None) for files in listing]
 
 
 def _products(project: Project, layer: Layer) -> list[Product]:
@@ -109,9 +134,10 @@ def _name_after(source: str) -> str:
         root = Path(*takewhile(lambda part: not is_pattern(part), parts))
     else:
         root, _ = split_source(local(Path.cwd(), source))
-    if is_stac(source) and root.stem in ("catalog", "collection", "items", "search"):
+    may_be_stac = is_remote(source) or root.suffix in (".json", ".geojson")
+    if may_be_stac and root.stem in ("catalog", "collection", "items", "search"):
         root = root.parent
-    is_file = is_raster(root.name) or root.suffix == ".json"
+    is_file = is_raster(root.name) or is_vector(root.name)
     words = unicodedata.normalize("NFKD", root.stem if is_file else root.name)
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", words.encode("ascii", "ignore").decode())
     return plain.strip("_-")[:63] or "layer"

@@ -16,6 +16,7 @@ from geo_assets.state.observation import Observation, observe
 @dataclass(frozen=True, slots=True)
 class LayerPlan:
     added: list[str]
+    """With the next two, the names of scenes or, in a vector layer, the keys of features."""
     changed: list[str]
     withdrawn: list[str]
     settings: list[str]
@@ -40,9 +41,7 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
     seen = observe(connection, layer, rehash=rehash)
     to_build, to_remove = forecast(connection, seen)
     return LayerPlan(
-        added=[scene.name for scene in seen.changes.added],
-        changed=[scene.name for scene in seen.changes.corrected],
-        withdrawn=[scene.name for scene in seen.changes.withdrawn],
+        *seen.names,
         settings=_changed_settings(seen),
         to_build=to_build,
         to_remove=to_remove,

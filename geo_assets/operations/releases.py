@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from geo_assets.delivery.publishing import publish, publishing
 from geo_assets.errors import ProjectError
-from geo_assets.lineage import journal
+from geo_assets.lineage import explain_features, journal
+from geo_assets.lineage.explain_features import FeatureHistory
 from geo_assets.lineage.rows import Author
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
@@ -24,8 +26,9 @@ class PastRelease:
     released_at: datetime
     actor: str
     tiles: int
+    counted: Literal["scenes", "features"]
     added: int
-    """With the next two, of scenes, since the release before it."""
+    """With the next two, since the release before it."""
     corrected: int
     withdrawn: int
     recipe_version: str
@@ -49,6 +52,14 @@ def history(project: Project, layer: str) -> History:
     with Database.of(project).connect() as connection:
         refuse_lost_database(connection, store_of(project))
         return _history_of(connection, layer)
+
+
+def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
+    """Every version of a vector layer's feature."""
+    project.select(layer)
+    with Database.of(project).connect() as connection:
+        refuse_lost_database(connection, store_of(project))
+        return explain_features.feature_history(connection, layer, key)
 
 
 def rollback(
@@ -78,19 +89,22 @@ def _history_of(connection: Connection, layer: str) -> History:
         rows = run(connection, "releases_of_layer", layer=layer).fetchall()
         changes = run(connection, "scene_changes_by_release", layer=layer)
         counts = Counter({(one.release, one.kind): one.scenes for one in changes})
+        changes = run(connection, "feature_changes_by_release", layer=layer)
+        features = Counter({(one.release, one.kind): one.features for one in changes})
     releases = [
         PastRelease(
             row.number,
             row.released_at,
             row.actor,
             row.tiles,
-            counts[row.number, "added"],
-            counts[row.number, "corrected"],
-            counts[row.number, "withdrawn"],
+            "features" if row.format == "mvt" else "scenes",
+            found[row.number, "added"],
+            found[row.number, "corrected"],
+            found[row.number, "withdrawn"],
             row.recipe_version.hex(),
             served=row.number == standing.release,
             kept=row.number in kept,
         )
-        for row in rows
+        for row, found in ((row, features if row.format == "mvt" else counts) for row in rows)
     ]
     return History(layer, standing.release, standing.held, releases)

@@ -27,7 +27,6 @@ from geo_assets.project.settings import (
 from geo_assets.styles import KINDS
 
 FILE_NAME = "geo-assets.toml"
-_NOT_SUPPORTED = {"key", "properties"}
 
 
 def project_path(path: str | os.PathLike[str] | None = None) -> Path:
@@ -121,8 +120,6 @@ def _describe(fault: ErrorDetails) -> str:
             return f'{key} cannot be {value!r}: give a table, such as {{ kind = "terrain" }}.'
         case "value_error" if location[:1] == ["layers"] and len(location) == 2:
             return f"{key} {reason}."
-        case "extra_forbidden" if location[-1] in _NOT_SUPPORTED:
-            return f"{key} is not supported by this version. Remove it."
         case "extra_forbidden" if re.search("access_key|secret|token", location[-1]):
             return f"{key} has no place in this file. Give credentials in AWS's usual ways."
         case "extra_forbidden" if location[-2:-1] == ["s3"] and len(location) != 3:
@@ -182,6 +179,12 @@ def check_export(project: Project, location: str) -> str:
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise ProjectError(f"{redacted(location)!r} is no place to export to: {reason}.") from None
+    is_file = re.search(r"[{}]|\.(gpkg|zip|tar|gz|tiff?|sqlite|db)$", place, re.IGNORECASE)
+    if not is_archive(place) and (is_file or Path(place).is_file()):
+        raise ProjectError(
+            f"{place} is no folder or archive.\nName the folder that is to hold Z/X/Y, or a file "
+            "that ends in .pmtiles or .mbtiles."
+        )
     layers = project.layers.values()
     outputs = [("store", project.store), ("the export", place)]
     outputs += [(f"layers.{one.name}.publish", at) for one in layers for at in one.targets]

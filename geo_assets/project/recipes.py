@@ -18,13 +18,27 @@ def recipe_of(layer: str, settings: LayerSettings, references: References) -> Re
     grid, matrices = settings.grid, None
     if "grid" in references:
         grid, matrices = _grid_in(references["grid"], layer, settings)
+    if settings.kind == "vector":
+        return Recipe(
+            version=settings.version,
+            format="mvt",
+            crs=settings.crs,
+            grid=grid,
+            matrices=matrices,
+            references={kind: one.sha256.hex() for kind, one in references.items()} or None,
+            name=layer,
+            key=settings.key,
+            properties=None if (kept := settings.properties) is None else tuple(sorted({*kept})),
+            encoding=settings.encoding,
+            source_layer=settings.source_layer,
+        )
     exact = isinstance(style, Terrain | Classes) and not settings.quality
     lossless = exact if settings.lossless is None else settings.lossless
     lossy = settings.format == "jpeg" or (settings.format == "webp" and not lossless)
     return Recipe(
         version=settings.version,
         style=style,
-        format=settings.format,
+        format=settings.format or "png",
         quality=settings.quality or _QUALITY if lossy else None,
         background=settings.background or "#ffffff" if settings.format == "jpeg" else None,
         resampling=settings.resampling or ("nearest" if isinstance(style, Classes) else "bilinear"),

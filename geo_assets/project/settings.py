@@ -1,5 +1,6 @@
 """What a project file may say."""
 
+import codecs
 import math
 import re
 from datetime import timedelta
@@ -16,7 +17,7 @@ from pydantic import (
 
 from geo_assets.grid import MAX_ZOOM, Order
 from geo_assets.keys import Format, Resampling
-from geo_assets.locations import is_s3, split_s3
+from geo_assets.locations import is_s3, shown, split_s3
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.styles import BandNumbers, ColourText, Style
 
@@ -24,6 +25,12 @@ STATE_FOLDER = ".geo-assets"
 ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 _SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
+VECTOR_FILE = re.compile(r"\.(shp|zip|gpkg|fgb|geojson|json)$", re.IGNORECASE)
+_VECTOR_KEYS = ("key", "encoding", "source_layer")
+_RASTER_KEYS = (
+    *("style", "quality", "lossless", "background", "tile_size", "resampling"),
+    *("nodata", "bands", "variable", "cutline", "asset", "search"),
+)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -97,6 +104,14 @@ def _time_pattern(pattern: str) -> str:
     return pattern
 
 
+def _encoding(name: str) -> str:
+    try:
+        codecs.lookup(name)
+    except (LookupError, ValueError):
+        raise ValueError('give a name such as "UTF-8", "ISO-8859-1" or "CP1252"') from None
+    return name
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -108,6 +123,7 @@ def _text(value: object) -> object:
 Zoom = Annotated[int, Field(ge=0, le=MAX_ZOOM)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Target = Annotated[str, _location("s3://")]
+Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 Url = Annotated[str, AfterValidator(check_url)]
 
 
@@ -133,7 +149,7 @@ class LayerSettings(BaseModel):
     zoom: Annotated[list[Zoom], AfterValidator(_zoom_range)] | None = None
     block_zoom: Zoom | None = None
     style: Style | None = None
-    format: Format = "png"
+    format: Format | None = None
     quality: Annotated[int, Field(ge=1, le=100)] | None = None
     lossless: bool | None = None
     background: ColourText | None = None
@@ -159,6 +175,36 @@ class LayerSettings(BaseModel):
     asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
     search: Annotated[dict[str, Any], AfterValidator(_search)] | None = None
     s3: S3Settings | None = None
+    key: Name | None = None
+    properties: Annotated[list[Name], BeforeValidator(_listed)] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    source_layer: Name | None = None
+
+    @property
+    def kind(self) -> Literal["raster", "vector"] | None:
+        """None if only the source's files can tell."""
+        if self._asks_for("raster"):
+            return "raster"
+        named = VECTOR_FILE.search(shown(self.source)) and not self.source.lower().endswith(".json")
+        return "vector" if named or self._asks_for("vector") else None
+
+    def _asks_for(self, kind: str) -> list[str]:
+        """The keys that are set, and that only such a layer has."""
+        keys = _VECTOR_KEYS if kind == "vector" else _RASTER_KEYS
+        given = [key for key in keys if getattr(self, key) not in (None, [])]
+        given += ["properties"] * (kind == "vector" and self.properties is not None)
+        suits = self.format and (self.format == "mvt") == (kind == "vector")
+        return given + ["format"] * bool(suits)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (raster := self._asks_for("raster")) and (vector := self._asks_for("vector")):
+            raise ValueError(
+                f"has {raster[0]} set as for rasters, and {vector[0]} as for vectors. Remove one"
+            )
+        if raster and re.search(r"\.(shp|fgb|gpkg)$", shown(self.source), re.IGNORECASE):
+            raise ValueError(f"is of vectors, and has {raster[0]} set as for rasters. Remove it")
+        return self
 
     @property
     def chosen_bands(self) -> list[int] | None:
@@ -196,7 +242,7 @@ class LayerSettings(BaseModel):
             raise ValueError(
                 "is terrain, whose heights a lossy format would ruin. Use png or lossless webp"
             )
-        if (self.format == "png" or self.lossless) and lossy:
+        if (self.format in (None, "png") or self.lossless) and lossy:
             raise ValueError(
                 "is both lossless and lossy. Use quality with jpeg or webp, and lossless with webp"
             )

@@ -26,6 +26,8 @@ def encode(picture: Pixels, recipe: Recipe) -> bytes:
                 method=_WEBP_METHOD,
             )
             return bytes(file)
+        case "mvt":
+            raise ValueError("A vector tile is no picture.")
         case "jpeg":
             image = picture.values
             if picture.alpha is not None:

@@ -6,8 +6,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -53,6 +54,10 @@ class Workers:
             (failed := Future[T]()).set_exception(error)
             return failed
 
+    def submit_waiting(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        """To a thread, for a job that only waits for another process."""
+        return _threads(self.count).submit(job, *args, **kwargs)
+
     def stop(self) -> None:
         """At once, in the middle of their jobs. A later job starts new ones."""
         pool = self._pool()
@@ -66,6 +71,11 @@ class Workers:
         return loky.get_reusable_executor(
             self.count, timeout=30, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
         )
+
+
+@cache
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count)
 
 
 def _load(module: str) -> None:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import AnyScene
 
 
 @dataclass(frozen=True, slots=True)
 class SceneChanges:
     """By name: a renamed scene is withdrawn under one and added under another."""
 
-    added: tuple[Scene, ...]
-    corrected: tuple[Scene, ...]
-    withdrawn: tuple[Scene, ...]
-    moved: tuple[Scene, ...]
+    added: tuple[AnyScene, ...]
+    corrected: tuple[AnyScene, ...]
+    withdrawn: tuple[AnyScene, ...]
+    moved: tuple[AnyScene, ...]
     """The same name and content at another URI, as when the whole source has moved."""
-    reread: tuple[Scene, ...]
+    reread: tuple[AnyScene, ...]
     """The same file, understood differently: under a new recipe, time or derivation."""
 
     def __bool__(self) -> bool:
@@ -30,7 +30,7 @@ class SceneChanges:
         return (Counter(scene.digest for scene in self.withdrawn) - arrived).total()
 
 
-def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChanges:
+def compare_scenes(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> SceneChanges:
     old = {scene.name: scene for scene in before}
     names = {scene.name for scene in now}
     kept = [(old[scene.name], scene) for scene in now if scene.name in old]
@@ -48,18 +48,18 @@ def compare_scenes(before: Sequence[Scene], now: Sequence[Scene]) -> SceneChange
     )
 
 
-def _understanding(scene: Scene) -> object:
-    return scene.raster, scene.acquired_at, scene.files.dataset
+def _understanding(scene: AnyScene) -> object:
+    return scene.facts, scene.acquired_at, scene.files.dataset
 
 
-def disturbed(before: Sequence[Scene], now: Sequence[Scene]) -> list[Scene]:
+def disturbed(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> list[AnyScene]:
     """The scenes, old and new, under which a tile's key may have changed.
 
     The others have the same content and the same order among themselves, whatever their names.
     """
     matcher = SequenceMatcher(
-        a=[(scene.digest, scene.raster) for scene in before],
-        b=[(scene.digest, scene.raster) for scene in now],
+        a=[(scene.digest, scene.facts) for scene in before],
+        b=[(scene.digest, scene.facts) for scene in now],
         autojunk=False,
     )
     return [

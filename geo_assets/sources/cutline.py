@@ -15,12 +15,10 @@ from geo_assets.grid import Grid
 from geo_assets.project.references import Reference
 from geo_assets.sources.footprint import on_grid
 from geo_assets.sources.globe import polygons_of, to_lonlat
+from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
 
 MEDIA_TYPES = {
-    "GeoJSON": "application/geo+json",
-    "GPKG": "application/geopackage+sqlite3",
-    "ESRI Shapefile": "application/x-shapefile",
-    "FlatGeobuf": "application/vnd.flatgeobuf",
+    **VECTOR_MEDIA_TYPES,
     "KML": "application/vnd.google-earth.kml+xml",
     "LIBKML": "application/vnd.google-earth.kml+xml",
 }

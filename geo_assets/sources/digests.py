@@ -2,6 +2,9 @@
 
 import hashlib
 import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from geo_assets.errors import SourceError
@@ -10,11 +13,27 @@ from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.objects import read_range
 from geo_assets.sources.opening import check_unchanged, restating
 from geo_assets.sources.origins.names import sidecar_role
-from geo_assets.sources.scene import SceneFiles, SourceFile
+from geo_assets.sources.scene import AnyScene, SceneFiles, SourceFile
 
 _SECOND = 1_000_000_000
 _PIECE = 16 << 20
 """Of a remote file. A request that fails is repeated for one piece, not for the whole."""
+
+
+@contextmanager
+def hashing(
+    listing: Iterable[SceneFiles], known: Iterable[AnyScene], access: S3Access, *, rehash: bool
+) -> Iterator[dict[str, Future[bytes]]]:
+    """The digests to come, by name, of the scenes that may have changed."""
+    before, pool, digests = {one.name: one.files for one in known}, ThreadPoolExecutor(4), {}
+    try:
+        for files in listing:
+            was = before.get(files.name)
+            if rehash or not was or (was.label, was.signature) != (files.label, files.signature):
+                digests[files.name] = pool.submit(digest_of, files, access, was, rehash=rehash)
+        yield digests
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def digest_of(

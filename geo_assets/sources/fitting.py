@@ -11,7 +11,7 @@ from geo_assets.styles import AnyStyle, Python, Rgb
 def misfits(layer: Layer, scenes: Sequence[Scene]) -> list[str]:
     """A message for each scene whose bands are unlike most, or that has no place in the order."""
     style, table = layer.recipe.style, f"[layers.{layer.name}]"
-    kinds = [_kind(scene.raster.bands, style) for scene in scenes]
+    kinds = [_kind(scene.facts.bands, style) for scene in scenes]
     faults = []
     for usual, _ in Counter(kinds).most_common(1):
         example = scenes[kinds.index(usual)].name

@@ -9,9 +9,10 @@ from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.keys import canonical_json, sha256
 from geo_assets.locations import is_remote, is_s3, is_web, shown
 from geo_assets.project import Layer
+from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.origins.folder import list_folder
-from geo_assets.sources.origins.names import is_raster
+from geo_assets.sources.origins.names import is_raster, is_vector
 from geo_assets.sources.scene import Product, SceneFiles
 from geo_assets.sources.vrt import is_vrt
 
@@ -24,8 +25,10 @@ def list_scenes(
     `products` are what the asset holds, if the source is one.
     """
     try:
-        local = not (layer.asset or is_remote(layer.source) or is_stac(layer.source))
+        local = not (layer.asset or is_remote(layer.source) or is_stac(layer))
         scenes = list_folder(layer) if local else _list_elsewhere(layer, products)
+        if not scenes and layer.settings.kind is None and not (layer.asset or is_stac(layer)):
+            scenes = list_scenes(as_vector(layer), may_be_empty=True)
         if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
             scenes = _with_members(layer, scenes)
     except OSError as error:
@@ -34,7 +37,7 @@ def list_scenes(
             f"Mount or restore it, or correct source under [layers.{layer.name}]."
         ) from error
     if not scenes and not may_be_empty:
-        remedy = "Materialize it" if layer.asset else "Mount it or put rasters there"
+        remedy = "Materialize it" if layer.asset else "Mount it or put scenes there"
         raise SourceError(
             f"{shown(layer.source)} holds no scenes. Nothing was withdrawn.\n"
             f"{remedy}, or correct source and exclude under [layers.{layer.name}]."
@@ -42,7 +45,20 @@ def list_scenes(
     return sorted((_dated(files, layer) for files in scenes), key=lambda files: files.name)
 
 
-def is_stac(source: str) -> bool:
+def as_vector(layer: Layer) -> Layer:
+    return layer.choosing(Choice("format", "mvt", "vector tiles"))
+
+
+def as_listed(layer: Layer, listing: list[SceneFiles]) -> Layer:
+    """A layer whose settings leave its kind open is of vectors if its source has nothing else."""
+    only_vectors = all(is_vector(files.rasters[0].name) for files in listing)
+    return as_vector(layer) if only_vectors and layer.settings.kind is None else layer
+
+
+def is_stac(layer: Layer) -> bool:
+    source = layer.source
+    if layer.settings.kind == "vector":
+        return False
     if is_web(source):
         return not is_raster(shown(source))
     return source.lower().endswith((".json", ".geojson"))
@@ -96,7 +112,7 @@ def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFile
             from geo_assets.sources.origins.asset import list_products
 
             return list_products(layer, products)
-        if is_stac(layer.source):
+        if is_stac(layer):
             from geo_assets.sources.origins.stac import list_items
 
             return list_items(layer)

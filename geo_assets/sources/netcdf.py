@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 
 import numpy as np
 import rasterio
@@ -19,7 +20,7 @@ def is_netcdf(name: str) -> bool:
 
 def variables_in(path: str) -> list[str]:
     """Those that may be drawn, in the file's order."""
-    with rasterio.open(path, driver="netCDF") as file:
+    with _open_whole(path) as file:
         return _variables(file)
 
 
@@ -28,7 +29,7 @@ def open_variable(path: str, variable: str | None, plain_size: int | None) -> Da
 
     `plain_size` is the file's, if it is of the classic kind, which is not compressed.
     """
-    with rasterio.open(path, driver="netCDF") as file:
+    with _open_whole(path) as file:
         variables = _variables(file)
         if plain_size and plain_size < _least_size(file):  # It would read the rest as zeros.
             raise Unusable("is cut short.\nDeliver it again, or exclude it.")
@@ -45,6 +46,11 @@ def is_in_degrees(dataset: DatasetReader) -> bool:
     units = {value.lower() for key, value in dataset.tags().items() if key.endswith("#units")}
     on_the_globe = max(map(abs, dataset.bounds)) < 400 and not dataset.tags(ns="GEOLOCATION")
     return on_the_globe and any(re.fullmatch(r"degrees?_?e(ast)?", unit) for unit in units)
+
+
+def _open_whole(path: str) -> DatasetReader:
+    with warnings.catch_warnings(action="ignore"):  # That only its variables have a place.
+        return rasterio.open(path, driver="netCDF")
 
 
 def _variables(file: DatasetReader) -> list[str]:

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from geo_assets.grid import Order
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import G, Scene
 
 _STEPS_PER_DOUBLING = 8
 """Pixel sizes within one step count as equal, so that sheets of one survey go by name."""
 
 
-def in_mosaic_order(scenes: Iterable[Scene], order: Order) -> list[Scene]:
+def in_mosaic_order(scenes: Iterable[Scene[G]], order: Order) -> list[Scene[G]]:
     """Bottom first."""
     return sorted(
-        scenes, key=lambda one: height_of(order, one.name, one.acquired_at, one.raster.ground_size)
+        scenes, key=lambda one: height_of(order, one.name, one.acquired_at, one.facts.ground_size)
     )
 
 

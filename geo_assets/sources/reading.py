@@ -37,7 +37,7 @@ class SceneReader:
 
         Raises SceneChanged rather than return pixels that the scene's digest may not describe.
         """
-        opened, bands = self._open(scene.files), scene.raster.bands
+        opened, bands = self._open(scene.files), scene.facts.bands
         shape = rows[1] - rows[0], columns[1] - columns[0]
         try:
             with opened.checked():
@@ -59,7 +59,7 @@ class SceneReader:
         """Of what `read` returns."""
         style = self.recipe.style
         plain = isinstance(style, Rgb) and not style.stretch
-        return 1 + scene.raster.bands.channels * (1 if plain else 4)
+        return 1 + scene.facts.bands.channels * (1 if plain else 4)
 
     def _open(self, files: SceneFiles) -> OpenScene:
         """Kept open, so that neighbouring metatiles share decoded blocks."""

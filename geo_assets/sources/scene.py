@@ -1,13 +1,14 @@
 """A scene, at each stage of knowing it: listed, then hashed and inspected."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, astuple, dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Generic, Literal, cast
 from uuid import UUID
 
 from pydantic import TypeAdapter
+from typing_extensions import TypeVar
 
 from geo_assets.locations import shown, uri_of
 
@@ -40,12 +41,12 @@ def version_of(file: os.stat_result) -> str:
 
 @dataclass(frozen=True, slots=True)
 class SceneFiles:
-    """A raster and its sidecars, or a STAC item's assets, as a listing found them."""
+    """A file and its sidecars, or a STAC item's assets, as a listing found them."""
 
     name: str
     """The path under the source's folder, or the item's id."""
     rasters: tuple[SourceFile, ...]
-    """One, or one for each band."""
+    """One, or one for each band. It may also be a vector file."""
     sidecars: tuple[SourceFile, ...]
     modified_at: datetime
     """The publisher's time."""
@@ -147,29 +148,17 @@ class Bands:
         return 3 if self.palette else len(self.colour)
 
 
-@dataclass(frozen=True, slots=True)
-class Raster:
-    """What rendering and planning need to know of a scene without opening it."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ground:
+    """What is known of any scene without opening it."""
 
     media_type: str
-    width: int
-    height: int
-    crs: str
     srid: int | None
-    transform: tuple[float, ...]
-    """The six affine coefficients from pixels to the CRS."""
-    control_points: tuple[ControlPoint, ...]
-    """If there are any, they take the transform's place."""
-    striped: bool
-    bands: Bands
     extent: str
     """Hex WKB of the ground covered, in longitude and latitude."""
     footprint: str
     """Hex WKB of the ground covered, in the grid's CRS. A cutline may leave it empty."""
-    pixel_size: float
-    """Of a typical pixel, in the grid's units."""
-    largest_pixel: float
-    ground_size: float
+    ground_size: float = 1
     """Of a typical pixel, in metres."""
     acquired: str | None = None
     """The time in its tags, in ISO 8601."""
@@ -177,21 +166,58 @@ class Raster:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @classmethod
-    def from_json(cls, facts: Mapping[str, Any]) -> "Raster":
-        return _RASTER.validate_python(facts)
+    @staticmethod
+    def from_json(facts: Mapping[str, Any]) -> "Ground":
+        return (_TABLE if "columns" in facts else _RASTER).validate_python(facts)
 
 
-_RASTER = TypeAdapter(Raster)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Raster(Ground):
+    """What rendering and planning need to know of a raster."""
+
+    width: int
+    height: int
+    crs: str
+    transform: tuple[float, ...]
+    """The six affine coefficients from pixels to the CRS."""
+    control_points: tuple[ControlPoint, ...]
+    """If there are any, they take the transform's place."""
+    striped: bool
+    bands: Bands
+    pixel_size: float
+    """Of a typical pixel, in the grid's units."""
+    largest_pixel: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Table(Ground):
+    """Of a vector file. Its lengths are in the grid's units."""
+
+    columns: tuple[tuple[str, str], ...]
+    """The name of each property, and its type as TileJSON has it."""
+    features: int
+    """Those that have a shape on the grid."""
+    repaired: int
+    without_geometry: int
+    outside_grid: int
+    area: float
+    length: float
+    detail: float
+    """The smallest distance that tiles should show."""
+
+
+_RASTER, _TABLE = TypeAdapter(Raster), TypeAdapter(Table)
+
+Facts_co = TypeVar("Facts_co", bound=Ground, default=Raster, covariant=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
-    """One input of a layer."""
+class Scene(Generic[Facts_co]):
+    """One input of a layer: by default, a raster."""
 
     files: SceneFiles
     digest: bytes
-    raster: Raster
+    facts: Facts_co
 
     @property
     def name(self) -> str:
@@ -200,5 +226,13 @@ class Scene:
     @property
     def acquired_at(self) -> datetime | None:
         """From its catalog or its name, or else from its tags."""
-        tagged = self.raster.acquired
+        tagged = self.facts.acquired
         return self.files.acquired_at or (datetime.fromisoformat(tagged) if tagged else None)
+
+
+AnyScene = Scene[Ground]
+G = TypeVar("G", bound=Ground)
+
+
+def of_kind(kind: type[G], scenes: Iterable[AnyScene]) -> list[Scene[G]]:
+    return [cast("Scene[G]", scene) for scene in scenes if isinstance(scene.facts, kind)]

@@ -1,13 +1,12 @@
 """Turning a listing into scenes, reading only the files that may have changed."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.progress import Task
 from geo_assets.project import Layer
-from geo_assets.sources.digests import digest_of
+from geo_assets.sources.digests import hashing
 from geo_assets.sources.faults import Unmeasured
 from geo_assets.sources.fitting import misfits
 from geo_assets.sources.inspection import inspect_scene
@@ -16,13 +15,11 @@ from geo_assets.sources.placing import check_crs_setting
 from geo_assets.sources.scene import Raster, Scene, SceneFiles
 from geo_assets.styles import lacks_range
 
-_HASHING_THREADS = 4
-
 
 def inspect_scenes(layer: Layer, listing: list[SceneFiles]) -> list[Raster]:
     """What the layer's scenes are, without hashing them."""
     unhashed = _each(layer, listing, lambda files: Scene(files, b"", inspect_scene(files, layer)))
-    return [scene.raster for scene in unhashed]
+    return [scene.facts for scene in unhashed]
 
 
 def survey_scenes(
@@ -42,23 +39,16 @@ def survey_scenes(
     before = {scene.name: scene for scene in known}
 
     def observe(files: SceneFiles) -> Scene:
-        if files.name not in hashing and not reinspect:
+        if files.name not in digests and not reinspect:
             return replace(before[files.name], files=files)
         digest = (
-            hashing[files.name].result() if files.name in hashing else before[files.name].digest
+            digests[files.name].result() if files.name in digests else before[files.name].digest
         )
         # Inspection checks the signature last, so the digest and the facts are of the same bytes.
         return Scene(files, digest, inspect_scene(files, layer))
 
-    pool, hashing = ThreadPoolExecutor(_HASHING_THREADS), {}
-    try:
-        for files in listing:
-            was = before[files.name].files if files.name in before else None
-            if rehash or not was or (was.label, was.signature) != (files.label, files.signature):
-                hashing[files.name] = pool.submit(digest_of, files, layer.s3, was, rehash=rehash)
+    with hashing(listing, known, layer.s3, rehash=rehash) as digests:
         return in_mosaic_order(_each(layer, listing, observe), layer.settings.order)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _each(
@@ -84,7 +74,7 @@ def _each(
                 "Restore it, or give this user the right to read it."
             )
         task.advance()
-    palettes = any(scene.raster.bands.palette for scene in results)
+    palettes = any(scene.facts.bands.palette for scene in results)
     if palettes and layer.settings.style is None and layer.measured is None:
         raise Unmeasured(f"Layer {layer.name} has palettes, and no style.\nGive it one.")
     if faults := faults + misfits(layer, results):

@@ -7,7 +7,7 @@ from itertools import compress
 from geo_assets.errors import LineageError
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal
-from geo_assets.lineage.manifest import Record, has_manifest, manifest_of, rewrite_manifest
+from geo_assets.lineage.manifest import Record, manifests_of, rewrite_manifest
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import holding
 from geo_assets.state.losses import record_losses
@@ -23,13 +23,13 @@ def copy_journal(connection: Connection, store: Store) -> None:
     with holding(connection, journal.COPY_LOCK):
         copied, searched = journal.check_store(connection, store), set()
         while links := journal.links_after(connection, copied):
-            commits = dict(filter(None, map(_commit_of, links)))
+            commits = {name: record for link in links for name, record in _manifests_in(link)}
             sizes = store.sizes(list(commits))
-            for record in compress(commits.values(), (not size for size in sizes)):
+            for name, record in compress(commits.items(), (not size for size in sizes)):
                 if record["layer"] not in searched:  # First: the manifest's absence is the sign.
                     record_losses(connection, store, record["layer"])
                     searched.add(record["layer"])
-                rewrite_manifest(connection, store, record)
+                rewrite_manifest(connection, store, record, name)
             store.put_durably(journal.as_segment(links))
             copied = links[-1].number
 
@@ -40,12 +40,12 @@ def refuse_lost_database(connection: Connection, store: Store) -> None:
         journal.check_store(connection, store)
 
 
-def _commit_of(link: journal.Link) -> tuple[str, Record] | None:
-    """The record by its manifest's name, if it has one. Refuses one that would spoil the copy."""
+def _manifests_in(link: journal.Link) -> list[tuple[str, Record]]:
+    """Each name, with the record. Refuses one that would spoil the copy."""
     with suppress(*journal.MALFORMED):
         record = json.loads(link.record)
         if sha256(link.previous_hash + link.record) == link.hash:
-            return (manifest_of(record), record) if has_manifest(record) else None
+            return [(name, record) for name in manifests_of(record)]
     raise LineageError(
         f"Record {link.number} of audit_log was not made by a commit, and is not copied to the "
         "store.\nRun `geo-assets audit`, and then `geo-assets recover` into an empty database."

@@ -1,6 +1,6 @@
 """A batch: what one commit must change, found by comparing a plan with the ledger."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from geo_assets.errors import BuildError
@@ -10,7 +10,8 @@ from geo_assets.sql import Connection, run
 from geo_assets.state.ledger import Entry, entries_at, entries_under
 from geo_assets.state.pending import Claim, pending_work
 from geo_assets.state.revisions import Revision
-from geo_assets.tiling.plan import Plan, Planner
+from geo_assets.tiling.content import Plan, Planner
+from geo_assets.vectors.plan import VectorPlanner
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +51,20 @@ class Batch:
     block: Tile | None
     claim: Claim
     difference: Difference
-    datasets: Mapping[Tile, Input]
-    """For overviews, the manifest that holds each child."""
+    records: Sequence[Input]
+    """Of the scenes or deliveries, by the positions that the plan gives."""
+    datasets: Mapping[Tile, Input] | None = None
+    """For overviews that are made from their children, the manifest that holds each child."""
 
     @property
     def label(self) -> str:
         return f"block {self.block}" if self.block else f"zoom {min(self.claim.owed).z}"
 
     def inputs(self, tile: Tile) -> list[Input]:
-        """A tile in a block is made from scenes, and an overview from its children."""
-        if self.block is None:
+        if self.datasets is not None:
             children = (child for child in tile.children() if child in self.datasets)
             return list(dict.fromkeys(self.datasets[child] for child in children))
-        return [self.revision.inputs[scene] for scene in self.difference.plan[tile].scenes]
+        return [self.records[scene] for scene in self.difference.plan[tile].scenes]
 
 
 def compare_block(connection: Connection, layer: str, planner: Planner, root: Tile) -> Difference:
@@ -91,10 +93,13 @@ def by_zoom(tiles: Collection[Tile]) -> Iterator[list[Tile]]:
         yield sorted(tile for tile in tiles if tile.z == zoom)
 
 
-def block_batches(connection: Connection, revision: Revision, claim: Claim) -> Iterator[Batch]:
+def block_batches(
+    connection: Connection, revision: Revision, planner: Planner, claim: Claim
+) -> Iterator[Batch]:
+    records = _records(connection, revision, planner)
     for root in claim.owed:
-        difference = compare_block(connection, revision.layer, revision.planner, root)
-        yield Batch(revision, root, claim.only([root]), difference, {})
+        difference = compare_block(connection, revision.layer, planner, root)
+        yield Batch(revision, root, claim.only([root]), difference, records)
 
 
 def overview_claim(connection: Connection, revision: Revision) -> Claim:
@@ -108,12 +113,25 @@ def overview_claim(connection: Connection, revision: Revision) -> Claim:
     return pending_work(connection, layer, revision.number, "overview")
 
 
-def overview_batches(connection: Connection, revision: Revision, claim: Claim) -> Iterator[Batch]:
+def overview_batches(
+    connection: Connection, revision: Revision, planner: Planner, claim: Claim
+) -> Iterator[Batch]:
     """Commit each before taking the next, which is planned from the ledger."""
-    layer = revision.layer
+    records = _records(connection, revision, planner)
     for tiles in by_zoom(claim.owed):
-        difference = compare_overviews(connection, layer, revision.planner, tiles)
-        steps = {tile: entry.step_id for tile, entry in difference.ledger.items()}
-        products = dict(run(connection, "datasets_of_steps", steps=list(set(steps.values()))))
-        datasets = {tile: Input("dataset", products[step]) for tile, step in steps.items()}
-        yield Batch(revision, None, claim.only(tiles), difference, datasets)
+        difference = compare_overviews(connection, revision.layer, planner, tiles)
+        datasets = None if revision.recipe.is_vector else _manifests(connection, difference)
+        yield Batch(revision, None, claim.only(tiles), difference, records, datasets)
+
+
+def _manifests(connection: Connection, difference: Difference) -> dict[Tile, Input]:
+    steps = {tile: entry.step_id for tile, entry in difference.ledger.items()}
+    products = dict(run(connection, "datasets_of_steps", steps=list(set(steps.values()))))
+    return {tile: Input("dataset", products[step]) for tile, step in steps.items()}
+
+
+def _records(connection: Connection, revision: Revision, planner: Planner) -> Sequence[Input]:
+    if not isinstance(planner, VectorPlanner):
+        return revision.inputs
+    kinds = dict(run(connection, "kinds_of_records", ids=planner.deliveries))
+    return [Input(kinds[id_], id_) for id_ in planner.deliveries]

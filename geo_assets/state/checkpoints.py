@@ -27,8 +27,7 @@ class Checkpoint:
     def save(self, contents: Mapping[bytes, Content], objects: Mapping[str, int]) -> None:
         """What each work key holds, and the size of every object that was stored for them."""
         tiles = {
-            key.hex(): [one.sha256 and one.sha256.hex(), one.size, one.valid_percent, one.used]
-            for key, one in contents.items()
+            key.hex(): [one.sha256 and one.sha256.hex(), *one[1:]] for key, one in contents.items()
         }
         with suppress(StoreError):
             self.store.put([StoreObject(self.name, canonical_json([tiles, objects]))])
@@ -40,9 +39,10 @@ class Checkpoint:
             with suppress(StoreError, ValueError):  # It has gone, or a power cut emptied it.
                 tiles, objects = json.loads(self.store.get(name))
                 if self.store.sizes(list(objects)) == list(objects.values()):
-                    for key, (digest, size, valid, used) in tiles.items():
+                    for key, (digest, size, valid, used, left_out) in tiles.items():
                         digest = digest and bytes.fromhex(digest)
-                        contents[bytes.fromhex(key)] = Content(digest, size, valid, tuple(used))
+                        content = Content(digest, size, valid, tuple(used), left_out)
+                        contents[bytes.fromhex(key)] = content
         return contents
 
 

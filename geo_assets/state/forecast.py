@@ -5,12 +5,11 @@ from geo_assets.sql import Connection
 from geo_assets.state.batches import Difference, by_zoom, compare_block, compare_overviews
 from geo_assets.state.observation import Observation, work_asked
 from geo_assets.state.pending import pending_work
-from geo_assets.tiling.plan import Planner
 
 
 def forecast(connection: Connection, seen: Observation) -> tuple[int, int]:
     """How many tiles would get a new key, and how many would leave the plan."""
-    layer, planner = seen.layer.name, Planner(seen.scenes, seen.layer.recipe, seen.layout)
+    layer, planner = seen.layer.name, seen.planner(connection)
     work = work_asked(connection, seen)
     if seen.head and not seen.reshapes:
         for kind in ("block", "overview"):

@@ -5,6 +5,7 @@ from dataclasses import asdict, fields, replace
 from psycopg.types.json import Jsonb
 
 from geo_assets.lineage import journal
+from geo_assets.lineage.features import record_features, store_features
 from geo_assets.lineage.journal import Row
 from geo_assets.lineage.records import last_correction
 from geo_assets.lineage.references import reference_facts, reference_id, references_of
@@ -12,7 +13,7 @@ from geo_assets.lineage.rows import Author, scene_input, scene_row, source_row
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, one, query, run
-from geo_assets.sql.locks import holding, ingest_lock
+from geo_assets.sql.locks import holding, ingest_lock, objects_lock, sharing
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.observation import Observation, observe, work_asked
 from geo_assets.state.pending import add_pending
@@ -31,13 +32,18 @@ def ingest(
 ) -> tuple[int, Observation]:
     """Observe the layer's source. Returns the head revision's number, and what was seen."""
     copy_journal(connection, store)  # Which notices a lost store or database.
-    with holding(connection, ingest_lock(layer.name)):
+    with (
+        sharing(connection, objects_lock(layer.name)),
+        holding(connection, ingest_lock(layer.name)),
+    ):
         layer = layer.pinned()  # So that the fingerprint is of what was observed.
         seen = observe(connection, layer, rehash=rehash, settle=settle)
         if not allow_withdrawal:
             seen.refuse_mass_withdrawal()
         is_new = bool(seen.changes) or seen.reshapes
         number = (seen.head.number if seen.head else 0) + is_new
+        features = seen.delivery.versions if seen.delivery else []
+        manifests = store_features(store, layer.name, number, features)
         with connection.transaction():
             run(  # First: it waits for commits under way, and holds off others.
                 connection,
@@ -48,13 +54,16 @@ def ingest(
                 delivered_at=seen.delivered_at,
             )
             if is_new:
-                _open_revision(connection, seen, number, author)
+                record_features(connection, layer.name, number, features)
+                _open_revision(connection, seen, number, author, manifests)
             _update_scenes(connection, seen)
     copy_journal(connection, store)
     return number, seen
 
 
-def _open_revision(connection: Connection, seen: Observation, number: int, author: Author) -> None:
+def _open_revision(
+    connection: Connection, seen: Observation, number: int, author: Author, manifests: list[Row]
+) -> None:
     name, recipe = seen.layer.name, seen.layer.recipe
     if seen.reshapes:  # Old work may be cut into other blocks. All of it is asked for again.
         run(connection, "drop_pending", layer=name)
@@ -79,6 +88,7 @@ def _open_revision(connection: Connection, seen: Observation, number: int, autho
         "source": _unknown(connection, sources + files),
         "scene_change": changes,
         "reference": references,
+        "feature_manifest": manifests,
     }
     changed = {change["name"] for change in changes}
     listed = {s.name: s.files.unsigned().to_json() for s in seen.scenes if s.name in changed}
@@ -133,7 +143,7 @@ def _scene_rows(
                 supersedes = before[scene.name].id if corrects else None
                 supersedes = last_correction(connection, supersedes)
                 sources[new.id] = scene_row(scene, seen.observed_at, supersedes)
-            facts = {"facts": scene.raster.to_json(), "acquired_at": scene.acquired_at}
+            facts = {"facts": scene.facts.to_json(), "acquired_at": scene.acquired_at}
             changes.append({**change, **new.column, **facts})
     return list(sources.values()), changes
 

@@ -62,7 +62,13 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
         address_of(row): Entry(
             row.work_key,
             row.source_digest,
-            Content(row.sha256, row.size, row.valid_px_pct, tuple(map(row.inputs.index, row.used))),
+            Content(
+                row.sha256,
+                row.size,
+                row.valid_px_pct,
+                tuple(map(row.inputs.index, row.used)),
+                row.left_out,
+            ),
             row.step_id,
             row.lost,
         )
@@ -84,7 +90,7 @@ def record_versions(
         copy.set_types(
             [
                 *("text", "int2", "int4", "int4", "int4", "uuid", "timestamptz"),
-                *("bytea", "bytea", "bytea", "int4", "float4", "int4[]", "int4[]"),
+                *("bytea", "bytea", "bytea", "int4", "float4", "int4[]", "int4[]", "int4"),
             ]
         )
         for tile, *content in versions:

@@ -1,22 +1,33 @@
 """Looking at a layer's source, and working out what that asks for. Nothing is written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from geo_assets.errors import SourceError
 from geo_assets.grid import Layout, Tile
 from geo_assets.project import Layer
 from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
-from geo_assets.sources.listing import list_scenes, settled
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.listing import as_listed, list_scenes, settled
+from geo_assets.sources.scene import AnyScene, Raster, Table, of_kind
 from geo_assets.sql import Connection
 from geo_assets.state.datasets import products_of
-from geo_assets.state.pending import with_overviews
 from geo_assets.state.reconciling import all_work
 from geo_assets.state.revisions import Revision, find_head
-from geo_assets.tiling.coverage import Coverage
+from geo_assets.tiling.content import Planner
 from geo_assets.tiling.layout import choose_layout
+from geo_assets.tiling.plan import RasterPlanner
 from geo_assets.tiling.preparation import prepare
+from geo_assets.vectors.delivery import Delivery, take_delivery
+
+
+class Names(NamedTuple):
+    """Of the scenes that differ or, in a vector layer, of the features."""
+
+    added: list[str]
+    changed: list[str]
+    withdrawn: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +35,11 @@ class Observation:
     layer: Layer
     """With its references pinned, and with any settings that had to be measured."""
     head: Revision | None
-    scenes: list[Scene]
+    scenes: Sequence[AnyScene]
     layout: Layout
     changes: SceneChanges
+    delivery: Delivery | None
+    """Of a vector layer."""
     observed_at: datetime
 
     @property
@@ -38,8 +51,16 @@ class Observation:
         )
 
     @property
+    def names(self) -> Names:
+        if delivery := self.delivery:
+            return Names(delivery.added, delivery.changed, delivery.withdrawn)
+        scenes = self.changes.added, self.changes.corrected, self.changes.withdrawn
+        return Names(*([scene.name for scene in some] for some in scenes))
+
+    @property
     def withdraws_most(self) -> bool:
-        return self.head is not None and 2 * self.changes.lost > len(self.head.scenes)
+        lost, had, _ = self._losses
+        return 2 * lost > had
 
     @property
     def delivered_at(self) -> datetime:
@@ -47,33 +68,56 @@ class Observation:
         return min(max(scene.files.modified_at for scene in self.scenes), self.observed_at)
 
     def refuse_mass_withdrawal(self) -> None:
-        if self.head and self.withdraws_most:
+        if self.withdraws_most:
+            lost, had, things = self._losses
+            example = (self.names.withdrawn or [self.changes.withdrawn[0].name])[0]
             raise SourceError(
-                f"{self.changes.lost} of the {len(self.head.scenes)} scenes of {self.layer.name} "
-                f"are gone, such as {self.changes.withdrawn[0].name}. Nothing was withdrawn.\n"
+                f"{lost} of the {had} {things} of {self.layer.name} are gone, such as {example}. "
+                "Nothing was withdrawn.\n"
                 "Restore them or, if this is meant, build with --allow-withdrawal."
             )
+
+    def planner(self, connection: Connection) -> Planner:
+        if self.delivery:
+            return self.delivery.planner(connection, self.layer.recipe, self.layout)
+        return RasterPlanner(of_kind(Raster, self.scenes), self.layer.recipe, self.layout)
+
+    @property
+    def _losses(self) -> tuple[int, int, str]:
+        """How many have gone without another coming in their place; of how many; and of what."""
+        if self.delivery and self.head and self.head.recipe.is_vector:
+            names = self.names
+            return len(names.withdrawn) - len(names.added), len(self.delivery.before), "features"
+        return self.changes.lost, len(self.head.scenes) if self.head else 0, "scenes"
 
 
 def observe(
     connection: Connection, layer: Layer, *, rehash: bool = False, settle: bool = False
 ) -> Observation:
     head = find_head(connection, layer.name)
-    known = head.scenes if head else []
+    known, under = (head.scenes, head.recipe) if head else ([], None)
     listing = list_scenes(layer, products_of(connection, layer))
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
-    layer, scenes = prepare(layer, listing, known, head.recipe if head else None, rehash=rehash)
-    layout = choose_layout(layer, [scene.raster for scene in scenes])
-    return Observation(
-        layer, head, scenes, layout, compare_scenes(known, scenes), datetime.now(UTC)
-    )
+    layer, delivery = as_listed(layer.pinned(), listing), None
+    scenes: Sequence[AnyScene]
+    if layer.recipe.is_vector:
+        tables = of_kind(Table, known if layer.recipe == under else ())
+        number = head.number if head else 0
+        scenes, delivery = take_delivery(connection, layer, listing, tables, number, rehash=rehash)
+    else:
+        layer, scenes = prepare(layer, listing, of_kind(Raster, known), under, rehash=rehash)
+    layout = choose_layout(layer, [scene.facts for scene in scenes])
+    changes = compare_scenes(known, scenes)
+    return Observation(layer, head, scenes, layout, changes, delivery, datetime.now(UTC))
 
 
 def work_asked(connection: Connection, seen: Observation) -> set[Tile]:
     """The blocks and overviews whose keys may differ from the head revision's."""
     recipe, layout = seen.layer.recipe, seen.layout
     if not seen.head or seen.reshapes:
-        return all_work(connection, seen.layer.name, seen.scenes, recipe, layout)
-    scenes = disturbed(seen.head.scenes, seen.scenes)
-    return with_overviews(Coverage(scenes, recipe, layout).blocks() if scenes else (), layout)
+        return all_work(connection, seen.layer.name, seen.planner(connection), layout)
+    if seen.delivery:
+        return seen.delivery.disturbed(connection, recipe, layout)
+    scenes = of_kind(Raster, disturbed(seen.head.scenes, seen.scenes))
+    return RasterPlanner(scenes, recipe, layout).work() if scenes else set()

@@ -35,11 +35,6 @@ def all_blocks(connection: Connection, layer: str) -> list[Tile]:
     return sorted(map(address_of, run(connection, "all_blocks", layer=layer)), key=Tile.morton)
 
 
-def with_overviews(tiles: Iterable[Tile], layout: Layout) -> set[Tile]:
-    """Blocks or overviews, and every overview over them."""
-    return {over for tile in tiles for over in (tile, *layout.overviews_of(tile))}
-
-
 def add_pending(
     connection: Connection, layer: str, revision: int, layout: Layout, tiles: set[Tile]
 ) -> None:
@@ -55,7 +50,7 @@ def ask_again(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None
     run(connection, "lock_head", layer=layer)
     head = one(connection, "head_revision", layer=layer)
     layout = Layout(head.min_zoom, head.top_zoom, head.block_zoom, head.mosaic_order)
-    work = with_overviews(set(map(layout.work_of, tiles)), layout)
+    work = layout.with_overviews(set(map(layout.work_of, tiles)))
     add_pending(connection, layer, head.number, layout, work)
 
 

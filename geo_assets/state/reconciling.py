@@ -1,32 +1,28 @@
 """Comparing the ledger with what a revision should have, over more than one batch."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from geo_assets.grid import Layout, Tile
-from geo_assets.keys import Recipe
-from geo_assets.sources.scene import Scene
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.state.batches import Difference, by_zoom, compare_block, compare_overviews
-from geo_assets.state.pending import with_overviews
 from geo_assets.state.revisions import Revision
-from geo_assets.tiling.coverage import Coverage
+from geo_assets.tiling.content import Planner
 
 
-def all_work(
-    connection: Connection, layer: str, scenes: Sequence[Scene], recipe: Recipe, layout: Layout
-) -> set[Tile]:
-    """Every block and overview in which the ledger has a tile, or the scenes ask for one."""
+def all_work(connection: Connection, layer: str, planner: Planner, layout: Layout) -> set[Tile]:
+    """Every block and overview in which the ledger has a tile, or the plan has one."""
     built = run(connection, "occupied_addresses", layer=layer, zoom=layout.block_zoom)
-    blocks = Coverage(scenes, recipe, layout).blocks()
-    return with_overviews([*blocks, *map(address_of, built)], layout)
+    return planner.work() | layout.with_overviews(map(address_of, built))
 
 
 def differences(
     connection: Connection, revision: Revision, work: Collection[Tile]
 ) -> Iterator[Difference]:
     """For each of the blocks, and then for the overviews at each zoom."""
-    layer, planner = revision.layer, revision.planner
+    if not work:
+        return
+    layer, planner = revision.layer, revision.planner(connection)
     for tiles in by_zoom(work):
         if tiles[0].z == revision.layout.block_zoom:
             yield from (compare_block(connection, layer, planner, root) for root in tiles)

@@ -10,7 +10,7 @@ from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding
 from geo_assets.state.backup import copy_journal
-from geo_assets.state.pending import ask_again, with_overviews
+from geo_assets.state.pending import ask_again
 from geo_assets.state.reconciling import unfinished
 from geo_assets.state.revisions import Revision, load_head
 from geo_assets.state.serving import move_pointer
@@ -48,7 +48,7 @@ def _unexpected(connection: Connection, head: Revision, since: int) -> set[Tile]
     """Of the work done since a release, any whose keys in the ledger are not the planned ones."""
     rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
     lost = run(connection, "lost_tiles", layer=head.layer)
-    built = with_overviews(map(address_of, rows), head.layout)
+    built = head.layout.with_overviews(map(address_of, rows))
     return unfinished(connection, head, built) | set(map(address_of, lost))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from geo_assets.errors import BuildError
 from geo_assets.grid import Layout
@@ -10,26 +9,30 @@ from geo_assets.keys import Recipe
 from geo_assets.lineage.references import references_of
 from geo_assets.lineage.rows import Input
 from geo_assets.sources.order import in_mosaic_order
-from geo_assets.sources.scene import Raster, Scene, SceneFiles
+from geo_assets.sources.scene import AnyScene, Ground, Raster, Scene, SceneFiles, of_kind
 from geo_assets.sql import Connection, run, snapshot
-from geo_assets.tiling.plan import Planner
+from geo_assets.tiling.plan import RasterPlanner
+from geo_assets.vectors.index import load_index
+from geo_assets.vectors.plan import VectorPlanner
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Revision:
     layer: str
     number: int
     recipe: Recipe
     layout: Layout
-    scenes: Sequence[Scene]
+    scenes: Sequence[AnyScene]
     """In mosaic order."""
     inputs: Sequence[Input]
     """Each scene's record in the lineage."""
     references: Sequence[Input]
 
-    @cached_property
-    def planner(self) -> Planner:
-        return Planner(self.scenes, self.recipe, self.layout)
+    def planner(self, connection: Connection) -> RasterPlanner | VectorPlanner:
+        if self.recipe.is_vector:
+            index = load_index(connection, self.layer, self.number)
+            return VectorPlanner(connection, index, self.recipe, self.layout)
+        return RasterPlanner(of_kind(Raster, self.scenes), self.recipe, self.layout)
 
 
 def find_head(connection: Connection, layer: str) -> Revision | None:
@@ -41,7 +44,7 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
         references = references_of(connection, layer, head.number)
     unordered = (
-        Scene(SceneFiles.from_json(name, row.files), row.sha256, Raster.from_json(row.facts))
+        Scene(SceneFiles.from_json(name, row.files), row.sha256, Ground.from_json(row.facts))
         for name, row in rows.items()
     )
     scenes = in_mosaic_order(unordered, head.mosaic_order)

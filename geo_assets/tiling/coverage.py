@@ -19,9 +19,9 @@ class Coverage:
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
         self.grid = recipe.load_grid()
         self._layout = layout
-        self._footprints = shapely.from_wkb([scene.raster.footprint for scene in scenes])
+        self._footprints = shapely.from_wkb([scene.facts.footprint for scene in scenes])
         shapely.prepare(self._footprints)
-        pixels = np.array([scene.raster.largest_pixel for scene in scenes])
+        pixels = np.array([scene.facts.largest_pixel for scene in scenes])
         tile_pixel = self.grid.pixel_size(layout.top_zoom)
         self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
         self._margins += math.sqrt(2) * halo_of(recipe.style) * tile_pixel

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import shapely
 
-from geo_assets.errors import ProjectError
-from geo_assets.grid import MAX_ZOOM, Layout, metatile_zoom
+from geo_assets.errors import ProjectError, SourceError
+from geo_assets.grid import MAX_ZOOM, VECTOR_UNITS, Grid, Layout, metatile_zoom
+from geo_assets.locations import shown
 from geo_assets.project import Layer
 from geo_assets.render.warp import MAX_PLAIN_REDUCTION
-from geo_assets.sources.scene import Raster
+from geo_assets.sources.scene import Ground, Raster, Table
 
 USUAL_BLOCKS = 2_000
 MAX_BLOCKS = 100_000
@@ -18,31 +19,41 @@ MAX_BLOCKS = 100_000
 MAX_TILES = 500_000_000
 MAX_METATILE_PIXELS = 100_000_000_000
 """Of scenes. One worker reads them all, at some hundred million a second."""
+_USUAL_VECTOR_TOP = 15
+"""Where a unit is 30 cm or less. Clients enlarge the top zoom at no loss."""
 MAX_BLOCK_LEVELS = 9
 """A block is planned in memory, so it is at most 2⁹ × 2⁹ tiles."""
 
 
-def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
+def choose_layout(layer: Layer, scenes: Sequence[Ground]) -> Layout:
     """The project file's choices, and measurements of the scenes for what it leaves open."""
     settings, grid = layer.settings, layer.recipe.load_grid()
     first = grid.matrices.min_zoom
-    footprints = shapely.from_wkb([raster.footprint for raster in rasters])
-    rasters = [raster for raster, one in zip(rasters, footprints, strict=True) if not one.is_empty]
+    footprints = shapely.from_wkb([scene.footprint for scene in scenes])
+    scenes = [scene for scene, one in zip(scenes, footprints, strict=True) if not one.is_empty]
+    rasters = [scene for scene in scenes if isinstance(scene, Raster)]
+    tables = [scene for scene in scenes if isinstance(scene, Table)]
     ground = shapely.union_all(footprints)
-    if not rasters:
+    if not scenes and layer.recipe.is_vector:
+        raise SourceError(
+            f"{shown(layer.source)} holds no feature that has a shape on {grid.name}. Nothing was "
+            f"withdrawn.\nDeliver it again, or correct source under [layers.{layer.name}]."
+        )
+    if not scenes:
         raise ProjectError(
             f"No scene of {layer.name} lies inside its cutline.\n"
             f"Correct cutline under [layers.{layer.name}], or the coordinate system of its file."
         )
 
     def tiles_at(zoom: int) -> float:
-        return ground.area / grid.span(zoom) ** 2
+        span = grid.span(zoom)
+        sparse = sum(one.area / span**2 + one.length / span + one.features for one in tables)
+        return min(ground.area / span**2, sparse or math.inf)
 
     if settings.zoom:
         lowest, top = settings.zoom
     else:
-        finest = min(raster.pixel_size for raster in rasters) * MAX_PLAIN_REDUCTION
-        top = min(max(math.ceil(math.log2(grid.pixel_size(0) / finest)), first), MAX_ZOOM)
+        top = max(_vector_top(tables, grid) if tables else _raster_top(rasters, grid), first)
         west, south, east, north = ground.bounds
         whole_view = math.floor(math.log2(grid.span(0) / max(east - west, north - south)))
         lowest = min(max(whole_view, first), top)
@@ -77,8 +88,20 @@ def choose_layout(layer: Layer, rasters: Sequence[Raster]) -> Layout:
     return Layout(lowest, top, block_zoom, settings.order)
 
 
+def _raster_top(rasters: Sequence[Raster], grid: Grid) -> int:
+    finest = min(raster.pixel_size for raster in rasters) * MAX_PLAIN_REDUCTION
+    return min(math.ceil(math.log2(grid.pixel_size(0) / finest)), MAX_ZOOM)
+
+
+def _vector_top(tables: Sequence[Table], grid: Grid) -> int:
+    finest = min(table.detail for table in tables)
+    return min(math.ceil(math.log2(grid.span(0) / VECTOR_UNITS / finest)), _USUAL_VECTOR_TOP)
+
+
 def _most_pixels(rasters: Sequence[Raster], span: float) -> float:
     """In any square of that side, counting each scene in the one that holds its centre."""
+    if not rasters:
+        return 0
     centres = shapely.centroid(shapely.from_wkb([raster.footprint for raster in rasters]))
     squares = defaultdict[tuple[float, float], float](float)
     for raster, (x, y) in zip(rasters, shapely.get_coordinates(centres) // span, strict=True):

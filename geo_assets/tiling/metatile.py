@@ -137,7 +137,7 @@ class _Reader:
     def __init__(self, metatile: Metatile, number: int) -> None:
         self._metatile, self._number = metatile, number
         self._scene, bounds = metatile.scenes[number]
-        raster = self._scene.raster
+        raster = self._scene.facts
         where, pixels = Georeference.of(raster), Window(0, 0, raster.width, raster.height)
         self._frame = Frame(pixels, partial(where.locate, metatile.grid.crs), where.lap, bounds)
         self._placements: dict[Tile, list[Placement]] | None = None
@@ -149,7 +149,7 @@ class _Reader:
         if self._placements is None:
             self._placements = self._place_all()
             self._keep_window([one for many in self._placements.values() for one in many], room())
-        source = Source(self._frame.pixels, self._read, self._scene.raster.striped)
+        source = Source(self._frame.pixels, self._read, self._scene.facts.striped)
         resampling = self._metatile.reader.recipe.resampling
         return [Patch(one, source, resampling) for one in self._placements[tile]]
 

@@ -1,8 +1,7 @@
-"""The tiles that a revision should have, and their work keys."""
+"""The tiles that a revision of a raster layer should have, and their work keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import shapely
 
@@ -11,31 +10,22 @@ from geo_assets.grid import Layout, Tile
 from geo_assets.keys import Recipe
 from geo_assets.sources.globe import polygons_of
 from geo_assets.sources.scene import Scene
+from geo_assets.tiling.content import Plan, PlannedTile
 from geo_assets.tiling.coverage import Coverage
 from geo_assets.tiling.materials import Materials
 from geo_assets.tiling.metatile import Metatile
 
 
-@dataclass(frozen=True, slots=True)
-class PlannedTile:
-    work_key: bytes
-    source_digest: bytes
-    scenes: tuple[int, ...] = ()
-    """In a block, the positions of the scenes that touch it: in mosaic order at the top zoom,
-    and by digest above. Either way the work key fixes the order, whatever the scenes' names."""
-
-
-Plan = dict[Tile, PlannedTile]
-"""Children come before their parents."""
-
-
-class Planner:
-    """Plans any part of one revision of a layer."""
+class RasterPlanner:
+    """See `Planner`."""
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
         self.scenes, self.recipe, self.layout = scenes, recipe, layout
         self.coverage = Coverage(scenes, recipe, layout)
         self._recipe_version = recipe.digest()
+
+    def work(self) -> set[Tile]:
+        return self.layout.with_overviews(self.coverage.blocks())
 
     def block(self, root: Tile) -> Plan:
         level: Plan = {}
@@ -57,7 +47,6 @@ class Planner:
         return {root: self._metatile(root, tiles, materials) for root, tiles in groups.items()}
 
     def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
-        """Those of the tiles that should exist, given the work keys of their children."""
         return {
             tile: self._over(tile, children)
             for tile in tiles

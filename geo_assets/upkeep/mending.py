@@ -10,7 +10,7 @@ from geo_assets.errors import StoreError
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.audit.chain import own_chain
-from geo_assets.lineage.manifest import has_manifest, manifest_of, rewrite_manifest
+from geo_assets.lineage.manifest import manifests_of, rewrite_manifest
 from geo_assets.lineage.rows import Author
 from geo_assets.project import Layer
 from geo_assets.sql import Connection, snapshot
@@ -32,9 +32,9 @@ def mend_record(connection: Connection, store: Store, *, deep: bool) -> None:
         if any(faulty_journal(connection, store)):
             _mend_journal(connection, store)
     if names := {one.where for one in faulty_manifests(connection, store, deep=deep)}:
-        for record in filter(has_manifest, journal.records(connection)):
-            if manifest_of(record) in names:
-                rewrite_manifest(connection, store, record)
+        for record in journal.records(connection):
+            for name in manifests_of(record).keys() & names:
+                rewrite_manifest(connection, store, record, name)
         store.flush()
     # Only its asset can make a dataset again, and that skips the work while an object is there.
     faulty = faulty_datasets(connection, store, deep=deep)

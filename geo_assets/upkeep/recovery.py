@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 
 from geo_assets.errors import ProjectError, SourceError
 from geo_assets.project import Layer
-from geo_assets.sources.listing import fingerprint
+from geo_assets.sources.listing import as_listed, fingerprint
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding, holding_when_free, ingest_lock, objects_lock
@@ -80,14 +80,14 @@ def _restore_ledger(connection: Connection, head: Revision) -> None:
         newest.execute(query("newest_versions"), {"layer": head.layer})
         while rows := newest.fetchmany(20_000):
             pointers = [Pointer(address_of(row), row.built_at, row.empty) for row in rows]
-            point_ledger(connection, head.layer, head.planner.coverage.grid, pointers)
+            point_ledger(connection, head.layer, head.recipe.load_grid(), pointers)
 
 
 def _restore_work(connection: Connection, head: Revision) -> None:
     layer, where = head.layer, {"layer": head.layer, "revision": head.number}
     run(connection, "drop_pending", layer=layer)
     run(connection, "drop_blocks", layer=layer)
-    work = all_work(connection, layer, head.scenes, head.recipe, head.layout)
+    work = all_work(connection, layer, head.planner(connection), head.layout)
     blocks = [where | tile._asdict() for tile in work if tile.z == head.layout.block_zoom]
     connection.cursor().executemany(query("mark_block_built"), blocks)
     if standing_of(connection, layer).newest != head.number:
@@ -97,7 +97,8 @@ def _restore_work(connection: Connection, head: Revision) -> None:
 def _is_set_up_as(head: Revision, layer: Layer) -> bool:
     """Whether the project file still asks for the head's recipe and layout."""
     try:
-        layout = choose_layout(layer, [scene.raster for scene in head.scenes])
+        layer = as_listed(layer, [scene.files for scene in head.scenes])
+        layout = choose_layout(layer, [scene.facts for scene in head.scenes])
         return (layer.recipe, layout) == (head.recipe, head.layout)
     except (ProjectError, SourceError):
         return False

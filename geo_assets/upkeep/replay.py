@@ -6,7 +6,14 @@ from uuid import UUID
 
 from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
-from geo_assets.lineage.manifest import Record, has_manifest, read_manifest
+from geo_assets.lineage.features import record_features, unpack_features
+from geo_assets.lineage.manifest import (
+    Record,
+    feature_manifests,
+    fetch_manifest,
+    has_tiles,
+    read_manifest,
+)
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, run
 from geo_assets.state.ledger import record_versions
@@ -46,19 +53,22 @@ def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
     record = json.loads(link.record)
     journal.insert_rows(connection, record["rows"])
     journal.insert_record(connection, link, record["kind"], record["layer"])
-    if has_manifest(record):
-        _insert_versions(connection, store, record)
-
-
-def _insert_versions(connection: Connection, store: Store, record: Record) -> None:
     try:
-        versions = read_manifest(store, record)
+        if has_tiles(record):
+            _insert_versions(connection, store, record)
+        for row in feature_manifests(record):
+            versions = unpack_features(fetch_manifest(store, row))
+            record_features(connection, row["layer"], row["revision"], versions)
     except StoreError as error:
         cause = str(error).partition("\n")[0]
         raise StoreError(
             f"{cause} Nothing was changed.\nRecovery needs every manifest: restore it from a "
             "backup, or move the store aside and build anew."
         ) from error
+
+
+def _insert_versions(connection: Connection, store: Store, record: Record) -> None:
+    versions = read_manifest(store, record)
     (step,) = record["rows"]["process_step"]
     built_at = datetime.fromisoformat(step["performed_at"])
     run(connection, "make_month", moment=built_at)

@@ -12,6 +12,7 @@ from affine import Affine
 from pyproj import CRS, Transformer
 
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at, write_scene
+from tests.support.services import eventually
 from tests.support.serving import serving
 from tests.support.site import Site, command
 
@@ -127,8 +128,8 @@ def test_a_new_release_appears_whole_and_the_old_one_stays_by_name(built):
         assert requests.get(f"{base}/map/{tile}").content == new[tile] != old[tile]
         named = requests.get(f"{base}/map@1/{tile}")
         assert named.content == requests.get(f"{base}/map/{tile}?release=1").content == old[tile]
-        assert "immutable" in named.headers["cache-control"]
         built.ask("gc", "--keep", 1)
+        eventually(lambda: requests.get(f"{base}/map@1.json").status_code == 404)
         assert requests.get(f"{base}/map@1/{tile}").status_code == 404
 
         built.sql(

@@ -91,6 +91,6 @@ def test_a_database_restart_is_an_error(tmp_path, bucket, server):
 def test_a_worker_that_runs_out_of_memory_is_an_error(site, monkeypatch):
     site.deliver("a.tif", flat(RED))
     greedy = staticmethod(lambda *_: bytearray(1 << 60))
-    monkeypatch.setattr("geo_assets.io_managers.sink.Sink.put_metatile", greedy)
+    monkeypatch.setattr("geo_assets.io_managers.sink.Sink.put_job", greedy)
     with pytest.raises(BuildError, match="ran out of memory"):
         site.build()

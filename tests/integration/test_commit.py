@@ -2,10 +2,11 @@
 
 import pytest
 
+from geo_assets.assets.means import work_on
 from geo_assets.errors import BuildError, SourceError, Superseded
 from geo_assets.io_managers.commit import commit_batch
 from geo_assets.io_managers.tile_set import TileSet
-from geo_assets.io_managers.work import Production, Work
+from geo_assets.io_managers.work import Production
 from geo_assets.lineage.rows import Author
 from geo_assets.progress import watching
 from geo_assets.resources.database import Database
@@ -16,7 +17,6 @@ from geo_assets.state.ingestion import ingest
 from geo_assets.state.pending import pending_work
 from geo_assets.state.releases import release_head
 from geo_assets.state.revisions import load_head
-from geo_assets.tiling.materials import load_materials
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
 
@@ -28,19 +28,15 @@ def render_but_wait(site):
     with site.connect() as connection:
         ingest(connection, site.store, site.project.layers[LAYER], Author(None))
         head = load_head(connection, LAYER)
-        (batch,) = block_batches(
-            connection, head, pending_work(connection, LAYER, head.number, "block")
-        )
+        claim = pending_work(connection, LAYER, head.number, "block")
         stored = TileSet(LAYER, None, Database.of(site.project), site.store)
-        materials = load_materials(site.project.layers[LAYER], head.recipe)
-        metatiles = head.planner.metatiles(batch.difference.plan, materials)
-        work = Work(batch, metatiles, materials.painter, stored.values)
+        (work,) = work_on(site.project.layers[LAYER], head, claim, block_batches, stored)
         production = Production(work, connection, Checkpoints(site.store, "run"), Workers(2))
         production.finish(lambda _: None)
 
     def commit():
         with site.connect() as connection:
-            commit_batch(batch, production.content, site.store, connection, Author(None))
+            commit_batch(work.batch, production.content, site.store, connection, Author(None))
 
     return commit
 

@@ -18,7 +18,7 @@ from geo_assets.render.encoding import encode
 from geo_assets.sources.listing import list_scenes
 from geo_assets.tiling.layout import choose_layout
 from geo_assets.tiling.materials import load_materials
-from geo_assets.tiling.plan import Planner
+from geo_assets.tiling.plan import RasterPlanner
 from geo_assets.tiling.preparation import prepare
 
 MERCATOR = morecantile.tms.get("WebMercatorQuad")
@@ -32,8 +32,8 @@ def prepared(source, **settings):
     """The planner and the materials."""
     declared = layer_of(source, **settings)
     layer, scenes = prepare(declared, list_scenes(declared))
-    layout = choose_layout(layer, [one.raster for one in scenes])
-    return Planner(scenes, layer.recipe, layout), load_materials(layer, layer.recipe)
+    layout = choose_layout(layer, [one.facts for one in scenes])
+    return RasterPlanner(scenes, layer.recipe, layout), load_materials(layer, layer.recipe)
 
 
 def planner_of(source, **settings):

@@ -46,7 +46,7 @@ def test_scenes_in_two_coordinate_systems_both_appear():
 def test_a_real_scene_across_180_has_tiles_and_an_extent_on_both_sides_and_none_between():
     folder = public_data("antimeridian_utm60")
     assert {tile.x for tile in render(folder, zoom=[7, 7])} == {0, 127}
-    extent = shapely.from_wkb(planner_of(folder).scenes[0].raster.extent)
+    extent = shapely.from_wkb(planner_of(folder).scenes[0].facts.extent)
     sides = sorted((part.bounds[0], part.bounds[2]) for part in extent.geoms)
     assert sides == [(-180, pytest.approx(-179, abs=2)), (pytest.approx(179, abs=2), 180)]
 

@@ -115,7 +115,7 @@ def test_a_mapinfo_tab_places_an_image(tmp_path):
         " CoordSys Earth Projection 1, 104\n"
     )
     (scene,) = planner_of(tmp_path).scenes
-    assert shapely.from_wkb(scene.raster.extent).bounds == pytest.approx((10, 49, 11, 50))
+    assert shapely.from_wkb(scene.facts.extent).bounds == pytest.approx((10, 49, 11, 50))
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,12 @@
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geo_assets.cli.wording import count
+from geo_assets.cli.wording.features import describe_report
 from geo_assets.cli.wording.provenance import describe_sources
 from geo_assets.documents import timestamp
 from geo_assets.project.writing import setting_text
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from geo_assets.operations.init import NewLayer
     from geo_assets.operations.plan import LayerPlan
     from geo_assets.operations.status import LayerStatus
-    from geo_assets.project import Layer
+    from geo_assets.project import Layer, Project
 
 _NAMES_SHOWN = 10
 
@@ -37,13 +38,20 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
             yield f"  {setting_text(key, value)}  # {reason}"
 
 
-def describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
+def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> Iterator[str]:
+    for name, result in results.items():
+        yield from _describe_build(project.layers[name], result)
+
+
+def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     work = f"built {result.built:,}, removed {result.removed:,}"
     yield (
         f"{layer.name}: {work if result.built or result.removed else 'nothing to build'}; "
         f"release {result.release} has {count(result.tiles, 'tile')}."
     )
-    if not result.tiles:
+    if result.features:
+        yield from (f"  {line}" for line in describe_report(result.features))
+    elif not result.tiles:
         cut = ", or outside its cutline" if layer.settings.cutline else ""
         yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
     if result.measured:
@@ -80,7 +88,7 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
     if plan.to_build and not any(reasons.values()):
         yield "  An earlier build did not finish."
     if plan.needs_allow_withdrawal:
-        yield "  More than half the scenes are gone, so build needs --allow-withdrawal."
+        yield "  More than half of them are gone, so build needs --allow-withdrawal."
 
 
 def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:

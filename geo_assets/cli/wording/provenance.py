@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from geo_assets.cli.wording import count
+from geo_assets.cli.wording.features import describe_features
 from geo_assets.documents import timestamp
 from geo_assets.locations import location_of
 
@@ -27,13 +28,16 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
     yield f"  built     {timestamp(answer.built_at)} by {answer.actor}, Dagster run {answer.run_id}"
     yield f"  recipe    {answer.recipe_version[:16]}  {_settings(answer.recipe)}"
     yield f"  work key  {answer.work_key}"
-    yield "Made from, bottom first:"
+    yield "Made from, bottom first:" if answer.features is None else "Made from, oldest first:"
     for source, depth in _with_depths(answer.sources):
         margin = "    " * depth
         yield f"  {margin}{_source_line(source)}"
         yield f"  {margin}  {_how(source.step) if source.step else location_of(source.uri)}"
         if source.built_from:
             yield f"    The build read the same bytes under an earlier record, {source.built_from}."
+    if answer.features is not None:
+        names = {one.id: f"{one.name} {one.sha256[:8]}" for one in answer.sources}
+        yield from describe_features(answer.features, names)
 
 
 def describe_sources(sources: Sequence["TileSource"]) -> Iterator[str]:

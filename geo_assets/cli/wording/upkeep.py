@@ -51,12 +51,13 @@ def describe_history(history: "History") -> Iterator[str]:
     recipe = history.releases[0].recipe_version
     for one in history.releases:
         scenes = {"added": one.added, "corrected": one.corrected, "withdrawn": one.withdrawn}
-        changes = [f"{count(number, 'scene')} {kind}" for kind, number in scenes.items() if number]
+        thing = one.counted.removesuffix("s")
+        changes = [f"{count(number, thing)} {kind}" for kind, number in scenes.items() if number]
         changes += ["new recipe"] * (one.recipe_version != recipe)
         state = "served" if one.served else "kept" if one.kept else "expired"
         yield (
             f"{one.release:7}  {timestamp(one.released_at)}  {one.tiles:11,}  {state:7}  "
-            f"{', '.join(changes) or 'zooms, blocks or names'}"
+            f"{', '.join(changes) or f'no {thing} differs'}"
         )
         recipe = one.recipe_version
     if history.held:

@@ -14,7 +14,7 @@ from geo_assets.delivery.description import WEB_MERCATOR, describe
 from geo_assets.delivery.shelves import Label
 from geo_assets.delivery.target import Target
 from geo_assets.delivery.tilejson import metadata
-from geo_assets.errors import ProjectError
+from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.records import Record, last_correction, load_records, records_at
 from geo_assets.lineage.releases import Release, choose_release
@@ -37,7 +37,7 @@ def write_archive(target: Target, store: Store, number: int, author: Author) -> 
     connection, settings, name = target.connection, target.layer.settings, target.archive
     release = choose_release(connection, target.layer.name, number)
     if release.recipe.grid != WEB_MERCATOR:
-        raise ProjectError(
+        raise StoreError(
             f"{name} cannot hold {release.layer}: an archive is for {WEB_MERCATOR}, not "
             f"{release.recipe.grid}.\nPublish it to a folder or a bucket."
         )

@@ -1,5 +1,7 @@
 """MBTiles 1.3, whose rows count from the south."""
 
+import gzip
+import json
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
@@ -32,8 +34,12 @@ def write_mbtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
         archive.executescript(_SCHEMA)
         rows = ((*_address(place), start) for place, start, _ in index.lay_out(_place))
         archive.executemany("INSERT INTO map VALUES (?, ?, ?, ?)", rows)
-        archive.executemany("INSERT INTO images VALUES (?, ?)", index.data())
-        pairs = {**metadata, "scheme": "tms", "type": "overlay"}.items()
+        tiles, described = index.data(), {**metadata, "scheme": "tms", "type": "overlay"}
+        if layers := described.pop("vector_layers", None):  # The format wants these so.
+            tiles = ((start, gzip.compress(data, 6, mtime=0)) for start, data in tiles)
+            described |= {"format": "pbf", "json": json.dumps({"vector_layers": layers})}
+        archive.executemany("INSERT INTO images VALUES (?, ?)", tiles)
+        pairs = described.items()
         archive.executemany("INSERT INTO metadata VALUES (?, ?)", ((k, _text(v)) for k, v in pairs))
         archive.commit()
 

@@ -25,7 +25,7 @@ _HEADER = 127
 _ROOT_ENTRIES = 1_200
 """The root must end within the first 16 kB, however badly it compresses."""
 _LEAF_ENTRIES = 4_096
-_TYPES = {"png": TileType.PNG, "jpg": TileType.JPEG, "webp": TileType.WEBP}
+_TYPES = {"png": TileType.PNG, "jpg": TileType.JPEG, "webp": TileType.WEBP, "mvt": TileType.MVT}
 
 
 def write_pmtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -> None:

@@ -41,6 +41,7 @@ class Catalog:
     project: Project
     line: Line
     _served: dict[str, int] = field(default_factory=dict)
+    _expired: set[tuple[str, int]] = field(default_factory=set)
     _looked_at: float = -1
     _edited_at: int = 0
     _releases: OrderedDict[tuple[str, int], Description] = field(default_factory=OrderedDict)
@@ -60,6 +61,8 @@ class Catalog:
         if name not in served or (layer := self.project.layers.get(name)) is None:
             raise HTTPException(404, "There is no such layer, or it has no release yet.")
         key = name, served[name] if number is None else number
+        if key in self._expired:
+            raise HTTPException(404, f"Release {number} has expired.")
         if (found := self._releases.get(key)) is None:
             found = await run_in_threadpool(self._describe, *key)
         _remember(self._releases, key, found, _KEPT_RELEASES)
@@ -78,7 +81,8 @@ class Catalog:
                 return
             started = time.monotonic()
             self._follow_edits()
-            rows = run(connection, "served_releases")
+            rows = run(connection, "served_releases").fetchall()
+            self._expired = {(row.name, number) for row in rows for number in row.expired}
             self._served = {
                 row.name: row.release for row in rows if row.name in self.project.layers
             }

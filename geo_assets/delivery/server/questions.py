@@ -24,14 +24,18 @@ from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
 from geo_assets.keys import Recipe
 from geo_assets.lineage.explain import explain_point
+from geo_assets.lineage.explain_features import feature_history
 from geo_assets.lineage.releases import Release, choose_release
 from geo_assets.project import Layer
+from geo_assets.sources.globe import LONLAT, transformer
 from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.state.retention import kept_releases
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store
 
+_MOST_FEATURES = 5
+"""At a point, whose histories are given."""
 _MOST_SQUARES = 4096
 """Beyond this many, changed tiles are shown by their ancestors."""
 
@@ -55,13 +59,16 @@ class Questions:
             sheet.shown(shapely.box(*description.grid_bounds)),
             release.recipe.grid == WEB_MERCATOR,
         )
+        start = transformer(LONLAT, release.grid.crs).transform(*description.center[:2])
         document = {
             **metadata(description, layer.settings.attribution),
             "release": release.number,
-            "style": release.recipe.style.kind,
+            "style": "vector" if release.recipe.is_vector else release.recipe.style.kind,
+            "key": release.recipe.key,
             "grid": release.recipe.grid,
             "extra_zooms": sheet.extra_zooms,
             "view": view.bounds,
+            "start": sheet.shown(shapely.Point(start)).coords[0],
             "is_mercator": is_mercator,
         }
         return await self._answer(lambda _: document)
@@ -78,6 +85,7 @@ class Questions:
         release = description.release
         try:
             x, y = (float(request.query_params[axis]) for axis in "xy")
+            zoom = int(request.query_params.get("z", release.top_zoom))
             if not (math.isfinite(x) and abs(y) < 90):
                 raise ValueError(y)
         except (KeyError, ValueError):
@@ -88,10 +96,12 @@ class Questions:
             if not all(map(math.isfinite, point)):
                 return {"point": None, "answer": None}
             try:
-                answer = explain_point(connection, self.store, release, point, release.top_zoom)
+                answer = explain_point(connection, self.store, release, point, zoom)
             except LineageError:  # No scene is near.
                 answer = None
-            return {"point": point, "answer": answer}
+            features = answer.features[-_MOST_FEATURES:] if answer and answer.features else []
+            histories = [feature_history(connection, release.layer, one.key) for one in features]
+            return {"point": point, "answer": answer, "histories": histories}
 
         return await self._answer(ask)
 

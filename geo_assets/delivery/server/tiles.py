@@ -15,15 +15,13 @@ from geo_assets.delivery.server.wmts import capabilities
 from geo_assets.delivery.tilejson import tilejson
 from geo_assets.errors import StoreError
 from geo_assets.grid import Tile
-from geo_assets.keys import sha256
+from geo_assets.keys import media_type, sha256
 from geo_assets.project import Layer
-from geo_assets.state.retention import kept_releases
 from geo_assets.store import Store, tile_name
 
 ANY_ORIGIN = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
 
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_FOR_GOOD = "public, max-age=31536000, immutable"
 
 
 async def named_release(catalog: Catalog, request: Request) -> tuple[Layer, Description, bool]:
@@ -42,10 +40,10 @@ class TileRoutes:
     url: str | None
 
     async def tile(self, request: Request) -> Response:
-        _, description, named = await named_release(self.catalog, request)
+        _, description, _ = await named_release(self.catalog, request)
         release, given = description.release, request.path_params
         tile, recipe = Tile(*(_whole(given[axis]) for axis in "zxy")), release.recipe
-        if given["extension"] not in (recipe.extension, recipe.format):
+        if given["extension"] not in (recipe.extension, recipe.format, "pbf" * recipe.is_vector):
             raise HTTPException(404, f"This release's tiles end in .{recipe.extension}.")
         if not release.min_zoom <= tile.z <= release.top_zoom:
             raise HTTPException(404, f"Its zooms are {release.min_zoom} to {release.top_zoom}.")
@@ -53,9 +51,11 @@ class TileRoutes:
         if tile.x >= columns or tile.y >= rows:
             raise HTTPException(404, "The grid has no such tile.")
 
-        headers = {**ANY_ORIGIN, "cache-control": _FOR_GOOD if named else "no-cache"}
+        # Even a named release is checked: a project that starts again uses its numbers again.
+        headers = {**ANY_ORIGIN, "cache-control": "no-cache"}
         if not (stored := await self.catalog.look_up(release.layer, release.number, tile)):
-            return Response(None, 204, headers)
+            # MapLibre takes a 204 for heights of the wrong size.
+            return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
         if _is_known(request, headers, stored.sha256):
             return Response(None, 304, headers)
         name = tile_name(release.layer, tile, stored.work_key, recipe.extension)
@@ -65,8 +65,10 @@ class TileRoutes:
         except (StoreError, OSError):
             data = b""
         if len(data) != stored.size:
-            raise await run_in_threadpool(self._why_lost, description)
-        return Response(data, 200, headers, f"image/{recipe.format}")
+            raise HTTPException(
+                503, "The store lacks this tile, or failed. Run `geo-assets verify`."
+            )
+        return Response(data, 200, headers, media_type(recipe.format))
 
     async def tilejson(self, request: Request) -> Response:
         layer, description, named = await named_release(self.catalog, request)
@@ -77,17 +79,11 @@ class TileRoutes:
 
     async def wmts(self, request: Request) -> Response:
         layers = [await self.catalog.find(name) for name in sorted(await self.catalog.served())]
+        layers = [one for one in layers if not one[1].release.recipe.is_vector]
         return _document(request, capabilities(layers, self._base(request)), "application/xml")
 
     def _base(self, request: Request) -> str:
         return self.url or str(request.base_url).rstrip("/")
-
-    def _why_lost(self, description: Description) -> HTTPException:
-        release = description.release
-        with self.catalog.line.take() as connection:
-            if release.number not in kept_releases(connection, release.layer):
-                return HTTPException(404, f"Release {release.number} has expired.")
-        return HTTPException(503, "The store lacks this tile, or failed. Run `geo-assets verify`.")
 
 
 def _whole(text: str) -> int:

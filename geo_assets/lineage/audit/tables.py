@@ -8,9 +8,17 @@ from itertools import islice
 import psycopg
 
 from geo_assets.errors import StoreError
+from geo_assets.keys import sha256
 from geo_assets.lineage import journal
 from geo_assets.lineage.audit.finding import Finding
-from geo_assets.lineage.manifest import Record, has_manifest, read_manifest
+from geo_assets.lineage.features import repack_features
+from geo_assets.lineage.manifest import (
+    Record,
+    digest_in,
+    feature_manifests,
+    has_tiles,
+    read_manifest,
+)
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, naming, run
 from geo_assets.sql.addresses import address_of
@@ -32,7 +40,8 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
             with connection.transaction():
                 record = json.loads(link.record)
                 findings = [*_compare_rows(connection, record, present)]
-                if has_manifest(record):
+                findings += _compare_features(connection, record)
+                if has_tiles(record):
                     findings += _compare_versions(connection, store, record)
                     steps.append(record["rows"]["process_step"][0]["id"])
         except (*journal.MALFORMED, psycopg.DataError, psycopg.IntegrityError):
@@ -45,10 +54,13 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
     for row in run(connection, "version_outside_steps", steps=steps).fetchall():
         cause = f"no record names a row of tile_version for {row.layer} {address_of(row)}"
         yield Finding(None, "inserted", cause)
+    for row in run(connection, "feature_outside_manifests").fetchall():
+        cause = f"no record names a row of feature_version for {row.layer} {row.key}"
+        yield Finding(None, "inserted", cause)
 
 
 def unguarded_tables(connection: Connection) -> Iterator[Finding]:
-    tables = [*journal.TABLES, "audit_log", "tile_version"]
+    tables = [*journal.TABLES, "audit_log", "tile_version", "feature_version"]
     for row in run(connection, "unguarded_tables", tables=tables):
         yield Finding(None, "removed", f"the trigger append_only on {row.name} is gone or disabled")
 
@@ -68,6 +80,13 @@ def _compare_rows(connection: Connection, record: Record, present: _Present) -> 
                 yield Finding(record["number"], "removed", f"{what} is gone")
             elif present[table].pop(key) != digest:
                 yield Finding(record["number"], "changed", f"{what} differs")
+
+
+def _compare_features(connection: Connection, record: Record) -> Iterator[Finding]:
+    for row in feature_manifests(record):
+        if sha256(repack_features(connection, row)) != digest_in(row):
+            ids = f"{row['first_id']} to {row['last_id']}"
+            yield Finding(record["number"], "changed", f"its rows of feature_version {ids} differ")
 
 
 def _compare_versions(connection: Connection, store: Store, record: Record) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from geo_assets.sources.origins.names import (
     is_pattern,
     is_raster,
     is_scene,
+    is_vector,
     matches,
     sidecar_names,
 )
@@ -18,7 +19,9 @@ from geo_assets.sources.scene import SceneFiles, SourceFile
 
 def list_bucket(layer: Layer) -> list[SceneFiles]:
     parts = layer.source.removeprefix("s3://").split("/")
-    literal = [*takewhile(lambda part: not is_pattern(part) and not is_raster(part), parts[1:])]
+    vector = layer.settings.kind == "vector"
+    is_file = is_vector if vector else is_raster
+    literal = [*takewhile(lambda part: not is_pattern(part) and not is_file(part), parts[1:])]
     root, pattern = "/".join([f"s3://{parts[0]}", *literal]), parts[1 + len(literal) :]
     ours = tuple(f"{output}/" for output in layer.outputs)
     objects = {
@@ -34,7 +37,7 @@ def list_bucket(layer: Layer) -> list[SceneFiles]:
             name, found, [s for n in sidecar_names(name) for s in by_lower_name.get(n, ())]
         )
         for name, found in objects.items()
-        if is_scene(name, by_lower_name)
+        if is_scene(name, by_lower_name, vector=vector)
         and matches(name.split("/"), pattern)
         and "/." not in f"/{name}"
         if not is_excluded(name, layer.settings.exclude)

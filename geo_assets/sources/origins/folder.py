@@ -25,9 +25,10 @@ def list_folder(layer: Layer) -> list[SceneFiles]:
     local, outputs = LocalScenes(), frozenset(map(Path, layer.outputs))
     if not pattern and root.is_file():
         return [local.scene(root.name, root)]
+    search = _Search(pattern, layer.settings.exclude, layer.settings.kind == "vector")
     return [
         local.scene("/".join(parts), root.joinpath(*parts))
-        for parts in _walk(root, (), _Search(pattern, layer.settings.exclude), outputs)
+        for parts in _walk(root, (), search, outputs)
     ]
 
 
@@ -70,6 +71,7 @@ def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:
 class _Search(NamedTuple):
     pattern: tuple[str, ...]
     exclude: list[str]
+    vector: bool
 
 
 def _walk(
@@ -91,7 +93,9 @@ def _walk(
             entry.stat()  # A broken link may have led to scenes, on a disk that is not mounted.
         if entry.is_dir():
             yield from _walk(folder / entry.name, parts, search, closed | {real})
-        elif is_scene(entry.name, siblings) and matches(parts, search.pattern):
+        elif is_scene(entry.name, siblings, vector=search.vector) and matches(
+            parts, search.pattern
+        ):
             yield parts
 
 

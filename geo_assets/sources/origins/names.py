@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from geo_assets.project.settings import VECTOR_FILE
+
 # Kinds that cannot be drawn are listed too, so that they are refused rather than overlooked.
 _RASTER = re.compile(
     r"\.(g?tiff?|geotiff|jp2|j2k|jpe?g|png|webp|gif|bmp|img|vrt|nc|asc|bi[lp]|bsq|ecw|sid|ntf|hgt"
@@ -13,14 +15,21 @@ _RASTER = re.compile(
 )
 _AFTER_THE_NAME = (".aux.xml", ".aux", ".msk", ".msk.aux.xml", ".ovr", ".hdr")
 _AFTER_THE_STEM = (".wld", ".prj", ".aux", ".tab", ".hdr", ".ige")
+_VECTOR_PARTS = {"shp": (".shx", ".dbf", ".prj", ".cpg"), "gpkg": (".gpkg-wal",)}
 
 
 def is_raster(name: str) -> bool:
     return bool(_RASTER.search(name))
 
 
-def is_scene(name: str, siblings: Collection[str]) -> bool:
+def is_vector(name: str) -> bool:
+    return bool(VECTOR_FILE.search(name))
+
+
+def is_scene(name: str, siblings: Collection[str], *, vector: bool = False) -> bool:
     """Raw ENVI data has no suffix of its own, only a header among the lower-case siblings."""
+    if vector:
+        return is_vector(name)
     stem, _, suffix = name.lower().rpartition(".")
     has_header = f"{stem}.hdr" in siblings or f"{stem}.{suffix}.hdr" in siblings
     return is_raster(name) or (suffix in ("dat", "raw", "bin") and has_header)
@@ -44,6 +53,8 @@ def is_pattern(text: str) -> bool:
 def sidecar_names(name: str) -> list[str]:
     """In lower case, those that the raster's sidecars may have."""
     stem, _, suffix = name.lower().rpartition(".")
+    if is_vector(name):
+        return [stem + end for end in _VECTOR_PARTS.get(suffix, ())]
     world_files = (f".{suffix[:1]}{suffix[-1:]}w", f".{suffix}w")
     after_the_stem = dict.fromkeys((*world_files, *_AFTER_THE_STEM))
     return [name.lower() + end for end in _AFTER_THE_NAME] + [stem + end for end in after_the_stem]

@@ -54,7 +54,7 @@ def _colours(dataset: DatasetReader) -> tuple[list[int], str | None]:
     alpha = alpha_band(dataset, "alpha", "doubtful")
     others = [band for band in dataset.indexes if band != alpha]
     if len(others) < 3:
-        return others[:1], "the first of two bands, as grey" if others[1:] else None
+        return others[:1], "the first of two bands" if others[1:] else None
     tagged, described = tagged_colours(dataset), _described(dataset)
     colours = list(described or tagged or others[:3])
     if len(others) == 3 and colours == list(tagged or others):

@@ -140,6 +140,7 @@ def _look_like_classes(samples: list[Sample], values: Array) -> bool:
     if bands.depth == "real" or not _are_few_and_whole(values):
         return False
     varied = max(len(np.unique(sample.values)) for sample in samples) >= 3
+    varied |= np.unique(values).tolist() in ([0, 1], [1, 2], [1])  # A mask.
     patchy = np.count_nonzero(np.diff(values[:, 0])) < len(values) / 2
     return bool(varied and patchy and values.max() <= (100 if bands.depth == "8-bit" else 999))
 

@@ -134,6 +134,57 @@ CREATE TABLE scene_change (
 CREATE INDEX ON scene_change (coalesce(source_id, dataset_id));
 CREATE INDEX ON scene_change (sha256);
 
+CREATE TABLE feature_manifest (
+    layer text,
+    revision integer,
+    first_id bigint,
+    last_id bigint NOT NULL,
+    sha256 bytea NOT NULL,
+    PRIMARY KEY (layer, first_id),
+    FOREIGN KEY (layer, revision) REFERENCES revision
+);
+COMMENT ON TABLE feature_manifest IS 'A file in the store that holds a run of feature versions.';
+
+CREATE TABLE feature_version (
+    id bigint,
+    replaces bigint,
+    valid_at timestamptz NOT NULL,
+    west double precision GENERATED ALWAYS AS (ST_XMin(geom)) STORED,
+    south double precision GENERATED ALWAYS AS (ST_YMin(geom)) STORED,
+    east double precision GENERATED ALWAYS AS (ST_XMax(geom)) STORED,
+    north double precision GENERATED ALWAYS AS (ST_YMax(geom)) STORED,
+    revision integer NOT NULL,
+    corners integer GENERATED ALWAYS AS (ST_NPoints(geom)) STORED,
+    tags integer GENERATED ALWAYS AS (
+        jsonb_array_length(jsonb_path_query_array(properties, '$.*'))
+    ) STORED,
+    weight integer GENERATED ALWAYS AS (
+        octet_length(jsonb_path_query_array(properties, '$.*')::text)
+    ) STORED,
+    kind integer GENERATED ALWAYS AS (
+        array_position(
+            ARRAY['POINT', 'LINESTRING', '', 'POLYGON', 'MULTIPOINT', 'MULTILINESTRING',
+                'MULTIPOLYGON', 'GEOMETRYCOLLECTION'],
+            GeometryType(geom)
+        ) - 1
+    ) STORED,
+    delivery uuid,
+    layer text,
+    key text NOT NULL,
+    digest bytea,
+    properties jsonb,
+    geom geometry,
+    PRIMARY KEY (layer, id)
+);
+CREATE INDEX ON feature_version USING hash (key);
+CREATE INDEX ON feature_version (layer, replaces) WHERE replaces IS NOT NULL;
+CREATE INDEX ON feature_version USING gist (geom);
+COMMENT ON TABLE feature_version IS 'Without a digest it is a withdrawal.';
+COMMENT ON COLUMN feature_version.id IS 'Its revision times 2^32, and its place in that.';
+COMMENT ON COLUMN feature_version.delivery IS 'The source or dataset that brought it.';
+COMMENT ON COLUMN feature_version.geom IS 'In the CRS of the layer''s grid.';
+COMMENT ON COLUMN feature_version.kind IS 'As GEOS numbers the types of geometry.';
+
 -- It has no foreign keys, which would cost more than the rest of a commit.
 CREATE TABLE tile_version (
     built_at timestamptz NOT NULL,
@@ -143,6 +194,7 @@ CREATE TABLE tile_version (
     y integer NOT NULL,
     size integer,
     valid_px_pct real,
+    left_out integer,
     z smallint NOT NULL,
     layer text NOT NULL,
     work_key bytea,
@@ -154,6 +206,8 @@ CREATE TABLE tile_version (
 ) PARTITION BY RANGE (built_at);
 CREATE INDEX ON tile_version (layer, revision);
 CREATE INDEX ON tile_version (step_id);
+CREATE INDEX ON tile_version (layer) WHERE left_out > 0;
+COMMENT ON COLUMN tile_version.left_out IS 'Of the features that touch a vector tile.';
 COMMENT ON TABLE tile_version IS 'Without a work_key it is a removal; without a sha256, empty.';
 
 CREATE TABLE release (
@@ -289,6 +343,7 @@ SELECT
     version.step_id,
     version.inputs,
     version.used,
+    version.left_out,
     lost
 FROM tile JOIN tile_version AS version USING (layer, z, x, y, built_at);
 COMMENT ON VIEW tile_ledger IS 'What exists, and from what. An empty tile has no sha256.';
@@ -356,6 +411,14 @@ SELECT
     ) AS replaced_in,
     acquired_at, facts
 FROM scene_change AS change WHERE kind <> 'withdrawn';
+
+CREATE VIEW feature AS
+SELECT layer, key, properties, geom, valid_at, revision, delivery, digest, id
+FROM feature_version AS version
+WHERE digest IS NOT NULL AND NOT EXISTS (
+    SELECT FROM feature_version WHERE (layer, replaces) = (version.layer, version.id)
+);
+COMMENT ON VIEW feature IS 'Those of each vector layer''s newest revision.';
 
 CREATE VIEW dataset_ledger AS
 SELECT DISTINCT ON (asset, partition)
@@ -427,6 +490,8 @@ CALL make_append_only('recipe');
 CALL make_append_only('revision');
 CALL make_append_only('reference');
 CALL make_append_only('scene_change');
+CALL make_append_only('feature_manifest');
+CALL make_append_only('feature_version');
 CALL make_append_only('tile_version');
 CALL make_append_only('release');
 CALL make_append_only('serving');

@@ -36,7 +36,9 @@ WHERE before.sha256 IS DISTINCT FROM after.sha256
 ORDER BY z, x, y;
 
 -- name: ground_of_release
-SELECT name, facts ->> 'extent' AS extent, facts ->> 'footprint' AS footprint FROM scene_version
+SELECT name, facts ->> 'extent' AS extent, facts ->> 'footprint' AS footprint,
+    facts -> 'columns' AS columns
+FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
 ORDER BY name;
 
@@ -45,7 +47,11 @@ SELECT extent FROM reference JOIN source ON id = source_id
 WHERE (layer, revision, kind) = (%(layer)s, %(release)s, 'cutline');
 
 -- name: served_releases
-SELECT name, release FROM layer WHERE release IS NOT NULL;
+SELECT name, release, ARRAY(
+    SELECT expiry.release FROM expiry WHERE layer = name AND expiry.release <> layer.release
+        AND expiry.release < (SELECT max(number) FROM release WHERE layer = name)
+) AS expired
+FROM layer WHERE release IS NOT NULL;
 
 -- name: pending_blocks
 SELECT DISTINCT z, x, y FROM pending WHERE layer = %(layer)s AND kind = 'block';

@@ -13,7 +13,7 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
         OFFSET 0
     ) AS tile,
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out, step_id
         FROM tile_version
         WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
         LIMIT 1
@@ -23,7 +23,7 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
 SELECT address.*, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id, lost
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out, step_id, lost
         FROM tile_ledger
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
         LIMIT 1
@@ -34,7 +34,7 @@ SELECT wanted.z, wanted.x, wanted.y, false AS lost, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::bytea[])
         AS wanted (z, x, y, work_key),
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, step_id
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out, step_id
         FROM tile_version
         WHERE (layer, z, x, y, work_key)
             = (%(layer)s, wanted.z, wanted.x, wanted.y, wanted.work_key)
@@ -61,7 +61,7 @@ CALL make_month(%(moment)s);
 -- name: copy_tile_versions
 COPY tile_version (
     layer, z, x, y, revision, step_id, built_at,
-    work_key, source_digest, sha256, size, valid_px_pct, inputs, used
+    work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out
 ) FROM STDIN (FORMAT BINARY);
 
 -- name: delete_tiles

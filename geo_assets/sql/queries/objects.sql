@@ -35,7 +35,8 @@ WHERE layer = %(layer)s AND (tile.z, tile.x, tile.y) = (address.z, address.x, ad
 SELECT z, x, y FROM tile WHERE layer = %(layer)s AND lost;
 
 -- name: manifest_digests
-SELECT layer, sha256 FROM dataset WHERE layer IS NOT NULL ORDER BY layer;
+SELECT layer, sha256 FROM dataset WHERE layer IS NOT NULL
+UNION ALL SELECT layer, sha256 FROM feature_manifest ORDER BY layer;
 
 -- name: held_objects
 SELECT object, sha256 FROM dataset_ledger JOIN dataset USING (id)

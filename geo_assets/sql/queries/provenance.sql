@@ -24,7 +24,7 @@ WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)
 SELECT address.*, found.*, (SELECT algorithm FROM process_step WHERE id = step_id)
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
     LATERAL (
-        SELECT revision, built_at, step_id, work_key, sha256, valid_px_pct, inputs, used
+        SELECT revision, built_at, step_id, work_key, sha256, valid_px_pct, inputs, used, left_out
         FROM tile_version
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
             AND revision <= %(release)s

@@ -1,6 +1,9 @@
 -- name: publication
 SELECT low, high, wording, size FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
 
+-- name: layer_at_target
+SELECT layer FROM publication WHERE target = %(target)s;
+
 -- name: record_publication
 INSERT INTO publication (layer, target, low, high, wording, size)
 VALUES (%(layer)s, %(target)s, %(low)s, %(high)s, %(wording)s, %(size)s)

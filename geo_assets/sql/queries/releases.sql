@@ -31,6 +31,7 @@ FROM serving WHERE layer = %(layer)s;
 -- name: releases_of_layer
 SELECT
     release.number, released_at, tiles, actor, recipe_version,
+    (SELECT settings ->> 'format' FROM recipe WHERE version = recipe_version) AS format,
     EXISTS (SELECT FROM expiry WHERE (layer, release) = (%(layer)s, release.number)) AS expired
 FROM release JOIN revision USING (layer, number) WHERE layer = %(layer)s ORDER BY number;
 
@@ -40,6 +41,18 @@ SELECT
     kind,
     count(DISTINCT name) AS scenes
 FROM scene_change WHERE layer = %(layer)s GROUP BY 1, 2;
+
+-- name: feature_changes_by_release
+SELECT
+    (SELECT min(number) FROM release WHERE layer = %(layer)s AND number >= revision) AS release,
+    kind,
+    sum(features)::bigint AS features
+FROM (
+    SELECT revision, count(*) AS features, CASE
+        WHEN digest IS NULL THEN 'withdrawn' WHEN replaces IS NULL THEN 'added' ELSE 'corrected'
+    END AS kind
+    FROM feature_version WHERE layer = %(layer)s GROUP BY 1, 3
+) AS counts GROUP BY 1, 2;
 
 -- name: recorded_layers
 SELECT DISTINCT layer AS name FROM revision ORDER BY layer;

@@ -20,7 +20,7 @@ GRANT SELECT ON ALL TABLES IN SCHEMA geo_assets TO {role};
 REVOKE SELECT ON scene FROM {role};
 
 -- name: grant_writing
-GRANT INSERT ON audit_log, tile_version, {history} TO {role};
+GRANT INSERT ON audit_log, tile_version, feature_version, {history} TO {role};
 GRANT SELECT, INSERT, UPDATE, DELETE
     ON layer, scene, block, pending, tile, source_watermark, publication TO {role};
 GRANT EXECUTE ON PROCEDURE make_month TO {role};

@@ -29,7 +29,7 @@ def missing_scenes(connection: Connection, layer: Layer) -> list[str]:
 def _differing(connection: Connection, layer: str) -> Iterator[tuple[Kind, Tile]]:
     if (head := find_head(connection, layer)) is None:
         return
-    work = all_work(connection, layer, head.scenes, head.recipe, head.layout)
+    work = all_work(connection, layer, head.planner(connection), head.layout)
     for kind in ("block", "overview"):
         work -= pending_work(connection, layer, head.number, kind).owed.keys()
     for difference in differences(connection, head, work):

@@ -7,11 +7,15 @@ import { View } from "./view.js";
 const OVERLAYS = { scenes: "scene", changes: "tile", pending: "block" };
 const POLL_MILLISECONDS = 2000;
 
-const [named, number] = location.hash.slice(1).split("@");
 // With no release chosen, the page follows the served one.
-const chosen = { layer: named, release: Number(number) || null, point: null };
+const chosen = { ...inAddress(), point: null };
 let view, layer, shown = null;
 let queue = Promise.resolve();
+
+function inAddress() {
+  const [layer, release] = location.hash.slice(1).split("@");
+  return { layer, release: Number(release) || null };
+}
 
 async function ask(path) {
   const reply = await fetch(`-/layers/${path}`);
@@ -55,7 +59,10 @@ async function overlay(name) {
 async function explain() {
   const point = shown && chosen.point;
   view.mark(point);
-  showPixel(point && (await ask(`${shown.path}/explain?x=${point.lng}&y=${point.lat}`)));
+  const zoom = shown?.vector_layers ? `&z=${view.zoom}` : "";
+  const found = point && (await ask(`${shown.path}/explain?x=${point.lng}&y=${point.lat}${zoom}`));
+  view.select(found?.histories?.map((one) => one.feature) ?? []);
+  showPixel(found, shown);
 }
 
 function step(by) {
@@ -75,6 +82,7 @@ async function start() {
     Object.assign(chosen, { layer: target.value, release: null });
     perform(refresh);
   };
+  window.onhashchange = () => (Object.assign(chosen, inAddress()), perform(refresh));
   byId("earlier").onclick = () => perform(() => step(-1));
   byId("later").onclick = () => perform(() => step(1));
   for (const name of Object.keys(OVERLAYS)) byId(name).onchange = () => perform(() => overlay(name));

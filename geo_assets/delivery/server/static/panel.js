@@ -1,5 +1,6 @@
 // What the side panel says.
 
+import { featureCards } from "./features.js";
 import { age, badge, byId, count, element, moment, say, terms } from "./text.js";
 
 export function showLayers(layers, chosen) {
@@ -42,22 +43,24 @@ export function showCount(overlay, text) {
   byId(overlay).parentElement.querySelector("output").value = text;
 }
 
-export function showPixel(found) {
+export function showPixel(found, shown) {
   if (!found) {
-    byId("pixel").replaceChildren(element("p", "quiet", "Click the map to see what a pixel came from."));
+    byId("pixel").replaceChildren(element("p", "quiet", "Click the map to see where something came from."));
     return;
   }
   const { point, answer } = found;
   const place = point && element("p", "", point.map((degrees) => degrees.toFixed(6)).join(", "));
   const empty = !answer?.sources.some((source) => source.used);
-  const parts = [place, empty && element("p", "quiet", "No scene gave this pixel.")];
+  const nothing = shown.vector_layers ? "No feature is drawn here." : "No scene gave this pixel.";
+  const parts = [place, empty && element("p", "quiet", nothing)];
   if (answer) {
     const facts = {
       Tile: answer.tile,
       Built: `${moment(answer.built_at)} by ${answer.actor}`,
       Recipe: element("code", "", answer.recipe_version.slice(0, 16)),
     };
-    parts.push(element("ol", "", ...ranked(answer.sources).map(card)), element("dl", "", ...terms(facts)));
+    const cards = answer.features ? featureCards(answer, found.histories) : ranked(answer.sources).map(card);
+    parts.push(element("ol", "", ...cards), element("dl", "", ...terms(facts)));
   }
   byId("pixel").replaceChildren(...parts.filter(Boolean));
 }

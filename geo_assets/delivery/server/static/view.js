@@ -1,10 +1,10 @@
 // The map itself. Its degrees are those of a Mercator sheet on which the layer's grid is laid.
 
+import { colourOf, lookOf } from "./looks.js";
 import { say } from "./text.js";
 
 const NOTHING = { type: "FeatureCollection", features: [] };
 const FILLS = { changes: 0.18, pending: 0.2, scenes: 0 };
-const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 export class View {
   #marker = new maplibregl.Marker({ color: colourOf("marker") });
@@ -34,25 +34,35 @@ export class View {
     const { map } = this;
     const moved = shown && (shown.name !== this.#shown?.name || shown.grid !== this.#shown?.grid);
     this.#shown = shown;
-    if (map.getSource("tiles")) map.removeLayer("tiles").removeSource("tiles");
+    for (const { id, source } of map.getStyle().layers) if (source === "tiles") map.removeLayer(id);
+    if (map.getSource("tiles")) map.removeSource("tiles");
+    say("hint", "");
     if (!shown) return;
 
+    const { source, layers } = lookOf(shown);
     const base = new URL(shown.path, document.baseURI);
     map.addSource("tiles", {
-      type: shown.encoding ? "raster-dem" : "raster",
-      ...(shown.encoding && { encoding: shown.encoding }),
+      ...source,
       tiles: [`${base}/{z}-${shown.extra_zooms}/{x}/{y}.${shown.format}`],
-      tileSize: shown.tileSize,
       minzoom: shown.minzoom + shown.extra_zooms,
       maxzoom: shown.maxzoom + shown.extra_zooms,
       bounds: shown.view,
     });
-    const blend = shown.style === "classes" ? "nearest" : "linear";
-    const look = shown.encoding
-      ? { type: "hillshade", paint: { "hillshade-exaggeration": 0.8 } }
-      : { type: "raster", paint: { "raster-resampling": blend, "raster-fade-duration": 0 } };
-    map.addLayer({ id: "tiles", source: "tiles", ...look }, "changes-fill");
+    layers.forEach((layer, at) => map.addLayer({ id: `tiles-${at}`, source: "tiles", ...layer }, "changes-fill"));
     if (moved) this.#frame(shown);
+  }
+
+  // The zoom of the vector tiles that are on show.
+  get zoom() {
+    const { minzoom, maxzoom, extra_zooms } = this.#shown;
+    return Math.min(Math.max(Math.floor(this.map.getZoom()) - extra_zooms, minzoom), maxzoom);
+  }
+
+  // By the values of the layer's key.
+  select(keys) {
+    if (!this.#shown?.key) return;
+    const filter = ["in", ["to-string", ["get", this.#shown.key]], ["literal", keys]];
+    this.map.setFilter("tiles-3", filter);
   }
 
   draw(overlay, features) {
@@ -70,17 +80,17 @@ export class View {
     if (map.hasControl(this.#scale)) map.removeControl(this.#scale);
     if (shown.is_mercator) map.addControl(this.#scale);
     map.fitBounds(shown.view, { padding: 40, animate: false });
-    const [longitude, latitude, zoom] = shown.center;
+    const [longitude, , zoom] = shown.center;
     if (shown.is_mercator && shown.bounds[2] - shown.bounds[0] === 360 && longitude !== 0) {
-      map.jumpTo({ center: [longitude, latitude], zoom: zoom - 1 }); // It lies across 180°.
+      map.jumpTo({ center: shown.start, zoom: zoom - 1 }); // It lies across 180°.
     }
-    if (map.getZoom() < this.#lowestZoom()) map.setZoom(this.#lowestZoom());
+    if (map.getZoom() < this.#lowestZoom()) map.jumpTo({ center: shown.start, zoom: this.#lowestZoom() });
   }
 
-  // MapLibre counts zooms by tiles of 512 pixels, and rounds to the nearest.
+  // MapLibre counts zooms by tiles of 512 pixels, and for pictures rounds to the nearest.
   #lowestZoom() {
     const { minzoom, extra_zooms, tileSize } = this.#shown;
-    return minzoom + extra_zooms + Math.log2(tileSize / 512) - 0.49;
+    return minzoom + extra_zooms + (tileSize ? Math.log2(tileSize / 512) - 0.49 : 0);
   }
 
   #addOverlays() {

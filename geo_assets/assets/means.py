@@ -1,0 +1,57 @@
+"""Giving each batch the means that its kind of layer has to compute it."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from geo_assets.grid import Tile
+from geo_assets.io_managers.tile_set import TileSet
+from geo_assets.io_managers.work import Work
+from geo_assets.project import Layer
+from geo_assets.project.reading import latest
+from geo_assets.sql import Connection
+from geo_assets.state.batches import Batch
+from geo_assets.state.pending import Claim
+from geo_assets.state.revisions import Revision
+from geo_assets.tiling.content import Made, Planner
+from geo_assets.tiling.materials import load_materials
+from geo_assets.tiling.pictures import MetatileJob, Pictures
+from geo_assets.tiling.plan import RasterPlanner
+from geo_assets.vectors.plan import VectorPlanner
+from geo_assets.vectors.render import VectorJob
+
+Batches = Callable[[Connection, Revision, Planner, Claim], Iterator[Batch]]
+
+
+def work_on(
+    layer: Layer, head: Revision, claim: Claim, batches: Batches, stored: TileSet
+) -> Iterator[Work]:
+    if not claim.owed:
+        return
+    with stored.database.connect() as connection:
+        planner = head.planner(connection)
+        for_each = batches(connection, head, planner, claim)
+        if isinstance(planner, VectorPlanner):
+            yield from (_vector_work(batch, planner, stored) for batch in for_each)
+        else:
+            yield from _raster_work(latest(layer), for_each, planner, stored)
+
+
+def _vector_work(batch: Batch, planner: VectorPlanner, stored: TileSet) -> Work:
+    head, zoom = batch.revision, batch.revision.layout.metatile_zoom
+    grid, connect = head.recipe.load_grid(), stored.database.connect
+    job = VectorJob(connect, head.layer, grid, head.layout.top_zoom, planner.features())
+    return Work(batch, {tile.ancestor(min(tile.z, zoom)): job for tile in batch.difference.stale})
+
+
+def _raster_work(
+    layer: Layer, batches: Iterator[Batch], planner: RasterPlanner, stored: TileSet
+) -> Iterator[Work]:
+    materials = load_materials(layer, planner.recipe)
+    pictures = Pictures(materials.painter, planner.recipe, planner.layout.metatile_zoom)
+
+    def from_children(tile: Tile, keys: Mapping[Tile, bytes]) -> Made:
+        values = {child: stored.values(child, key) for child, key in keys.items()}
+        return pictures.over(tile, [*map(values.get, tile.children())])
+
+    for batch in batches:
+        metatiles = planner.metatiles(batch.difference.plan, materials).items()
+        yield Work(batch, {at: MetatileJob(one, pictures) for at, one in metatiles}, from_children)

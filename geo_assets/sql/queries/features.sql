@@ -1,0 +1,103 @@
+-- name: feature_index
+-- Those of a revision, packed as rows of one width, which are read a hundred times as fast.
+SELECT string_agg(
+    int8send(id) || digest || uuid_send(delivery)
+        || float8send(west) || float8send(south) || float8send(east) || float8send(north)
+        || int4send(kind) || int4send(corners) || int4send(tags) || int4send(weight),
+    ''
+) AS packed
+FROM feature_version AS version
+WHERE layer = %(layer)s AND revision <= %(revision)s AND digest IS NOT NULL AND NOT EXISTS (
+    SELECT FROM feature_version
+    WHERE (layer, replaces) = (%(layer)s, version.id) AND revision <= %(revision)s
+)
+GROUP BY id >> 16;
+
+-- name: feature_keys
+SELECT key, id FROM feature_version WHERE layer = %(layer)s AND id = ANY(%(ids)b::bigint[]);
+
+-- name: feature_shapes
+SELECT id, ST_AsBinary(geom) AS shape FROM feature_version
+WHERE layer = %(layer)s AND id = ANY(%(ids)b::bigint[]);
+
+-- name: kinds_of_records
+SELECT id, kind FROM lineage_record WHERE id = ANY(%(ids)s::uuid[]);
+
+-- name: copy_feature_versions
+COPY feature_version (layer, revision, id, replaces, key, valid_at, digest, delivery, properties, geom)
+FROM STDIN (FORMAT BINARY);
+
+-- name: feature_versions_between
+SELECT id, replaces, key, valid_at, digest, delivery, properties, ST_AsEWKB(geom, 'NDR') AS shape,
+    revision
+FROM feature_version WHERE layer = %(layer)s AND id BETWEEN %(first)s AND %(last)s ORDER BY id;
+
+-- name: feature_outside_manifests
+SELECT layer, key FROM feature_version AS version WHERE NOT EXISTS (
+    SELECT FROM feature_manifest WHERE layer = version.layer AND id BETWEEN first_id AND last_id
+) LIMIT 1;
+
+-- name: vector_tile
+-- In the order given. A collection is asked for once for each dimension, and any other with 0.
+SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM (
+    SELECT properties, ST_AsMVTGeom(
+        CASE WHEN %(tolerance)s::float8 = 0 THEN part
+            WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, %(tolerance)s::float8)
+            ELSE ST_Simplify(part, %(tolerance)s::float8, ST_Dimension(part) < 2 OR corners < 12)
+        END,
+        ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)),
+        %(units)s::integer, %(buffer)s::integer
+    ) AS geom
+    FROM unnest(%(ids)s::bigint[], %(parts)s::integer[]) WITH ORDINALITY AS wanted (id, type, place),
+        LATERAL (
+            SELECT properties, kind, corners,
+                CASE WHEN type = 0 THEN geom ELSE ST_CollectionExtract(geom, type) END AS part
+            FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
+        ) AS found
+    ORDER BY place
+) AS drawn;
+
+-- name: features_in_reach
+-- Those of a release that touch a box, in the order of a tile; and which are near a point.
+SELECT key, digest, delivery, revision,
+    CASE WHEN near THEN properties END AS properties, near
+FROM feature_version AS version,
+    LATERAL (
+        SELECT coalesce(
+            ST_DWithin(geom, ST_SetSRID(ST_Point(%(x)s::float8, %(y)s::float8), ST_SRID(geom)), %(distance)s::float8
+                * (ST_Dimension(geom) < 2 OR kind = 7)::integer), false
+        ) AS near
+    ) AS pointed
+WHERE layer = %(layer)s AND revision <= %(release)s
+    AND geom && ST_MakeEnvelope(%(west)s, %(south)s, %(east)s, %(north)s)
+    AND ST_Intersects(geom, ST_MakeEnvelope(%(west)s, %(south)s, %(east)s, %(north)s, ST_SRID(geom)))
+    AND NOT EXISTS (
+        SELECT FROM feature_version
+        WHERE (layer, replaces) = (%(layer)s, version.id) AND revision <= %(release)s
+    )
+ORDER BY (east - west) + (north - south) DESC, digest;
+
+-- name: feature_history
+SELECT
+    version.revision, version.digest, replaces, properties, version.valid_at, observed_at, actor,
+    delivery, record.uri, record.sha256,
+    ST_AsEWKB(geom) IS DISTINCT FROM lag(ST_AsEWKB(geom)) OVER (ORDER BY version.id) AS reshaped,
+    (
+        SELECT min(number) FROM release WHERE layer = %(layer)s AND number >= version.revision
+    ) AS release
+FROM feature_version AS version
+JOIN revision ON (revision.layer, number) = (version.layer, version.revision)
+LEFT JOIN LATERAL (SELECT * FROM lineage_record WHERE id = delivery LIMIT 1) AS record ON true
+WHERE version.layer = %(layer)s AND key = %(key)s ORDER BY version.id;
+
+-- name: feature_counts
+SELECT
+    coalesce(sum((facts ->> 'features')::bigint), 0)::bigint AS count,
+    coalesce(sum((facts ->> 'repaired')::bigint), 0)::bigint AS repaired,
+    coalesce(sum((facts ->> 'without_geometry')::bigint), 0)::bigint AS without_geometry,
+    coalesce(sum((facts ->> 'outside_grid')::bigint), 0)::bigint AS outside_grid
+FROM scene JOIN scene_change USING (layer, name, revision) WHERE layer = %(layer)s;
+
+-- name: left_out_by_zoom
+SELECT z AS zoom, count(*) AS tiles, sum(left_out)::bigint AS features
+FROM tile_ledger WHERE layer = %(layer)s AND left_out > 0 GROUP BY z ORDER BY z;
