@@ -21,7 +21,7 @@ class Measurement:
     """Of the whole machine, so that the database and the kernel's writing are counted."""
     largest_process_mb: float
     all_processes_mb: float
-    """The highest sum of resident sizes seen, which counts shared pages more than once."""
+    """The highest sum seen of proportional set sizes, which count a shared page once."""
 
 
 def measure(commands: Sequence[Sequence[str | Path]], folder: Path) -> Measurement:
@@ -52,11 +52,11 @@ class _MemoryWatcher(threading.Thread):
         self.largest = self.total = 0
 
     def run(self) -> None:
-        while not self.finished.wait(0.5):
+        while not self.finished.wait(1):
             total = 0
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error, OSError, IndexError):  # It has just ended.
-                    total += process.memory_info().rss
+                    total += process.memory_full_info().pss
                     status = Path(f"/proc/{process.pid}/status").read_text()
                     peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
                     self.largest = max(self.largest, peak)

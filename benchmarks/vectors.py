@@ -49,7 +49,6 @@ def main() -> None:
     try:
         first = run("first build", "out", *GEO_ASSETS, "build")
         write_parcels(folder / "parcels.shp", _COLUMNS, _ROWS, _CHANGED)
-        geo_assets(folder, "db", "start")
         delivery = run("delivery", "out", *GEO_ASSETS, "build")
     finally:
         geo_assets(folder, "db", "stop")

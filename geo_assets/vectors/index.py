@@ -1,14 +1,14 @@
 """What planning needs of each feature, as one array."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from geo_assets.lineage.features import FeatureVersion
-from geo_assets.sql import Connection, query
+from geo_assets.sql import Connection, one, query, run
 
 Index = NDArray[Any]
 """Of ROW."""
@@ -26,10 +26,33 @@ ROW = np.dtype(
 """The columns of `feature_version` that have these names."""
 
 
+class _Loaded(NamedTuple):
+    manifests: list[bytes]
+    """The digests of those that it was made from, which hold the layer's name and every id."""
+    last_id: int
+    index_: Index
+
+
+_NOTHING = _Loaded([], 0, np.empty(0, ROW))
+_last = [_NOTHING]
+
+
 def load_index(connection: Connection, layer: str, revision: int) -> Index:
-    where = {"layer": layer, "revision": revision}
-    rows = connection.execute(query("feature_index"), where, binary=True)
-    return np.frombuffer(b"".join(row.packed for row in rows), ROW.newbyteorder(">")).astype(ROW)
+    """A build asks several times, so only what is newer than the last answer is fetched."""
+    rows = run(connection, "feature_manifests", layer=layer, revision=revision).fetchall()
+    manifests, (known,) = [row.sha256 for row in rows], _last
+    if manifests[: len(known.manifests)] != known.manifests:
+        known = _NOTHING
+    if manifests != known.manifests:
+        where = {"layer": layer, "after": known.last_id, "last": rows[-1].last_id}
+        packed = connection.execute(query("feature_index"), where, binary=True)
+        new = np.frombuffer(b"".join(row.packed for row in packed), ROW.newbyteorder(">"))
+        index = np.concatenate([known.index_, new], dtype=ROW)
+        replaced = one(connection, "features_replaced", **where).ids
+        _last[0] = known = _Loaded(
+            manifests, rows[-1].last_id, index[~np.isin(index["id"], replaced)]
+        )
+    return known.index_
 
 
 def index_of(versions: Sequence[FeatureVersion]) -> Index:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from geo_assets.errors import GeoAssetsError
 from tests.support.browser import chromium, maplibre, new_page
+from tests.support.features import square, write_geojson
 from tests.support.pictures import decode
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture
 from tests.support.serving import serving
@@ -15,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 LEFT, RIGHT = (570, 380), (970, 380)
 """Of the page, in the two halves of a layer that is twice as wide as it is high."""
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 # Dagster, building in the thread in which Playwright has an event loop.
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 
@@ -97,3 +98,21 @@ def test_another_grid_is_drawn_by_a_local_library_and_an_altered_one_is_not_run(
     with serving(built.folder) as base, new_page(browser, altered) as page:
         page.goto(base)
         expect(page.locator("#notice")).to_contain_text("MapLibre GL JS did not load")
+
+
+def test_a_click_on_a_feature_shows_its_attributes_and_history(site, browser):
+    site.configure(key="code")
+    for name in ("plain", MARKUP):
+        towns = [
+            (square(20 + 200 * at, 20, 200), {"code": f"0{at}", "name": name}) for at in (0, 1)
+        ]
+        write_geojson(site.scenes / "towns.geojson", towns)
+        site.build()
+    with serving(site.folder) as base, new_page(browser, maplibre()) as page:
+        page.goto(base)
+        assert colours(page, "map@2") == [(0x2F, 0x6F, 0x73)] * 2
+        page.mouse.click(*RIGHT)
+        expect(page.locator("#pixel li dd")).to_have_text(["01", MARKUP])
+        versions = ["Revision 2: changed name", "Revision 1: added"]
+        expect(page.locator("#pixel .version b")).to_have_text(versions)
+        assert page.faults == []

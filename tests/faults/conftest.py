@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.world import World
+from tests.support.world import VectorWorld, World
 
 
 @pytest.fixture(scope="session")
@@ -8,9 +8,14 @@ def clean_builds():
     return {}
 
 
+@pytest.fixture(params=[World, pytest.param(VectorWorld, marks=pytest.mark.long)])
+def kind(request):
+    return request.param
+
+
 @pytest.fixture
-def world(site, server, clean_builds):
-    return World(site, server, clean_builds)
+def world(kind, site, server, clean_builds):
+    return kind(site, server, clean_builds)
 
 
 @pytest.fixture

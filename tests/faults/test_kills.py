@@ -11,7 +11,7 @@ from geo_assets.resources.folder_store import FolderStore
 from tests.support.services import kill_tree
 from tests.support.site import LAYER, Site
 from tests.support.victim import Victim
-from tests.support.world import STATES, World
+from tests.support.world import STATES, VectorWorld
 
 COMMIT = "geo_assets.io_managers.commit"
 APPEND = "geo_assets.lineage.journal.append"
@@ -45,10 +45,33 @@ def test_a_kill_at_each_step_of_the_commit_order(world):
         world.check_clean()
 
 
+def test_a_vector_layer_survives_kills_and_the_loss_of_its_database(site, server, clean_builds):
+    """Every other test here takes a vector layer too, with `-m long`."""
+    world, ingestion = VectorWorld(site, server, clean_builds), "geo_assets.state.ingestion"
+    world.deliver("A")
+    site.build()
+    world.check_clean()
+    steps = [
+        (f"{ingestion}.store_features", "after", 1),
+        (f"{ingestion}.record_features", "after", 1),
+    ]
+    for dies_at, state in zip([*steps, STEPS["with a block committed"]], "BCB", strict=True):
+        world.deliver(state)
+        with Victim(site, "build", dies_at=dies_at) as victim:
+            assert victim.wait() == -signal.SIGKILL, victim.output
+        world.check_promises()
+    with server.database() as site.url:
+        site.configure()
+        site.ask("recover")
+        world.check_promises()
+        site.build()
+        world.check_clean()
+
+
 @pytest.fixture
-def alone(tmp_path, server, clean_builds):
+def alone(kind, tmp_path, server, clean_builds):
     """With an embedded database, which can be killed too."""
-    world = World(Site(tmp_path / "site"), server, clean_builds)
+    world = kind(Site(tmp_path / "site"), server, clean_builds)
     yield world
     Database.of(world.site.project).cluster.stop()
 
@@ -100,16 +123,17 @@ def test_objects_are_flushed_before_any_row_names_them(world, monkeypatch):
     site, durable, flush = world.site, set(), FolderStore.flush
     named = (
         "SELECT concat_ws('/', 'layers', layer, 'tiles', z, x, y) || '-' "
-        "|| encode(work_key, 'hex') || '.png' FROM tile_version WHERE sha256 IS NOT NULL UNION "
-        "SELECT concat_ws('/', 'manifests', layer, encode(sha256, 'hex')) || '.json' FROM dataset"
+        "|| encode(work_key, 'hex') || %s FROM tile_version WHERE sha256 IS NOT NULL UNION "
+        "SELECT concat_ws('/', 'manifests', layer, encode(sha256, 'hex')) || '.json' FROM ("
+        "SELECT layer, sha256 FROM dataset UNION SELECT layer, sha256 FROM feature_manifest) AS m"
     )
 
     def checked_flush(store):
-        assert {name for (name,) in site.sql(named)} <= durable
+        assert {name for (name,) in site.sql(named, f".{world.extension}")} <= durable
         durable.update(store.listing("layers"), store.listing("manifests"))
         flush(store)
 
     monkeypatch.setattr(FolderStore, "flush", checked_flush)
     world.deliver("A")
     tiles = site.build().tiles
-    assert len(site.sql(named)) > tiles
+    assert len(site.sql(named, f".{world.extension}")) > tiles

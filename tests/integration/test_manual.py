@@ -7,9 +7,11 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
+import shapely
 
 from geo_assets import Source, load_project
 from geo_assets.operations.demo.tour import run_demo
+from tests.support.features import convert, write_geojson
 from tests.support.site import Site, described
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -95,6 +97,17 @@ def test_the_publishing_page_works_as_written(demo, tmp_path):
     assert "first.pmtiles has release 1" in exported
     assert urls.split() == [f"https://tiles.example.org/landscape/{t}.png" for t in tiles.split()]
     assert 0 < len(tiles.split()) <= demo.tour.second.built
+
+
+def test_the_vectors_page_works_as_written(site):
+    (site.folder / "geo-assets.toml").write_text(
+        f'database = "{site.url}"\n' + blocks("vectors.md", "toml")[0]
+    )
+    town = shapely.box(13.37, 47.5, 13.45, 47.55), {"code": "50101", "name": "A", "population": 1}
+    convert(write_geojson(site.folder / "a.geojson", [town]), site.folder / "towns.shp")
+    site.ask("build")
+    for line in blocks("vectors.md", "sh")[0].splitlines():
+        assert "50101" in site.ask(*shlex.split(line)[1:])
 
 
 def test_the_operations_page_works_as_written(demo):

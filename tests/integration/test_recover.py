@@ -9,7 +9,7 @@ from geo_assets.lineage import journal
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER, described
 
-HISTORY = (*journal.TABLES, "audit_log", "tile_version")
+HISTORY = (*journal.TABLES, "audit_log", "tile_version", "feature_version")
 STATE = ("layer", "scene", "tile", "source_watermark", "pending", "publication")
 
 

@@ -7,6 +7,7 @@ import shutil
 import geo_assets
 from geo_assets.files import replacing
 from geo_assets.grid import Tile
+from tests.support.features import square, write_geojson
 from tests.support.scenes import placed, texture, write_scene
 from tests.support.site import LAYER
 
@@ -16,7 +17,6 @@ STATES = {
     "B": {"wide": (4, 3800, 20), "west": (2, 3500, 100), "east": (3, 4400, 300)},
     "C": {"wide": (1, 3800, 20), "east": (5, 4900, 600)},
 }
-STYLES = ("bilinear", "nearest")
 
 
 def digest(data):
@@ -24,26 +24,31 @@ def digest(data):
 
 
 class World:
+    extension, styles = "png", ({"resampling": "bilinear"}, {"resampling": "nearest"})
+
     def __init__(self, site, server, clean):
         """`clean` remembers clean builds, by state and style."""
         self.site, self._server, self._clean = site, server, clean
-        self.state, self.style, self._deliveries = None, STYLES[0], {}
+        self.state, self.style, self._deliveries = None, 0, {}
 
     def deliver(self, state):
         """With a publisher's time that is later than any before."""
         moment = 1_000_000_000 + len(self._deliveries)
         self._deliveries[moment] = state
+        self._write(state, moment)
+        self.state = state
+
+    def _write(self, state, moment):
         for name, (seed, left, top) in STATES[state].items():
             with replacing(self.site.scenes / f"{name}.tif") as draft:
                 write_scene(draft, texture(seed, 600, 300), placed(left + 0.3, top))
                 os.utime(draft, (moment, moment))
         for name in STATES.get(self.state, {}).keys() - STATES[state]:
             (self.site.scenes / f"{name}.tif").unlink()
-        self.state = state
 
     def restyle(self):
-        self.style = STYLES[1 - STYLES.index(self.style)]
-        self.site.configure(resampling=self.style)
+        self.style = 1 - self.style
+        self.site.configure(**self.styles[self.style])
 
     def start_again(self):
         self.site.sql("DROP SCHEMA geo_assets CASCADE")
@@ -56,14 +61,16 @@ class World:
         self.clean()
         site, root = self.site, self.site.store.root
         versions = site.sql("SELECT * FROM tile_version ORDER BY revision, built_at")
-        ever = {(f"{row.z}/{row.x}/{row.y}.png", row.sha256) for row in versions}
+        ever = {(f"{row.z}/{row.x}/{row.y}.{self.extension}", row.sha256) for row in versions}
         for name, data in site.published().items():
-            assert not name.endswith(".png") or (name, digest(data)) in ever, f"{name} is not whole"
+            assert not name.endswith(self.extension) or (name, digest(data)) in ever, (
+                f"{name} is not whole"
+            )
 
         for tile, row in site.ledger().items():
-            path = root / f"layers/{LAYER}/tiles/{tile}-{row.work_key.hex()}.png"
+            path = root / f"layers/{LAYER}/tiles/{tile}-{row.work_key.hex()}.{self.extension}"
             assert not row.sha256 or digest(path.read_bytes()) == row.sha256
-        for row in site.sql("SELECT sha256 FROM dataset"):
+        for row in site.sql("SELECT sha256 FROM dataset UNION SELECT sha256 FROM feature_manifest"):
             assert (root / f"manifests/{LAYER}/{row.sha256.hex()}.json").exists(), (
                 "a manifest lacks"
             )
@@ -81,26 +88,49 @@ class World:
         self.check_promises()
         site = self.site
         assert site.published() == self.clean()
-        held = {f"{tile}.png": row.sha256 for tile, row in site.ledger().items() if row.sha256}
+        held = {
+            f"{tile}.{self.extension}": row.sha256
+            for tile, row in site.ledger().items()
+            if row.sha256
+        }
         assert held == _digests(self.clean())
         assert site.status().watermark.timestamp() == max(self._deliveries)
         assert site.verify().intact
         assert geo_assets.audit(site.project).intact
 
     def clean(self):
-        if (key := (self.state, self.style)) not in self._clean:
+        if (key := (self.state, self.style, self.extension)) not in self._clean:
             self._clean[key] = self.site.clean_build(self._server)
         return self._clean[key]
 
     def _check_watermark(self, versions):
         """The newest release has the whole of the delivery that the watermark names."""
         ((release,),) = self.site.sql("SELECT coalesce(max(number), 0) FROM release")
-        tiles = {f"{r.z}/{r.x}/{r.y}.png": r.sha256 for r in versions if r.revision <= release}
+        tiles = {
+            f"{r.z}/{r.x}/{r.y}.{self.extension}": r.sha256
+            for r in versions
+            if r.revision <= release
+        }
         built = {name: sha256 for name, sha256 in tiles.items() if sha256}
         for (mark,) in self.site.sql("SELECT watermark FROM source_watermark"):
             state = self._deliveries[mark.timestamp()]
             whole = [_digests(files) for key, files in self._clean.items() if key[0] == state]
             assert built in whole, "the watermark leads the ledger"
+
+
+class VectorWorld(World):
+    """Each scene of the states is a feature of one file."""
+
+    extension, styles = "mvt", ({"properties": ["seed"]}, {"properties": []})
+
+    def _write(self, state, moment):
+        self.site.configure(key="code", **self.styles[self.style])
+        features = [
+            (square(left, top, 600), {"code": name, "seed": seed})
+            for name, (seed, left, top) in STATES[state].items()
+        ]
+        with replacing(self.site.scenes / "towns.geojson") as draft:
+            os.utime(write_geojson(draft, features), (moment, moment))
 
 
 def _digests(published):

@@ -135,3 +135,8 @@ def test_a_unit_and_a_description_in_latin_1_do_no_harm(tmp_path):
 def test_choosing_bands_keeps_translucency_unless_that_is_all_it_could_mean(tmp_path, bands, alpha):
     write_scene(tmp_path / "a.tif", flat((*RED, 128)), alpha="yes", photometric="rgb")
     assert render(tmp_path, zoom=[10, 10], bands=bands)[tile_at()][50, 50, 3] == alpha
+
+
+def test_a_mask_of_0_and_1_is_not_drawn_black(tmp_path):
+    write_scene(tmp_path / "in/a.tif", np.tri(100, dtype=np.uint8)[..., None])
+    assert chosen(tmp_path / "in", tmp_path)[0].style.table.keys() == {"0", "1"}

@@ -14,9 +14,9 @@ from geo_assets.sources.faults import Unusable
 
 def value_text(value: object) -> str | None:
     """None for a null, and for empty text, which a shapefile cannot tell from one."""
+    if isinstance(value, str):
+        return encode_basestring(value) if value else None
     match value:
-        case str():
-            return encode_basestring(value) if value else None
         case bool():
             return "true" if value else "false"
         case int() if abs(value) < 2**63:
@@ -50,6 +50,10 @@ def column_texts(name: str, values: NDArray[Any], declared: str) -> list[str | N
                 "Save that column as text."
             )
         return [None if math.isnan(one) else str(int(one)) for one in values.tolist()]
+    if values.dtype.kind == "i":
+        return [*map(str, values.tolist())]
+    if values.dtype == np.float64 and ((np.abs(values) < 1e15) & (values == values.round())).all():
+        return [*map(str, values.astype(np.int64).tolist())]
     if values.dtype == np.float32:
         values = values.astype(str).astype(np.float64)  # 0.1, rather than 0.10000000149.
     return [*map(value_text, values.tolist())]

@@ -1,5 +1,5 @@
 -- name: feature_index
--- Those of a revision, packed as rows of one width, which are read a hundred times as fast.
+-- Those in a range of ids that stand at its end, packed as rows of one width for NumPy to read.
 SELECT string_agg(
     int8send(id) || digest || uuid_send(delivery)
         || float8send(west) || float8send(south) || float8send(east) || float8send(north)
@@ -7,11 +7,21 @@ SELECT string_agg(
     ''
 ) AS packed
 FROM feature_version AS version
-WHERE layer = %(layer)s AND revision <= %(revision)s AND digest IS NOT NULL AND NOT EXISTS (
-    SELECT FROM feature_version
-    WHERE (layer, replaces) = (%(layer)s, version.id) AND revision <= %(revision)s
-)
+WHERE layer = %(layer)s AND id > %(after)s AND id <= %(last)s AND digest IS NOT NULL
+    AND NOT EXISTS (
+        SELECT FROM feature_version WHERE (layer, replaces) = (%(layer)s, version.id) AND id <= %(last)s
+    )
 GROUP BY id >> 16;
+
+-- name: features_replaced
+SELECT ARRAY(
+    SELECT replaces FROM feature_version
+    WHERE layer = %(layer)s AND id > %(after)s AND id <= %(last)s AND replaces <= %(after)s
+) AS ids;
+
+-- name: feature_manifests
+SELECT sha256, last_id FROM feature_manifest
+WHERE layer = %(layer)s AND revision <= %(revision)s ORDER BY first_id;
 
 -- name: feature_keys
 SELECT key, id FROM feature_version WHERE layer = %(layer)s AND id = ANY(%(ids)b::bigint[]);
@@ -79,8 +89,8 @@ ORDER BY (east - west) + (north - south) DESC, digest;
 
 -- name: feature_history
 SELECT
-    version.revision, version.digest, replaces, properties, version.valid_at, observed_at, actor,
-    delivery, record.uri, record.sha256,
+    version.revision, version.digest, replaces, properties, version.valid_at, observed_at,
+    revision.actor, delivery, record.uri, record.sha256,
     ST_AsEWKB(geom) IS DISTINCT FROM lag(ST_AsEWKB(geom)) OVER (ORDER BY version.id) AS reshaped,
     (
         SELECT min(number) FROM release WHERE layer = %(layer)s AND number >= version.revision
