@@ -23,6 +23,12 @@ class Measurement:
     all_processes_mb: float
     """The highest sum seen of proportional set sizes, which count a shared page once."""
 
+    def __str__(self) -> str:
+        return (
+            f"{self.wall_seconds:7.1f} s, CPU {self.cpu_seconds:.0f} s, "
+            f"{self.largest_process_mb:,.0f} MB in a process, {self.all_processes_mb:,.0f} in all"
+        )
+
 
 def measure(commands: Sequence[Sequence[str | Path]], folder: Path) -> Measurement:
     """Run the commands one after another."""

@@ -5,16 +5,23 @@ import asyncio
 import hashlib
 import random
 import re
-import shutil
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
-from benchmarks.workplace import GEO_ASSETS, WORK, emptied, geo_assets, prepare, standard_scenes
+from benchmarks.workplace import (
+    GEO_ASSETS,
+    WORK,
+    correct,
+    emptied,
+    geo_assets,
+    linked,
+    prepare,
+    standard_scenes,
+)
 
 _CONNECTIONS = 16
 _SECONDS = 10
@@ -27,11 +34,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=WORK)
     options = parser.parse_args()
     work = prepare(options.work)
-    scenes = sorted((options.scenes or standard_scenes(work)).resolve().glob("*.tif"))
-    folder = emptied(work / "serving")
-    (folder / "scenes").mkdir()
-    for scene in scenes:
-        (folder / "scenes" / scene.name).symlink_to(scene)
+    folder = linked(options.scenes or standard_scenes(work), emptied(work / "serving"))
+    scenes = sorted((folder / "scenes").iterdir())
     (folder / "geo-assets.toml").write_text('[layers.ortho]\nsource = "scenes"\npublish = "out"\n')
     try:
         geo_assets(folder, "build")
@@ -49,17 +53,11 @@ def _serve(folder: Path, corrected: Path) -> None:
             port = int(server.stdout.readline().rpartition(":")[2].strip("/\n"))
             until = time.monotonic() + _SECONDS
             _load("At rest", port, paths, lambda: time.monotonic() < until)
-            _correct(corrected, folder / "scenes" / corrected.name)
+            correct(corrected)
             with subprocess.Popen([*GEO_ASSETS, "build"], cwd=folder) as build:
                 _load("During that build", port, paths, lambda: build.poll() is None)
         finally:
             server.terminate()
-
-
-def _correct(original: Path, link: Path) -> None:
-    link.unlink()
-    with rasterio.open(shutil.copy(original, link), "r+") as scene:
-        scene.write(scene.read() // 2 + 1)
 
 
 def _load(name: str, port: int, paths: list[str], going: Callable[[], bool]) -> None:

@@ -1,9 +1,7 @@
 """A vector layer's first build and a small delivery, beside its peers. See docs/performance.md."""
 
 import argparse
-import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.measure import MEGABYTE, measure
@@ -32,10 +30,10 @@ def main() -> None:
     def run(name: str, output: str, *command: str | Path) -> float:
         found = measure([command], folder)
         tiles = [path.stat().st_size for path in (folder / output).glob("*/*/*.*")]
-        sizes = {"tiles": len(tiles), "mb": sum(tiles) / MEGABYTE, "largest_kb": max(tiles) / 1000}
-        print(
-            f"{name:12}", json.dumps({k: round(v, 1) for k, v in (asdict(found) | sizes).items()})
+        sizes = (
+            f"{len(tiles):,} tiles, {sum(tiles) / MEGABYTE:.0f} MB, the largest {max(tiles):,} B"
         )
+        print(f"{name:12}{found}, {sizes}", flush=True)
         return found.wall_seconds
 
     settings = [

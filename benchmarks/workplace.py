@@ -6,14 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import rasterio
+
 from geo_assets.resources.embedded.install import install
 from geo_assets.resources.embedded.programs import programs_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "benchmarks/.work"
 GEO_ASSETS = [sys.executable, "-m", "geo_assets"]
+SHARED = ROOT.parent / "shared"
 
-_SCENE_MAKER = ROOT.parent / "shared/bench/make_scenes.py"
+_SCENE_MAKER = SHARED / "bench/make_scenes.py"
 
 
 def prepare(work: Path) -> Path:
@@ -25,14 +28,32 @@ def prepare(work: Path) -> Path:
     return work.resolve()
 
 
-def standard_scenes(work: Path) -> Path:
-    scenes = work / "scenes"
+def standard_scenes(work: Path, side: int = 5, size: int = 4096) -> Path:
+    scenes = work / f"scenes-{side}-{size}"
     if not scenes.exists():
         if not _SCENE_MAKER.exists():
             sys.exit(f"{_SCENE_MAKER} is missing.\nGive scenes of your own with --scenes.")
-        subprocess.run([sys.executable, _SCENE_MAKER, work / "scenes.part"], check=True)
-        (work / "scenes.part").rename(scenes)
+        draft, options = emptied(work / "scenes.part"), [f"--grid={side}", f"--size={size}"]
+        subprocess.run([sys.executable, _SCENE_MAKER, draft, *options], check=True)
+        draft.rename(scenes)
     return scenes
+
+
+def linked(scenes: Path, project: Path) -> Path:
+    """Gives the project a folder `scenes` of links, which `correct` may replace."""
+    (project / "scenes").mkdir()
+    for scene in scenes.resolve().glob("*.tif"):
+        (project / "scenes" / scene.name).symlink_to(scene)
+    return project
+
+
+def correct(path: Path) -> None:
+    """Deliver the scene again, mirrored."""
+    with rasterio.open(path) as scene:
+        profile, pixels = scene.profile, scene.read()
+    path.unlink()
+    with rasterio.open(path, "w", predictor=2, **profile) as scene:
+        scene.write(pixels[..., ::-1])
 
 
 def peer(work: Path, program: str, package: str = "libgdal-core 3.13.*") -> Path:

@@ -53,7 +53,7 @@ class Recipe(BaseModel):
         """The settings in use. Unset ones stay out, so a new option changes no old digest."""
         chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
         if self.is_vector:
-            del chosen["resampling"]
+            del chosen["resampling"], chosen["tile_size"]
         return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
 
     @classmethod

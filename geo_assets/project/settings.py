@@ -25,7 +25,10 @@ STATE_FOLDER = ".geo-assets"
 ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 _SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
-VECTOR_FILE = re.compile(r"\.(shp|zip|gpkg|fgb|geojson|json)$", re.IGNORECASE)
+VECTOR_FILE = re.compile(
+    r"\.(shp|zip|gpkg|fgb|geojson|json|km[lz]|gml|gpx|mif|dxf)$", re.IGNORECASE
+)
+"""Kinds that cannot be read are among them, so that they are refused rather than overlooked."""
 _VECTOR_KEYS = ("key", "encoding", "source_layer")
 _RASTER_KEYS = (
     *("style", "quality", "lossless", "background", "tile_size", "resampling"),

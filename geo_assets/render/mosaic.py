@@ -12,7 +12,7 @@ import numpy as np
 
 from geo_assets.keys import Resampling
 from geo_assets.render.patch import TINY, Patch, is_whole
-from geo_assets.render.pixels import Bytes, Floats, Mask, Pixels, as_type_of
+from geo_assets.render.pixels import Bytes, Floats, Mask, Pixels, as_type_of, spread
 from geo_assets.render.warp import Shift
 
 # Two scenes' warps may disagree by a fraction of a pixel, leaving a hairline gap or overlap at
@@ -37,8 +37,11 @@ class Mosaic:
         if not (visible := alpha > 0).any():
             return None
         gave = {scene: visible if m is None else m & visible for scene, m in self.gave.items()}
+        values = self.pixels.values
         return Mosaic(
-            Pixels.of(self.pixels.values * visible[..., None], alpha),
+            Pixels.of(
+                values if visible.all() else values * spread(visible.view(np.uint8), values), alpha
+            ),
             {scene: mask for scene, mask in gave.items() if mask.any()},
         )
 
@@ -129,17 +132,18 @@ class _Blend:
         self.remaining: Floats = np.ones(shape, np.float32)
         self.total: Floats = np.zeros(shape, np.float32)
         self.gave: dict[int, Mask] = {}
-        self._sum: Floats = np.zeros((*shape, 1), np.float32)
+        self._sum: Floats = np.zeros((1, 1, 1), np.float32)
 
     def add(self, scene: int, colour: Floats, alpha: Floats, weight: Floats) -> None:
         share = alpha * np.minimum(weight, self.remaining)
         given = share > _NEGLIGIBLE
         if given.any():
             share *= given
-            self._sum = self._sum + colour * share[..., None]
+            self._sum = self._sum + colour * spread(share, colour)
             self.remaining -= share
             self.total += share
             self.gave[scene] = given | self.gave.get(scene, False)
 
     def values(self) -> Floats:
-        return np.asarray(self._sum / np.maximum(self.total, _NEGLIGIBLE)[..., None], np.float32)
+        total = spread(np.maximum(self.total, _NEGLIGIBLE), self._sum)
+        return np.asarray(self._sum / total, np.float32)

@@ -11,7 +11,7 @@ from geo_assets.colours import parse_colour
 from geo_assets.errors import BuildError
 from geo_assets.project.references import Reference, References, colour_entries
 from geo_assets.render.functions import apply_function
-from geo_assets.render.pixels import Bytes, Floats, Image, Pixels, as_bytes
+from geo_assets.render.pixels import Bytes, Floats, Image, Pixels, as_bytes, spread
 from geo_assets.render.ramps import ColourRamp, named_stops
 from geo_assets.render.relief import shade
 from geo_assets.styles import (
@@ -63,7 +63,7 @@ class Painter:
             return Pixels(as_bytes(1 + 254 * light), pixels.alpha)
         colours = self._ramp(pixels.values[..., 2])
         level = math.sin(math.radians(style.altitude))  # Such ground keeps the ramp's colour.
-        colours[..., :3] = as_bytes(colours[..., :3] * (1 + light - level))
+        colours[..., :3] = as_bytes(colours[..., :3] * spread(1 + light - level, colours[..., :3]))
         return _with_alpha(colours, pixels.alpha)
 
     def _computed(self, pixels: Pixels, style: Python) -> Pixels:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from geo_assets.keys import Resampling
-from geo_assets.render.pixels import Floats, Image, Mask, Pixels
+from geo_assets.render.pixels import Floats, Image, Mask, Pixels, spread
 from geo_assets.render.placement import Placement
 from geo_assets.render.planes import Planes, Source, averaged, planes_of, thinned
 from geo_assets.render.warp import Shift, Warp
@@ -44,7 +44,7 @@ class Patch:
         kernel: Resampling = "bilinear" if self._resampling == "cubic" else self._resampling
         total, opacity = self.convolved(kernel, shift)
         weight = opacity if alpha is valid else self._warp(valid, kernel, shift)[..., 0]
-        values = np.asarray(total / np.maximum(opacity, TINY)[..., None], np.float32)
+        values = np.asarray(total / spread(np.maximum(opacity, TINY), total), np.float32)
         if self._resampling == "cubic":
             total, reached = self.convolved("cubic", shift)
             np.divide(total, reached[..., None], out=values, where=is_whole(reached)[..., None])

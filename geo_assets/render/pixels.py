@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,11 @@ class Pixels:
         image[..., :3] = self.values
         image[..., 3] = 255 if self.alpha is None else self.alpha
         return image
+
+
+def spread(plane: Image, like: Image) -> Image:
+    """A (row, column) for each channel. NumPy broadcasts over so short an axis ten times slower."""
+    return np.atleast_3d(cv2.merge([plane] * like.shape[2]))
 
 
 def as_bytes(values: Image) -> Bytes:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geo_assets.render.pixels import Floats, Image, Pixels
+from geo_assets.render.pixels import Floats, Image, Pixels, spread
 from geo_assets.render.window import Window
 
 _PIECE_SIDE = 1024
@@ -43,7 +43,10 @@ def planes_of(pixels: Pixels, inside: Window, window: Window) -> Planes:
         return Planes(weighted, valid, valid, like)
     alpha = np.zeros_like(valid)
     alpha[place] = pixels.alpha[..., None] / np.float32(255)
-    weighted[place], valid[place] = pixels.values * alpha[place], alpha[place] > 0
+    weighted[place], valid[place] = (
+        pixels.values * spread(alpha[place], pixels.values),
+        alpha[place] > 0,
+    )
     return Planes(weighted, valid if np.array_equal(alpha, valid) else alpha, valid, like)
 
 

@@ -5,6 +5,7 @@ libdeflate takes half as long as its quickest setting of a like size.
 """
 
 import struct
+from functools import lru_cache
 
 import cv2
 import imagecodecs
@@ -22,6 +23,18 @@ def encode_png(pixels: Pixels) -> bytes:
     image = pixels.values
     if pixels.alpha is not None:
         image = np.asarray(cv2.merge([image, pixels.alpha]))
+    first = image[0, 0].tobytes()
+    if first == image[-1, -1].tobytes() and image.tobytes() == first * image[..., 0].size:
+        return _of_one_colour(first, image.shape)  # As over the sea, by the million.
+    return _encode(image)
+
+
+@lru_cache(64)
+def _of_one_colour(colour: bytes, shape: tuple[int, ...]) -> bytes:
+    return _encode(np.full(shape, list(colour), np.uint8))
+
+
+def _encode(image: Bytes) -> bytes:
     height, width, channels = image.shape
     header = struct.pack(">IIBB3x", width, height, 8, _COLOUR_TYPE_BY_CHANNELS[channels])
     data = bytes(imagecodecs.deflate_encode(_filtered(image), level=1))

@@ -37,7 +37,7 @@ def choose_layout(layer: Layer, scenes: Sequence[Ground]) -> Layout:
     if not scenes and layer.recipe.is_vector:
         raise SourceError(
             f"{shown(layer.source)} holds no feature that has a shape on {grid.name}. Nothing was "
-            f"withdrawn.\nDeliver it again, or correct source under [layers.{layer.name}]."
+            f"changed.\nDeliver it again, or correct source under [layers.{layer.name}]."
         )
     if not scenes:
         raise ProjectError(

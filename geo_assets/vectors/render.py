@@ -54,7 +54,7 @@ class VectorJob:
         if _LEAST_BYTES * count + 2 * features["tags"].sum() > MAX_BYTES:
             count = _fitting(weights, MAX_BYTES)
         while count:
-            data = self._encode(connection, tile, features[:count], tolerance * unit)
+            data = self._encode(connection, tile, features[:count], tolerance)
             if len(data) < MAX_BYTES:
                 return data, count
             intricate = features["corners"][:count].mean() > 50
@@ -65,16 +65,16 @@ class VectorJob:
                 count = min(_fitting(weights, room), count - 1)
         return b"", 0
 
-    def _encode(
-        self, connection: Connection, tile: Tile, features: Index, tolerance: float
-    ) -> bytes:
+    def _encode(self, connection: Connection, tile: Tile, features: Index, tolerance: int) -> bytes:
+        unit = self.grid.span(tile.z) / VECTOR_UNITS
         mixed = features["kind"] == GeometryType.GEOMETRYCOLLECTION
         parts = [part for many in mixed.tolist() for part in ((3, 2, 1) if many else (0,))]
         parameters = {
             "layer": self.layer,
             "ids": _array(np.repeat(features["id"], 1 + 2 * mixed).tolist()),
             "parts": _array(parts),
-            "tolerance": tolerance,
+            "unit": unit,
+            "tolerance": tolerance * unit,
             "units": VECTOR_UNITS,
             "buffer": VECTOR_BUFFER,
             **dict(zip(SIDES, self.grid.bounds(tile), strict=True)),

@@ -33,6 +33,7 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
         "foreign": 0,
         "audit_head": command_json(tmp_path, "audit")["head"],
         "measured": {},
+        "features": None,
     }
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 

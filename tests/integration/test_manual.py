@@ -99,7 +99,8 @@ def test_the_publishing_page_works_as_written(demo, tmp_path):
     assert 0 < len(tiles.split()) <= demo.tour.second.built
 
 
-def test_the_vectors_page_works_as_written(site):
+def test_the_vectors_page_works_as_written(site, monkeypatch):
+    monkeypatch.delenv("GEO_ASSETS_DATABASE_URL", raising=False)  # The demo's.
     (site.folder / "geo-assets.toml").write_text(
         f'database = "{site.url}"\n' + blocks("vectors.md", "toml")[0]
     )

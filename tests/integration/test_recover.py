@@ -152,7 +152,7 @@ def test_a_store_put_back_to_an_earlier_state_is_completed(built, server):
 def test_a_lost_tile_that_renders_differently_is_not_passed_off_as_the_old_one(built, monkeypatch):
     built.object_of(tile_at(zoom=4)).unlink()
     shutil.rmtree(built.target)
-    monkeypatch.setattr("geo_assets.io_managers.sink.encode", lambda *_: b"other")
+    monkeypatch.setattr("geo_assets.tiling.pictures.encode", lambda *_: b"other")
     assert not built.verify(repair=True).intact
     with pytest.raises(BuildError, match="Change version"):
         built.build()

@@ -172,6 +172,17 @@ def test_a_tile_keeps_under_500_kb_by_leaving_out_the_smallest_and_says_so(site)
     assert sides[[*named]].max() < sides[[*kept]].min() + 0.001
 
 
+def test_a_small_shape_is_drawn_or_counted_as_left_out(site):
+    widths = np.repeat([0.3, 0.6, 1.1, 1.4, 1.9, 2.5], 10) * 360 / 4096
+    discs = [shapely.Point(at * 1.37, 0.1).buffer(width / 2) for at, width in enumerate(widths)]
+    shapes = [*discs, *(disc.boundary for disc in discs), shapely.box(0, 5, 20, 5.0001)]
+    write_geojson(site.scenes / "a.geojson", [(one, {"code": n}) for n, one in enumerate(shapes)])
+    site.configure(key="code", zoom=[0, 1])
+    assert site.build().features.left_out[0].features == 20
+    drawn = {str(values["code"]) for _, values in decoded(site)[0, 0, 0]}
+    assert drawn == {one.key for one in site.explain("0/0/0").features if not one.left_out}
+
+
 def test_an_intricate_shape_is_simplified_by_zoom_and_further_if_it_would_not_fit(site):
     chance, steps = np.random.default_rng(1), np.arange(300_000)
     wiggles = np.column_stack([10 + steps / 1500, 100 + chance.uniform(-0.3, 0.3, len(steps))])

@@ -223,3 +223,32 @@ def test_settings_of_the_other_kind_are_refused(tmp_path):
     for name, settings in {"a.shp": {"style": "terrain"}, "in": {"key": "a", "nodata": 0}}.items():
         with pytest.raises(ValueError, match="set as for rasters"):
             layer_of(tmp_path / name, **settings)
+
+
+def test_geojson_ids_and_values_are_taken_as_written(tmp_path):
+    def with_ids(*ids):
+        point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}}
+        own = ({"id": id_, "properties": {"a": id_ if id_ == 9 else "n/a"}} for id_ in ids)
+        collection = {"type": "FeatureCollection", "features": [point | one for one in own]}
+        (tmp_path / "a.geojson").write_text(json.dumps(collection), encoding="utf-8-sig")
+        return tmp_path
+
+    features = read(with_ids(9, 3), key="id")[0]
+    assert [one.properties for one in features.values()] == ['{"a":9,"id":9}', '{"a":"n/a","id":3}']
+    assert values(tmp_path, "id") == {None}
+    assert values(tmp_path, "id", properties=["id"]) == {9, 3}
+    assert "'7' (2 times)" in refusal(with_ids(7, 7), key="id")
+    assert "whose id is null" in refusal(with_ids(7, None), key="id")
+
+
+def test_a_date_is_the_same_in_any_format(tmp_path):
+    dates, wkb = np.array(["2020-01-02", "NaT"], "M8[D]"), shapely.to_wkb([shapely.Point(1, 2)] * 2)
+    for suffix in ("shp", "gpkg", "fgb", "geojson"):
+        path = tmp_path / f"a.{suffix}"
+        pyogrio.raw.write(path, wkb, [dates], ["day"], crs="EPSG:4326", geometry_type="Point")
+        assert values(path, "day") == {"2020-01-02", None}
+
+
+def test_a_format_that_cannot_be_read_is_not_overlooked(towns, tmp_path):
+    (tmp_path / "more.kml").write_text("<kml/>")
+    assert "more.kml is or holds .kml, which is not supported" in refusal(tmp_path)

@@ -29,8 +29,9 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
     if new.scenes is None or settings.zoom is None:
         yield f"{new.project.path.name} already has this source, as layer {new.name}."
         return
+    scenes = count(new.scenes, "file" if settings.format == "mvt" else "scene")
     yield (
-        f"Added layer {new.name} to {new.project.path.name}: {count(new.scenes, 'scene')}, "
+        f"Added layer {new.name} to {new.project.path.name}: {scenes}, "
         f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
     )
     for key, value, reason in new.chosen:
@@ -54,7 +55,7 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     elif not result.tiles:
         cut = ", or outside its cutline" if layer.settings.cutline else ""
         yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
-    if result.measured:
+    if result.measured and not result.features:
         yield "  These were measured, and a new scene may change them and so every tile."
         yield f"  To keep them, write under [layers.{layer.name}]:"
         yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())

@@ -23,6 +23,7 @@ _FINDINGS_SHOWN = 10
 
 def describe_explanation(answer: "Explanation") -> Iterator[str]:
     pixel = f", pixel {answer.pixel[0]},{answer.pixel[1]}" if answer.pixel else ""
+    pixel = pixel if answer.features is None else ""
     empty = "" if answer.sha256 else " (an empty tile)"
     yield f"{answer.layer} {answer.tile}{pixel}, in release {answer.release}{empty}"
     yield f"  built     {timestamp(answer.built_at)} by {answer.actor}, Dagster run {answer.run_id}"
@@ -51,10 +52,10 @@ def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
     for name, layer in answer.layers.items():
         yield (
             f"Layer {name}: an input of {count(layer.tiles, 'served tile')}, "
-            f"and gave pixels to {layer.used_tiles:,}."
+            f"and shows in {layer.used_tiles:,}."
         )
         if layer.other_tiles:
-            yield f"  In other revisions it gave pixels to {layer.other_tiles:,} more."
+            yield f"  In other revisions it shows in {layer.other_tiles:,} more."
         yield f"  releases  {_runs(layer.releases) or 'none'}"
         yield f"  extent    {_box(layer.extent)}"
     if answer.datasets:

@@ -12,8 +12,9 @@ from geo_assets.keys import sha256
 from geo_assets.project import Layer
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.scene import SceneFiles, Table
+from geo_assets.sources.vectors.columns import column_texts, key_of
 from geo_assets.sources.vectors.opening import Rows, blaming, read_rows
-from geo_assets.sources.vectors.properties import column_texts, key_of, objects
+from geo_assets.sources.vectors.properties import objects
 from geo_assets.sources.vectors.shapes import Placed, place_shapes
 from geo_assets.sources.vectors.tally import Tally
 
@@ -78,7 +79,8 @@ class FeatureReader:
 
     def _columns(self, rows: Rows) -> list[str]:
         settings = self._layer.settings
-        chosen = rows.columns if settings.properties is None else settings.properties
+        usual = rows.columns.keys() - {rows.numbering}
+        chosen = usual if settings.properties is None else settings.properties
         names = sorted({*chosen, *filter(None, [settings.key])})
         if len(rows.shapes) and (missing := [name for name in names if name not in rows.columns]):
             raise Unusable(

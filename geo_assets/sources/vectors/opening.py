@@ -25,8 +25,10 @@ from geo_assets.sources.opening import check_unchanged, restating
 from geo_assets.sources.origins.names import is_vector, sidecar_names
 from geo_assets.sources.scene import SceneFiles
 from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
+from geo_assets.sources.vectors.geojson import declared_type, take_columns
 
-_AS_WRITTEN = {"GeoJSON": {"DATE_AS_STRING": "YES", "ARRAY_AS_STRING": "YES"}}
+_JSON = (".geojson", ".json")
+_SUPPORTED = (".shp", ".gpkg", ".fgb", *_JSON)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Rows:
     columns: dict[str, NDArray[Any]]
     dtypes: dict[str, str]
     """As the file declares them. A column of numbers that has nulls is read as floats."""
+    numbering: str | None
+    """The column that is the file's own ids. They often change with each export."""
 
 
 @contextmanager
@@ -102,7 +106,7 @@ def _unzip(path: Path) -> dict[str, Path]:
         if any(member.flag_bits & 1 for member in members.values()):
             raise Unusable("has a password.\nZip it without one.")
         for number, (name, member) in enumerate(members.items()):
-            if is_vector(name) and "/." not in f"/{name}" and not name.endswith((".zip", ".json")):
+            if is_vector(name) and "/." not in f"/{name}" and _has_features(archive, member):
                 for part in filter(members.__contains__, [name, *sidecar_names(name)]):
                     copy = path.with_name(_plain(str(number), part))
                     try:
@@ -116,21 +120,35 @@ def _unzip(path: Path) -> dict[str, Path]:
     return found
 
 
+def _has_features(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    """JSON in an archive is often only a description of the rest."""
+    if not member.filename.lower().endswith(".json"):
+        return True
+    with archive.open(member) as packed:
+        return b'"Feature' in packed.read(1 << 16)
+
+
 def _plain(stem: str, name: str) -> str:
     """A name in which GDAL finds nothing to interpret."""
     return f"{stem}.{name.rpartition('.')[2].lower()}"
 
 
-def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str]:
+def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
     """The file and the layer in it. Only a GeoPackage's layers go by names of their own."""
-    found = {}
+    found: dict[str, tuple[Path, str | None]] = {}
     for stem, path in paths.items():
+        if path.suffix not in _SUPPORTED:
+            raise Unusable(
+                f"is or holds {path.suffix}, which is not supported.\n"
+                "Convert it to GeoPackage with `ogr2ogr`, or exclude it."
+            )
         for suffix in (".shx", ".dbf") if path.suffix == ".shp" else ():
             if not path.with_suffix(suffix).exists():
                 raise Unusable(f"lacks {stem}{suffix}.\nDeliver the shapefile with all its parts.")
-        for name, shapes in pyogrio.list_layers(path):
-            if shapes or path.suffix != ".gpkg":
-                found[name if path.suffix == ".gpkg" else stem] = path, name
+        if path.suffix == ".gpkg":
+            found |= {name: (path, name) for name, shapes in pyogrio.list_layers(path) if shapes}
+        else:
+            found[stem] = path, None
     wanted = layer.settings.source_layer
     if wanted in found or (len(found) == 1 and not wanted):
         return found[wanted or next(iter(found))]
@@ -142,8 +160,9 @@ def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str]:
     )
 
 
-def _read(path: Path, name: str, layer: Layer) -> Rows:
+def _read(path: Path, name: str | None, layer: Layer) -> Rows:
     settings, encoding = layer.settings, None
+    written = take_columns(path) if path.suffix in _JSON else None
     about = pyogrio.read_info(path, layer=name, force_feature_count=False)
     if (driver := about["driver"]) not in VECTOR_MEDIA_TYPES:
         raise Unusable(
@@ -158,7 +177,6 @@ def _read(path: Path, name: str, layer: Layer) -> Rows:
         force_2d=True,
         return_fids=True,
         datetime_as_string=True,
-        **_AS_WRITTEN.get(driver, {}),
     )
     if shapes is None or len(shapes) < about["features"]:
         raise Unusable("has no shapes, or is cut short.\nDeliver it again, or exclude it.")
@@ -166,9 +184,14 @@ def _read(path: Path, name: str, layer: Layer) -> Rows:
         _check_lengths(path)
     columns = dict(zip(facts["fields"], values, strict=True))
     dtypes = dict(zip(facts["fields"], facts["dtypes"], strict=True))
-    numbering = about["fid_column"] or ("id" if driver == "GeoJSON" else None)
-    if numbering and numbering not in columns and numbering == settings.key:
-        columns[numbering], dtypes[numbering] = fids, "int64"
+    numbering = about["fid_column"]
+    if written:
+        (columns, fids), numbering = written, "id"
+        dtypes = {name: declared_type(column) for name, column in columns.items()}
+        if len(fids) != len(shapes):
+            raise Unusable("has a feature that cannot be read.\nDeliver it again, or exclude it.")
+    if numbering := None if numbering in columns else numbering:
+        columns[numbering], dtypes[numbering] = fids, declared_type(fids) if written else "int64"
     crs = facts["crs"]
     if not crs or "Undefined" in crs[:40]:  # As a GeoPackage calls none.
         crs = settings.crs
@@ -178,7 +201,7 @@ def _read(path: Path, name: str, layer: Layer) -> Rows:
             f'Deliver it with one (for a shapefile, its .prj), or set crs = "EPSG:…" under '
             f"[layers.{layer.name}]."
         )
-    return Rows(VECTOR_MEDIA_TYPES[driver], crs, shapes, columns, dtypes)
+    return Rows(VECTOR_MEDIA_TYPES[driver], crs, shapes, columns, dtypes, numbering)
 
 
 def _check_lengths(path: Path) -> None:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
 from geo_assets.sources.scene import SceneFiles
+from geo_assets.sources.vectors.columns import column_texts, key_of
 from geo_assets.sources.vectors.opening import blaming, read_rows
-from geo_assets.sources.vectors.properties import column_texts, key_of
 
 _ROW_NUMBER = re.compile(r"(ogc_)?[fgo]id\W?\d*|objectid\W?\d*|index|row\w*", re.IGNORECASE)
 _CODE = re.compile(
@@ -28,7 +28,9 @@ def propose_key(layer: Layer, listing: list[SceneFiles]) -> list[Choice]:
                 if (_CODE.search(name) or _NAME.search(name)) and not _ROW_NUMBER.fullmatch(name):
                     values[name].update(map(key_of, column_texts(name, column, rows.dtypes[name])))
                     is_text[name] = rows.dtypes[name] == "object"
-        count += len(rows.shapes)
+        count, numbering = count + len(rows.shapes), rows.numbering or ""
+        if numbering in values and values[numbering] <= {*map(str, range(count + 1))}:
+            del values[numbering]
 
     def merit(name: str) -> tuple[int, ...]:
         lengths = {len(key or "") for key in values[name]}

@@ -11,8 +11,8 @@ from shapely.geometry.base import BaseGeometry
 
 from geo_assets.sources.globe import WORLD, polygons_of
 from geo_assets.sources.scene import Table
+from geo_assets.sources.vectors.columns import type_name
 from geo_assets.sources.vectors.opening import Rows
-from geo_assets.sources.vectors.properties import type_name
 from geo_assets.sources.vectors.shapes import Placed
 
 _STEPS_PER_EDGE = 64

@@ -49,21 +49,34 @@ SELECT layer, key FROM feature_version AS version WHERE NOT EXISTS (
 
 -- name: vector_tile
 -- In the order given. A collection is asked for once for each dimension, and any other with 0.
+-- A shape that the tile's units are too coarse for becomes the least that they can show.
 SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM (
-    SELECT properties, ST_AsMVTGeom(
-        CASE WHEN %(tolerance)s::float8 = 0 THEN part
-            WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, %(tolerance)s::float8)
-            ELSE ST_Simplify(part, %(tolerance)s::float8, ST_Dimension(part) < 2 OR corners < 12)
-        END,
-        ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)),
-        %(units)s::integer, %(buffer)s::integer
+    SELECT properties, coalesce(
+        ST_AsMVTGeom(
+            CASE WHEN tolerance = 0 OR size < 16 * tolerance THEN part
+                WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, tolerance)
+                ELSE ST_Simplify(part, tolerance)
+            END,
+            bounds, %(units)s::integer, %(buffer)s::integer
+        ),
+        ST_AsMVTGeom(
+            CASE ST_Dimension(part)
+                WHEN 2 THEN ST_Expand(ST_PointOnSurface(part), 0.6 * unit)
+                WHEN 1 THEN ST_BoundingDiagonal(ST_Expand(ST_PointOnSurface(part), 0.6 * unit), true)
+            END,
+            bounds, %(units)s::integer, %(buffer)s::integer
+        )
     ) AS geom
-    FROM unnest(%(ids)s::bigint[], %(parts)s::integer[]) WITH ORDINALITY AS wanted (id, type, place),
-        LATERAL (
-            SELECT properties, kind, corners,
-                CASE WHEN type = 0 THEN geom ELSE ST_CollectionExtract(geom, type) END AS part
-            FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
-        ) AS found
+    FROM (
+        SELECT %(tolerance)s::float8 AS tolerance, %(unit)s::float8 AS unit,
+            ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)) AS bounds
+    ) AS tile,
+    unnest(%(ids)s::bigint[], %(parts)s::integer[]) WITH ORDINALITY AS wanted (id, type, place),
+    LATERAL (
+        SELECT properties, kind, (east - west) + (north - south) AS size,
+            CASE WHEN type = 0 THEN geom ELSE ST_CollectionExtract(geom, type) END AS part
+        FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
+    ) AS found
     ORDER BY place
 ) AS drawn;
 
