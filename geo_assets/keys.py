@@ -11,7 +11,7 @@ from geo_assets.grid import Grid, Matrices, Tile
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.styles import Rgb, Style, style_settings
 
-RENDERER_VERSION = 2
+RENDERER_VERSION = 3
 """Raise this with any change to the code that alters a tile's bytes."""
 
 Resampling = Literal["nearest", "bilinear", "cubic"]

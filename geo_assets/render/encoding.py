@@ -8,8 +8,8 @@ from geo_assets.keys import Recipe
 from geo_assets.render.pixels import Pixels, as_bytes, spread
 from geo_assets.render.png import encode_png
 
-_WEBP_METHOD = 2
-"""Of 0 to 6. Higher ones take twice as long, and save a few per cent."""
+_WEBP_METHOD, _LOSSLESS_METHOD = 1, 2
+"""Of 0 to 6. The usual one, 4, takes three times as long, and saves a few per cent."""
 _LOSSLESS_EFFORT = 25
 
 
@@ -23,7 +23,7 @@ def encode(picture: Pixels, recipe: Recipe) -> bytes:
                 np.ascontiguousarray(rgba[..., :3]) if picture.alpha is None else rgba,
                 level=recipe.quality or _LOSSLESS_EFFORT,
                 lossless=recipe.quality is None,
-                method=_WEBP_METHOD,
+                method=_WEBP_METHOD if recipe.quality else _LOSSLESS_METHOD,
             )
             return bytes(file)
         case "mvt":

@@ -35,12 +35,18 @@ class Revision:
         return RasterPlanner(of_kind(Raster, self.scenes), self.recipe, self.layout)
 
 
+_last: dict[str, Revision] = {}
+"""By its edition. Each step of a build asks for it, and 10,000 scenes take half a second."""
+
+
 def find_head(connection: Connection, layer: str) -> Revision | None:
     """The layer's newest revision, if it has any."""
     with snapshot(connection):
         head = run(connection, "head_revision", layer=layer).fetchone()
         if head is None:
             return None
+        if known := _last.get(head.edition):
+            return known
         rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
         references = references_of(connection, layer, head.number)
     unordered = (
@@ -48,7 +54,7 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         for name, row in rows.items()
     )
     scenes = in_mosaic_order(unordered, head.mosaic_order)
-    return Revision(
+    revision = Revision(
         layer,
         head.number,
         Recipe.from_settings(head.settings),
@@ -60,6 +66,9 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         ],
         [Input("source", row.id, "reference") for row in references.values()],
     )
+    _last.clear()
+    _last[head.edition] = revision
+    return revision
 
 
 def load_head(connection: Connection, layer: str) -> Revision:

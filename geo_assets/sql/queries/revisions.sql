@@ -1,5 +1,7 @@
 -- name: head_revision
-SELECT number, settings, min_zoom, top_zoom, block_zoom, mosaic_order
+-- Whatever changes a layer's scenes also writes its row, and so gives that a new xmin.
+SELECT number, settings, min_zoom, top_zoom, block_zoom, mosaic_order,
+    concat_ws(' ', layer.name, observed_at, layer.xmin) AS edition
 FROM layer
 JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.revision)
 JOIN recipe ON recipe.version = revision.recipe_version
