@@ -9,7 +9,7 @@ from geo_assets.render.pixels import Pixels, as_bytes, spread
 from geo_assets.render.png import encode_png
 
 _WEBP_METHOD, _LOSSLESS_METHOD = 1, 2
-"""Of 0 to 6. The usual one, 4, takes three times as long, and saves a few per cent."""
+"""Of 0 to 6. The usual one, 4, takes three times as long, and saves up to a tenth."""
 _LOSSLESS_EFFORT = 25
 
 
