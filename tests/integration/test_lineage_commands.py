@@ -84,7 +84,7 @@ def test_what_we_held_then_about_january_is_one_query(site):
 def test_the_graph_is_a_tree_in_which_names_are_text(derived):
     text = re.sub(r"  [0-9a-f]{16}", "", derived.ask("lineage", "graph", LAYER))
     assert text.splitlines() == [
-        "map, release 1  geo-assets.tiles 2",
+        "map, release 1  geo-assets.tiles 3",
         "├── a.tif",
         '│   └── Zürich <b>&"] --> x\\x1b[31m  stretch 1',
         "│       ├── raw",
