@@ -10,6 +10,9 @@ METATILE_LEVELS = 3
 
 MAX_ZOOM = 24
 
+WEB_MERCATOR = "WebMercatorQuad"
+_HALF_EQUATOR = math.pi * 6378137
+
 VECTOR_UNITS = 4096
 """Across a vector tile."""
 VECTOR_BUFFER = 64
@@ -87,6 +90,12 @@ class Grid:
     @property
     def srid(self) -> int | None:
         return int(self.crs.removeprefix("EPSG:")) if self.crs.startswith("EPSG:") else None
+
+    @property
+    def is_web_mercator(self) -> bool:
+        """By its tiles, since a grid from a file may have any name."""
+        found = -self.left, self.top, self.matrices.span / 2
+        return self.srid == 3857 and all(math.isclose(one, _HALF_EQUATOR) for one in found)
 
     def span(self, zoom: int) -> float:
         """The side of a tile, in the units of the grid's CRS."""

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from geo_assets.grid import Grid, Matrices, Tile
+from geo_assets.grid import WEB_MERCATOR, Grid, Matrices, Tile
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.styles import Rgb, Style, style_settings
 
-RENDERER_VERSION = 3
+RENDERER_VERSION = 4
 """Raise this with any change to the code that alters a tile's bytes."""
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
@@ -35,7 +35,7 @@ class Recipe(BaseModel):
     nodata: float | Literal["none"] | None = None
     bands: tuple[int, ...] | None = None
     variable: str | None = None
-    grid: str = "WebMercatorQuad"
+    grid: str = WEB_MERCATOR
     matrices: Matrices | None = None
     """Of a grid from a file, so that a release can be read without it."""
     tile_size: int = 256

@@ -1,7 +1,7 @@
 """PNG encoding, which is most of a build's time.
 
-libpng is tied to zlib, and filters a byte at a time. Filtering whole arrays and compressing with
-libdeflate takes half as long as its quickest setting of a like size.
+libpng is tied to zlib, and filters a byte at a time. Filtering and coding whole arrays takes a
+third as long as its quickest setting of a like size.
 """
 
 import struct
@@ -11,6 +11,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
+from geo_assets.render.deflate import compress
 from geo_assets.render.pixels import Bytes, Pixels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -37,11 +38,11 @@ def _of_one_colour(colour: bytes, shape: tuple[int, ...]) -> bytes:
 def _encode(image: Bytes) -> bytes:
     height, width, channels = image.shape
     header = struct.pack(">IIBB3x", width, height, 8, _COLOUR_TYPE_BY_CHANNELS[channels])
-    data = bytes(imagecodecs.deflate_encode(_filtered(image), level=1))
+    data = compress(_filtered(image))
     return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", data), _chunk(b"IEND")])
 
 
-def _filtered(image: Bytes) -> bytes:
+def _filtered(image: Bytes) -> Bytes:
     """Each row as its filter's number, and then its differences from the Paeth predictor."""
     height, width, step = image.shape
     stride = (width + 1) * step
@@ -62,7 +63,7 @@ def _filtered(image: Bytes) -> bytes:
     here[:] = residuals
     rows = padded[1:, step - 1 :]
     rows[:, 0] = _PAETH
-    return rows.tobytes()
+    return rows
 
 
 def _chunk(kind: bytes, body: bytes = b"") -> bytes:

@@ -17,7 +17,7 @@ def keys_of(folder, **settings):
 
 def test_the_keys_that_users_have_stored_still_hold():
     recipe = hashlib.sha256(
-        b'{"format":"png","grid":"WebMercatorQuad","renderer":3,"resampling":"bilinear",'
+        b'{"format":"png","grid":"WebMercatorQuad","renderer":4,"resampling":"bilinear",'
         b'"tile_size":256,"version":"1"}'
     ).digest()
     source = hashlib.sha256(b"top" + bytes(32)).digest()
