@@ -26,7 +26,7 @@ from geo_assets.tiling.preparation import prepare
 
 
 def main() -> None:
-    (workers := Workers()).start("geo_assets.tiling.pictures")
+    (workers := Workers.of()).start("geo_assets.tiling.pictures")
     project = load_project()
     (layer,), store = project.select(), store_of(project)
     layer, scenes = prepare(layer, list_scenes(layer))

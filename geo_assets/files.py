@@ -1,4 +1,4 @@
-"""Replacing, flushing and locking local files so that a crash leaves nothing half done."""
+"""Local files: copied, hashed, locked, and replaced so that a crash leaves nothing half done."""
 
 import ctypes
 import fcntl
@@ -38,6 +38,11 @@ def clone(source: Path, target: Path) -> None:
                 pass
     except (AttributeError, OSError):  # Not Linux, or not on one file system.
         shutil.copyfile(source, target)
+
+
+def file_sha256(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:

@@ -24,7 +24,7 @@ def project_definitions(project: Project, *, workers: int | None = None) -> dg.D
 
     `workers` is the number of rendering processes in a run; by default one for each core.
     """
-    resources = project_resources(project, Workers(workers) if workers else Workers())
+    resources = project_resources(project, Workers.of(workers))
     follows = project.path if project.from_file else None
     layers = [replace(layer, follows=follows) for layer in project.layers.values()]
     return dg.Definitions.merge(

@@ -12,7 +12,6 @@ from geo_assets.lineage.releases import Release
 from geo_assets.sources.globe import WORLD, polygons_of
 from geo_assets.sql import Connection, run
 
-WEB_MERCATOR = "WebMercatorQuad"
 _MERCATOR_WORLD = shapely.box(-180, -85.051129, 180, 85.051129)
 _DIGITS = 6
 
@@ -37,7 +36,7 @@ def describe(connection: Connection, release: Release) -> Description:
     rows = run(connection, "ground_of_release", **where).fetchall()
     footprints = shapely.from_wkb([row.footprint for row in rows])
     extents = shapely.from_wkb([row.extent for row in rows])[~shapely.is_empty(footprints)]
-    limit: BaseGeometry = _MERCATOR_WORLD if release.recipe.grid == WEB_MERCATOR else WORLD
+    limit: BaseGeometry = _MERCATOR_WORLD if release.grid.is_web_mercator else WORLD
     for row in run(connection, "cutline_of_release", **where):
         limit &= shapely.make_valid(shapely.from_wkb(row.extent))
     inside = shapely.intersection(shapely.make_valid(extents), limit)

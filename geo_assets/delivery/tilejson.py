@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from geo_assets.delivery.description import WEB_MERCATOR, Description, describe
+from geo_assets.delivery.description import Description, describe
 from geo_assets.delivery.shelves import Label
 from geo_assets.delivery.target import Target
 from geo_assets.keys import sha256
@@ -35,7 +35,7 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
         layers = [{"id": recipe.name, "fields": description.fields, **zooms}]
         document |= {"vector_layers": layers, "tileSize": None}
-    if recipe.grid != WEB_MERCATOR:
+    if not release.grid.is_web_mercator:
         document |= {"tileMatrixSet": recipe.grid, "crs": release.grid.crs}
     return {key: value for key, value in document.items() if value is not None}
 

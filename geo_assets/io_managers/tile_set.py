@@ -21,13 +21,12 @@ class StoredTile:
     sha256: str
     size: int
     valid_percent: float
-    name: str
-    """Of its object in the store."""
-    store: Store = field(repr=False)
+    _object: str = field(repr=False)
+    _store: Store = field(repr=False)
 
     def read(self) -> bytes:
         """The file, as it is published."""
-        return self.store.get(self.name)
+        return self._store.get(self._object)
 
     def rgba(self) -> Bytes:
         """The picture, as (row, column, 4)."""

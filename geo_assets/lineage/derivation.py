@@ -1,8 +1,6 @@
 """Recording one derivation: its sources, its step, its product and the edges between them."""
 
 import json
-import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -14,6 +12,7 @@ from shapely import MultiPolygon
 from geo_assets.errors import LineageError
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
+from geo_assets.lineage.plain import check_json
 from geo_assets.lineage.records import Record, last_correction, load_records, records_at
 from geo_assets.lineage.rows import Author, Facts, Input, Role, Step, source_row, step_rows
 from geo_assets.sql import Connection, run
@@ -154,31 +153,6 @@ def load_known(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record
             "Record it first, or describe the file as a Source."
         )
     return records
-
-
-def check_json(value: object, path: str) -> None:
-    """Raises LineageError, naming the part that JSON, or PostgreSQL, would refuse or alter."""
-    match value:
-        case Mapping():
-            for key, one in value.items():
-                if not isinstance(key, str):
-                    raise LineageError(f"{path} has the key {key!r}, which is not JSON.\nUse text.")
-                check_json([key], path)
-                check_json(one, f"{path}.{key}")
-        case list() | tuple():
-            for position, one in enumerate(value):
-                check_json(one, f"{path}[{position}]")
-        case str() if not re.search(r"[\x00\ud800-\udfff]", value):
-            pass
-        case float() if math.isfinite(value):
-            pass
-        case None | int():
-            pass
-        case _:
-            raise LineageError(
-                f"{path} is {value!r:.80}, which is not JSON. Nothing was recorded.\n"
-                "Use dicts, lists, text, finite numbers, booleans and None."
-            )
 
 
 def _says_as_much(known: Record, facts: Facts) -> bool:

@@ -1,37 +1,24 @@
 """What a tile, or one pixel of it, was made from."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
-
-import numpy as np
 
 from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
+from geo_assets.lineage.contributors import Part, SceneKey, givers_of, numbered, scenes_under
 from geo_assets.lineage.explain_features import TileFeature, features_of
 from geo_assets.lineage.graph import Graph, ancestry
-from geo_assets.lineage.manifest import BLOCK_ALGORITHM
 from geo_assets.lineage.records import Record, RecordedStep
 from geo_assets.lineage.releases import Release
 from geo_assets.lineage.rows import Role
-from geo_assets.render.pixels import unpack_contributors
 from geo_assets.sources.globe import LONLAT, transformer
-from geo_assets.sql import Connection, one, run
+from geo_assets.sql import Connection, one
 from geo_assets.sql.addresses import address_of
-from geo_assets.store import Store, contributors_name, has_map
-
-_Scene = tuple[bytes, int]
-"""A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
-
-
-class _Part(NamedTuple):
-    used: bool
-    read: frozenset[UUID]
-    """The records under which builds read the scene."""
+from geo_assets.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +71,7 @@ class Explanation:
 def explain_tile(connection: Connection, release: Release, tile: Tile) -> Explanation:
     if release.recipe.is_vector:
         return _explain_features(connection, release, tile)
-    return _explain(connection, release, tile, _scenes_under(connection, release, tile))
+    return _explain(connection, release, tile, scenes_under(connection, release, tile))
 
 
 def explain_point(
@@ -106,8 +93,8 @@ def explain_point(
     tile, within = pixel.ancestor(zoom), (column % grid.tile_size, row % grid.tile_size)
     if release.recipe.is_vector:
         return _explain_features(connection, release, tile, (x, y), within)
-    givers = _givers(connection, store, release, pixel)
-    parts = _scenes_under(connection, release, tile).items()
+    givers = givers_of(connection, store, release, pixel)
+    parts = scenes_under(connection, release, tile).items()
     scenes = {scene: part._replace(used=scene in givers) for scene, part in parts}
     return _explain(connection, release, tile, scenes, within)
 
@@ -116,12 +103,12 @@ def _explain(
     connection: Connection,
     release: Release,
     tile: Tile,
-    scenes: dict[_Scene, _Part],
+    scenes: dict[SceneKey, Part],
     pixel: tuple[int, int] | None = None,
 ) -> Explanation:
     version = _version_of(connection, release, tile)
     named = release.scenes(connection, {digest for digest, _ in scenes})
-    keys = _numbered([scene.sha256 for scene in named])
+    keys = numbered([scene.sha256 for scene in named])
     references = release.references(connection)
     graph = ancestry(connection, [*(scene.id for scene in named), *references])
     parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
@@ -140,7 +127,7 @@ def _explain_features(
     used = {feature.delivery for feature in features if not feature.left_out}
     graph = ancestry(connection, [*deliveries, *references])
     parts = [
-        (id_, None, _Part(id_ in used, frozenset([id_])))
+        (id_, None, Part(id_ in used, frozenset([id_])))
         for id_ in sorted(deliveries, key=lambda id_: (graph.records[id_].recorded_at, id_))
     ]
     sources = [*_sources(graph, parts, references)]
@@ -188,7 +175,7 @@ def _answer(
 
 
 def _sources(
-    graph: Graph, scenes: Sequence[tuple[UUID, str | None, _Part]], references: list[UUID]
+    graph: Graph, scenes: Sequence[tuple[UUID, str | None, Part]], references: list[UUID]
 ) -> Iterator[TileSource]:
     """An ancestor is `primary` only if every edge on the way to it is."""
     inputs, seen = graph.inputs(), set()
@@ -220,52 +207,6 @@ def _sources(
         for edge in reversed(inputs[id_]):
             onward = role if edge.role == "primary" else edge.role
             waiting.append((edge.input, None, onward, gave and onward == "primary", id_))
-
-
-def _scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[_Scene, _Part]:
-    """Each scene that touches the tile, and whether it gave it a pixel.
-
-    An overview's inputs are manifests, which hold other tiles too. So we go by its children.
-    """
-    level, in_blocks = [tile], []
-    while level:
-        versions = release.versions(connection, level)
-        in_blocks += [row for row in versions.values() if row.algorithm == BLOCK_ALGORITHM]
-        overviews = (one for one, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
-        level = [child for overview in overviews for child in overview.children()]
-    rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
-    inputs = {(row.step_id, row.number): row for row in rows}
-    scenes = defaultdict[_Scene, _Part](lambda: _Part(False, frozenset()))
-    for row in in_blocks:
-        taken = [inputs[row.step_id, number] for number in row.inputs]
-        for key, scene in zip(_numbered([each.sha256 for each in taken]), taken, strict=True):
-            used, read = scenes[key]
-            scenes[key] = _Part(used or scene.number in row.used, read | {scene.id})
-    return dict(scenes)
-
-
-def _givers(connection: Connection, store: Store, release: Release, pixel: Tile) -> set[_Scene]:
-    """The scenes that gave any of the top-zoom pixels under this one."""
-    tile = pixel.ancestor(min(pixel.z, release.top_zoom))
-    used = [scene for scene, part in _scenes_under(connection, release, tile).items() if part.used]
-    if tile == pixel or not used:
-        return set(used)
-    version = release.versions(connection, [tile])[tile]
-    if not has_map(len(used), version.valid_px_pct):
-        return set(used)
-    name = contributors_name(release.layer, tile, version.work_key)
-    planes, levels = unpack_contributors(store.get(name)), pixel.z - tile.z
-    side = planes.shape[1] >> levels
-    left, top = (side * (at % (1 << levels)) for at in (pixel.x, pixel.y))
-    gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))
-    return {scene for scene, did in zip(used, np.ravel(gave), strict=True) if did}
-
-
-def _numbered(digests: list[bytes]) -> Iterator[_Scene]:
-    under = Counter[bytes]()
-    for digest in digests:
-        yield digest, under[digest]
-        under[digest] += 1
 
 
 def _check_zoom(release: Release, zoom: int) -> None:

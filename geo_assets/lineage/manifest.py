@@ -15,8 +15,7 @@ from geo_assets.store import Store, StoreObject, manifest_name
 MEDIA_TYPE = "application/json"
 BLOCK_ALGORITHM, OVERVIEW_ALGORITHM = "geo-assets.tiles", "geo-assets.overviews"
 
-Record = Mapping[str, Any]
-"""Of the journal."""
+JournalRecord = Mapping[str, Any]
 
 
 class TileVersion(NamedTuple):
@@ -51,17 +50,17 @@ def pack_manifest(
     return canonical_json(document)
 
 
-def has_tiles(record: Record) -> bool:
+def has_tiles(record: JournalRecord) -> bool:
     return record["kind"] in ("block", "overviews")
 
 
-def manifests_of(record: Record) -> dict[str, Mapping[str, Any]]:
+def manifests_of(record: JournalRecord) -> dict[str, Mapping[str, Any]]:
     """Those that a journal record vouches for, by their names in the store, with their rows."""
     rows = record["rows"]["dataset"] if has_tiles(record) else feature_manifests(record)
     return {manifest_name(record["layer"], digest_in(row)): row for row in rows}
 
 
-def feature_manifests(record: Record) -> list[Mapping[str, Any]]:
+def feature_manifests(record: JournalRecord) -> list[Mapping[str, Any]]:
     return list(record["rows"].get("feature_manifest", ()))
 
 
@@ -75,7 +74,7 @@ def fetch_manifest(store: Store, row: Mapping[str, Any]) -> bytes:
     return manifest
 
 
-def read_manifest(store: Store, record: Record) -> list[TileVersion]:
+def read_manifest(store: Store, record: JournalRecord) -> list[TileVersion]:
     """Of a record that has tiles. Raises StoreError."""
     manifest = fetch_manifest(store, *record["rows"]["dataset"])
     return [
@@ -84,7 +83,9 @@ def read_manifest(store: Store, record: Record) -> list[TileVersion]:
     ]
 
 
-def rewrite_manifest(connection: Connection, store: Store, record: Record, name: str) -> None:
+def rewrite_manifest(
+    connection: Connection, store: Store, record: JournalRecord, name: str
+) -> None:
     """From the database's rows, provided that they are still those that it held."""
     row = manifests_of(record)[name]
     data = _repack(connection, record) if has_tiles(record) else repack_features(connection, row)
@@ -100,7 +101,7 @@ def digest_in(row: Mapping[str, Any]) -> bytes:
     return bytes.fromhex(row["sha256"].removeprefix("\\x"))
 
 
-def _repack(connection: Connection, record: Record) -> bytes:
+def _repack(connection: Connection, record: JournalRecord) -> bytes:
     (step,) = record["rows"]["process_step"]
     versions = [
         TileVersion(address_of(row), *(getattr(row, name) for name in TileVersion._fields[1:]))

@@ -8,10 +8,10 @@ from geo_assets.errors import LineageError
 from geo_assets.locations import S3Access, shown
 from geo_assets.remote.failures import RemoteError
 from geo_assets.sources.digests import digest_of
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.members import with_members
 from geo_assets.sources.origins.names import is_raster
-from geo_assets.sources.scene import SceneFiles
 
 
 def digest_at(location: str, access: S3Access) -> bytes:

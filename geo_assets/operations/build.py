@@ -62,7 +62,7 @@ def build(
     """
     layers, results, faults = project.select(layer), {}, list[GeoAssetsError]()
     config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
-    pool = Workers(workers) if workers else Workers()
+    pool = Workers.of(workers)
     with _connecting(Database.of(project)) as connection:
         copy_journal(connection, store_of(project))  # Which notices a lost store or database.
         for each in layers:

@@ -11,12 +11,12 @@ from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.releases import choose_release
 from geo_assets.lineage.rows import Author
+from geo_assets.operations.asking import asking
 from geo_assets.project import Project
-from geo_assets.project.reading import check_export
+from geo_assets.project.outputs import check_export
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.sql import run
-from geo_assets.state.backup import refuse_lost_database
 from geo_assets.state.retention import kept_releases
 
 
@@ -63,7 +63,6 @@ def export(
 def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:
     """The tiles whose bytes differ between release `since`, or 0 for none, and the served one."""
     project.select(layer)
-    with Database.of(project).connect() as connection:
-        refuse_lost_database(connection, store_of(project))
+    with asking(project) as connection:
         before = choose_release(connection, layer, since) if since else None
         return changes_between(connection, before, choose_release(connection, layer, release))

@@ -17,10 +17,11 @@ from geo_assets.project.paths import local, resolve
 from geo_assets.project.settings import ASSET, STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
 from geo_assets.resources.database import Database
+from geo_assets.sources.facts import Ground
+from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.listing import as_listed, as_vector, list_scenes
 from geo_assets.sources.origins.folder import split_source
 from geo_assets.sources.origins.names import is_pattern, is_raster, is_vector
-from geo_assets.sources.scene import Ground, Product, SceneFiles
 from geo_assets.state.datasets import products_of
 
 

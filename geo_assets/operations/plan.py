@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
+from geo_assets.operations.asking import asking
 from geo_assets.project import Layer, Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection
-from geo_assets.state.backup import refuse_lost_database
 from geo_assets.state.forecast import forecast
 from geo_assets.state.observation import Observation, observe
 
@@ -32,8 +30,7 @@ def plan(
 ) -> dict[str, LayerPlan]:
     """For one layer, or all. Nothing is changed."""
     layers = project.select(layer)
-    with Database.of(project).connect() as connection:
-        refuse_lost_database(connection, store_of(project))
+    with asking(project) as connection:
         return {one.name: _plan_layer(connection, one, rehash) for one in layers}
 
 

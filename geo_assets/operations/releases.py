@@ -10,12 +10,13 @@ from geo_assets.errors import ProjectError
 from geo_assets.lineage import explain_features, journal
 from geo_assets.lineage.explain_features import FeatureHistory
 from geo_assets.lineage.rows import Author
+from geo_assets.operations.asking import asking
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection, run, snapshot
 from geo_assets.state import serving
-from geo_assets.state.backup import copy_journal, refuse_lost_database
+from geo_assets.state.backup import copy_journal
 from geo_assets.state.retention import kept_releases
 from geo_assets.state.status import standing_of
 
@@ -49,16 +50,14 @@ class History:
 
 def history(project: Project, layer: str) -> History:
     project.select(layer)
-    with Database.of(project).connect() as connection:
-        refuse_lost_database(connection, store_of(project))
+    with asking(project) as connection:
         return _history_of(connection, layer)
 
 
 def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
     """Every version of a vector layer's feature."""
     project.select(layer)
-    with Database.of(project).connect() as connection:
-        refuse_lost_database(connection, store_of(project))
+    with asking(project) as connection:
         return explain_features.feature_history(connection, layer, key)
 
 

@@ -17,11 +17,11 @@ from geo_assets.delivery.server.line import Line
 from geo_assets.delivery.server.page import Page
 from geo_assets.delivery.server.questions import Questions
 from geo_assets.delivery.server.tiles import TileRoutes
+from geo_assets.operations.asking import asking
 from geo_assets.operations.ports import listen
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
-from geo_assets.state.backup import refuse_lost_database
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +52,8 @@ def listening(
         closing(Line(connect)) as for_tiles,
         closing(Line(connect)) as for_questions,
     ):
-        with for_tiles.take() as connection:
-            refuse_lost_database(connection, store)
+        with asking(project), for_tiles.take():  # So that a failure shows before any request.
+            pass
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         # Or any web page could read it, by giving its own host's name a loopback address.

@@ -5,12 +5,10 @@ from datetime import datetime
 
 from geo_assets.delivery.completeness import why_incomplete
 from geo_assets.errors import SourceError
+from geo_assets.operations.asking import asking
 from geo_assets.project import Layer, Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
 from geo_assets.sources.listing import fingerprint, list_scenes
 from geo_assets.sql import Connection
-from geo_assets.state.backup import refuse_lost_database
 from geo_assets.state.datasets import products_of
 from geo_assets.state.status import standing_of
 
@@ -36,8 +34,7 @@ class LayerStatus:
 def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]:
     """The state of one layer, or of all."""
     layers = project.select(layer)
-    with Database.of(project).connect() as connection:
-        refuse_lost_database(connection, store_of(project))
+    with asking(project) as connection:
         return {one.name: status_of(connection, one) for one in layers}
 
 

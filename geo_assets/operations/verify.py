@@ -84,7 +84,7 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
 
                 # An unfinished revision may be one that the project file no longer asks for.
                 ingest = withdrawn or before.revision != before.newest
-                run_layer(connection, project, layer, {}, Workers(), ingest=ingest)
+                run_layer(connection, project, layer, {}, Workers.of(), ingest=ingest)
                 # A new revision may have replaced lost tiles, rather than made them again.
                 given_up += mending.mend_objects(connection, store, layer, deep=False)
                 mend_targets()

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from geo_assets.grid import MAX_ZOOM, Order
+from geo_assets.grid import MAX_ZOOM, WEB_MERCATOR, Order
 from geo_assets.keys import Format, Resampling
 from geo_assets.locations import is_s3, shown, split_s3
 from geo_assets.matrix_sets import named_matrices
@@ -59,7 +59,7 @@ def _nodata(value: object) -> object:
 
 
 def _grid(grid: str) -> str:
-    if not is_grid_file(grid) and grid != LayerSettings.model_fields["grid"].default:
+    if not is_grid_file(grid) and grid != WEB_MERCATOR:
         named_matrices(grid)
     return grid
 
@@ -156,7 +156,7 @@ class LayerSettings(BaseModel):
     quality: Annotated[int, Field(ge=1, le=100)] | None = None
     lossless: bool | None = None
     background: ColourText | None = None
-    grid: Annotated[str, AfterValidator(_grid)] = "WebMercatorQuad"
+    grid: Annotated[str, AfterValidator(_grid)] = WEB_MERCATOR
     tile_size: Literal[256, 512] | None = None
     resampling: Resampling | None = None
     order: Order = "name"
@@ -231,7 +231,7 @@ class LayerSettings(BaseModel):
 
     @model_validator(mode="after")
     def _grid_suits_the_targets(self) -> Self:
-        if self.grid != "WebMercatorQuad" and any(map(is_archive, self.publish)):
+        if self.grid != WEB_MERCATOR and any(map(is_archive, self.publish)):
             raise ValueError(
                 "has an archive, which is only for WebMercatorQuad. Publish to a folder"
             )

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar, cast
@@ -34,7 +34,12 @@ _ENVIRONMENT = {
 class Workers:
     """Started when first needed. Unlike `multiprocessing`, they never import the user's script."""
 
-    count: int = field(default_factory=loky.cpu_count)
+    count: int
+
+    @classmethod
+    def of(cls, count: int | None = None) -> "Workers":
+        """By default one for each core."""
+        return cls(count or loky.cpu_count())
 
     def start(self, module: str) -> None:
         """Have them import a module now, while this process is busy with something else."""

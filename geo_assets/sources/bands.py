@@ -10,8 +10,8 @@ from rasterio.io import DatasetReader
 
 from geo_assets.keys import Recipe
 from geo_assets.sources.alpha import bits_of, judge_opacity
+from geo_assets.sources.facts import Bands, Depth
 from geo_assets.sources.faults import Undecided, Unusable
-from geo_assets.sources.scene import Bands, Depth
 from geo_assets.styles import AnyStyle, Classes, Hillshade, Python, Rgb, Terrain
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)

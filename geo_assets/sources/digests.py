@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from geo_assets.errors import SourceError
+from geo_assets.files import file_sha256
 from geo_assets.keys import scene_digest
 from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.objects import read_range
+from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.opening import check_unchanged, restating
 from geo_assets.sources.origins.names import sidecar_role
-from geo_assets.sources.scene import AnyScene, SceneFiles, SourceFile
+from geo_assets.sources.scene import AnyScene
 
 _SECOND = 1_000_000_000
 _PIECE = 16 << 20
@@ -68,8 +70,7 @@ def _in_step(file: SourceFile, was: SourceFile | None) -> bool:
 def _sha256(file: SourceFile, access: S3Access) -> bytes:
     if not is_remote(file.location):
         _wait_out_clock_tick(path := Path(file.location))
-        with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").digest()
+        return file_sha256(path)
     digest = hashlib.sha256()
     for start in range(0, file.size, _PIECE):
         end = min(start + _PIECE, file.size)

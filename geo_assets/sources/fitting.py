@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from geo_assets.project import Layer
-from geo_assets.sources.scene import Bands, Scene
+from geo_assets.sources.facts import Bands
+from geo_assets.sources.scene import Scene
 from geo_assets.styles import AnyStyle, Python, Rgb
 
 

@@ -8,10 +8,10 @@ from rasterio.io import DatasetReader
 
 from geo_assets.locations import S3Access, shown
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SourceFile
 from geo_assets.sources.netcdf import is_netcdf
 from geo_assets.sources.opening import OpenScene, read_whole
 from geo_assets.sources.origins.names import is_sidecar, sidecar_role
-from geo_assets.sources.scene import SourceFile
 from geo_assets.sources.vrt import is_vrt
 
 # Each of these holds its pixels in the files that the digest covers.

@@ -15,6 +15,7 @@ from rasterio.transform import GCPTransformer
 from shapely import MultiPolygon
 
 from geo_assets.grid import Grid
+from geo_assets.sources.facts import ControlPoint, Raster
 from geo_assets.sources.globe import (
     LONLAT,
     WORLD,
@@ -26,7 +27,6 @@ from geo_assets.sources.globe import (
     trace,
     transformer,
 )
-from geo_assets.sources.scene import ControlPoint, Raster
 
 _EARTH = Geod(ellps="WGS84")
 _FAR_BEYOND_A_POLE = 100

@@ -20,13 +20,14 @@ from geo_assets.sources.acquisition import time_in_tags
 from geo_assets.sources.alpha import judge_opacity
 from geo_assets.sources.bands import check_stretch, choose_bands, split_alpha
 from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.facts import Bands, Depth, Raster
 from geo_assets.sources.faults import Undecided, Unmeasured, Unusable
+from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.footprint import on_grid
 from geo_assets.sources.formats import MEDIA_TYPES, check_companions, check_format
 from geo_assets.sources.globe import polygons_of
 from geo_assets.sources.opening import OpenScene, reading_settings
 from geo_assets.sources.placing import georeference_of
-from geo_assets.sources.scene import Bands, Depth, Raster, SceneFiles, SourceFile
 
 _GDAL_PATH = re.compile(r"/vsiriopener\w+/\d+/")
 

@@ -11,9 +11,9 @@ from geo_assets.locations import is_remote, is_s3, is_web, shown
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
+from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.origins.folder import list_folder
 from geo_assets.sources.origins.names import is_raster, is_vector
-from geo_assets.sources.scene import Product, SceneFiles
 from geo_assets.sources.vrt import is_vrt
 
 

@@ -14,7 +14,7 @@ from geo_assets.remote.failures import Missing, RemoteError, Replaced
 from geo_assets.remote.objects import RangeReader
 from geo_assets.sources import netcdf, vrt
 from geo_assets.sources.faults import Unusable
-from geo_assets.sources.scene import SceneFiles, SourceFile, version_of
+from geo_assets.sources.files import SceneFiles, SourceFile, version_of
 from geo_assets.sources.view import View
 
 _GDAL = {

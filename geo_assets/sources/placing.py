@@ -15,13 +15,14 @@ from rasterio.io import DatasetReader, MemoryFile
 
 from geo_assets.errors import ProjectError
 from geo_assets.project import Layer
+from geo_assets.sources.facts import ControlPoint
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.georeference import Georeference, polynomial_through
 from geo_assets.sources.globe import LONLAT, period_of
 from geo_assets.sources.netcdf import is_in_degrees
 from geo_assets.sources.opening import read_whole
 from geo_assets.sources.origins.names import is_world_file, sidecar_role
-from geo_assets.sources.scene import ControlPoint, SceneFiles
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse those ourselves.
 

@@ -13,9 +13,11 @@ from geo_assets.colours import Legend
 from geo_assets.errors import SourceError
 from geo_assets.keys import Recipe
 from geo_assets.locations import S3Access
+from geo_assets.sources.facts import Bands
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.opening import OpenScene
-from geo_assets.sources.scene import Bands, Scene, SceneFiles
+from geo_assets.sources.scene import Scene
 from geo_assets.sources.values import Array, Bytes, Raw, interpret
 from geo_assets.styles import Rgb
 

@@ -7,12 +7,14 @@ from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.progress import Task
 from geo_assets.project import Layer
 from geo_assets.sources.digests import hashing
+from geo_assets.sources.facts import Raster
 from geo_assets.sources.faults import Unmeasured
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.fitting import misfits
 from geo_assets.sources.inspection import inspect_scene
 from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.placing import check_crs_setting
-from geo_assets.sources.scene import Raster, Scene, SceneFiles
+from geo_assets.sources.scene import Scene
 from geo_assets.styles import lacks_range
 
 

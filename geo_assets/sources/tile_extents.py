@@ -22,7 +22,7 @@ from geo_assets.sources.globe import (
 
 
 @cache
-def has_square_tiles(grid: Grid) -> bool:
+def _has_square_tiles(grid: Grid) -> bool:
     """Whether every tile is a box in longitude and latitude too."""
     west, south, east, north = grid.matrices.bounds
     x, y = np.meshgrid(np.linspace(west, east, 5), np.linspace(south, north, 5))
@@ -35,7 +35,7 @@ def has_square_tiles(grid: Grid) -> bool:
     )
 
 
-def lonlat_bounds(tiles: Sequence[Tile], grid: Grid) -> Coordinates:
+def _lonlat_bounds(tiles: Sequence[Tile], grid: Grid) -> Coordinates:
     """West, south, east and north of each tile, on a grid that has square tiles."""
     west, south, east, north = np.reshape([grid.bounds(tile) for tile in tiles], (-1, 4)).T
     project = transformer(grid.crs, LONLAT).transform
@@ -50,14 +50,20 @@ def lonlat_outline(tile: Tile, grid: Grid) -> MultiPolygon:
     return polygons_of(place.extent().simplify(_degrees(pixel, grid) / 2))
 
 
+def lonlat_outlines(tiles: Sequence[Tile], grid: Grid) -> list[MultiPolygon]:
+    if not _has_square_tiles(grid):
+        return [lonlat_outline(tile, grid) for tile in tiles]
+    return [MultiPolygon([shapely.box(*box)]) for box in _lonlat_bounds(tiles, grid)]
+
+
 def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon | None:
     """The ground under the deepest of the tiles, in longitude and latitude."""
     if not tiles:
         return None
     zoom = max(tiles).z
     deepest = [tile for tile in tiles if tile.z == zoom]
-    if has_square_tiles(grid):
-        boxes = shapely.box(*lonlat_bounds(deepest, grid).T)
+    if _has_square_tiles(grid):
+        boxes = shapely.box(*_lonlat_bounds(deepest, grid).T)
         return polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)).simplify(0))
     boxes = shapely.box(*np.transpose([grid.bounds(tile) for tile in deepest]))
     ground = polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geo_assets.colours import Colour, Legend
+from geo_assets.sources.facts import Bands
 from geo_assets.sources.faults import Unusable
-from geo_assets.sources.scene import Bands
 from geo_assets.styles import AnyStyle, Classes, Python, Rgb
 
 Bytes = NDArray[np.uint8]

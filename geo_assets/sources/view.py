@@ -9,7 +9,7 @@ from rasterio.abc import FileContainer
 from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.failures import RemoteError
 from geo_assets.remote.objects import RangeReader
-from geo_assets.sources.scene import SceneFiles, SourceFile
+from geo_assets.sources.files import SceneFiles, SourceFile
 
 
 class View(FileContainer):  # type: ignore[misc]

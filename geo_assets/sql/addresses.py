@@ -1,9 +1,9 @@
-"""Tile addresses on their way into and out of queries."""
+"""Tile addresses and layouts on their way into and out of queries."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from geo_assets.grid import Tile
+from geo_assets.grid import Layout, Tile
 
 
 def as_columns(tiles: Iterable[Tile]) -> dict[str, str]:
@@ -17,3 +17,7 @@ def as_columns(tiles: Iterable[Tile]) -> dict[str, str]:
 
 def address_of(row: Any) -> Tile:
     return Tile(row.z, row.x, row.y)
+
+
+def layout_of(revision: Any) -> Layout:
+    return Layout(revision.min_zoom, revision.top_zoom, revision.block_zoom, revision.mosaic_order)

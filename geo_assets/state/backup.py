@@ -7,8 +7,8 @@ from itertools import compress
 from geo_assets.errors import LineageError
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal
-from geo_assets.lineage.manifest import Record, manifests_of, rewrite_manifest
-from geo_assets.sql import Connection, run
+from geo_assets.lineage.manifest import JournalRecord, manifests_of, rewrite_manifest
+from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding
 from geo_assets.state.losses import record_losses
 from geo_assets.store import Store
@@ -34,13 +34,7 @@ def copy_journal(connection: Connection, store: Store) -> None:
             copied = links[-1].number
 
 
-def refuse_lost_database(connection: Connection, store: Store) -> None:
-    """For a question to the database, which needs the store only if there is no record at all."""
-    if not run(connection, "record_hash", number=1).fetchone():
-        journal.check_store(connection, store)
-
-
-def _manifests_in(link: journal.Link) -> list[tuple[str, Record]]:
+def _manifests_in(link: journal.Link) -> list[tuple[str, JournalRecord]]:
     """Each name, with the record. Refuses one that would spoil the copy."""
     with suppress(*journal.MALFORMED):
         record = json.loads(link.record)

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from geo_assets.locations import location_of
 from geo_assets.project import Layer
-from geo_assets.sources.scene import Product
+from geo_assets.sources.files import Product
 from geo_assets.sql import Connection, run
 
 WHOLE = ""

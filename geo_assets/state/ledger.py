@@ -9,7 +9,7 @@ from uuid import UUID
 from geo_assets.grid import Grid, Tile
 from geo_assets.lineage.manifest import TileVersion
 from geo_assets.lineage.rows import as_ewkb
-from geo_assets.sources.tile_extents import has_square_tiles, lonlat_bounds, lonlat_outline
+from geo_assets.sources.tile_extents import lonlat_outlines
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.tiling.content import Content
@@ -93,8 +93,9 @@ def record_versions(
                 *("bytea", "bytea", "bytea", "int4", "float4", "int4[]", "int4[]", "int4"),
             ]
         )
-        for tile, *content in versions:
-            copy.write_row((layer, *tile, revision, step_id, built_at, *content))
+        for tile, *content, inputs, used, left_out in versions:
+            rest = inputs, None if used == inputs else used, left_out
+            copy.write_row((layer, *tile, revision, step_id, built_at, *content, *rest))
 
 
 def point_ledger(
@@ -103,17 +104,13 @@ def point_ledger(
     """At the versions, for tiles that it does not have."""
     with connection.cursor().copy(query("copy_tiles")) as copy:
         # In binary, PostGIS reads a geometry as the bytes of its EWKB.
-        copy.set_types(
-            ["text", "int2", "int4", "int4", "timestamptz", "bool", *["float8"] * 4, "bytea"]
-        )
-        places = _places([one.tile for one in versions], grid)
-        for (tile, built_at, empty), place in zip(versions, places, strict=True):
-            copy.write_row((layer, *tile, built_at, empty, *place))
+        copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", "bytea"])
+        outlines = _outlines([one.tile for one in versions], grid)
+        for (tile, built_at, empty), outline in zip(versions, outlines, strict=True):
+            copy.write_row((layer, *tile, built_at, empty, outline))
 
 
-def _places(tiles: Sequence[Tile], grid: Grid) -> list[tuple[object, ...]]:
-    """The bounds of each, and its outline where that is not their box."""
-    if has_square_tiles(grid):
-        return [(*box, None) for box in lonlat_bounds(tiles, grid).tolist()]
-    outlines = (lonlat_outline(tile, grid) for tile in tiles)
-    return [(*outline.bounds, bytes.fromhex(as_ewkb(outline))) for outline in outlines]
+def _outlines(tiles: Sequence[Tile], grid: Grid) -> Sequence[bytes | None]:
+    if grid.is_web_mercator:  # The database works those out.
+        return [None] * len(tiles)
+    return [bytes.fromhex(as_ewkb(one)) for one in lonlat_outlines(tiles, grid)]

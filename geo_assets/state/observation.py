@@ -9,8 +9,9 @@ from geo_assets.errors import SourceError
 from geo_assets.grid import Layout, Tile
 from geo_assets.project import Layer
 from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
+from geo_assets.sources.facts import Raster, Table
 from geo_assets.sources.listing import as_listed, list_scenes, settled
-from geo_assets.sources.scene import AnyScene, Raster, Table, of_kind
+from geo_assets.sources.scene import AnyScene, of_kind
 from geo_assets.sql import Connection
 from geo_assets.state.datasets import products_of
 from geo_assets.state.reconciling import all_work

@@ -7,7 +7,7 @@ from typing import Literal
 from geo_assets.errors import Superseded
 from geo_assets.grid import Layout, Tile
 from geo_assets.sql import Connection, one, run
-from geo_assets.sql.addresses import address_of, as_columns
+from geo_assets.sql.addresses import address_of, as_columns, layout_of
 
 Kind = Literal["block", "overview"]
 
@@ -49,7 +49,7 @@ def ask_again(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None
     """Inside a transaction, make the work that holds the tiles pending for the newest revision."""
     run(connection, "lock_head", layer=layer)
     head = one(connection, "head_revision", layer=layer)
-    layout = Layout(head.min_zoom, head.top_zoom, head.block_zoom, head.mosaic_order)
+    layout = layout_of(head)
     work = layout.with_overviews(set(map(layout.work_of, tiles)))
     add_pending(connection, layer, head.number, layout, work)
 

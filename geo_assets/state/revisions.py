@@ -8,9 +8,12 @@ from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
 from geo_assets.lineage.references import references_of
 from geo_assets.lineage.rows import Input
+from geo_assets.sources.facts import Ground, Raster
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
-from geo_assets.sources.scene import AnyScene, Ground, Raster, Scene, SceneFiles, of_kind
+from geo_assets.sources.scene import AnyScene, Scene, of_kind
 from geo_assets.sql import Connection, run, snapshot
+from geo_assets.sql.addresses import layout_of
 from geo_assets.tiling.plan import RasterPlanner
 from geo_assets.vectors.index import load_index
 from geo_assets.vectors.plan import VectorPlanner
@@ -58,7 +61,7 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         layer,
         head.number,
         Recipe.from_settings(head.settings),
-        Layout(head.min_zoom, head.top_zoom, head.block_zoom, head.mosaic_order),
+        layout_of(head),
         scenes,
         [
             Input("source" if row.source_id else "dataset", row.source_id or row.dataset_id)

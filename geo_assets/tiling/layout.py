@@ -11,7 +11,7 @@ from geo_assets.grid import MAX_ZOOM, VECTOR_UNITS, Grid, Layout, metatile_zoom
 from geo_assets.locations import shown
 from geo_assets.project import Layer
 from geo_assets.render.warp import MAX_PLAIN_REDUCTION
-from geo_assets.sources.scene import Ground, Raster, Table
+from geo_assets.sources.facts import Ground, Raster, Table
 
 USUAL_BLOCKS = 2_000
 MAX_BLOCKS = 100_000

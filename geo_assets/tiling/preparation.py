@@ -9,8 +9,9 @@ from geo_assets.render.functions import apply_function, load_function
 from geo_assets.render.pixels import Image, Pixels
 from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.faults import Unmeasured
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.proposal import measure
-from geo_assets.sources.scene import Scene, SceneFiles
+from geo_assets.sources.scene import Scene
 from geo_assets.sources.survey import survey_scenes
 from geo_assets.styles import Coloured, Python
 

@@ -8,7 +8,7 @@ from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.features import record_features, unpack_features
 from geo_assets.lineage.manifest import (
-    Record,
+    JournalRecord,
     feature_manifests,
     fetch_manifest,
     has_tiles,
@@ -67,7 +67,7 @@ def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
         ) from error
 
 
-def _insert_versions(connection: Connection, store: Store, record: Record) -> None:
+def _insert_versions(connection: Connection, store: Store, record: JournalRecord) -> None:
     versions = read_manifest(store, record)
     (step,) = record["rows"]["process_step"]
     built_at = datetime.fromisoformat(step["performed_at"])

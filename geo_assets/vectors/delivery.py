@@ -12,9 +12,11 @@ from geo_assets.lineage.rows import scene_input
 from geo_assets.progress import Task
 from geo_assets.project import Layer
 from geo_assets.sources.digests import hashing
+from geo_assets.sources.facts import Table
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.placing import check_crs_setting
-from geo_assets.sources.scene import Scene, SceneFiles, Table
+from geo_assets.sources.scene import Scene
 from geo_assets.sql import Connection, run
 from geo_assets.vectors.index import ROW, Index, index_of, load_index
 from geo_assets.vectors.plan import VectorPlanner

@@ -1,20 +1,20 @@
 """A release as one file, which is a dataset in the lineage."""
 
-import hashlib
 import sqlite3
 from datetime import UTC, datetime
-from pathlib import Path
 
 import shapely
 
 from geo_assets.delivery.archives.contents import Contents
 from geo_assets.delivery.archives.mbtiles import write_mbtiles
 from geo_assets.delivery.archives.pmtiles import write_pmtiles
-from geo_assets.delivery.description import WEB_MERCATOR, describe
+from geo_assets.delivery.description import describe
 from geo_assets.delivery.shelves import Label
 from geo_assets.delivery.target import Target
 from geo_assets.delivery.tilejson import metadata
 from geo_assets.errors import StoreError
+from geo_assets.files import file_sha256
+from geo_assets.grid import WEB_MERCATOR
 from geo_assets.lineage import journal
 from geo_assets.lineage.records import Record, last_correction, load_records, records_at
 from geo_assets.lineage.releases import Release, choose_release
@@ -36,7 +36,7 @@ def write_archive(target: Target, store: Store, number: int, author: Author) -> 
     """It takes the place of the last in one step. Raises OSError or StoreError."""
     connection, settings, name = target.connection, target.layer.settings, target.archive
     release = choose_release(connection, target.layer.name, number)
-    if release.recipe.grid != WEB_MERCATOR:
+    if not release.grid.is_web_mercator:
         raise StoreError(
             f"{name} cannot hold {release.layer}: an archive is for {WEB_MERCATOR}, not "
             f"{release.recipe.grid}.\nPublish it to a folder or a bucket."
@@ -48,7 +48,7 @@ def write_archive(target: Target, store: Store, number: int, author: Author) -> 
             write(draft, Contents(connection, store, release), facts)
         except sqlite3.OperationalError as error:  # As when the disk is full.
             raise OSError(str(error)) from error
-        digest, size = _digest(draft), draft.stat().st_size
+        digest, size = file_sha256(draft), draft.stat().st_size
         if target.shelf.size(name) is not None and not _is_ours(target, digest):
             target.set_aside(name)
         target.record_span(0, number)
@@ -62,11 +62,6 @@ def newest_record(target: Target) -> Record | None:
     """Of an archive at that place."""
     found = records_at(target.connection, uri_of(target.location))
     return next((one for one in found[::-1] if one.step and one.step.algorithm == ALGORITHM), None)
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _is_ours(target: Target, new: bytes) -> bool:

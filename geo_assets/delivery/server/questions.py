@@ -13,7 +13,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from geo_assets.delivery.changes import differing
-from geo_assets.delivery.description import WEB_MERCATOR
 from geo_assets.delivery.server.catalog import Catalog
 from geo_assets.delivery.server.line import Line
 from geo_assets.delivery.server.sheet import Sheet
@@ -55,10 +54,7 @@ class Questions:
     async def release(self, request: Request) -> Response:
         layer, description, _ = await named_release(self.catalog, request)
         release, sheet = description.release, Sheet(description.release.grid)
-        view, is_mercator = (
-            sheet.shown(shapely.box(*description.grid_bounds)),
-            release.recipe.grid == WEB_MERCATOR,
-        )
+        view = sheet.shown(shapely.box(*description.grid_bounds))
         start = transformer(LONLAT, release.grid.crs).transform(*description.center[:2])
         document = {
             **metadata(description, layer.settings.attribution),
@@ -69,7 +65,7 @@ class Questions:
             "extra_zooms": sheet.extra_zooms,
             "view": view.bounds,
             "start": sheet.shown(shapely.Point(start)).coords[0],
-            "is_mercator": is_mercator,
+            "is_mercator": release.grid.is_web_mercator,
         }
         return await self._answer(lambda _: document)
 

@@ -1,6 +1,5 @@
 """A local folder as a shelf."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from geo_assets.delivery.shelves import Label
 from geo_assets.files import (
     DRAFT,
     descriptor,
+    file_sha256,
     flush_file_system,
     remove_if_empty,
     replacing,
@@ -43,10 +43,7 @@ class FolderShelf:
         return path.read_bytes() if (path := self.root / name).is_file() else None
 
     def digest(self, name: str, *, trusting: bool = False) -> bytes | None:
-        if not (path := self.root / name).is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return file_sha256(path) if (path := self.root / name).is_file() else None
 
     def folders(self) -> list[str]:
         return ["/".join(path.parts[-2:]) for path in self.root.glob("*/*/")]

@@ -1,6 +1,5 @@
 """What an asset downstream of a dataset receives."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from uuid import UUID
 import rasterio
 
 from geo_assets.errors import SceneChanged, StoreError
+from geo_assets.files import file_sha256
 from geo_assets.grid import Bounds
 from geo_assets.lineage.reading import digest_at, files_at, reading
 from geo_assets.lineage.records import file_name
@@ -65,8 +65,7 @@ class StoredDataset:
         else:
             with reading(self.uri):
                 download(self.uri, path, self._access)
-        with path.open("rb") as file:
-            self._expect(hashlib.file_digest(file, "sha256").hexdigest() == self.sha256)
+        self._expect(file_sha256(path).hex() == self.sha256)
         return path
 
     def _signature(self, location: str) -> str:

@@ -13,7 +13,7 @@ from geo_assets.lineage import journal
 from geo_assets.lineage.audit.finding import Finding
 from geo_assets.lineage.features import repack_features
 from geo_assets.lineage.manifest import (
-    Record,
+    JournalRecord,
     digest_in,
     feature_manifests,
     has_tiles,
@@ -70,7 +70,9 @@ def _links(connection: Connection, store: Store, vouched: int) -> Iterator[journ
     yield from journal.all_links_after(connection, vouched)
 
 
-def _compare_rows(connection: Connection, record: Record, present: _Present) -> Iterator[Finding]:
+def _compare_rows(
+    connection: Connection, record: JournalRecord, present: _Present
+) -> Iterator[Finding]:
     """Takes the rows that the record names out of `present`."""
     for table, rows in record["rows"].items():
         statement = naming("given_row_digests", table=table, key=journal.TABLES[table])
@@ -82,14 +84,16 @@ def _compare_rows(connection: Connection, record: Record, present: _Present) -> 
                 yield Finding(record["number"], "changed", f"{what} differs")
 
 
-def _compare_features(connection: Connection, record: Record) -> Iterator[Finding]:
+def _compare_features(connection: Connection, record: JournalRecord) -> Iterator[Finding]:
     for row in feature_manifests(record):
         if sha256(repack_features(connection, row)) != digest_in(row):
             ids = f"{row['first_id']} to {row['last_id']}"
             yield Finding(record["number"], "changed", f"its rows of feature_version {ids} differ")
 
 
-def _compare_versions(connection: Connection, store: Store, record: Record) -> Iterator[Finding]:
+def _compare_versions(
+    connection: Connection, store: Store, record: JournalRecord
+) -> Iterator[Finding]:
     number, layer, step = record["number"], record["layer"], record["rows"]["process_step"][0]
     try:
         versions = read_manifest(store, record)

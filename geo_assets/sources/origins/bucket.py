@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from geo_assets.project import Layer
 from geo_assets.remote.objects import RemoteObject, list_objects
+from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.origins.names import (
     is_excluded,
     is_pattern,
@@ -14,7 +15,6 @@ from geo_assets.sources.origins.names import (
     matches,
     sidecar_names,
 )
-from geo_assets.sources.scene import SceneFiles, SourceFile
 
 
 def list_bucket(layer: Layer) -> list[SceneFiles]:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.objects import describe
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.bucket import remote_scene
 from geo_assets.sources.origins.folder import LocalScenes
-from geo_assets.sources.scene import SceneFiles
 
 
 def list_file(location: str, access: S3Access, local: LocalScenes | None = None) -> SceneFiles:
@@ -14,4 +14,4 @@ def list_file(location: str, access: S3Access, local: LocalScenes | None = None)
     name = shown(location).rpartition("/")[2]
     if is_remote(location):
         return remote_scene(name, describe(location, access), [])
-    return (local or LocalScenes()).scene(name, Path(location))
+    return (local or LocalScenes()).scene(name, str(Path(location)))

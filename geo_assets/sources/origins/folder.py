@@ -1,6 +1,7 @@
 """The scenes in a local file, folder or glob."""
 
 import os
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
+from geo_assets.sources.files import SceneFiles, SourceFile, version_of
 from geo_assets.sources.origins.names import (
     is_excluded,
     is_pattern,
@@ -17,35 +19,34 @@ from geo_assets.sources.origins.names import (
     matches,
     sidecar_names,
 )
-from geo_assets.sources.scene import SceneFiles, SourceFile, version_of
+
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def list_folder(layer: Layer) -> list[SceneFiles]:
     root, pattern = split_source(Path(layer.source))
     local, outputs = LocalScenes(), frozenset(map(Path, layer.outputs))
     if not pattern and root.is_file():
-        return [local.scene(root.name, root)]
+        return [local.scene(root.name, str(root))]
     search = _Search(pattern, layer.settings.exclude, layer.settings.kind == "vector")
-    return [
-        local.scene("/".join(parts), root.joinpath(*parts))
-        for parts in _walk(root, (), search, outputs)
-    ]
+    return [local.scene(*found) for found in _walk(root, (), search, outputs)]
 
 
 class LocalScenes:
-    """Finds rasters' sidecars, listing each folder once."""
+    """Finds rasters' sidecars, listing each folder once. Paths are text, for pathlib is slow."""
 
     def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, list[Path]]] = {}
+        self._folders: dict[str, dict[str, list[str]]] = {}
 
-    def scene(self, name: str, path: Path) -> SceneFiles:
-        if any("\ud800" <= character <= "\udfff" for character in str(path)):
+    def scene(self, name: str, path: str) -> SceneFiles:
+        if _UNDECODED.search(path):
             raise SourceError(f"The name of {os.fsencode(path)!r} is not UTF-8.\nRename it.")
-        if path.parent not in self._folders:
-            self._folders[path.parent] = _by_lower_name(path.parent)
-        siblings = self._folders[path.parent]
-        sidecars = [found for one in sidecar_names(path.name) for found in siblings.get(one, ())]
-        stats = {str(file): file.stat() for file in (path, *sidecars)}
+        folder, file_name = os.path.split(path)
+        if folder not in self._folders:
+            self._folders[folder] = _by_lower_name(folder)
+        siblings = self._folders[folder]
+        sidecars = [found for one in sidecar_names(file_name) for found in siblings.get(one, ())]
+        stats = {file: os.stat(file) for file in (path, *sidecars)}  # noqa: PTH116
         if odd := [at for at, found in stats.items() if not stat.S_ISREG(found.st_mode)]:
             raise SourceError(
                 f"{odd[0]} is not an ordinary file.\nRemove it, or exclude the scene."
@@ -76,8 +77,8 @@ class _Search(NamedTuple):
 
 def _walk(
     folder: Path, under: tuple[str, ...], search: _Search, closed: frozenset[Path]
-) -> Iterator[tuple[str, ...]]:
-    """Each scene's path. `closed` holds our outputs and, against link loops, the way here."""
+) -> Iterator[tuple[str, str]]:
+    """Each scene's name and path. `closed` has our outputs and, against loops, the way here."""
     real = Path(os.path.realpath(folder))
     if real in closed:
         return
@@ -96,11 +97,12 @@ def _walk(
         elif is_scene(entry.name, siblings, vector=search.vector) and matches(
             parts, search.pattern
         ):
-            yield parts
+            yield "/".join(parts), entry.path
 
 
-def _by_lower_name(folder: Path) -> dict[str, list[Path]]:
+def _by_lower_name(folder: str) -> dict[str, list[str]]:
     names = defaultdict(list)
-    for path in sorted(folder.iterdir()):
-        names[path.name.lower()].append(path)
+    with os.scandir(folder) as listing:
+        for name, path in sorted((entry.name, entry.path) for entry in listing):
+            names[name.lower()].append(path)
     return names

@@ -7,10 +7,10 @@ from dataclasses import replace
 from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.failures import Missing
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.opening import read_whole
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
-from geo_assets.sources.scene import SceneFiles
 from geo_assets.sources.vrt import is_vrt, members_named
 
 

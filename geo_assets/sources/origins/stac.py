@@ -11,11 +11,11 @@ import pystac
 from geo_assets.errors import SourceError
 from geo_assets.locations import is_remote, is_web, location_of, shown, uri_of
 from geo_assets.project import Layer
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.catalog import read_items
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
 from geo_assets.sources.origins.names import is_excluded, is_raster
-from geo_assets.sources.scene import SceneFiles
 
 _THREADS = 32
 _SHA256_MULTIHASH = re.compile(r"1220([0-9a-f]{64})")

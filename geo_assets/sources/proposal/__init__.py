@@ -1,10 +1,10 @@
 """Choosing, by looking at a layer's scenes, the settings that its project file leaves open."""
 
 from geo_assets.project import Layer
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.proposal.bands import propose_bands, propose_variable
 from geo_assets.sources.proposal.samples import take_samples
 from geo_assets.sources.proposal.style import Trial, propose_nodata, propose_style
-from geo_assets.sources.scene import SceneFiles
 from geo_assets.styles import Hillshade
 
 _MOST_SCENES = 32

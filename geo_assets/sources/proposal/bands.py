@@ -8,10 +8,10 @@ from geo_assets.project import Layer
 from geo_assets.project.model import Choice
 from geo_assets.sources.alpha import judge_opacity
 from geo_assets.sources.bands import alpha_band, labels, tagged_colours
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.netcdf import is_netcdf, variables_in
 from geo_assets.sources.opening import OpenScene
 from geo_assets.sources.proposal.samples import commonest, look_at
-from geo_assets.sources.scene import SceneFiles
 from geo_assets.styles import Python, Rgb
 
 _DESCRIPTIONS = [

@@ -11,11 +11,12 @@ from rasterio.errors import RasterioError
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.sources.bands import has_palette, labels
+from geo_assets.sources.facts import Bands
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.inspection import bands_of, examining
 from geo_assets.sources.opening import OpenScene
 from geo_assets.sources.reading import read_raw
-from geo_assets.sources.scene import Bands, SceneFiles
 from geo_assets.sources.values import Array, interpret
 from geo_assets.styles import AnyStyle, Classes, Ramp, Rgb
 

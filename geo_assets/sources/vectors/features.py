@@ -10,8 +10,9 @@ import shapely
 
 from geo_assets.keys import sha256
 from geo_assets.project import Layer
+from geo_assets.sources.facts import Table
 from geo_assets.sources.faults import Unusable
-from geo_assets.sources.scene import SceneFiles, Table
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.vectors.columns import column_texts, key_of
 from geo_assets.sources.vectors.opening import Rows, blaming, read_rows
 from geo_assets.sources.vectors.properties import objects

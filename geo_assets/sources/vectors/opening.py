@@ -21,9 +21,9 @@ from geo_assets.locations import is_remote
 from geo_assets.project import Layer
 from geo_assets.remote.objects import RangeReader
 from geo_assets.sources.faults import Unusable
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.opening import check_unchanged, restating
 from geo_assets.sources.origins.names import is_vector, sidecar_names
-from geo_assets.sources.scene import SceneFiles
 from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
 from geo_assets.sources.vectors.geojson import declared_type, take_columns
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
-from geo_assets.sources.scene import SceneFiles
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.vectors.columns import column_texts, key_of
 from geo_assets.sources.vectors.opening import blaming, read_rows
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
+from geo_assets.sources.facts import Table
 from geo_assets.sources.globe import WORLD, polygons_of
-from geo_assets.sources.scene import Table
 from geo_assets.sources.vectors.columns import type_name
 from geo_assets.sources.vectors.opening import Rows
 from geo_assets.sources.vectors.shapes import Placed

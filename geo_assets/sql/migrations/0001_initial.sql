@@ -207,6 +207,7 @@ CREATE TABLE tile_version (
 CREATE INDEX ON tile_version (layer, revision);
 CREATE INDEX ON tile_version (step_id);
 CREATE INDEX ON tile_version (layer) WHERE left_out > 0;
+COMMENT ON COLUMN tile_version.used IS 'Null if every input gave it a pixel, as is usual.';
 COMMENT ON COLUMN tile_version.left_out IS 'Of the features that touch a vector tile.';
 COMMENT ON TABLE tile_version IS 'Without a work_key it is a removal; without a sha256, empty.';
 
@@ -296,13 +297,19 @@ CREATE TABLE pending (
     PRIMARY KEY (layer, z, x, y, revision)
 );
 
--- Points at each tile's newest version. Four numbers take a quarter of a polygon's room.
+CREATE FUNCTION mercator_outline(z integer, x integer, y integer) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ST_Multi(ST_MakeEnvelope(
+    x * 360.0::float8 / (1 << z) - 180,
+    degrees(atan(sinh(pi() * (1 - (y + 1) * 2.0::float8 / (1 << z))))),
+    (x + 1) * 360.0::float8 / (1 << z) - 180,
+    degrees(atan(sinh(pi() * (1 - y * 2.0::float8 / (1 << z))))),
+    4326
+));
+
+-- Points at each tile's newest version.
 CREATE TABLE tile (
     built_at timestamptz NOT NULL,
-    west double precision NOT NULL,
-    south double precision NOT NULL,
-    east double precision NOT NULL,
-    north double precision NOT NULL,
     x integer,
     y integer,
     z smallint,
@@ -312,15 +319,11 @@ CREATE TABLE tile (
     outline geometry(MultiPolygon, 4326),
     PRIMARY KEY (layer, z, x, y)
 );
-COMMENT ON COLUMN tile.outline IS 'On a grid whose tiles are not boxes in longitude and latitude.';
+COMMENT ON COLUMN tile.outline IS 'Null on Web Mercator, where it would triple the row.';
 COMMENT ON COLUMN tile.lost IS 'The store lacks one of its objects, so it is to be built again.';
 CREATE INDEX ON tile (layer) WHERE lost;
 CREATE INDEX tile_geom ON tile USING gist (
-    (
-        coalesce(
-            outline, ST_Multi(ST_MakeEnvelope(west, south, east, north, 4326))
-        )::geometry(MultiPolygon, 4326)
-    )
+    (coalesce(outline, mercator_outline(z, x, y))::geometry(MultiPolygon, 4326))
 );
 
 CREATE VIEW tile_ledger AS
@@ -334,15 +337,13 @@ SELECT
     ) AS recipe_version,
     built_at,
     version.valid_px_pct,
-    coalesce(
-        outline, ST_Multi(ST_MakeEnvelope(west, south, east, north, 4326))
-    )::geometry(MultiPolygon, 4326) AS geom,
+    coalesce(outline, mercator_outline(z, x, y))::geometry(MultiPolygon, 4326) AS geom,
     version.revision,
     version.sha256,
     version.size,
     version.step_id,
     version.inputs,
-    version.used,
+    coalesce(version.used, version.inputs) AS used,
     version.left_out,
     lost
 FROM tile JOIN tile_version AS version USING (layer, z, x, y, built_at);

@@ -35,7 +35,8 @@ FROM jsonb_populate_recordset(NULL::{table}, %(rows)s) AS whole;
 
 -- name: versions_of_step
 SELECT layer, revision, built_at, z, x, y,
-    work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out
+    work_key, source_digest, sha256, size, valid_px_pct, inputs, coalesce(used, inputs) AS used,
+    left_out
 FROM tile_version WHERE step_id = %(step)s;
 
 -- name: version_outside_steps

@@ -13,7 +13,8 @@ FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(la
         OFFSET 0
     ) AS tile,
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out, step_id
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, left_out, step_id,
+            inputs, coalesce(used, inputs) AS used
         FROM tile_version
         WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
         LIMIT 1
@@ -34,7 +35,8 @@ SELECT wanted.z, wanted.x, wanted.y, false AS lost, found.*
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::bytea[])
         AS wanted (z, x, y, work_key),
     LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out, step_id
+        SELECT work_key, source_digest, sha256, size, valid_px_pct, left_out, step_id,
+            inputs, coalesce(used, inputs) AS used
         FROM tile_version
         WHERE (layer, z, x, y, work_key)
             = (%(layer)s, wanted.z, wanted.x, wanted.y, wanted.work_key)
@@ -70,5 +72,4 @@ USING unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z
 WHERE layer = %(layer)s AND (tile.z, tile.x, tile.y) = (address.z, address.x, address.y);
 
 -- name: copy_tiles
-COPY tile (layer, z, x, y, built_at, empty, west, south, east, north, outline)
-FROM STDIN (FORMAT BINARY);
+COPY tile (layer, z, x, y, built_at, empty, outline) FROM STDIN (FORMAT BINARY);

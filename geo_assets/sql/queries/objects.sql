@@ -4,7 +4,7 @@ SELECT DISTINCT z, x FROM tile_version WHERE layer = %(layer)s ORDER BY z, x;
 -- name: versions_needed
 -- Of one column's tiles, the newest version and those that any of the releases has.
 SELECT
-    y, work_key, sha256, size, valid_px_pct, used, is_newest, releases,
+    y, work_key, sha256, size, valid_px_pct, coalesce(used, inputs) AS used, is_newest, releases,
     top_zoom, settings ->> 'format' AS format
 FROM (
     SELECT *, lead(revision) OVER (PARTITION BY y ORDER BY revision, built_at) AS replaced_in

@@ -24,7 +24,8 @@ WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)
 SELECT address.*, found.*, (SELECT algorithm FROM process_step WHERE id = step_id)
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y),
     LATERAL (
-        SELECT revision, built_at, step_id, work_key, sha256, valid_px_pct, inputs, used, left_out
+        SELECT revision, built_at, step_id, work_key, sha256, valid_px_pct, left_out,
+            inputs, coalesce(used, inputs) AS used
         FROM tile_version
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
             AND revision <= %(release)s
@@ -63,7 +64,7 @@ WHERE id = ANY(%(ids)s::uuid[]) GROUP BY scene.layer, id ORDER BY 1, 2;
 -- name: count_tiles_from
 -- The tiles in blocks name their scenes. Those over them follow from their addresses.
 WITH RECURSIVE reached AS (
-    SELECT z::integer, x, y, min_zoom, input.number = ANY(used) AS used,
+    SELECT z::integer, x, y, min_zoom, input.number = ANY(coalesce(used, inputs)) AS used,
         version.revision <= %(release)s AND NOT EXISTS (
             SELECT FROM tile_version AS later
             WHERE (layer, z, x, y) = (version.layer, version.z, version.x, version.y)

@@ -1,10 +1,10 @@
 """The objects that belong to no tile: the journal, the manifests and users' datasets."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from geo_assets.files import file_sha256
 from geo_assets.lineage import journal
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import DATASETS_LOCK, sharing
@@ -47,5 +47,4 @@ def _fault(store: Store, name: str, digest: bytes | None, present: bool) -> Kind
         return None
     with TemporaryDirectory() as folder:  # A dataset may not fit in memory.
         store.copy_to(name, copy := Path(folder, "copy"))
-        with copy.open("rb") as file:
-            return None if hashlib.file_digest(file, "sha256").digest() == digest else "wrong"
+        return None if file_sha256(copy) == digest else "wrong"

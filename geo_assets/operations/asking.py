@@ -1,0 +1,19 @@
+"""Reaching the database for a question."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from geo_assets.lineage import journal
+from geo_assets.project import Project
+from geo_assets.resources.database import Database
+from geo_assets.resources.stores import store_of
+from geo_assets.sql import Connection, run
+
+
+@contextmanager
+def asking(project: Project) -> Iterator[Connection]:
+    """Refuses a database that has been lost. The store is needed only if it has no record."""
+    with Database.of(project).connect() as connection:
+        if not run(connection, "record_hash", number=1).fetchone():
+            journal.check_store(connection, store_of(project))
+        yield connection
