@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from datetime import UTC, date, datetime
-from pathlib import Path
 
 import pytest
 import shapely
@@ -12,13 +11,8 @@ import shapely
 from geo_assets import Source, load_project
 from geo_assets.operations.demo.tour import run_demo
 from tests.support.features import convert, write_geojson
+from tests.support.manual import blocks, shell_lines
 from tests.support.site import Site, described
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +67,23 @@ def test_the_diagram_has_every_table_that_is_append_only(demo):
     assert {name for pair in drawn for name in pair} == {"tile", *(row[0] for row in guarded)}
 
 
+@pytest.mark.parametrize("page", ["project-file.md", "sources.md", "datasets.md"])
+def test_a_page_has_a_sound_project_file(tmp_path, page):
+    (tmp_path / "geo-assets.toml").write_text(*blocks(page, "toml"))
+    assert len(load_project(tmp_path).layers) == 1
+
+
+def test_the_commands_page_works_as_written(demo, capsys):
+    exec(*blocks("commands.md", "python"), {})
+    assert capsys.readouterr().out == f"{demo.tour.second.tiles}\n"
+
+
+def test_the_audit_page_works_as_written(demo):
+    plain, with_head = (shlex.split(line, comments=True) for line in shell_lines("audit.md")[1:])
+    assert "Intact" in demo.ask(*plain[1:])
+    assert "Intact" in demo.ask(*with_head[1:-1], demo.tour.second.audit_head)
+
+
 def test_the_styles_page_has_a_sound_project_file(tmp_path):
     (tmp_path / "geo-assets.toml").write_text(*blocks("styles.md", "toml"))
     kinds = [layer.recipe.style.kind for layer in load_project(tmp_path).layers.values()]
@@ -80,7 +91,7 @@ def test_the_styles_page_has_a_sound_project_file(tmp_path):
 
 
 def test_the_lineage_page_works_as_written(demo, capsys):
-    for line in "".join(blocks("lineage.md", "sh")).splitlines():
+    for line in shell_lines("lineage.md"):
         answer = demo.ask(*shlex.split(line)[1:])
         before_the_demo = "--as-of 2026-03-01" in line
         assert re.search("^No record matches" if before_the_demo else "landscape|sheet_", answer)
@@ -112,7 +123,7 @@ def test_the_vectors_page_works_as_written(site, monkeypatch):
 
 
 def test_the_operations_page_works_as_written(demo):
-    lines = "".join(blocks("operations.md", "sh")).splitlines()
+    lines = shell_lines("operations.md")
     answers = [demo.ask(*shlex.split(line)[1:]) for line in lines]
     expected = ["every record", "in sizes", "in digests", "1 scene corrected", "Release 1 is held"]
     expected += ["release 2 is served", "Would remove 0 objects", "1 release expired"]
