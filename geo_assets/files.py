@@ -13,13 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DRAFT = re.compile(r"\.geo-assets-[0-9a-f]{16}\.part")
-"""The name of what a crash inside `replacing` leaves."""
+"""The name of what a crash inside `replacing` or `write_whole` leaves."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a hidden path to write, which takes the place of `path` in one step afterwards."""
-    draft = path.with_name(f".geo-assets-{secrets.token_hex(8)}.part")
+    draft = path.with_name(_draft_name())
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
@@ -28,6 +28,32 @@ def replacing(path: Path) -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+def write_whole(path: str, data: bytes) -> None:
+    """As with `replacing`, in half the time, which tells over a million tiles."""
+    folder = path.rpartition("/")[0]
+    draft, flags, rest = f"{folder}/{_draft_name()}", os.O_WRONLY | os.O_CREAT, memoryview(data)
+    try:
+        handle = os.open(draft, flags, 0o666)
+    except FileNotFoundError:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        handle = os.open(draft, flags, 0o666)
+    try:
+        try:
+            while rest:
+                rest = rest[os.write(handle, rest) :]
+        finally:
+            os.close(handle)
+        os.replace(draft, path)  # noqa: PTH105
+    except BaseException:
+        with suppress(OSError):
+            Path(draft).unlink()
+        raise
+
+
+def _draft_name() -> str:
+    return f".geo-assets-{secrets.token_hex(8)}.part"
 
 
 def clone(source: Path, target: Path) -> None:
@@ -41,8 +67,11 @@ def clone(source: Path, target: Path) -> None:
 
 
 def file_sha256(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    digest = hashlib.sha256()  # Not by file_digest, whose buffer costs more than a tile does.
+    with descriptor(path, os.O_RDONLY) as handle:
+        while piece := os.read(handle, 1 << 18):
+            digest.update(piece)
+    return digest.digest()
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:

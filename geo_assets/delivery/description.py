@@ -39,17 +39,20 @@ def describe(connection: Connection, release: Release) -> Description:
     limit: BaseGeometry = _MERCATOR_WORLD if release.grid.is_web_mercator else WORLD
     for row in run(connection, "cutline_of_release", **where):
         limit &= shapely.make_valid(shapely.from_wkb(row.extent))
-    inside = shapely.intersection(shapely.make_valid(extents), limit)
-    west, south, east, north = bounds_of(map(polygons_of, inside)) or limit.bounds
+    shapely.prepare(limit)
+    inside, beyond = extents.copy(), ~shapely.covers(limit, extents)
+    inside[beyond] = [polygons_of(shapely.make_valid(one) & limit) for one in extents[beyond]]
+    west, south, east, north = bounds_of(inside) or limit.bounds
 
     width = east - west + 360 * (west > east)
     longitude = (west + width / 2 + 180) % 360 - 180
     left, bottom, right, top = shapely.total_bounds(footprints).tolist()
     side = max(right - left if west < east else 0, top - bottom)
     zoom, latitude = math.floor(math.log2(release.grid.span(0) / side)) + 1, (south + north) / 2
-    if zoom < release.min_zoom and not (ground := polygons_of(shapely.union_all(inside))).is_empty:
-        # Not all of it can be seen at once, and its middle may be bare.
-        longitude, latitude = ground.point_on_surface().coords[0]
+    if zoom < release.min_zoom:  # Not all of it can be seen at once, and its middle may be bare.
+        middle, ground = shapely.Point(longitude, latitude), inside[~shapely.is_empty(inside)]
+        if len(ground) and (distances := shapely.distance(ground, middle)).min() > 0:
+            longitude, latitude = ground[distances.argmin()].point_on_surface().coords[0]
     columns = sorted(tuple(column) for row in rows for column in row.columns or ())
     west, east = (west, east) if west < east else (-180, 180)
     return Description(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from geo_assets.delivery.target import Target, file_name
 from geo_assets.delivery.tilejson import write_tilejson
@@ -19,6 +19,8 @@ from geo_assets.store import Store, check_digest, tile_name
 T = TypeVar("T")
 
 _ROWS_AT_ONCE = 2048
+_SMALL = 4096
+"""In bytes. Such a tile is often one of many alike, as over the sea, so it is kept a while."""
 
 
 def update_tree(target: Target, store: Store, release: int) -> int:
@@ -50,30 +52,35 @@ class _Update:
 
     def run(self) -> int:
         target, is_new = self.target, self.target.shelf.is_empty()
-        spared, altered = (set[Tile](), []) if is_new else self._strangers()
+        spared, altered, is_due = (set[Tile](), [], True) if is_new else self._survey()
         target.record_span(*self.span)  # So that the next run finishes, whatever it serves.
         for name in altered:
             target.set_aside(name)
         if self.low != self.high or not self.low:
             target.shelf.remove_drafts()
         foreign = 0 if self.low else len(spared) + self._clear_other_layers()
-        self._apply(spared, is_new)
+        if is_due:  # After `recover` it seldom is, and each file need not be hashed again.
+            self._apply(spared, is_new)
         if not is_new:
             self._clear_other_formats()
         return foreign
 
-    def _strangers(self) -> tuple[set[Tile], list[str]]:
-        """The addresses at which someone else's file stands, refused if a tile belongs there; and
-        the files that we published and someone has altered, going by their sizes."""
-        target, found, altered = self.target, set(), []
+    def _survey(self) -> tuple[set[Tile], list[str], bool]:
+        """The addresses at which someone else's file stands, refused if a tile belongs there; the
+        files of ours that someone has altered, going by their sizes; and whether any may differ."""
+        target, found, altered, is_due = self.target, set(), [], False
 
-        def is_odd(row: Any) -> bool:
+        def judge(row: Any) -> Literal["right", "expected", "odd"]:
             size = target.shelf.size(name := file_name(address_of(row), self.format))
-            expected = size is None or size in row.other_sizes
-            return not (expected or target.holds(name, row.size, row.sha256))
+            if size is None and not row.sha256:
+                return "right"
+            if size is None or size in row.other_sizes:
+                return "expected"
+            return "right" if target.holds(name, row.size, row.sha256) else "odd"
 
-        for rows in self._each(is_odd, {self.low, self.high} - {0}):
-            for row in (row for row, odd in rows if odd):
+        for rows in self._each(judge, {self.low, self.high} - {0}):
+            is_due |= any(verdict != "right" for _, verdict in rows)
+            for row in (row for row, verdict in rows if verdict == "odd"):
                 if target.is_ours(tile := address_of(row), name := file_name(tile, self.format)):
                     continue
                 if row.other_sizes:
@@ -89,7 +96,7 @@ class _Update:
                     )
                 else:
                     found.add(tile)
-        return found, altered
+        return found, altered, is_due
 
     def _clear_other_layers(self) -> int:
         """Remove what another layer of the project left, as under an old name. Counts the rest."""
@@ -126,14 +133,19 @@ class _Update:
             f"Publishing {layer}", one(target.connection, "count_tiles_touched", **between)[0]
         )
 
+        small = dict[bytes, bytes]()
+
         def write(row: Any) -> None:
             name = file_name(tile := address_of(row), self.format)
             if not row.sha256 or (not is_new and target.holds(name, row.size, row.sha256)):
                 return
             stored = tile_name(layer, tile, row.work_key, EXTENSIONS[self.format])
             label = target.label(row.sha256, self.format)
-            if self.low:
-                data = check_digest(store, stored, store.get(stored), row.sha256)
+            if self.low or row.size <= _SMALL:
+                if (data := small.get(row.sha256)) is None:
+                    data = check_digest(store, stored, store.get(stored), row.sha256)
+                if row.size <= _SMALL:
+                    small[row.sha256] = data
                 target.shelf.write(name, data, label)
             else:  # Hashing would slow a first build.
                 target.shelf.copy_in(store, stored, name, label)
@@ -144,6 +156,7 @@ class _Update:
                 gone = {address_of(row) for row, _ in rows if not row.sha256 and not is_new}
                 target.shelf.delete([file_name(tile, self.format) for tile in gone - {*spared}])
                 task.advance(len(rows))
+                small.clear()
                 flushes.append(meanwhile.submit(target.shelf.flush))  # While the next are copied.
             for flush in flushes:
                 flush.result()

@@ -8,7 +8,6 @@ under half as long as libdeflate's quickest level, to which all others are left.
 import heapq
 from functools import cache, lru_cache
 from itertools import product
-from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -25,15 +24,8 @@ _TOLERANCE_PERCENT = 106
 _LONGEST = 15
 """In bits, of a code. Four fit in a word."""
 _END = 256
+_PAIRS = 1 << 16
 _HEADER_ORDER = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15)
-
-
-class _Code(NamedTuple):
-    before: Words
-    """With `after`, as (2, n): fields of the stream, and how many bits each has."""
-    after: Words
-    pairs: Words
-    """For any two bytes: their codes, over six bits that hold the length."""
 
 
 def compress(rows: Bytes) -> bytes:
@@ -48,42 +40,49 @@ def compress(rows: Bytes) -> bytes:
             // 100
         )
         if bits.min() < allowed:
-            return _coded(data, _code(int(bits.argmin())))
+            return _coded(data, _table(int(bits.argmin())))
     return bytes(imagecodecs.deflate_encode(data, level=1))
 
 
-def _coded(data: bytes, code: _Code) -> bytes:
-    """As one block of RFC 1951, in the wrapper of RFC 1950."""
-    pairs = np.frombuffer(data, "<u2")
-    first, second = code.pairs.take(pairs[::2]), code.pairs.take(pairs[1::2])
-    stream = np.empty((2, code.before.shape[1] + len(first) + 1), np.uint64)
-    stream[:, : code.before.shape[1]], stream[:, -1:] = code.before, code.after
-    fields, lengths = stream[:, code.before.shape[1] : -1]
-    np.bitwise_and(first, 63, out=lengths)
-    np.left_shift(second >> 6, lengths, out=fields)
-    fields |= first >> 6
-    lengths += second & 63
-    return b"\x78\x01%b%b" % (_packed(*stream), imagecodecs.deflate_adler32(data).to_bytes(4))
+def _coded(data: bytes, table: Words) -> bytes:
+    """As one block of RFC 1951, in the wrapper of RFC 1950. Arrays are reused, for speed."""
+    pairs, others = np.frombuffer(data, "<u2"), np.arange(_PAIRS, len(table))
+    fields, following = (
+        table.take(
+            np.concatenate([others[at:-4:2], pairs[at::2], others[at - 4 :: 2]]), mode="wrap"
+        )
+        for at in (0, 1)
+    )
+    lengths = fields & np.uint64(63)
+    fields >>= 6
+    more = following >> 6
+    more <<= lengths
+    fields |= more
+    following &= 63
+    lengths += following
+    stream = _packed(fields, lengths, spare=following)
+    return b"\x78\x01%b%b" % (stream, imagecodecs.deflate_adler32(data).to_bytes(4))
 
 
-def _packed(fields: Words, lengths: Words) -> bytes:
-    """End to end, the lowest bit first."""
-    ends = np.cumsum(lengths)
-    size = -(-int(ends[-1]) // 8)
-    shifts = np.subtract(ends, lengths, out=ends)
-    shifts &= 63
-    filling = shifts + lengths > 63
-    filling[-1] = True
-    last = np.flatnonzero(filling)  # In each word.
+def _packed(fields: Words, lengths: Words, spare: Words) -> bytes:
+    """End to end, the lowest bit first. The last is padding, which completes a word."""
+    places = np.cumsum(lengths, out=spare)
+    size = -(-int(places[-2]) // 8)
+    places &= 63
+    last = np.flatnonzero(places < lengths)  # Those that fill a word.
+    left_over = fields.take(last) >> (lengths.take(last) - places.take(last))
+    places -= lengths
+    places &= 63
+    fields <<= places
     # No two fields share a bit, so a word is their sum, with what the word before it left over.
-    words = np.diff(np.cumsum(fields << shifts).take(last), prepend=np.uint64(0))
-    left_over = fields.take(last) >> (64 - shifts.take(last))
+    words = np.diff(np.cumsum(fields, out=spare).take(last), prepend=np.uint64(0))
     words[1:] |= left_over[:-1]
-    return np.append(words, left_over[-1]).astype("<u8", copy=False).tobytes()[:size]
+    return words.astype("<u8", copy=False).tobytes()[:size]
 
 
 @lru_cache(16)
-def _code(member: int) -> _Code:
+def _table(member: int) -> Words:
+    """Fields, each over six bits that hold its length: for any two bytes, and then for the rest."""
     lengths: list[int] = _family()[member].tolist()
     codes, following = [0] * len(lengths), 0
     for length, symbol in sorted(zip(lengths, range(len(lengths)), strict=True)):
@@ -93,10 +92,11 @@ def _code(member: int) -> _Code:
     header = [(1, 1), (2, 2), (0, 5), (1, 5), (len(_HEADER_ORDER) - 4, 4)]
     header += [(4 if length <= _LONGEST else 0, 3) for length in _HEADER_ORDER]
     header += [(_mirrored(length, 4), 4) for length in (*lengths, 1, 1)]
-    both = np.array([codes, lengths], np.uint64)
-    bits, count = both[:, :_END]
+    bits, count = np.array([codes, lengths], np.uint64)[:, :_END]
     pairs = (bits | bits[:, None] << count) << 6 | count + count[:, None]
-    return _Code(np.array(header, np.uint64).T, both[:, _END:], pairs.ravel())
+    # They are joined in twos, so empty ones make each part even.
+    rest = [*header, (0, 0), (codes[_END], lengths[_END]), (0, 0), (0, 63), (0, 0)]
+    return np.append(pairs, np.array([field << 6 | length for field, length in rest], np.uint64))
 
 
 def _mirrored(code: int, length: int) -> int:

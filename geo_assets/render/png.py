@@ -54,13 +54,16 @@ def _filtered(image: Bytes) -> Bytes:
 
     # Paeth's rule in unsigned bytes: the corner, unless one neighbour lies at least twice as far
     # over it as the other lies under it, or the reverse; then that neighbour.
-    over = np.maximum(np.maximum(left, above), corner) - corner
-    under = corner - np.minimum(np.minimum(left, above), corner)
-    residuals = here - corner
-    residuals -= over * (under <= over // 2).view(np.uint8)
-    residuals += under * (over <= under // 2).view(np.uint8)
-
-    here[:] = residuals
+    over, under = np.maximum(left, above), np.minimum(left, above)
+    np.maximum(over, corner, out=over)
+    over -= corner
+    np.subtract(corner, np.minimum(under, corner, out=under), out=under)
+    rise, fall = (under <= over // 2).view(np.uint8), (over <= under // 2).view(np.uint8)
+    over *= rise
+    under *= fall
+    over += corner
+    over -= under
+    here -= over
     rows = padded[1:, step - 1 :]
     rows[:, 0] = _PAETH
     return rows

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from geo_assets.errors import StoreError
-from geo_assets.files import clone, flush_file_system, remove_if_empty, replacing
+from geo_assets.files import clone, flush_file_system, remove_if_empty, replacing, write_whole
 from geo_assets.store import HAS_LOST, Listed, StoreObject, old_checkpoints
 
 
@@ -22,8 +22,8 @@ class FolderStore:
 
     def put(self, objects: Iterable[StoreObject]) -> None:
         for one in objects:
-            with self._writing(), replacing(self.root / one.name) as draft:
-                draft.write_bytes(one.data)
+            with self._writing():
+                write_whole(f"{self.root}/{one.name}", one.data)
 
     def put_file(self, name: str, path: Path) -> None:
         with self._writing(), replacing(self.root / name) as draft:

@@ -33,7 +33,7 @@ class SceneChanges:
 def compare_scenes(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> SceneChanges:
     old = {scene.name: scene for scene in before}
     names = {scene.name for scene in now}
-    kept = [(old[scene.name], scene) for scene in now if scene.name in old]
+    kept = [(old[scene.name], scene) for scene in now if old.get(scene.name, scene) != scene]
     same = [(was, new) for was, new in kept if was.digest == new.digest]
     return SceneChanges(
         added=tuple(scene for scene in now if scene.name not in old),

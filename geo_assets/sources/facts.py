@@ -1,6 +1,5 @@
 """What inspecting a scene finds, so that planning need not open it."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -56,8 +55,8 @@ class Ground:
         return asdict(self)
 
     @staticmethod
-    def from_json(facts: Mapping[str, Any]) -> "Ground":
-        return (_TABLE if "columns" in facts else _RASTER).validate_python(facts)
+    def from_json(text: str, *, vector: bool) -> "Ground":
+        return (_TABLE if vector else _RASTER).validate_json(text)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 from uuid import UUID
 
@@ -93,10 +94,9 @@ class SceneFiles:
 
     @classmethod
     def from_json(cls, name: str, listed: Mapping[str, Any]) -> "SceneFiles":
-        rasters, sidecars, members = (
-            tuple(SourceFile(*file) for file in listed[key])
-            for key in ("rasters", "sidecars", "members")
-        )
+        rasters, sidecars, members = [
+            tuple(starmap(SourceFile, listed[key])) for key in ("rasters", "sidecars", "members")
+        ]
         modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
         item, dataset = listed["item"], listed["dataset"] and UUID(listed["dataset"])
         return cls(name, rasters, sidecars, modified, written, acquired, item, dataset, members)

@@ -136,7 +136,7 @@ def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> Raster:
         media_type=MEDIA_TYPES[dataset.driver],
         width=dataset.width,
         height=dataset.height,
-        crs=place.crs,
+        crs=_shortest(place.crs),
         srid=_srid(place.crs),
         transform=tuple(place.transform[:6]),
         control_points=place.control_points,
@@ -155,3 +155,11 @@ def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> Raster:
 @cache
 def _srid(crs: str) -> int | None:
     return CRS(crs).to_epsg()
+
+
+@cache
+def _shortest(crs: str) -> str:
+    """Its code, if that says all: its WKT would be most of what is recorded of a scene."""
+    code = f"EPSG:{_srid(crs)}"
+    named = crs.endswith(f'ID["EPSG",{_srid(crs)}]]')
+    return code if named and CRS(crs).equals(code) else crs

@@ -85,7 +85,12 @@ def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
     chosen = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
     settings = [layer.recipe.settings(), chosen, layer.settings.style is None]
     files = [
-        (one.name, one.label, one.signature, f"{one.modified_at} {one.acquired_at} {one.dataset}")
+        (
+            one.name,
+            one.label,
+            one.signature,
+            f"{one.modified_at.timestamp()} {one.acquired_at} {one.dataset}",
+        )
         for one in listing
     ]
     return sha256(canonical_json([settings, sorted(files)]))

@@ -66,7 +66,7 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
                 row.sha256,
                 row.size,
                 row.valid_px_pct,
-                tuple(map(row.inputs.index, row.used)),
+                _positions(row.used, row.inputs),
                 row.left_out,
             ),
             row.step_id,
@@ -74,6 +74,13 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, Entry]:
         )
         for row in rows
     }
+
+
+def _positions(used: list[int], inputs: list[int]) -> tuple[int, ...]:
+    if used == inputs:
+        return tuple(range(len(inputs)))
+    position = {number: at for at, number in reversed(list(enumerate(inputs)))}
+    return tuple(position[number] for number in used)
 
 
 def record_versions(

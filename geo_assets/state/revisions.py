@@ -39,7 +39,7 @@ class Revision:
 
 
 _last: dict[str, Revision] = {}
-"""By its edition. Each step of a build asks for it, and 10,000 scenes take half a second."""
+"""By its edition. Each step of a build asks for it, and 10,000 scenes take a while."""
 
 
 def find_head(connection: Connection, layer: str) -> Revision | None:
@@ -52,15 +52,20 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
             return known
         rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
         references = references_of(connection, layer, head.number)
+    recipe = Recipe.from_settings(head.settings)
     unordered = (
-        Scene(SceneFiles.from_json(name, row.files), row.sha256, Ground.from_json(row.facts))
+        Scene(
+            SceneFiles.from_json(name, row.files),
+            row.sha256,
+            Ground.from_json(row.facts, vector=recipe.is_vector),
+        )
         for name, row in rows.items()
     )
     scenes = in_mosaic_order(unordered, head.mosaic_order)
     revision = Revision(
         layer,
         head.number,
-        Recipe.from_settings(head.settings),
+        recipe,
         layout_of(head),
         scenes,
         [

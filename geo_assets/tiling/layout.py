@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from itertools import compress
 
 import shapely
 
@@ -30,10 +32,9 @@ def choose_layout(layer: Layer, scenes: Sequence[Ground]) -> Layout:
     settings, grid = layer.settings, layer.recipe.load_grid()
     first = grid.matrices.min_zoom
     footprints = shapely.from_wkb([scene.footprint for scene in scenes])
-    scenes = [scene for scene, one in zip(scenes, footprints, strict=True) if not one.is_empty]
+    scenes = list(compress(scenes, ~shapely.is_empty(footprints)))
     rasters = [scene for scene in scenes if isinstance(scene, Raster)]
     tables = [scene for scene in scenes if isinstance(scene, Table)]
-    ground = shapely.union_all(footprints)
     if not scenes and layer.recipe.is_vector:
         raise SourceError(
             f"{shown(layer.source)} holds no feature that has a shape on {grid.name}. Nothing was "
@@ -45,23 +46,31 @@ def choose_layout(layer: Layer, scenes: Sequence[Ground]) -> Layout:
             f"Correct cutline under [layers.{layer.name}], or the coordinate system of its file."
         )
 
+    ground = cache(lambda: shapely.union_all(footprints).area)
+
     def tiles_at(zoom: int) -> float:
         span = grid.span(zoom)
         sparse = sum(one.area / span**2 + one.length / span + one.features for one in tables)
-        return min(ground.area / span**2, sparse or math.inf)
+        return min(ground() / span**2, sparse or math.inf)
+
+    def exceeds(zoom: int, most: int) -> bool:
+        """The union of many scenes is slow, and their sum nearly always decides."""
+        return (
+            shapely.area(footprints).sum() > most * grid.span(zoom) ** 2 and tiles_at(zoom) > most
+        )
 
     if settings.zoom:
         lowest, top = settings.zoom
     else:
         top = max(_vector_top(tables, grid) if tables else _raster_top(rasters, grid), first)
-        west, south, east, north = ground.bounds
+        west, south, east, north = shapely.total_bounds(footprints)
         whole_view = math.floor(math.log2(grid.span(0) / max(east - west, north - south)))
         lowest = min(max(whole_view, first), top)
     if lowest < first:
         raise ProjectError(
             f"{grid.name} has no zoom {lowest}.\nStart zoom under [layers.{layer.name}] at {first}."
         )
-    if tiles_at(top) > MAX_TILES:
+    if exceeds(top, MAX_TILES):
         raise ProjectError(
             f"Layer {layer.name} would have {tiles_at(top):,.0f} tiles at zoom {top}; the limit "
             f"is {MAX_TILES:,}.\nLower zoom under [layers.{layer.name}], or split the layer."
@@ -76,11 +85,11 @@ def choose_layout(layer: Layer, scenes: Sequence[Ground]) -> Layout:
     block_zoom = settings.block_zoom
     if block_zoom is None:
         block_zoom = max(metatile_zoom(top) - 2, 0)
-        while block_zoom and tiles_at(block_zoom) > USUAL_BLOCKS:
+        while block_zoom and exceeds(block_zoom, USUAL_BLOCKS):
             block_zoom -= 1
     # Not an error when out of range: zoom is often edited alone, and blocks change no tile.
     block_zoom = min(max(block_zoom, top - MAX_BLOCK_LEVELS), metatile_zoom(top))
-    if tiles_at(block_zoom) > MAX_BLOCKS:
+    if exceeds(block_zoom, MAX_BLOCKS):
         raise ProjectError(
             f"Layer {layer.name} would have {tiles_at(block_zoom):,.0f} blocks; the limit is "
             f"{MAX_BLOCKS:,}.\nLower block_zoom under [layers.{layer.name}], or remove it."
@@ -104,6 +113,8 @@ def _most_pixels(rasters: Sequence[Raster], span: float) -> float:
         return 0
     centres = shapely.centroid(shapely.from_wkb([raster.footprint for raster in rasters]))
     squares = defaultdict[tuple[float, float], float](float)
-    for raster, (x, y) in zip(rasters, shapely.get_coordinates(centres) // span, strict=True):
+    for raster, (x, y) in zip(
+        rasters, (shapely.get_coordinates(centres) // span).tolist(), strict=True
+    ):
         squares[x, y] += min(raster.width * raster.height, (span / raster.pixel_size) ** 2)
     return max(squares.values())

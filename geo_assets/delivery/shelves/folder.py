@@ -16,6 +16,7 @@ from geo_assets.files import (
     remove_if_empty,
     replacing,
     scratch_file,
+    write_whole,
 )
 from geo_assets.store import Store
 
@@ -57,8 +58,7 @@ class FolderShelf:
         return {}
 
     def write(self, name: str, data: bytes, label: Label) -> None:
-        with replacing(self.root / name) as draft:
-            draft.write_bytes(data)
+        write_whole(f"{self.root}/{name}", data)
 
     def copy_in(self, store: Store, stored: str, name: str, label: Label) -> None:
         with replacing(self.root / name) as draft:

@@ -36,16 +36,17 @@ class LocalScenes:
     """Finds rasters' sidecars, listing each folder once. Paths are text, for pathlib is slow."""
 
     def __init__(self) -> None:
-        self._folders: dict[str, dict[str, list[str]]] = {}
+        self._folders: dict[str, dict[str, dict[str, list[str]]]] = {}
 
     def scene(self, name: str, path: str) -> SceneFiles:
         if _UNDECODED.search(path):
             raise SourceError(f"The name of {os.fsencode(path)!r} is not UTF-8.\nRename it.")
         folder, file_name = os.path.split(path)
         if folder not in self._folders:
-            self._folders[folder] = _by_lower_name(folder)
-        siblings = self._folders[folder]
-        sidecars = [found for one in sidecar_names(file_name) for found in siblings.get(one, ())]
+            self._folders[folder] = _families(folder)
+        family = self._folders[folder].get(_family(file_name), {})
+        wanted = sidecar_names(file_name) if len(family) > 1 else []
+        sidecars = [found for one in wanted for found in family.get(one, ())]
         stats = {file: os.stat(file) for file in (path, *sidecars)}  # noqa: PTH116
         if odd := [at for at, found in stats.items() if not stat.S_ISREG(found.st_mode)]:
             raise SourceError(
@@ -100,9 +101,15 @@ def _walk(
             yield "/".join(parts), entry.path
 
 
-def _by_lower_name(folder: str) -> dict[str, list[str]]:
-    names = defaultdict(list)
+def _families(folder: str) -> dict[str, dict[str, list[str]]]:
+    """In each, the paths by their names in lower case."""
+    families = defaultdict[str, dict[str, list[str]]](dict)
     with os.scandir(folder) as listing:
         for name, path in sorted((entry.name, entry.path) for entry in listing):
-            names[name.lower()].append(path)
-    return names
+            families[_family(name)].setdefault(name.lower(), []).append(path)
+    return families
+
+
+def _family(name: str) -> str:
+    """What a raster's name and its sidecars' have in common."""
+    return name.lower().partition(".")[0]

@@ -30,9 +30,11 @@ def is_scene(name: str, siblings: Collection[str], *, vector: bool = False) -> b
     """Raw ENVI data has no suffix of its own, only a header among the lower-case siblings."""
     if vector:
         return is_vector(name)
+    if is_raster(name):
+        return True
     stem, _, suffix = name.lower().rpartition(".")
     has_header = f"{stem}.hdr" in siblings or f"{stem}.{suffix}.hdr" in siblings
-    return is_raster(name) or (suffix in ("dat", "raw", "bin") and has_header)
+    return suffix in ("dat", "raw", "bin") and has_header
 
 
 def matches(path: Sequence[str], pattern: Sequence[str], *, or_below: bool = False) -> bool:

@@ -8,7 +8,7 @@ JOIN recipe ON recipe.version = revision.recipe_version
 WHERE layer.name = %(layer)s;
 
 -- name: current_scenes
-SELECT name, files, sha256, source_id, dataset_id, facts
+SELECT name, files, sha256, source_id, dataset_id, facts::text
 FROM scene JOIN scene_change USING (layer, name, revision)
 WHERE layer = %(layer)s;
 
