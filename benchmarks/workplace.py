@@ -24,6 +24,7 @@ def prepare(work: Path) -> Path:
     work.mkdir(parents=True, exist_ok=True)
     os.environ.pop("GEO_ASSETS_DATABASE_URL", None)
     os.environ.pop("GEO_ASSETS_PROJECT", None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed program is compiled once.
     programs_folder()
     return work.resolve()
 

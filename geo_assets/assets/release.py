@@ -32,10 +32,12 @@ def release_asset(layer: Layer) -> dg.AssetsDefinition:
         """Checks that the revision is complete, advances the watermark, and publishes."""
         current = latest(layer)
         with postgis.connect() as connection, publishing(connection, current):
+            is_first = not standing_of(connection, layer.name).release
             number = release_head(connection, tile_store, layer.name)
             head = head_at_release(connection, layer.name, number)
             context.log.info(f"Release {number} of {layer.name} has the audit head {head}")
-            foreign = publish(connection, tile_store, current, Author(context.run.run_id))
+            author = Author(context.run.run_id)
+            foreign = publish(connection, tile_store, current, author, just_built=is_first)
             standing = standing_of(connection, layer.name)
             picture = preview(connection, tile_store, layer.name)
         metadata: dict[str, Any] = {"release": number, "tiles": standing.tiles, "foreign": foreign}

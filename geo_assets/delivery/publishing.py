@@ -15,9 +15,12 @@ from geo_assets.state.status import standing_of
 from geo_assets.store import Store
 
 
-def publish(connection: Connection, store: Store, layer: Layer, author: Author) -> int:
+def publish(
+    connection: Connection, store: Store, layer: Layer, author: Author, *, just_built: bool = False
+) -> int:
     """Bring each target to the served release. One that fails does not stop the others.
 
+    `just_built` says that this run made the layer's first release, whose tiles are taken on trust.
     Returns how many tiles it found, on first filling one, that this project did not make.
     """
     foreign, faults = 0, []
@@ -27,7 +30,7 @@ def publish(connection: Connection, store: Store, layer: Layer, author: Author) 
         for target in targets_of(connection, layer):
             try:
                 if not target.is_at(release):
-                    foreign += deliver(target, store, release, author)
+                    foreign += deliver(target, store, release, author, just_built=just_built)
             except StoreError as error:
                 faults.append(str(error))
     if faults:
@@ -46,11 +49,13 @@ def publishing(
         yield
 
 
-def deliver(target: Target, store: Store, release: int, author: Author) -> int:
+def deliver(
+    target: Target, store: Store, release: int, author: Author, *, just_built: bool = False
+) -> int:
     """Inside `publishing`. Returns the count of foreign tiles."""
     try:
         if not target.archive:
-            return update_tree(target, store, release)
+            return update_tree(target, store, release, just_built=just_built)
         write_archive(target, store, release, author)
     except OSError as error:
         raise StoreError(

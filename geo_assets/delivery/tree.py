@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from geo_assets.delivery.target import Target, file_name
 from geo_assets.delivery.tilejson import write_tilejson
@@ -23,16 +23,26 @@ _SMALL = 4096
 """In bytes. Such a tile is often one of many alike, as over the sea, so it is kept a while."""
 
 
-def update_tree(target: Target, store: Store, release: int) -> int:
+def update_tree(target: Target, store: Store, release: int, *, just_built: bool) -> int:
     """Returns how many tiles it found, on first filling the tree, that the project did not make."""
     low, high = target.span()
     foreign = 0
     if not low == high == release:
-        foreign = _Update(target, store, release, target.format(release), low, high).run()
+        format_ = target.format(release)
+        foreign = _Update(target, store, release, format_, low, high, just_built).run()
     write_tilejson(target, release)  # Last, so that it never promises tiles that are not there.
     target.shelf.flush()
     target.record_release(release)
     return foreign
+
+
+class _Survey(NamedTuple):
+    spared: set[Tile]
+    """The addresses at which someone else's file stands."""
+    altered: list[str]
+    """The files of ours that someone has altered, going by their sizes."""
+    is_due: bool
+    """Whether any file may differ from the release."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +55,7 @@ class _Update:
     format: Format
     low: int
     high: int
+    just_built: bool
 
     @property
     def span(self) -> tuple[int, int]:
@@ -52,7 +63,7 @@ class _Update:
 
     def run(self) -> int:
         target, is_new = self.target, self.target.shelf.is_empty()
-        spared, altered, is_due = (set[Tile](), [], True) if is_new else self._survey()
+        spared, altered, is_due = _Survey(set(), [], True) if is_new else self._survey()
         target.record_span(*self.span)  # So that the next run finishes, whatever it serves.
         for name in altered:
             target.set_aside(name)
@@ -65,9 +76,8 @@ class _Update:
             self._clear_other_formats()
         return foreign
 
-    def _survey(self) -> tuple[set[Tile], list[str], bool]:
-        """The addresses at which someone else's file stands, refused if a tile belongs there; the
-        files of ours that someone has altered, going by their sizes; and whether any may differ."""
+    def _survey(self) -> _Survey:
+        """Refuses someone else's file where a tile belongs."""
         target, found, altered, is_due = self.target, set(), [], False
 
         def judge(row: Any) -> Literal["right", "expected", "odd"]:
@@ -96,7 +106,7 @@ class _Update:
                     )
                 else:
                     found.add(tile)
-        return found, altered, is_due
+        return _Survey(found, altered, is_due)
 
     def _clear_other_layers(self) -> int:
         """Remove what another layer of the project left, as under an old name. Counts the rest."""
@@ -141,7 +151,7 @@ class _Update:
                 return
             stored = tile_name(layer, tile, row.work_key, EXTENSIONS[self.format])
             label = target.label(row.sha256, self.format)
-            if self.low or row.size <= _SMALL:
+            if not self.just_built or row.size <= _SMALL:
                 if (data := small.get(row.sha256)) is None:
                     data = check_digest(store, stored, store.get(stored), row.sha256)
                 if row.size <= _SMALL:

@@ -11,9 +11,12 @@ from geo_assets.sql import Connection, run
 
 
 @contextmanager
-def asking(project: Project) -> Iterator[Connection]:
-    """Refuses a database that has been lost. The store is needed only if it has no record."""
+def asking(project: Project, *, current: bool = False) -> Iterator[Connection]:
+    """Refuses a database that has been lost or, if it must be `current`, put back to a backup.
+
+    Otherwise the store is needed only if the database has no record.
+    """
     with Database.of(project).connect() as connection:
-        if not run(connection, "record_hash", number=1).fetchone():
+        if current or not run(connection, "record_hash", number=1).fetchone():
             journal.check_store(connection, store_of(project))
         yield connection

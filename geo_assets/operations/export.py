@@ -17,7 +17,7 @@ from geo_assets.project.outputs import check_export
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.sql import run
-from geo_assets.state.retention import kept_releases
+from geo_assets.state.retention import refuse_expired
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,7 @@ def export(
     with Database.of(project).connect() as connection, publishing(connection, chosen, [place]):
         journal.check_store(connection, store)
         wanted = choose_release(connection, layer, release)
-        if wanted.number not in kept_releases(connection, layer):
-            raise StoreError(
-                f"Release {wanted.number} of {layer} has expired.\n"
-                f"Choose one that `geo-assets history {layer}` shows as kept."
-            )
+        refuse_expired(connection, layer, wanted.number)
         (to,) = targets_of(connection, chosen, [place])
         other = run(connection, "layer_at_target", target=to.location).fetchone()
         if other and other.layer != layer and not (to.archive or to.shelf.is_empty()):

@@ -30,7 +30,7 @@ def plan(
 ) -> dict[str, LayerPlan]:
     """For one layer, or all. Nothing is changed."""
     layers = project.select(layer)
-    with asking(project) as connection:
+    with asking(project, current=True) as connection:
         return {one.name: _plan_layer(connection, one, rehash) for one in layers}
 
 

@@ -34,7 +34,7 @@ class LayerStatus:
 def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]:
     """The state of one layer, or of all."""
     layers = project.select(layer)
-    with asking(project) as connection:
+    with asking(project, current=True) as connection:
         return {one.name: status_of(connection, one) for one in layers}
 
 

@@ -150,7 +150,8 @@ def check_stretch(style: AnyStyle, bands: Bands, table: str) -> None:
     if not style.stretch and bands.depth != "8-bit":
         raise Undecided(
             f"holds {bands.depth} values, not 8-bit colours.\n"
-            f"Set style = {{ stretch = [LOW, HIGH] }} under {table}, or another kind of style."
+            f"Set style = {{ stretch = [LOW, HIGH] }} under {table}, or another kind of style; "
+            "or exclude the scene, if it does not belong with the others."
         )
     if len(style.stretch or ()) > bands.channels:
         raise Unusable(

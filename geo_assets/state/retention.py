@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
+from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.journal import Row
 from geo_assets.sql import Connection, run
@@ -14,6 +15,14 @@ def kept_releases(connection: Connection, layer: str) -> list[int]:
     always = standing_of(connection, layer).indispensable
     rows = run(connection, "releases_of_layer", layer=layer)
     return [row.number for row in rows if not row.expired or row.number in always]
+
+
+def refuse_expired(connection: Connection, layer: str, release: int) -> None:
+    if release not in kept_releases(connection, layer):
+        raise StoreError(
+            f"Release {release} of {layer} has expired. Nothing was changed.\n"
+            f"Choose one that `geo-assets history {layer}` shows as kept."
+        )
 
 
 def expire(connection: Connection, layer: str, releases: Collection[int]) -> list[int]:

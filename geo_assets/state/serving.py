@@ -15,6 +15,7 @@ from geo_assets.lineage.releases import Release, choose_release
 from geo_assets.lineage.rows import Author
 from geo_assets.sql import Connection, one, query, run
 from geo_assets.sql.addresses import address_of
+from geo_assets.state.retention import refuse_expired
 from geo_assets.state.status import standing_of
 from geo_assets.store import Store, tile_name
 
@@ -32,10 +33,10 @@ def hold(connection: Connection, store: Store, layer: str, number: int, author: 
     """Serve that release, and no later one until `resume`."""
     release = choose_release(connection, layer, number)
     if name := _first_lost(connection, store, release):
+        refuse_expired(connection, layer, number)
         raise StoreError(
             f"Release {number} of {layer} is no longer whole: {name} is lost or damaged. Nothing "
-            f"was changed.\nChoose one that `geo-assets history {layer}` shows as kept, and if "
-            "this is one, run `geo-assets verify --deep --repair`."
+            "was changed.\nRun `geo-assets verify --deep --repair`, or choose another."
         )
     _serve(connection, layer, number, author)
 

@@ -14,7 +14,7 @@ from pyproj import CRS, Transformer
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at, write_scene
 from tests.support.services import eventually
 from tests.support.serving import serving
-from tests.support.site import Site, command
+from tests.support.site import Site, command, garble
 
 CREDIT = "© <b>Ämter</b> & Söhne"
 GRIDS = {
@@ -100,6 +100,14 @@ def test_gdal_finds_each_colour_in_its_place_through_wmts(served, layer):
         steps = [(-0.01, 0.01), (0.01, 0.01), (0.01, -0.01)]
         found = service.sample([project(lon + east, lat + north) for east, north in steps])
         assert [tuple(pixel[:3]) for pixel in found] == [RED, GREEN, BLUE]
+
+
+def test_a_damaged_tile_is_not_served(built):
+    garble(built.object_of(tile_at()))
+    with serving(built.folder) as base:
+        answer = requests.get(f"{base}/map/{tile_at()}.png")
+    assert (answer.status_code, answer.headers.get("etag")) == (503, None)
+    assert "verify --deep --repair" in answer.text
 
 
 def test_a_new_release_appears_whole_and_the_old_one_stays_by_name(built):

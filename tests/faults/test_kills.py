@@ -25,7 +25,7 @@ STEPS = {
     "with a block committed": ("geo_assets.io_managers.tile_io_manager.commit_batch", "after", 1),
     "in the release's transaction": ("geo_assets.state.releases._record", "after", 1),
     "with the release not copied": ("geo_assets.state.releases.copy_journal", "before", 2),
-    "with some files published": ("geo_assets.delivery.target.Target.label", "after", 4),
+    "with some files published": ("geo_assets.delivery.shelves.folder.write_whole", "after", 2),
 }
 SECONDS = {"first build": 3, "correction": 3, "restyle": 3, "publishing": 0.1, "gc": 0.1}
 """A first guess at how long each takes."""

@@ -5,7 +5,8 @@ import pytest
 
 import geo_assets
 from geo_assets.errors import StoreError
-from tests.support.scenes import BLUE, RED, flat, lonlat, tile_at
+from tests.support.scenes import BLUE, RED, flat, lonlat, texture, tile_at
+from tests.support.site import LAYER, garble
 
 
 @pytest.fixture
@@ -30,6 +31,22 @@ def test_a_new_target_is_filled_without_rendering(built):
     assert built.build().built == 0
     built.target = built.folder / "copy"
     assert built.published() == before
+
+
+def test_a_damaged_tile_reaches_no_new_folder(site):
+    site.deliver("a.tif", texture(1, 300, 300), 20, 20)
+    site.build()
+    garble(site.object_of(tile_at()))
+    assert "is damaged" in site.ask("export", LAYER, site.folder / "exported", status=1)
+    site.configure(publish=["out", "copy"])
+    assert "is damaged" in site.ask("build", status=1)
+    site.verify(deep=True, repair=True)
+    site.build()
+    site.ask("export", LAYER, site.folder / "exported")
+    good = site.published()
+    for name in ("copy", "exported"):
+        site.target = site.folder / name
+        assert site.published() == good
 
 
 def test_changing_a_published_file_does_not_reach_the_store(built):

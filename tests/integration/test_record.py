@@ -54,8 +54,9 @@ def test_gis_programs_can_load_the_ledger_by_area_through_an_index(built):
     assert built.sql(registered) == [("MULTIPOLYGON", 4326)]
     with built.connect() as connection:
         connection.execute(
-            "INSERT INTO tile SELECT now(), n, 0, n + 1, 1, n, 0, 20, true, false, 'filler' "
-            "FROM generate_series(1, 5000) AS n; ANALYZE tile"
+            "INSERT INTO tile (built_at, x, y, z, empty, layer) "
+            "SELECT now(), n, 0, 20, true, 'filler' FROM generate_series(1, 5000) AS n; "
+            "ANALYZE tile"
         )
         plan = connection.execute(
             "EXPLAIN (FORMAT JSON) SELECT * FROM tile_ledger "

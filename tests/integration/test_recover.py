@@ -76,6 +76,8 @@ def test_an_old_backup_of_the_database_is_brought_up_to_date(built, server):
         built.ask("rollback", LAYER, "--to", 1)
         before, built.url = contents(built), backup
         built.configure()
+        for command in ("status", "plan", "audit"):
+            assert "geo-assets recover" in built.ask(command, status=1)
         assert 0 < geo_assets.recover(built.project).records < len(before["audit_log"])
         assert contents(built) == before
 
@@ -179,5 +181,5 @@ def test_a_bucket_is_recovered_from_verified_and_collected(site, bucket, server)
 
 def test_questions_to_a_lost_database_name_recover(built, server):
     with new_database(built, server):
-        for arguments in (["status"], ["plan"], ["history", LAYER]):
+        for arguments in (["status"], ["plan"], ["history", LAYER], ["audit"]):
             assert "geo-assets recover" in built.ask(*arguments, status=1)

@@ -65,7 +65,7 @@ def test_history_says_what_each_release_changed(built, releases):
 
 def test_a_rollback_that_cannot_be_made_changes_nothing(built, releases):
     geo_assets.gc(built.project, keep=1)
-    assert "no longer whole" in built.ask("rollback", LAYER, "--to", 1, status=1)
+    assert "has expired" in built.ask("rollback", LAYER, "--to", 1, status=1)
     assert "Choose from: 1, 2, 3" in built.ask("rollback", LAYER, "--to", 9, status=1)
     for arguments in ([], ["--to", 1, "--resume"]):
         assert "either --to N or --resume" in built.ask("rollback", LAYER, *arguments, status=2)

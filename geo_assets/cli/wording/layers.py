@@ -93,7 +93,8 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
 
 
 def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
-    yield f"{name}: {f'behind: {status.behind}' if status.behind else 'up to date'}."
+    settled = "built, but held" if status.held else "up to date"
+    yield f"{name}: {f'behind: {status.behind}' if status.behind else settled}."
     if status.revision is not None:
         release = f"release {status.release}" if status.release else "no release"
         yield (

@@ -88,6 +88,8 @@ def describe_audit(result: "Audit") -> Iterator[str]:
     if result.findings[_FINDINGS_SHOWN:]:
         yield "  --json lists more."
     yield "Keep a copy of the database and the store as they are, before you run anything else."
+    if {finding.kind for finding in result.findings} == {"removed"}:
+        yield "If the database was lost or put back to a backup, `geo-assets recover` restores it."
 
 
 def describe_records(records: Sequence["Record"], more: bool) -> Iterator[str]:

@@ -74,7 +74,8 @@ def describe_collection(result: "Collection") -> Iterator[str]:
     for layer, releases in result.expired.items():
         if releases:
             verb = "would expire" if result.dry_run else "expired"
-            yield f"{layer}: {count(len(releases), 'release')} {verb}, up to {releases[-1]}."
+            numbers = ", ".join(map(str, releases))
+            yield f"{layer}: {count(len(releases), 'release')} {verb}: {numbers}."
     verb = "Would remove" if result.dry_run else "Removed"
     yield f"{verb} {count(result.objects, 'object')}, {result.bytes / 1e6:,.1f} MB."
     if result.dropped:

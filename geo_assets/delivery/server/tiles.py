@@ -64,9 +64,11 @@ class TileRoutes:
             data = await run_in_threadpool(get, name) if self.store.is_remote else get(name)
         except (StoreError, OSError):
             data = b""
-        if len(data) != stored.size:
+        if sha256(data) != stored.sha256:  # Or a client would keep it under the good ETag.
             raise HTTPException(
-                503, "The store lacks this tile, or failed. Run `geo-assets verify`."
+                503,
+                "This tile is lost or damaged, or the store failed. "
+                "Run `geo-assets verify --deep --repair`.",
             )
         return Response(data, 200, headers, media_type(recipe.format))
 
