@@ -9,6 +9,7 @@ import heapq
 from functools import cache, lru_cache
 from itertools import product
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -60,20 +61,18 @@ def _coded(data: bytes, table: Words) -> bytes:
     fields |= more
     following &= 63
     lengths += following
-    stream = _packed(fields, lengths, spare=following)
+    stream = _packed(fields, lengths.astype(np.uint8), spare=following)
     return b"\x78\x01%b%b" % (stream, imagecodecs.deflate_adler32(data).to_bytes(4))
 
 
-def _packed(fields: Words, lengths: Words, spare: Words) -> bytes:
+def _packed(fields: Words, lengths: Bytes, spare: Words) -> bytes:
     """End to end, the lowest bit first. The last is padding, which completes a word."""
-    places = np.cumsum(lengths, out=spare)
-    size = -(-int(places[-2]) // 8)
-    places &= 63
-    last = np.flatnonzero(places < lengths)  # Those that fill a word.
-    left_over = fields.take(last) >> (lengths.take(last) - places.take(last))
-    places -= lengths
-    places &= 63
-    fields <<= places
+    starts = cv2.integral(lengths[None])[1]  # A running sum, and far quicker than cumsum.
+    size = -(-int(starts[-2]) // 8)
+    places = starts.astype(np.uint8) & 63
+    last = np.flatnonzero(places[1:] < lengths)  # Those that fill a word.
+    left_over = fields.take(last) >> 64 - places.take(last)
+    fields <<= places[:-1]
     # No two fields share a bit, so a word is their sum, with what the word before it left over.
     words = np.diff(np.cumsum(fields, out=spare).take(last), prepend=np.uint64(0))
     words[1:] |= left_over[:-1]
