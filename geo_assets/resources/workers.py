@@ -28,6 +28,8 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
+_NICENESS = 10
+"""So that the tile server and the database come first, on a machine that they share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,4 +99,5 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    os.nice(_NICENESS)
     forgo_sessions()
