@@ -31,7 +31,6 @@ _KEPT_RELEASES = 64
 class Stored(NamedTuple):
     work_key: bytes
     sha256: bytes
-    size: int
 
 
 @dataclass(slots=True)

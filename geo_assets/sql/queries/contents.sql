@@ -8,7 +8,7 @@ SELECT * FROM (
 -- name: tiles_in_square
 -- Those that the release has, in a square of so many from a corner.
 SELECT found.* FROM generate_series(%(x)s::integer, %(x)s::integer + %(side)s - 1) AS col, LATERAL (
-    SELECT DISTINCT ON (y) x, y, work_key, sha256, size FROM tile_version
+    SELECT DISTINCT ON (y) x, y, work_key, sha256 FROM tile_version
     WHERE (layer, z, x) = (%(layer)s, %(z)s, col) AND y >= %(y)s AND y < %(y)s::integer + %(side)s
         AND revision <= %(release)s
     ORDER BY y, revision DESC, built_at DESC
