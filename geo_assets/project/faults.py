@@ -6,11 +6,8 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
-from geo_assets.project.settings import (
-    LayerSettings,
-    ProjectSettings,
-    S3Settings,
-)
+from geo_assets.project.s3_settings import S3Settings
+from geo_assets.project.settings import LayerSettings, ProjectSettings
 from geo_assets.styles import KINDS
 
 

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,12 +19,13 @@ from geo_assets.grid import MAX_ZOOM, WEB_MERCATOR, Order
 from geo_assets.keys import Format, Resampling
 from geo_assets.locations import is_s3, shown, split_s3
 from geo_assets.matrix_sets import named_matrices
+from geo_assets.project.s3_settings import S3Settings
+from geo_assets.project.stac_settings import Search
 from geo_assets.styles import BandNumbers, ColourText, Style
 
 STATE_FOLDER = ".geo-assets"
 ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
-_SEARCH_KEYS = ("collections", "ids", "bbox", "intersects", "datetime", "query", "filter", "limit")
 VECTOR_FILE = re.compile(
     r"\.(shp|zip|gpkg|fgb|geojson|json|km[lz]|gml|gpx|mif|dxf)$", re.IGNORECASE
 )
@@ -93,12 +94,6 @@ def check_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _search(parameters: dict[str, Any]) -> dict[str, Any]:
-    if unknown := parameters.keys() - _SEARCH_KEYS:
-        raise ValueError(f"{min(unknown)} is not one of {', '.join(_SEARCH_KEYS)}")
-    return parameters
-
-
 def _time_pattern(pattern: str) -> str:
     fields = re.findall("%(.?)", pattern)
     known = set(fields) <= set("YymdjHMS") and len(set(fields)) == len(fields)
@@ -128,18 +123,6 @@ Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Target = Annotated[str, _location("s3://")]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 Url = Annotated[str, AfterValidator(check_url)]
-
-
-class S3Settings(BaseModel):
-    """An `[s3]` table. Keys have no place in it: they come from AWS's usual chain."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    endpoint_url: Annotated[str, Field(pattern=r"^https?://[^@?\s]+$")] | None = None
-    region_name: str | None = None
-    profile_name: str | None = None
-    use_unsigned_session: bool = False
-    max_attempts: Annotated[int, Field(ge=1, le=20)] = 5
 
 
 class LayerSettings(BaseModel):
@@ -176,7 +159,7 @@ class LayerSettings(BaseModel):
     cache_control: Annotated[str, Field(pattern=r"^[ -~]+$")] = "public, max-age=3600"
     attribution: Annotated[str, Field(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")] | None = None
     asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
-    search: Annotated[dict[str, Any], AfterValidator(_search)] | None = None
+    search: Search | None = None
     s3: S3Settings | None = None
     key: Name | None = None
     properties: Annotated[list[Name], BeforeValidator(_listed)] | None = None
