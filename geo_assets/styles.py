@@ -71,6 +71,7 @@ Number = Annotated[float, Field(gt=-1e30, lt=1e30)]
 Span = Annotated[list[Number], AfterValidator(_span)]
 ColourText = Annotated[str, BeforeValidator(lambda value: colour_text(parse_colour(value)))]
 Stop = Annotated[tuple[Number, ColourText], BeforeValidator(_pair)]
+FunctionName = Annotated[str, AfterValidator(_function)]
 BandNumbers = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1, max_length=64)]
 
 
@@ -125,7 +126,7 @@ class Hillshade(Coloured):
 
 class Python(Coloured):
     kind: Literal["python"] = "python"
-    function: Annotated[str, AfterValidator(_function)]
+    function: FunctionName
 
 
 class Classes(_Style):

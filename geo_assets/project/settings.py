@@ -21,19 +21,21 @@ from geo_assets.locations import is_s3, shown, split_s3
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.project.s3_settings import S3Settings
 from geo_assets.project.stac_settings import Search
-from geo_assets.styles import BandNumbers, ColourText, Style
+from geo_assets.styles import BandNumbers, ColourText, FunctionName, Style
 
 STATE_FOLDER = ".geo-assets"
 ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 VECTOR_FILE = re.compile(
-    r"\.(shp|zip|gpkg|fgb|geojson|json|km[lz]|gml|gpx|mif|dxf)$", re.IGNORECASE
+    r"\.(shp|zip|gpkg|fgb|geojson[ls]?|geojsonseq|json|(nd|ld)(geo)?json|jsonl|topojson"
+    r"|km[lz]|gml|gpx|mif|dxf)$",
+    re.IGNORECASE,
 )
 """Kinds that cannot be read are among them, so that they are refused rather than overlooked."""
 _VECTOR_KEYS = ("key", "encoding", "source_layer")
 _RASTER_KEYS = (
     *("style", "quality", "lossless", "background", "tile_size", "resampling"),
-    *("nodata", "bands", "variable", "cutline", "asset", "search"),
+    *("nodata", "bands", "variable", "cutline", "asset", "search", "sign"),
 )
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -160,6 +162,7 @@ class LayerSettings(BaseModel):
     attribution: Annotated[str, Field(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")] | None = None
     asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
     search: Search | None = None
+    sign: FunctionName | None = None
     s3: S3Settings | None = None
     key: Name | None = None
     properties: Annotated[list[Name], BeforeValidator(_listed)] | None = None
@@ -171,7 +174,8 @@ class LayerSettings(BaseModel):
         """None if only the source's files can tell."""
         if self._asks_for("raster"):
             return "raster"
-        named = VECTOR_FILE.search(shown(self.source)) and not self.source.lower().endswith(".json")
+        path = shown(self.source).lower()
+        named = VECTOR_FILE.search(path) and not path.endswith(".json")
         return "vector" if named or self._asks_for("vector") else None
 
     def _asks_for(self, kind: str) -> list[str]:

@@ -26,6 +26,10 @@ class Replaced(RemoteError):
     """The object is no longer the version that was asked for."""
 
 
+class Denied(RemoteError):
+    """The server refused the credentials or the URL's signature, which may have expired."""
+
+
 @contextmanager
 def reaching(location: str) -> Iterator[None]:
     """Raises RemoteError for a request that fails inside the block."""
@@ -67,6 +71,7 @@ def _restate(error: Exception, location: str) -> RemoteError:
     check = (
         "credentials, their rights, and the endpoint and region" if is_s3(location) else "address"
     )
-    return RemoteError(
+    denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
+    return (Denied if denied else RemoteError)(
         f"The request for {place} failed: {cause}.\nCheck the {check}; or try later."
     )

@@ -10,7 +10,7 @@ from rasterio.io import DatasetReader, MemoryFile
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.gdal import gdal_settings
 from geo_assets.locations import S3Access, is_remote, shown
-from geo_assets.remote.failures import Missing, RemoteError, Replaced
+from geo_assets.remote.failures import Denied, Missing, RemoteError, Replaced
 from geo_assets.remote.objects import RangeReader
 from geo_assets.sources import netcdf, vrt
 from geo_assets.sources.faults import Unusable
@@ -136,7 +136,10 @@ def restating(files: SceneFiles) -> Iterator[None]:
     except (Replaced, Missing):
         raise _changed(files) from None
     except RemoteError as error:
-        raise SourceError(str(error)) from None
+        # A new listing of the catalog gives new signatures, and SceneChanged asks for one.
+        is_signed = any(file.location != shown(file.location) for file in files.all)
+        may_have_expired = isinstance(error, Denied) and is_signed and files.item
+        raise (SceneChanged if may_have_expired else SourceError)(str(error)) from None
 
 
 def read_whole(files: SceneFiles, file: SourceFile, access: S3Access) -> bytes:
