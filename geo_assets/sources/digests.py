@@ -59,6 +59,8 @@ def digest_of(
 
     sidecars = [(sidecar_role(file.name), digest(file)) for file in files.sidecars]
     sidecars += [(f"member {at}", digest(file)) for at, file in enumerate(files.members)]
+    if declared := files.declaration_digest:
+        sidecars.append(("declared bands", declared))
     return scene_digest([*map(digest, files.rasters)], sidecars)
 
 

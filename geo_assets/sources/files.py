@@ -1,14 +1,42 @@
 """A scene's files, as a listing finds them."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import starmap
 from typing import Any
 from uuid import UUID
 
+from geo_assets.keys import canonical_json, sha256
 from geo_assets.locations import shown, uri_of
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DeclaredBand:
+    """What a catalog declares about a band. A value is the stored number * scale + offset."""
+
+    nodata: float | None = None
+    scale: float | None = None
+    offset: float | None = None
+    unit: str | None = None
+
+    def to_json(self) -> list[str | None]:
+        """Write the numbers as text, because JSON has no NaN and jsonb rewrites large floats."""
+        numbers = (self.nodata, self.scale, self.offset)
+        # Adding 0.0 gives 0, 0.0 and -0.0 the same spelling.
+        return [*(None if n is None else repr(float(n) + 0.0) for n in numbers), self.unit]
+
+    @classmethod
+    def from_json(cls, stored: Sequence[str | None]) -> "DeclaredBand":
+        nodata, scale, offset = (None if text is None else float(text) for text in stored[:3])
+        return cls(nodata, scale, offset, stored[3])
+
+    def __eq__(self, other: object) -> bool:
+        """Compare the stored forms, so that a nodata value of NaN equals itself."""
+        return isinstance(other, DeclaredBand) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.to_json()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +50,22 @@ class SourceFile:
     size: int
     sha256: str | None = None
     """As a catalog declares it."""
+    bands: tuple[DeclaredBand, ...] = ()
+    """One for each band, or a single one for all bands. Empty if the catalog declares nothing."""
 
     @property
     def name(self) -> str:
         return shown(self.location).rpartition("/")[2]
+
+    def to_json(self) -> list[Any]:
+        stored = [self.location, self.version, self.size, self.sha256]
+        return [*stored, [band.to_json() for band in self.bands]] if self.bands else stored
+
+    @classmethod
+    def from_json(cls, stored: Sequence[Any]) -> "SourceFile":
+        location, version, size, checksum, *declared = stored
+        bands = tuple(map(DeclaredBand.from_json, declared[0])) if declared else ()
+        return cls(location, version, size, checksum, bands)
 
 
 def version_of(file: os.stat_result) -> str:
@@ -61,7 +101,17 @@ class SceneFiles:
     @property
     def signature(self) -> str:
         """While this and the label stay the same, so does the digest."""
-        return " ".join(file.version + (file.sha256 or "") for file in self.all)
+        versions = " ".join(file.version + (file.sha256 or "") for file in self.all)
+        declared = self.declaration_digest
+        return f"{versions} {declared.hex()}" if declared else versions
+
+    @property
+    def declaration_digest(self) -> bytes | None:
+        """The digest of what the catalog declares about the bands, or None if that is nothing."""
+        if not any(file.bands for file in self.rasters):
+            return None
+        declared = [[band.to_json() for band in file.bands] for file in self.rasters]
+        return sha256(canonical_json(declared))
 
     @property
     def label(self) -> str:
@@ -84,9 +134,9 @@ class SceneFiles:
     def to_json(self) -> dict[str, Any]:
         times = (self.modified_at, self.written_at, self.acquired_at)
         return {
-            "rasters": [*map(astuple, self.rasters)],
-            "sidecars": [*map(astuple, self.sidecars)],
-            "members": [*map(astuple, self.members)],
+            "rasters": [file.to_json() for file in self.rasters],
+            "sidecars": [file.to_json() for file in self.sidecars],
+            "members": [file.to_json() for file in self.members],
             "times": [time and time.isoformat() for time in times],
             "item": self.item,
             "dataset": self.dataset and str(self.dataset),
@@ -95,7 +145,8 @@ class SceneFiles:
     @classmethod
     def from_json(cls, name: str, listed: Mapping[str, Any]) -> "SceneFiles":
         rasters, sidecars, members = [
-            tuple(starmap(SourceFile, listed[key])) for key in ("rasters", "sidecars", "members")
+            tuple(map(SourceFile.from_json, listed[key]))
+            for key in ("rasters", "sidecars", "members")
         ]
         modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
         item, dataset = listed["item"], listed["dataset"] and UUID(listed["dataset"])

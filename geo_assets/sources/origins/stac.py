@@ -13,6 +13,7 @@ from geo_assets.locations import is_remote, is_web, location_of, shown, uri_of
 from geo_assets.project import Layer
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.catalog import read_items
+from geo_assets.sources.origins.declared_bands import declared_bands
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
 from geo_assets.sources.origins.names import is_excluded, is_raster
@@ -34,7 +35,8 @@ def list_items(layer: Layer) -> list[SceneFiles]:
     local = LocalScenes()
 
     def scene(name: str) -> SceneFiles:
-        return _scene(named[name], [_listed(name, one, layer, local) for one in assets[name]])
+        item = named[name]
+        return _scene(item, [_listed(name, item, key, layer, local) for key in assets[name]])
 
     pool = ThreadPoolExecutor(_THREADS)
     try:
@@ -43,7 +45,7 @@ def list_items(layer: Layer) -> list[SceneFiles]:
         pool.shutdown(cancel_futures=True)
 
 
-def _chosen_assets(item: pystac.Item, layer: Layer) -> list[pystac.Asset]:
+def _chosen_assets(item: pystac.Item, layer: Layer) -> list[str]:
     rasters = [
         key
         for key, asset in item.assets.items()
@@ -52,7 +54,7 @@ def _chosen_assets(item: pystac.Item, layer: Layer) -> list[pystac.Asset]:
     ]
     keys = layer.settings.asset or (["visual"] if "visual" in rasters else rasters)
     if set(keys) <= set(item.assets) and (layer.settings.asset or len(keys) == 1):
-        return [item.assets[key] for key in keys]
+        return keys
     absent = [key for key in keys if key not in item.assets]
     fault = f"has no asset {absent[0]!r}" if absent else f"has {len(keys)} rasters"
     raise SourceError(
@@ -62,8 +64,10 @@ def _chosen_assets(item: pystac.Item, layer: Layer) -> list[pystac.Asset]:
     )
 
 
-def _listed(name: str, asset: pystac.Asset, layer: Layer, local: LocalScenes) -> SceneFiles:
+def _listed(name: str, item: pystac.Item, key: str, layer: Layer, local: LocalScenes) -> SceneFiles:
     """The file itself is asked for its version: an item may lag behind it, or run ahead."""
+    asset = item.assets[key]
+    bands = declared_bands(item.id, key, asset.extra_fields, item.properties)
     href = asset.href if is_remote(asset.href) else asset.get_absolute_href() or asset.href
     if is_web(layer.source) and not is_remote(href):
         raise SourceError(
@@ -72,7 +76,8 @@ def _listed(name: str, asset: pystac.Asset, layer: Layer, local: LocalScenes) ->
         )
     files = replace(list_file(location_of(href), layer.s3, local), name=name)
     checksum = _SHA256_MULTIHASH.fullmatch(str(asset.extra_fields.get("file:checksum")).lower())
-    return replace(files, rasters=(replace(files.rasters[0], sha256=checksum and checksum[1]),))
+    raster = replace(files.rasters[0], sha256=checksum and checksum[1], bands=bands)
+    return replace(files, rasters=(raster,))
 
 
 def _scene(item: pystac.Item, bands: list[SceneFiles]) -> SceneFiles:
