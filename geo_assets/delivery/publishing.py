@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from geo_assets.delivery.archives import write_archive
+from geo_assets.delivery.archives import record_signature, write_archive
+from geo_assets.delivery.holdings import Holding, holding_of
 from geo_assets.delivery.target import Target, targets_of
 from geo_assets.delivery.tree import update_tree
 from geo_assets.errors import StoreError
@@ -29,8 +30,8 @@ def publish(
             return 0
         for target in targets_of(connection, layer):
             try:
-                if not target.is_at(release):
-                    foreign += deliver(target, store, release, author, just_built=just_built)
+                with _naming_target(target, release):
+                    foreign += _bring_to(target, store, release, author, just_built)
             except StoreError as error:
                 faults.append(str(error))
     if faults:
@@ -49,17 +50,37 @@ def publishing(
         yield
 
 
-def deliver(
-    target: Target, store: Store, release: int, author: Author, *, just_built: bool = False
+def deliver(target: Target, store: Store, release: int, author: Author) -> int:
+    """Write the release whatever the target holds. Call it inside `publishing`.
+
+    Returns the count of foreign tiles.
+    """
+    with _naming_target(target, release):
+        return _write(target, store, release, holding_of(target), author, just_built=False)
+
+
+def _bring_to(target: Target, store: Store, release: int, author: Author, just_built: bool) -> int:
+    held = holding_of(target)
+    if held.is_at(release) and (held.is_recorded or (target.archive and record_signature(target))):
+        return 0
+    return _write(target, store, release, held, author, just_built=just_built)
+
+
+def _write(
+    target: Target, store: Store, release: int, held: Holding, author: Author, *, just_built: bool
 ) -> int:
-    """Inside `publishing`. Returns the count of foreign tiles."""
+    if not target.archive:
+        return update_tree(target, store, release, held, just_built=just_built)
+    write_archive(target, store, release, held, author)
+    return 0
+
+
+@contextmanager
+def _naming_target(target: Target, release: int) -> Iterator[None]:
     try:
-        if not target.archive:
-            return update_tree(target, store, release, just_built=just_built)
-        write_archive(target, store, release, author)
+        yield
     except OSError as error:
         raise StoreError(
             f"Release {release} of {target.layer.name} cannot be published to {target.location}: "
             f"{error}.\nFree some space or correct the folder's rights, and run the command again."
         ) from error
-    return 0

@@ -1,4 +1,4 @@
-"""A place that a layer is published to, and which release it holds."""
+"""A place that a layer is published to."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,10 +10,10 @@ from typing import Any, cast
 from geo_assets.delivery.shelves import Label, Shelf, shelf_at
 from geo_assets.grid import MAX_ZOOM, Tile
 from geo_assets.keys import EXTENSIONS, Format, canonical_json, media_type, sha256
+from geo_assets.locations import is_s3
 from geo_assets.project import Layer
 from geo_assets.project.settings import is_archive
 from geo_assets.sql import Connection, one, run
-from geo_assets.sql.addresses import address_of
 
 _NUMBER = "0|[1-9][0-9]{0,8}"
 _COLUMN = re.compile(f"({_NUMBER})/({_NUMBER})")
@@ -45,26 +45,32 @@ class Target:
     def lock(self) -> str:
         return f"publish {self.location}"
 
-    def span(self) -> tuple[int, int]:
-        """The lowest and the highest release that its tiles may be from; 0 stands for none."""
-        row = run(self.connection, "publication", **self._where).fetchone()
-        if not row or not row.low:
-            return 0, row.high if row else 0
-        whole = self.shelf.size(self.archive) == row.size if self.archive else self._has_tiles(row)
-        return (row.low, row.high) if whole else (0, 0)
+    @property
+    def settings_digest(self) -> bytes:
+        """A digest of the settings that appear in the target's metadata."""
+        return sha256(canonical_json([self.layer.settings.attribution, self.layer.settings.url]))
 
-    def is_at(self, release: int) -> bool:
-        """Whether it has that release, described as the project file now says."""
-        row = run(self.connection, "publication", **self._where).fetchone()
-        return bool(row and row.wording == self._wording) and self.span() == (release, release)
+    def publication(self) -> Any:
+        """Return the database's row on what was last published here, or None."""
+        return run(self.connection, "publication", **self._where).fetchone()
 
     def record_span(self, low: int, high: int) -> None:
-        span = {"low": low, "high": high, "wording": None, "size": None}
-        run(self.connection, "record_publication", **self._where, **span)
+        """Record that the tiles may be from any of these releases; 0 stands for none."""
+        unknown = dict.fromkeys(["wording", "size", "sha256", "signature"])
+        run(self.connection, "record_publication", **self._where, low=low, high=high, **unknown)
 
-    def record_release(self, release: int, size: int | None = None) -> None:
-        span = {"low": release, "high": release, "wording": self._wording, "size": size}
-        run(self.connection, "record_publication", **self._where, **span)
+    def record_release(self, release: int, digest: bytes, size: int | None = None) -> None:
+        """Record a finished publish, with the digest of its marker or its archive."""
+        row = {"low": release, "high": release, "wording": self.settings_digest}
+        file = {"sha256": digest, "size": size, "signature": self.archive_signature()}
+        run(self.connection, "record_publication", **self._where, **row, **file)
+
+    def archive_signature(self) -> str | None:
+        """Return a text that changes whenever a local archive is written or replaced."""
+        if not self.archive or is_s3(self.location):
+            return None
+        status = Path(self.location).stat()
+        return f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
     def format(self, release: int) -> Format:
         row = one(self.connection, "release_recipe", layer=self.layer.name, release=release)
@@ -89,8 +95,11 @@ class Target:
         return self.shelf.size(name) == size and self.shelf.digest(name, trusting=True) == digest
 
     def is_ours(self, tile: Tile, name: str) -> bool:
+        """Whether the project made the file that is at this tile's address."""
+        return self.has_made(tile, self.shelf.digest(name, trusting=True))
+
+    def has_made(self, tile: Tile, digest: bytes | None) -> bool:
         """Whether any layer of the project has ever had those bytes at that address."""
-        digest = self.shelf.digest(name, trusting=True)
         return bool(one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())[0])
 
     def set_aside(self, name: str) -> None:
@@ -101,19 +110,6 @@ class Target:
     @property
     def _where(self) -> dict[str, str]:
         return {"layer": self.layer.name, "target": self.location}
-
-    @property
-    def _wording(self) -> bytes:
-        return sha256(canonical_json([self.layer.settings.attribution, self.layer.settings.url]))
-
-    def _has_tiles(self, row: Any) -> bool:
-        """Going by one at each zoom."""
-        where = {"layer": self.layer.name, "low": row.low, "high": row.high}
-        samples, format_ = run(self.connection, "sample_tiles", **where), self.format(row.low)
-        names = (file_name(address_of(sample), format_) for sample in samples)
-        return (
-            all(self.shelf.size(name) is not None for name in names) and not self.shelf.is_empty()
-        )
 
 
 def file_name(tile: Tile, format_: Format) -> str:

@@ -3,15 +3,27 @@
 import json
 from typing import Any
 
+from pydantic import BaseModel, Field, ValidationError
+
 from geo_assets.delivery.description import Description, describe
 from geo_assets.delivery.shelves import Label
 from geo_assets.delivery.target import Target
+from geo_assets.grid import MAX_ZOOM
 from geo_assets.keys import sha256
 from geo_assets.lineage.releases import choose_release
 from geo_assets.styles import Terrain
 
 FILE_NAME = "tiles.json"
 _GENERATOR = "geo-assets"
+
+
+class PublishedLayout(BaseModel):
+    """What a TileJSON says about where the tiles beside it are."""
+
+    format: str
+    minzoom: int = Field(ge=0, le=MAX_ZOOM)
+    maxzoom: int = Field(ge=0, le=MAX_ZOOM)
+    bounds: list[float]
 
 
 def metadata(description: Description, attribution: str | None) -> dict[str, Any]:
@@ -55,10 +67,25 @@ def due_tilejson(target: Target, release: int) -> bytes | None:
         description, settings.attribution, settings.url if target.is_published else None
     )
     data, found = json.dumps(document, indent=2).encode() + b"\n", target.shelf.read(FILE_NAME)
-    is_foreign = found and f'"generator": "{_GENERATOR}"'.encode() not in found
+    is_foreign = found and not _is_generated(found)
     return None if found == data or is_foreign else data
 
 
 def write_tilejson(target: Target, release: int) -> None:
     if data := due_tilejson(target, release):
         target.shelf.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))
+
+
+def published_layout(target: Target) -> PublishedLayout | None:
+    """Read the target's TileJSON. Returns None unless geo-assets wrote it."""
+    found = target.shelf.read(FILE_NAME)
+    try:
+        return (
+            PublishedLayout.model_validate_json(found) if found and _is_generated(found) else None
+        )
+    except ValidationError:
+        return None
+
+
+def _is_generated(document: bytes) -> bool:
+    return f'"generator": "{_GENERATOR}"'.encode() in document

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from geo_assets.delivery.holdings import Holding
+from geo_assets.delivery.marking import begin_update, finish_update
+from geo_assets.delivery.repair import check_unmarked, refuse_another_project, repair_tree
 from geo_assets.delivery.target import Target, file_name
-from geo_assets.delivery.tilejson import write_tilejson
 from geo_assets.errors import StoreError
 from geo_assets.grid import Tile
 from geo_assets.keys import EXTENSIONS, Format
@@ -23,17 +25,27 @@ _SMALL = 4096
 """In bytes. Such a tile is often one of many alike, as over the sea, so it is kept a while."""
 
 
-def update_tree(target: Target, store: Store, release: int, *, just_built: bool) -> int:
+def update_tree(
+    target: Target, store: Store, release: int, holding: Holding, *, just_built: bool
+) -> int:
     """Returns how many tiles it found, on first filling the tree, that the project did not make."""
-    low, high = target.span()
-    foreign = 0
-    if not low == high == release:
-        format_ = target.format(release)
-        foreign = _Update(target, store, release, format_, low, high, just_built).run()
-    write_tilejson(target, release)  # Last, so that it never promises tiles that are not there.
-    target.shelf.flush()
-    target.record_release(release)
-    return foreign
+    if holding.marker and holding.has_unknown_tiles:
+        if holding.origin == "another project":
+            refuse_another_project(target, holding.marker)
+        repair_tree(target, store, release, holding.marker.scope)
+        return 0
+    if holding.origin == "no marker":
+        agrees, scope = check_unmarked(target, holding)
+        if not agrees:
+            repair_tree(target, store, release, scope)
+            return 0
+    if holding.low == holding.high == release:
+        begun = begin_update(target, release, release)
+        target.shelf.remove_drafts()
+        finish_update(target, release, begun)
+        return 0
+    format_ = target.format(release)
+    return _Update(target, store, release, format_, holding.low, holding.high, just_built).run()
 
 
 class _Survey(NamedTuple):
@@ -64,7 +76,7 @@ class _Update:
     def run(self) -> int:
         target, is_new = self.target, self.target.shelf.is_empty()
         spared, altered, is_due = _Survey(set(), [], True) if is_new else self._survey()
-        target.record_span(*self.span)  # So that the next run finishes, whatever it serves.
+        begun = begin_update(target, *self.span)
         for name in altered:
             target.set_aside(name)
         if self.low != self.high or not self.low:
@@ -74,6 +86,7 @@ class _Update:
             self._apply(spared, is_new)
         if not is_new:
             self._clear_other_formats()
+        finish_update(target, self.release, begun)
         return foreign
 
     def _survey(self) -> _Survey:

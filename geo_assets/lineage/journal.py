@@ -111,6 +111,12 @@ def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> No
         connection.execute(naming("insert_rows", table=table), {"rows": json.dumps(rows[table])})
 
 
+def project_id(connection: Connection) -> str:
+    """Return the hash of the first record, which only the project and its copies have."""
+    row = run(connection, "record_hash", number=1).fetchone()
+    return row.hash.hex() if row else ""
+
+
 def head_at_release(connection: Connection, layer: str, release: int | None) -> str | None:
     """The hash of the release's record, which vouches for every record up to it."""
     row = run(connection, "release_record", layer=layer, release=release).fetchone()

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from geo_assets.delivery.completeness import has_unrecorded_target
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
+from geo_assets.lineage.rows import Author
 from geo_assets.operations.status import why_behind
 from geo_assets.progress import Task
 from geo_assets.project import Layer, Project
@@ -110,6 +112,10 @@ def _build_layer(
             from geo_assets.operations.runs import run_layer
 
             counts = run_layer(connection, project, layer, config, workers)
+        elif has_unrecorded_target(connection, layer):
+            from geo_assets.delivery.publishing import publish
+
+            publish(connection, store_of(project), layer, Author(None))
         now = standing_of(connection, layer.name)
     used = one(connection, "head_revision", layer=layer.name).settings
     return LayerBuild(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from geo_assets.delivery.changes import Changes, changes_between
+from geo_assets.delivery.marker import read_marker
 from geo_assets.delivery.publishing import deliver, publishing
-from geo_assets.delivery.target import targets_of
+from geo_assets.delivery.target import Target, targets_of
 from geo_assets.errors import StoreError
 from geo_assets.lineage import journal
 from geo_assets.lineage.releases import choose_release
@@ -43,17 +44,24 @@ def export(
         wanted = choose_release(connection, layer, release)
         refuse_expired(connection, layer, wanted.number)
         (to,) = targets_of(connection, chosen, [place])
-        other = run(connection, "layer_at_target", target=to.location).fetchone()
-        if other and other.layer != layer and not (to.archive or to.shelf.is_empty()):
-            raise StoreError(
-                f"{place} holds an export of {other.layer}. Nothing was changed.\n"
-                "Empty it, or choose another folder."
-            )
-        if not to.archive:  # Nothing has watched over it since, so every file is looked at.
-            to.record_span(0, to.span()[1])
+        if not to.archive:
+            _refuse_another_layer(to)
+            if (row := to.publication()) or read_marker(to):
+                # Nothing has watched over it since the last export, so every file is looked at.
+                to.record_span(0, row.high if row else 0)
         foreign = deliver(to, store, wanted.number, Author(None))
     aside = to.aside if to.aside.exists() else None
     return Export(layer, wanted.number, place, wanted.tiles, foreign, aside)
+
+
+def _refuse_another_layer(target: Target) -> None:
+    marker = read_marker(target)
+    other = marker or run(target.connection, "layer_at_target", target=target.location).fetchone()
+    if other and other.layer != target.layer.name and target.columns():
+        raise StoreError(
+            f"{target.location} holds an export of {other.layer[:63]}. Nothing was changed.\n"
+            "Empty it, or choose another folder."
+        )
 
 
 def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:

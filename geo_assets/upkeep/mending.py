@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from geo_assets.delivery.comparison import FaultyTile
+from geo_assets.delivery.holdings import holding_of
+from geo_assets.delivery.marker import marker_for
+from geo_assets.delivery.marking import begin_repair, finish_update
 from geo_assets.delivery.publishing import deliver
+from geo_assets.delivery.repair import replace_tiles
 from geo_assets.delivery.target import Target, targets_of
-from geo_assets.delivery.tilejson import write_tilejson
 from geo_assets.errors import StoreError
 from geo_assets.keys import sha256
 from geo_assets.lineage import journal
@@ -19,8 +23,8 @@ from geo_assets.state.losses import beyond_repair, give_up, mark_lost
 from geo_assets.state.objects import Damage
 from geo_assets.state.pending import ask_again
 from geo_assets.state.status import standing_of
-from geo_assets.store import Store, StoreObject, check_digest
-from geo_assets.upkeep.checks.files import faulty_files
+from geo_assets.store import Store, StoreObject
+from geo_assets.upkeep.checks.files import faulty_files, tiles_to_mend
 from geo_assets.upkeep.checks.ledger import faulty_rows
 from geo_assets.upkeep.checks.objects import damaged_objects
 from geo_assets.upkeep.checks.record import faulty_datasets, faulty_journal, faulty_manifests
@@ -79,28 +83,22 @@ def mend_files(target: Target, store: Store, *, deep: bool) -> None:
 
 
 def _mend_tree(target: Target, store: Store, release: int, deep: bool) -> None:
-    (low, high), shelf, complete = target.span(), target.shelf, True
-    if behind := (low, high) != (release, release):  # As a publish does, in case it is killed.
-        target.record_span(min(low, release), high and max(high, release))
-    format_ = target.format(release)
-    for kind, name, tile, needed in faulty_files(target, deep=deep or behind):
-        if needed and store.sizes(needed.names[:1]) != [needed.size]:
-            complete = False
-        elif tile:
-            if kind != "missing" and not target.is_ours(tile, name):
-                target.set_aside(name)
-            if needed:
-                data = check_digest(
-                    store, needed.names[0], store.get(needed.names[0]), needed.sha256
-                )
-                shelf.write(name, data, target.label(needed.sha256, format_))
-            else:
-                shelf.delete([name])
-    shelf.remove_drafts()
+    held, begun, complete = holding_of(target), marker_for(target, release), True
+    if held.marker != begun:
+        begun = begin_repair(target, release, begun.scope)
+    elif not held.is_at(release):
+        target.record_span(min(held.low, release), max(held.high, release))
+
+    def can_be_mended(fault: FaultyTile) -> bool:
+        nonlocal complete
+        is_lost = fault.needed and store.sizes(fault.needed.names[:1]) != [fault.needed.size]
+        complete &= not is_lost
+        return not is_lost
+
+    faults = tiles_to_mend(target, release, held, deep=deep)
+    replace_tiles(target, store, release, filter(can_be_mended, faults))
     if complete:
-        write_tilejson(target, release)
-        shelf.flush()
-        target.record_release(release)
+        finish_update(target, release, begun)
 
 
 def _copy_back(store: Store, damage: Damage, targets: Iterable[Target]) -> bool:

@@ -25,7 +25,7 @@ def proxy(site, bucket):
 
 
 def held(bucket, prefix="maps/a/"):
-    keys = (key for key in bucket.keys(prefix) if not key.endswith("tiles.json"))
+    keys = (key for key in bucket.keys(prefix) if not key.endswith(".json"))
     return {key.removeprefix(prefix): bucket.get(key) for key in keys}
 
 
@@ -51,7 +51,7 @@ def test_a_bucket_gets_the_tiles_with_their_headers_and_then_only_those_that_cha
     after = site.files()
     changed = {name for name in after if after[name] != before[name]}
     assert held(bucket) == after
-    assert written(proxy) == {*changed, "tiles.json"}
+    assert written(proxy) == {*changed, "tiles.json", ".geo-assets.json"}
     assert changed < after.keys() < before.keys()
 
 

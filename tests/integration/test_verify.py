@@ -27,7 +27,7 @@ def test_each_fault_is_named_and_exactly_those_are_mended(built):
     short.write_bytes(b"cut")
     extra.write_bytes(b"stray")
     untouched = files(built.target) | files(built.store.root)
-    del untouched[short], untouched[extra]
+    del untouched[short], untouched[extra], untouched[built.target / ".geo-assets.json"]
 
     report = built.ask_json("verify", status=1)
     root = built.store.root

@@ -134,11 +134,11 @@ class Site:
         return {tile for tile, row in self.ledger().items() if row.built_at != before.get(tile)}
 
     def published(self):
-        """Every file's bytes but the TileJSON's, and None for every folder."""
+        """Every file's bytes but the TileJSON's and the marker's, and None for every folder."""
         return {
             path.relative_to(self.target).as_posix(): path.read_bytes() if path.is_file() else None
             for path in self.target.rglob("*")
-            if path.name != "tiles.json"
+            if path.name not in ("tiles.json", ".geo-assets.json")
         }
 
     def files(self):

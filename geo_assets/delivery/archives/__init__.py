@@ -9,6 +9,7 @@ from geo_assets.delivery.archives.contents import Contents
 from geo_assets.delivery.archives.mbtiles import write_mbtiles
 from geo_assets.delivery.archives.pmtiles import write_pmtiles
 from geo_assets.delivery.description import describe
+from geo_assets.delivery.holdings import Holding
 from geo_assets.delivery.shelves import Label
 from geo_assets.delivery.target import Target
 from geo_assets.delivery.tilejson import metadata
@@ -32,7 +33,7 @@ _FORMATS = {
 }
 
 
-def write_archive(target: Target, store: Store, number: int, author: Author) -> None:
+def write_archive(target: Target, store: Store, number: int, held: Holding, author: Author) -> None:
     """It takes the place of the last in one step. Raises OSError or StoreError."""
     connection, settings, name = target.connection, target.layer.settings, target.archive
     release = choose_release(connection, target.layer.name, number)
@@ -49,13 +50,25 @@ def write_archive(target: Target, store: Store, number: int, author: Author) -> 
         except sqlite3.OperationalError as error:  # As when the disk is full.
             raise OSError(str(error)) from error
         digest, size = file_sha256(draft), draft.stat().st_size
-        if target.shelf.size(name) is not None and not _is_ours(target, digest):
+        if target.shelf.size(name) is not None and not (held.low or _is_ours(target, digest)):
             target.set_aside(name)
         target.record_span(0, number)
         target.shelf.put_draft(draft, name, Label(digest, media_type, settings.cache_control))
     _record(target, release, digest, media_type, author)
     copy_journal(connection, store)
-    target.record_release(number, size)
+    target.record_release(number, digest, size)
+
+
+def record_signature(target: Target) -> bool:
+    """Record the new signature of an archive whose bytes were just found to be unchanged.
+
+    Returns False for a row of schema version 1. Such an archive is written once more, because
+    its header may name zooms that have no tile.
+    """
+    row = target.publication()
+    if row.sha256:
+        target.record_release(row.high, row.sha256, row.size)
+    return bool(row.sha256)
 
 
 def newest_record(target: Target) -> Record | None:
@@ -65,9 +78,7 @@ def newest_record(target: Target) -> Record | None:
 
 
 def _is_ours(target: Target, new: bytes) -> bool:
-    """Hashing is spared if it has the size that was recorded."""
-    if target.span()[0]:
-        return True
+    """Whether the file in the way is the new archive, or one that was recorded there."""
     known = {one.sha256 for one in records_at(target.connection, uri_of(target.location))}
     found = target.shelf.digest(target.archive, trusting=True)
     return found is not None and found.hex() in {*known, new.hex()}

@@ -1,14 +1,35 @@
 -- name: publication
-SELECT low, high, wording, size FROM publication WHERE (layer, target) = (%(layer)s, %(target)s);
+SELECT low, high, wording, size, sha256, signature FROM publication
+WHERE (layer, target) = (%(layer)s, %(target)s);
 
 -- name: layer_at_target
 SELECT layer FROM publication WHERE target = %(target)s;
 
 -- name: record_publication
-INSERT INTO publication (layer, target, low, high, wording, size)
-VALUES (%(layer)s, %(target)s, %(low)s, %(high)s, %(wording)s, %(size)s)
-ON CONFLICT (target) DO UPDATE SET (layer, low, high, wording, size)
-    = (excluded.layer, excluded.low, excluded.high, excluded.wording, excluded.size);
+INSERT INTO publication (layer, target, low, high, wording, size, sha256, signature)
+VALUES (%(layer)s, %(target)s, %(low)s, %(high)s, %(wording)s, %(size)s, %(sha256)s, %(signature)s)
+ON CONFLICT (target) DO UPDATE SET (layer, low, high, wording, size, sha256, signature) = (
+    excluded.layer, excluded.low, excluded.high, excluded.wording, excluded.size, excluded.sha256,
+    excluded.signature
+);
+
+-- name: newest_digest_at
+SELECT sha256 FROM lineage_record WHERE (kind, uri) = ('dataset', %(uri)s)
+ORDER BY recorded_at DESC LIMIT 1;
+
+-- name: scope_of_releases
+-- The formats and zooms of every release up to this one.
+SELECT
+    array_agg(DISTINCT settings ->> 'format') AS formats,
+    min(min_zoom) AS min_zoom,
+    max(top_zoom) AS max_zoom
+FROM release JOIN revision USING (layer, number) JOIN recipe ON recipe.version = recipe_version
+WHERE layer = %(layer)s AND number <= %(release)s;
+
+-- name: last_changed_tile
+SELECT z, x, y FROM tile_version
+WHERE layer = %(layer)s AND revision <= %(high)s AND sha256 IS NOT NULL
+ORDER BY revision DESC LIMIT 1;
 
 -- name: strangers_to_layer
 -- Those of the addresses at which the layer had no tile in any revision up to the release.

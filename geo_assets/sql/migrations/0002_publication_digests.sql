@@ -1,0 +1,3 @@
+ALTER TABLE publication ADD COLUMN sha256 bytea, ADD COLUMN signature text;
+COMMENT ON COLUMN publication.sha256 IS 'Of the archive, or of the marker of a folder or bucket.';
+COMMENT ON COLUMN publication.signature IS 'The inode and times of a local archive when hashed.';
