@@ -14,11 +14,14 @@ from geo_assets.automation.ranges import cut_ranges
 from geo_assets.automation.runs import TASK_TAG, attempts_of, blocks_of, run_key
 from geo_assets.automation.tick import Outcome, Tick
 from geo_assets.errors import BuildError, SceneChanged
+from geo_assets.locations import shown
+from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.listing import fingerprint, list_scenes, settled
 from geo_assets.sql import run
 from geo_assets.state.datasets import products_of
 from geo_assets.state.pending import pending_work
-from geo_assets.state.status import standing_of
+from geo_assets.state.revisions import load_head
+from geo_assets.state.status import Standing, standing_of
 
 _RUNS_PER_TICK = 100
 
@@ -38,6 +41,8 @@ def watch_source(tick: Tick) -> Outcome:
     except SceneChanged as arriving:
         return dg.SkipReason(str(arriving))
     if seen == standing.fingerprint:
+        if standing.pending and not _is_healthy(tick) and _has_new_links(tick, listing):
+            return _renew_links(tick, standing)
         return dg.SkipReason("Nothing has changed that has settled.")
     # Or a feed that never pauses would never get a release.
     if standing.newest != standing.revision and _is_healthy(tick):
@@ -46,6 +51,28 @@ def watch_source(tick: Tick) -> Outcome:
     # The nightly run would fail as these do, so it is a new day that starts the attempts again.
     task = f"{tick.runs.task('ingest')}:{seen.hex()[:16]}:{datetime.now(UTC):%F}"
     return tick.attempt(task, tick.runs.ended(task), scenes_config(layer, settle=True))
+
+
+def _has_new_links(tick: Tick, listing: list[SceneFiles]) -> bool:
+    """Return whether the listing has signed links other than those that the workers use."""
+    listed = (file.location for files in listing for file in files.all)
+    if not (signed := {location for location in listed if location != shown(location)}):
+        return False
+    scenes = load_head(tick.connection, tick.layer.name).scenes
+    return not signed <= {file.location for scene in scenes for file in scene.files.all}
+
+
+def _renew_links(tick: Tick, standing: Standing) -> Outcome:
+    """Ingest again to store fresh links, which the fingerprint does not cover.
+
+    An ingestion restarts the attempts at the blocks. So renewals are limited too, and their count
+    restarts only when some work has been finished, or on a new day.
+    """
+    progress = f"{standing.revision}:{standing.pending}:{datetime.now(UTC):%F}"
+    task = f"{tick.layer.name}:renew:{progress}"
+    if attempts_of(ended := tick.runs.ended(task)).exhausted:
+        return dg.SkipReason("The signed links were renewed, and the work still fails.")
+    return tick.attempt(task, ended, scenes_config(tick.layer, settle=True))
 
 
 def request_blocks(tick: Tick) -> Outcome:

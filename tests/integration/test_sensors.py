@@ -15,6 +15,7 @@ from geo_assets.resources.instance import open_instance
 from geo_assets.sql.locks import build_lock, holding, run_lock, share_until_closed
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
+from tests.support.stac import file_reply, item, stac_server
 
 FAR = 20 * 256
 JOBS = {"source": "ingest", "blocks": "render", "watermark": "publish"}
@@ -240,3 +241,36 @@ def test_the_sensors_stand_aside_for_the_command(site, daemon):
     site.deliver("a.tif", flat(RED))
     with site.connect() as connection, holding(connection, build_lock(LAYER)):
         assert daemon.run_all() == [[], [], []]
+
+
+@pytest.mark.long
+def test_expired_links_are_renewed_but_not_for_ever(site, daemon, monkeypatch):
+    monkeypatch.setattr(retries, "_FIRST_DELAY", 0)
+    monkeypatch.setattr(retries, "MAX_ATTEMPTS", 2)
+    path, token = site.deliver("a.tif", flat(RED), 20, 20), [0]
+
+    def asset(request):
+        is_valid = request.path.endswith(f"SECRET{token[0]}")
+        return file_reply(request, path.read_bytes()) if is_valid else (403, {}, b"")
+
+    def expire():
+        token[0] += 1
+
+    routes = {"/item.json": lambda _: item("a", f"a.tif?sig=SECRET{token[0]}"), "/a.tif": asset}
+    with stac_server(routes) as api:
+        site.configure(source=f"{api.url}/item.json")
+        assert daemon.run("source") == [True]
+        expire()
+        assert daemon.run_all() == [[], [False], []]
+        assert daemon.run_all() == [[True], [True], [True]]
+        assert tuple(site.picture(tile_at())[50, 50, :3]) == RED
+        expire()
+        assert (daemon.run_all(), site.status().revision) == ([[], [], []], 1)
+
+        site.deliver("a.tif", flat(BLUE), 20, 20)
+        for _ in range(3):  # The correction, and two renewals.
+            assert daemon.run("source") == [True]
+            expire()
+            assert daemon.run("blocks") == [False]
+        assert "still fails" in daemon.tick("source").skip_message
+    assert "SECRET" not in site.everything_recorded()
