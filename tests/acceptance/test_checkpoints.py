@@ -18,7 +18,7 @@ from tests.support.web import forward, web_server
         ("folder", None),
         pytest.param("folder", "layers", marks=pytest.mark.long),
         pytest.param("bucket", None, marks=pytest.mark.long),
-        ("bucket", "checkpoints"),
+        pytest.param("bucket", "checkpoints", marks=pytest.mark.long),
     ],
 )
 def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost):

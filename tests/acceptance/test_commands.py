@@ -121,7 +121,7 @@ def test_a_progress_bar_appears_on_a_terminal(site):
     assert f"Building {LAYER}".encode() in shown
 
 
-@pytest.mark.parametrize("has_project", [True, False])
+@pytest.mark.parametrize("has_project", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_dagster_loads_the_workspace(site, tmp_path, has_project):
     validate = [sys.executable, "-m", "dagster", "definitions", "validate"]
     folder = site.folder if has_project else tmp_path

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import psycopg
+import pytest
 
 from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.resources.embedded.programs import cache_folder, programs_folder
@@ -33,6 +34,7 @@ def wait_for_end(process):
     eventually(lambda: has_ended(process))
 
 
+@pytest.mark.long
 def test_it_runs_while_it_is_held_or_has_a_client_and_then_goes(tmp_path):
     held, used, idle = folders = [tmp_path / name for name in ("held", "used", "idle")]
     for folder in folders:
@@ -59,6 +61,7 @@ def test_it_has_a_private_socket_and_no_port(tmp_path):
     assert Cluster(tmp_path / ".geo-assets/postgres").socket_folder.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.long
 def test_it_works_deep_under_a_private_home_with_a_strict_umask(tmp_path):
     home = tmp_path / "home"
     home.mkdir(0o700)
@@ -69,6 +72,7 @@ def test_it_works_deep_under_a_private_home_with_a_strict_umask(tmp_path):
     assert done["layers"][LAYER]["tiles"] == 7
 
 
+@pytest.mark.long
 def test_it_works_for_an_ordinary_user(tmp_path):
     """Under root, a user namespace provides one who can still read this Python."""
     site, program, user = project_in(tmp_path / "site"), COMMAND, pwd.getpwnam("daemon").pw_uid
@@ -83,6 +87,7 @@ def test_it_works_for_an_ordinary_user(tmp_path):
             os.rmdir(f"/tmp/geo-assets-{user}")  # noqa: PTH106
 
 
+@pytest.mark.long
 def test_two_commands_may_start_at_once(tmp_path):
     project_in(tmp_path / "elsewhere")
 
@@ -95,6 +100,7 @@ def test_two_commands_may_start_at_once(tmp_path):
     assert sorted(result["built"] for result in results) == [0, results[0]["tiles"]]
 
 
+@pytest.mark.long
 def test_it_recovers_from_being_killed_and_a_copy_has_its_own_server(tmp_path):
     site = project_in(tmp_path / "site")
     site.build()

@@ -3,10 +3,13 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.manual import shell_lines
 from tests.support.site import command
 
 
+@pytest.mark.long
 def test_the_page_works_as_written(tmp_path):
     script, path = "\n".join(shell_lines("getting-started.md")), Path(sys.executable).parent
     try:

@@ -31,7 +31,8 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_package_runs_the_main_job(tmp_path, repository, way):
     uv, package = find_uv_bin(), f"git+{repository.as_uri()}"
     if way == "wheel":

@@ -77,6 +77,7 @@ def test_a_click_names_the_scene_and_releases_are_stepped_through(built, browser
         assert page.faults == []
 
 
+@pytest.mark.long
 def test_another_grid_is_drawn_by_a_local_library_and_an_altered_one_is_not_run(
     built, browser, tmp_path
 ):
@@ -100,6 +101,7 @@ def test_another_grid_is_drawn_by_a_local_library_and_an_altered_one_is_not_run(
         expect(page.locator("#notice")).to_contain_text("MapLibre GL JS did not load")
 
 
+@pytest.mark.long
 def test_a_click_on_a_feature_shows_its_attributes_and_history(site, browser):
     site.configure(key="code")
     for name in ("plain", MARKUP):

@@ -36,6 +36,7 @@ def stop_sensor(ui, name):
     eventually(stays_stopped)
 
 
+@pytest.mark.long
 def test_files_dropped_in_a_folder_and_a_bucket_become_tiles(tmp_path, new_bucket, server):
     site, bucket = Site(tmp_path / "site"), new_bucket()  # On the embedded database.
     site.configure(**QUICK)

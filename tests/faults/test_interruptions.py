@@ -51,7 +51,10 @@ def stalled(site, bucket, server):
     assert site.published() == site.clean_build(server)
 
 
-@pytest.mark.parametrize(("send", "stop"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("send", "stop"),
+    [(os.killpg, signal.SIGINT), pytest.param(os.kill, signal.SIGTERM, marks=pytest.mark.long)],
+)
 def test_a_signal_stops_it_without_waiting_for_the_workers(site, bucket, server, send, stop):
     with stalled(site, bucket, server) as run:
         send(run.build.pid, stop)
@@ -60,12 +63,14 @@ def test_a_signal_stops_it_without_waiting_for_the_workers(site, bucket, server,
         assert geo_assets.audit(site.project).intact
 
 
+@pytest.mark.long
 def test_no_worker_outlives_a_parent_that_is_killed(site, bucket, server):
     with stalled(site, bucket, server) as run:
         os.kill(run.build.pid, signal.SIGKILL)
         assert run.build.wait() == -signal.SIGKILL
 
 
+@pytest.mark.long
 def test_a_worker_that_is_killed_is_an_error(site, bucket, server):
     with stalled(site, bucket, server) as run:
         run.workers[0].kill()
@@ -73,6 +78,7 @@ def test_a_worker_that_is_killed_is_an_error(site, bucket, server):
         assert "A worker died" in run.build.output
 
 
+@pytest.mark.long
 def test_a_database_restart_is_an_error(tmp_path, bucket, server):
     site = Site(tmp_path / "embedded")
     cluster = Database.of(site.project).cluster

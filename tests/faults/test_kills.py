@@ -29,24 +29,33 @@ STEPS = {
 }
 SECONDS = {"first build": 3, "correction": 3, "restyle": 3, "publishing": 0.1, "gc": 0.1}
 """A first guess at how long each takes."""
+MAIN_STEPS = ["with the ledger written", "with some files published"]
 
 
-def test_a_kill_at_each_step_of_the_commit_order(world):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param(MAIN_STEPS, id="main"),
+        pytest.param([s for s in STEPS if s not in MAIN_STEPS], id="rest", marks=pytest.mark.long),
+    ],
+)
+def test_a_kill_at_each_step_of_the_commit_order(world, steps):
     world.deliver("A")
     world.site.build()
     world.check_clean()
-    for step, dies_at in STEPS.items():
+    for step in steps:
         world.deliver("C" if world.state == "B" else "B")
         world.site.ask("gc", "--keep", 1)  # Or there would be nothing to render.
-        with Victim(world.site, "build", dies_at=dies_at) as victim:
+        with Victim(world.site, "build", dies_at=STEPS[step]) as victim:
             assert victim.wait() == -signal.SIGKILL, f"{step}: {victim.output}"
         world.check_promises()
         world.site.build()
         world.check_clean()
 
 
+@pytest.mark.long
 def test_a_vector_layer_survives_kills_and_the_loss_of_its_database(site, server, clean_builds):
-    """Every other test here takes a vector layer too, with `-m long`."""
+    """Only a vector layer has these steps. Every other test here takes both kinds of layer."""
     world, ingestion = VectorWorld(site, server, clean_builds), "geo_assets.state.ingestion"
     world.deliver("A")
     site.build()
@@ -76,6 +85,7 @@ def alone(kind, tmp_path, server, clean_builds):
     Database.of(world.site.project).cluster.stop()
 
 
+@pytest.mark.long
 def test_kills_at_random_moments(alone, faults):
     (count, seed), world, site = faults, alone, alone.site
     chance, kills, lengths = random.Random(seed), 0, dict(SECONDS)

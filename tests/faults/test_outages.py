@@ -36,6 +36,7 @@ def test_a_full_disk_is_an_error_and_the_next_build_finishes(world, folder):
     world.check_clean()
 
 
+@pytest.mark.long
 def test_a_read_only_store_is_an_error_and_the_next_build_finishes(world):
     world.deliver("A")
     world.site.build()
@@ -47,6 +48,7 @@ def test_a_read_only_store_is_an_error_and_the_next_build_finishes(world):
     world.check_clean()
 
 
+@pytest.mark.long
 def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
     site, requests, outage = world.site, itertools.count(), []
     slow_down = 503, {}, b"<Error><Code>SlowDown</Code></Error>"

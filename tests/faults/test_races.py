@@ -14,7 +14,8 @@ from tests.support.world import STATES
 OVERTAKEN = re.compile(r"has been opened|pending|changed while|cannot be read|Another run")
 
 
-@pytest.mark.parametrize("builds", [pytest.param(2, marks=pytest.mark.long), 3])
+@pytest.mark.long
+@pytest.mark.parametrize("builds", [2, 3])
 def test_overlapping_builds_converge(world, faults, builds):
     (count, seed), site = faults, world.site
     chance = random.Random(seed * 10 + builds)
