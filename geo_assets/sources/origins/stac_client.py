@@ -10,8 +10,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from geo_assets.locations import S3Access, is_s3, is_web, redacted, shown
-from geo_assets.remote.clients import client_for
-from geo_assets.remote.failures import reaching
+from geo_assets.remote.objects import describe, read_all
 from geo_assets.sources.origins.stac_links import CatalogError, Json, links_of, resolve
 
 MAX_DOCUMENT_BYTES = 512 << 20
@@ -89,11 +88,8 @@ class Client:
         if is_web(location):
             return self._fetch_from_web(request)
         if is_s3(location):
-            with reaching(location):
-                store, key = client_for(location, self.access)
-                reply = store.get(key)
-                _check_size(reply.meta["size"], location)
-                data = bytes(reply.bytes())
+            _check_size(describe(location, self.access).size, location)
+            data = read_all(location, self.access)
         else:
             _check_size(Path(location).stat().st_size, location)
             data = Path(location).read_bytes()
