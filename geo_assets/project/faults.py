@@ -6,9 +6,12 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
-from geo_assets.project.s3_settings import S3Settings
 from geo_assets.project.settings import LayerSettings, ProjectSettings
+from geo_assets.project.spellings import model_of, type_of_key
 from geo_assets.styles import KINDS
+
+_CLOSE = 0.7
+"""The least similarity, from 0 to 1, at which a word is suggested as what was meant."""
 
 
 def describe_fault(fault: ErrorDetails) -> str:
@@ -28,21 +31,16 @@ def describe_fault(fault: ErrorDetails) -> str:
             return f"{key} {reason}."
         case "extra_forbidden" if re.search("access_key|secret|token", location[-1]):
             return f"{key} has no place in this file. Give credentials in AWS's usual ways."
-        case "extra_forbidden" if location[-2:-1] == ["s3"] and len(location) != 3:
-            nearest = _nearest(location[-1], S3Settings.model_fields)
-            return f"{key} is not a known key. The nearest is {nearest}."
         case "extra_forbidden" if len(location) == 1 and key in LayerSettings.model_fields:
             return f"{key} belongs to a layer. Move it under [layers.NAME]."
         case "extra_forbidden" if len(location) > 1 and location[-1] in ("database", "store"):
             return f"{key} belongs to the project. Move it above the first [layers.NAME]."
         case "extra_forbidden":
-            model = ProjectSettings if len(location) == 1 else LayerSettings
-            nearest = _nearest(location[-1], model.model_fields)
-            return f"{key} is not a known key. The nearest is {nearest}."
+            return _unknown_key(location)
         case "missing":
             return f"{key} is missing. Add it."
         case "literal_error":
-            choices = re.findall(r"\w+", fault["ctx"]["expected"].replace(" or ", " "))
+            choices = re.findall(r"[^\s,']+", fault["ctx"]["expected"].replace(" or ", " "))
             return _not_a_choice(key, value, choices)
         case "model_type" | "dict_type":
             return f"{key} must be a table. Write each layer under its own [layers.NAME]."
@@ -50,13 +48,29 @@ def describe_fault(fault: ErrorDetails) -> str:
             return f"{key} cannot be {value!r}: {reason}."
 
 
+def _unknown_key(location: list[str]) -> str:
+    table: object = ProjectSettings
+    for part in location[:-1]:
+        table = type_of_key(table, part)
+    keys = sorted(model.model_fields) if (model := model_of(table)) else []
+    fault = f"{'.'.join(location)} is not a known key."
+    if nearest := _nearest(location[-1], keys):
+        return f"{fault} The nearest is {nearest}."
+    return f"{fault} The keys are {', '.join(keys)}." if keys else f"{fault} Remove it."
+
+
 def _not_a_choice(key: str, value: object, choices: list[str]) -> str:
-    nearest = _nearest(str(value), choices)
-    spelt = nearest if nearest.isdecimal() else f'"{nearest}"'
-    return (
-        f"{key} cannot be {value!r}. The nearest is {spelt}; the choices are {', '.join(choices)}."
-    )
+    fault, listed = f"{key} cannot be {value!r}", ", ".join(choices)
+    if isinstance(value, str) and (nearest := _nearest(value, choices)):
+        spelt = nearest if nearest.isdecimal() else f'"{nearest}"'
+        return f"{fault}. The nearest is {spelt}; the choices are {listed}."
+    return f"{fault}: the choices are {listed}."
 
 
-def _nearest(word: str, choices: Iterable[str]) -> str:
-    return difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)[0]
+def _nearest(word: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that is close to the word, or else the only one that starts with it."""
+    word, candidates = word.lower(), list(choices)
+    if close := difflib.get_close_matches(word, candidates, n=1, cutoff=_CLOSE):
+        return close[0]
+    longer = [choice for choice in candidates if len(word) > 3 and choice.startswith(word)]
+    return longer[0] if len(longer) == 1 else None

@@ -17,6 +17,7 @@ from geo_assets.project.settings import (
     LAYER_NAME,
     ProjectSettings,
 )
+from geo_assets.project.spellings import with_canonical_choices
 
 FILE_NAME = "geo-assets.toml"
 
@@ -90,7 +91,7 @@ def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None
 
 def _validated(document: Mapping[str, object], file: Path) -> ProjectSettings:
     try:
-        return ProjectSettings.model_validate(document)
+        return ProjectSettings.model_validate(with_canonical_choices(document, ProjectSettings))
     except ValidationError as error:
         faults = "\n".join(f"  {redacted(describe_fault(fault))}" for fault in error.errors())
     # Out here, so that pydantic's own message, which quotes the values, is not its context.

@@ -58,7 +58,7 @@ def test_the_environment_names_the_project_and_the_database(tmp_path, monkeypatc
         (LAYER + 'style = "classes"\nresampling = "cubic"', "cannot be interpolated"),
         (LAYER + 'style = "terrain"\nbands = [1, 2, 3]', "a terrain style takes one"),
         (LAYER + "quality = 80", "quality with jpeg or webp"),
-        (LAYER + 'format = "jpg"', 'The nearest is "jpeg"'),
+        (LAYER + 'format = "jepg"', 'The nearest is "jpeg"'),
         (LAYER + "tile_size = 500", "the choices are 256, 512"),
         (LAYER + 'grid = "NZTM"', "grid cannot be 'NZTM'.*NZTM2000Quad"),
         (LAYER + 'nodata = "white"', "nodata cannot be 'white': give a number"),
