@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from uuid import UUID
 
 from geo_assets.errors import Superseded
@@ -15,6 +13,7 @@ from geo_assets.lineage.described import Dataset, Source, facts_of
 from geo_assets.lineage.records import load_records
 from geo_assets.lineage.rows import Author, Facts, Input
 from geo_assets.locations import S3Access
+from geo_assets.sources.temporary import temporary_folder
 from geo_assets.sql import Connection
 from geo_assets.state.datasets import DatasetEntry, entries_of, entry_with_key
 from geo_assets.store import Store, dataset_name
@@ -88,8 +87,8 @@ class Slot:
             self._hold(self._claim(), None)
 
     def _put(self, value: object, derivation: Derivation, work_key: bytes) -> tuple[Facts, str]:
-        with TemporaryDirectory() as folder:
-            path = as_file(value, derivation.suffix, Path(folder))
+        with temporary_folder() as folder:
+            path = as_file(value, derivation.suffix, folder)
             place = {"extent": derivation.extent, "crs": derivation.crs}
             facts = facts_of(
                 Dataset(path, acquired_at=derivation.acquired_at, **place), self.access

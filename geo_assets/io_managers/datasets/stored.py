@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from uuid import UUID
 
 import rasterio
@@ -17,6 +16,7 @@ from geo_assets.lineage.reading import digest_at, files_at, reading
 from geo_assets.lineage.records import file_name
 from geo_assets.locations import S3Access, is_remote, location_of
 from geo_assets.remote.objects import download
+from geo_assets.sources.temporary import temporary_folder
 from geo_assets.store import Store
 
 
@@ -51,8 +51,8 @@ class StoredDataset:
         """A file to read, which may be gone after the block."""
         location = location_of(self.uri)
         if self._object or is_remote(location):
-            with TemporaryDirectory() as folder:
-                yield self._fetch(Path(folder, f"copy{Path(file_name(self.uri)).suffix}"))
+            with temporary_folder() as folder:
+                yield self._fetch(folder / f"copy{Path(file_name(self.uri)).suffix}")
             return
         before = self._signature(location)
         self._expect(digest_at(location, self._access).hex() == self.sha256)

@@ -19,6 +19,7 @@ from geo_assets.lineage.described import Known, Source
 from geo_assets.lineage.reading import files_at, reading
 from geo_assets.locations import S3Access
 from geo_assets.sources.globe import LONLAT
+from geo_assets.sources.temporary import check_space
 
 _GEOTIFF = {"driver": "GTiff", "tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
 
@@ -62,6 +63,7 @@ def as_file(value: object, suffix: str, folder: Path) -> Path:
     match value:
         case Raster():
             _write_raster(value, path := folder / "raster.tif")
+            check_space(folder)  # GDAL raises nothing if the disk fills as it closes the file.
         case bytes():
             (path := folder / f"data{_plain(suffix)}").write_bytes(value)
         case os.PathLike():

@@ -4,21 +4,23 @@ import asyncio
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import rattler
 
 from geo_assets.errors import DatabaseError
 from geo_assets.files import flush_file_system
 from geo_assets.progress import Task
+from geo_assets.sources.temporary import TemporaryFolderError, temporary_folder
 
 
 def install(packages: Sequence[str], prefix: Path) -> None:
     """Make `prefix` hold the packages and what they need, in place of anything there."""
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        with TemporaryDirectory(dir=prefix.parent) as downloads:
-            asyncio.run(_install(packages, prefix, Path(downloads)))
+        with temporary_folder(prefix.parent) as downloads:
+            asyncio.run(_install(packages, prefix, downloads))
+    except TemporaryFolderError as error:
+        raise DatabaseError(f"PostgreSQL, which needs 1 GB, was not installed. {error}") from error
     except Exception as error:  # Rattler's exceptions have no base class of their own.
         raise DatabaseError(
             f"PostgreSQL could not be installed from conda-forge into {prefix}: {error}.\n"
