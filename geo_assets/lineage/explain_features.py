@@ -11,6 +11,7 @@ from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
 from geo_assets.lineage.releases import Release
 from geo_assets.locations import location_of
+from geo_assets.sources.vectors.properties import storable
 from geo_assets.sql import Connection, run
 
 _NEAR = 1 / 128
@@ -84,7 +85,12 @@ def features_of(
     kept = len(rows) - left_out
     features = [
         TileFeature(
-            one.key, one.digest.hex(), one.revision, one.delivery, at >= kept, one.properties
+            one.key,
+            one.digest.hex(),
+            one.revision,
+            one.delivery,
+            at >= kept,
+            _as_drawn(one.properties),
         )
         for at, one in enumerate(rows)
         if one.near or not point
@@ -93,9 +99,7 @@ def features_of(
 
 
 def feature_history(connection: Connection, layer: str, key: str) -> FeatureHistory:
-    rows = (
-        run(connection, "feature_history", layer=layer, key=key).fetchall() if _is_text(key) else []
-    )
+    rows = run(connection, "feature_history", layer=layer, key=storable(key)).fetchall()
     if not rows:
         raise LineageError(
             f"Layer {layer} has never had a feature {key!r}.\n"
@@ -117,7 +121,7 @@ def feature_history(connection: Connection, layer: str, key: str) -> FeatureHist
                 recorded_until=later and later.observed_at,
                 actor=row.actor,
                 digest=row.digest and row.digest.hex(),
-                properties=row.properties,
+                properties=_as_drawn(row.properties),
                 changed=sorted(differing) if changes else [],
                 reshaped=changes and row.reshaped,
                 name=row.uri and location_of(row.uri).rpartition("/")[2],
@@ -129,5 +133,9 @@ def feature_history(connection: Connection, layer: str, key: str) -> FeatureHist
     return FeatureHistory(layer, key, versions)
 
 
-def _is_text(key: str) -> bool:
-    return not any(character == "\0" or "\ud800" <= character <= "\udfff" for character in key)
+def _as_drawn(properties: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Turn large floats back into floats. `jsonb` writes 1e300 as an integer of 301 digits."""
+    return properties and {
+        name: float(value) if isinstance(value, int) and abs(value) > 2**63 else value
+        for name, value in properties.items()
+    }

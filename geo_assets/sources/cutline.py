@@ -1,8 +1,12 @@
 """A layer's cutline: the polygons outside which it shows nothing."""
 
+import json
 import warnings
-from dataclasses import dataclass
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -13,9 +17,14 @@ from shapely import MultiPolygon
 from geo_assets.errors import SourceError
 from geo_assets.grid import Grid
 from geo_assets.project.references import Reference
+from geo_assets.sources.faults import Unusable
 from geo_assets.sources.footprint import on_grid
 from geo_assets.sources.globe import polygons_of, to_lonlat
+from geo_assets.sources.temporary import temporary_folder
 from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
+from geo_assets.sources.vectors.archives import unzip
+from geo_assets.sources.vectors.counts import correct_count
+from geo_assets.sources.vectors.geojson import SUFFIXES, parse_geojson
 
 MEDIA_TYPES = {
     **VECTOR_MEDIA_TYPES,
@@ -23,6 +32,7 @@ MEDIA_TYPES = {
     "LIBKML": "application/vnd.google-earth.kml+xml",
 }
 """Each of these holds its shapes in the bytes that were hashed."""
+_SIGNATURES = {b"PK": ".zip", b"SQLite format 3": ".gpkg", b"fgb": ".fgb"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +66,23 @@ def load_cutline(file: Reference, grid: Grid) -> Cutline:
 
 
 def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
-    import pyogrio  # With a GDAL of its own, which few layers need.
+    # pyogrio loads a GDAL of its own, which few layers need.
     from pyogrio.errors import DataLayerError, DataSourceError
 
+    from geo_assets.sources.vectors.ogr import layer_names, open_layer
+
     try:
-        with warnings.catch_warnings(action="ignore"):  # That bytes have no file name's suffix.
-            if len(layers := pyogrio.list_layers(data)) != 1:
-                raise ValueError(f"it has {len(layers)} layers")
-            if (driver := pyogrio.read_info(data)["driver"]) not in MEDIA_TYPES:
+        with temporary_folder() as folder, warnings.catch_warnings(action="ignore"):
+            path = _readable_copy(data, folder)
+            if len(names := layer_names(path)) != 1:
+                raise ValueError(f"it has {len(names)} layers")
+            layer = open_layer(path, names[0])
+            if (driver := layer.driver) not in MEDIA_TYPES:
                 raise ValueError(f"it is in the {driver} format")
-            facts, _, shapes, _ = pyogrio.raw.read(data, columns=[], force_2d=True)
-    except (DataSourceError, DataLayerError):
+            facts, _, shapes, _ = replace(layer, encoding=None).read(columns=[])
+    except Unusable as error:
+        raise ValueError(f"it {str(error).splitlines()[0].removesuffix('.')}") from None
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, zlib.error):
         raise ValueError("it is damaged, or not a vector file in UTF-8") from None
     with np.errstate(invalid="ignore"):
         geometries = shapely.from_wkb([] if shapes is None else shapes, on_invalid="fix")
@@ -79,3 +95,29 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
     if not facts["crs"]:
         raise ValueError("it has no coordinate system")
     return driver, facts["crs"], polygons_of(area)
+
+
+def _readable_copy(data: bytes, folder: Path) -> Path:
+    """Write the cutline as a file from which GDAL reads all the shapes."""
+    path = folder / f"cutline{_suffix_of(data)}"
+    path.write_bytes(data)
+    if path.suffix == ".zip":
+        members = list(unzip(path).values())
+        members = [member for member in members if member.suffix == ".shp"] or members
+        if len(members) != 1:
+            raise ValueError(f"it has {len(members)} layers")
+        (path,) = members
+    if path.suffix in SUFFIXES:
+        # The properties are not used, so their text may be in any encoding.
+        collection = parse_geojson(path, errors="replace")
+        collection.write_shapes(path := path.with_suffix(".geojson"))
+    correct_count(path)
+    return path
+
+
+def _suffix_of(data: bytes) -> str:
+    """Choose by content, because the file's name is not part of the recipe."""
+    start = data[:1024].decode(json.detect_encoding(data), "replace")
+    if start.lstrip().startswith("{"):
+        return ".geojson"
+    return next((suffix for magic, suffix in _SIGNATURES.items() if data.startswith(magic)), "")

@@ -5,12 +5,17 @@ import json
 import mapbox_vector_tile
 import numpy as np
 import pyogrio.raw
+import pytest
 import shapely
 from shapely.affinity import affine_transform
 from shapely.geometry import mapping, shape
 
+from geo_assets.errors import GeoAssetsError
 from geo_assets.grid import Tile
-from tests.support.pictures import MERCATOR
+from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.listing import list_scenes
+from geo_assets.sources.vectors.features import FeatureReader
+from tests.support.pictures import MERCATOR, layer_of
 from tests.support.scenes import lonlat
 
 
@@ -43,6 +48,48 @@ def convert(source, target, crs=None, reverse=False, **options):
     kind = {"geometry_type": facts["geometry_type"], "crs": crs or facts["crs"]}
     pyogrio.raw.write(target, shapes[order], columns, facts["fields"], **kind | options)
     return target
+
+
+def write_column(path, column, shapes=None, nulls=None, **options):
+    """Write one column, named v, by GDAL. The shapes are WKB, or else points along a parallel."""
+    if shapes is None:
+        shapes = shapely.to_wkb([shapely.Point(15 + row / 10, 48) for row in range(len(column))])
+    options = {"crs": "EPSG:4326", "geometry_type": "Unknown", **options}
+    mask = None if nulls is None else [np.array(nulls, bool)]
+    column = np.array(column, object if isinstance(column[0], str) else None)
+    pyogrio.raw.write(path, np.array(shapes, object), [column], ["v"], field_mask=mask, **options)
+    return path
+
+
+def cutline_area(path):
+    """The area that the file encloses as a cutline, in square degrees."""
+    layer = layer_of(path.parent / "scenes", cutline=str(path))
+    return load_cutline(layer.references["cutline"], layer.recipe.load_grid()).extent.area
+
+
+def read(source, **settings):
+    return features_of(layer_of(source, format="mvt", **settings))
+
+
+def features_of(layer):
+    """The features by key, and the last file's facts."""
+    reader, found = FeatureReader(layer), []
+    facts = [reader.read(files, found.extend) for files in list_scenes(layer)]
+    return {one.key: one for one in found}, facts[-1]
+
+
+def refusal(source, **settings):
+    with pytest.raises(GeoAssetsError) as caught:
+        read(source, **settings)
+    return str(caught.value)
+
+
+def values(source, column, **settings):
+    return {json.loads(one.properties).get(column) for one in read(source, **settings)[0].values()}
+
+
+def shapes(source, **settings):
+    return [shapely.from_wkb(one.shape) for one in read(source, **settings)[0].values()]
 
 
 def decode_tile(tile, data):

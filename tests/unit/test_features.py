@@ -10,11 +10,8 @@ import pytest
 import shapely
 from pyproj import Transformer
 
-from geo_assets.errors import GeoAssetsError
 from geo_assets.operations.init import init
-from geo_assets.sources.listing import list_scenes
-from geo_assets.sources.vectors.features import FeatureReader
-from tests.support.features import convert, square, write_geojson
+from tests.support.features import convert, read, refusal, shapes, square, values, write_geojson
 from tests.support.pictures import layer_of
 from tests.support.scenes import HALF_WORLD, public_file
 
@@ -23,28 +20,6 @@ TOWNS = [
     (square(100, 0) | square(300, 0), {"code": "010", "name": None, "people": None, "share": 2.0}),
     (square(0, 100), {"code": "8", "name": "", "people": 2**40, "share": 1 / 3}),
 ]
-
-
-def read(source, **settings):
-    """The features by key, and the last file's facts."""
-    layer, found = layer_of(source, format="mvt", **settings), []
-    reader = FeatureReader(layer)
-    facts = [reader.read(files, found.extend) for files in list_scenes(layer)]
-    return {one.key: one for one in found}, facts[-1]
-
-
-def refusal(source, **settings):
-    with pytest.raises(GeoAssetsError) as caught:
-        read(source, **settings)
-    return str(caught.value)
-
-
-def values(source, column, **settings):
-    return {json.loads(one.properties).get(column) for one in read(source, **settings)[0].values()}
-
-
-def shapes(source, **settings):
-    return [shapely.from_wkb(one.shape) for one in read(source, **settings)[0].values()]
 
 
 @pytest.fixture

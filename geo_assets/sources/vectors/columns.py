@@ -2,28 +2,23 @@
 
 import json
 import math
+from json.encoder import encode_basestring
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geo_assets.sources.faults import Unusable
 from geo_assets.sources.vectors.properties import value_text
 
 
-def column_texts(name: str, values: NDArray[Any], declared: str) -> list[str | None]:
-    """Raises Unusable."""
+def column_texts(values: NDArray[Any], declared: str) -> list[str | None]:
+    """Return each value as JSON, or None where it is left out."""
     if declared.startswith("datetime"):  # Some formats have only times, and some only dates.
         texts = (str(one or "").removesuffix("T00:00:00") for one in values.tolist())
         return [*map(value_text, texts)]
     if values.dtype.kind == "f" and declared == "bool":
         return [None if math.isnan(one) else value_text(bool(one)) for one in values.tolist()]
     if values.dtype.kind == "f" and declared.startswith("int"):
-        if np.nanmax(np.abs(values), initial=0) >= 2**53:
-            raise Unusable(
-                f"has both nulls and very large numbers in {name}, which cannot be read exactly.\n"
-                "Save that column as text."
-            )
         return [None if math.isnan(one) else str(int(one)) for one in values.tolist()]
     if values.dtype.kind == "i":
         return [*map(str, values.tolist())]
@@ -31,7 +26,10 @@ def column_texts(name: str, values: NDArray[Any], declared: str) -> list[str | N
         return [*map(str, values.astype(np.int64).tolist())]
     if values.dtype == np.float32:
         values = values.astype(str).astype(np.float64)  # 0.1, rather than 0.10000000149.
-    return [*map(value_text, values.tolist())]
+    items = values.tolist()
+    if set(map(type, items)) == {str} and all(items) and "".join(items).isprintable():
+        return [*map(encode_basestring, items)]  # The usual text column needs no more care.
+    return [*map(value_text, items)]
 
 
 def key_of(text: str | None) -> str | None:

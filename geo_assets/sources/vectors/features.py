@@ -50,11 +50,11 @@ class FeatureReader:
             rows, tally = read_rows(files, self._layer), Tally()
             names, keys = self._columns(rows), self._keys(rows, files.name)
             for span, placed in self._placed(rows):
-                texts = {n: column_texts(n, rows.columns[n][span], rows.dtypes[n]) for n in names}
+                texts = {n: column_texts(rows.columns[n][span], rows.dtypes[n]) for n in names}
                 properties, drawn = objects(texts, len(placed.shapes)), tally.add(placed)
-                self._check_size(properties)
                 wkb = shapely.to_wkb(placed.shapes, byte_order=1, include_srid=True)
                 some = keys[span] if keys else [None] * len(wkb)
+                self._check_size(properties, texts, span.start, keys)
                 take([self._feature(some[at], properties[at], wkb[at]) for at in drawn])
             return tally.table(rows, names)
 
@@ -63,7 +63,8 @@ class FeatureReader:
         spans = [slice(at, at + _AT_ONCE) for at in range(0, len(rows.shapes), _AT_ONCE)]
         with ThreadPoolExecutor(2) as pool:
             jobs = (
-                pool.submit(place_shapes, rows.shapes[one], rows.crs, self._grid) for one in spans
+                pool.submit(place_shapes, rows.shapes[span], rows.crs, self._grid, span.start)
+                for span in spans
             )
             started = deque(islice(jobs, 2))
             for span in spans:
@@ -94,7 +95,7 @@ class FeatureReader:
     def _keys(self, rows: Rows, file: str) -> list[str] | None:
         if not (name := self._layer.settings.key) or not len(rows.shapes):
             return None
-        keys = [*map(key_of, column_texts(name, rows.columns[name], rows.dtypes[name]))]
+        keys = [*map(key_of, column_texts(rows.columns[name], rows.dtypes[name]))]
         remedy = f"Correct the file, or key under [layers.{self._layer.name}]."
         if bad := [at for at, key in enumerate(keys, 1) if not key or len(key) > _MAX_KEY]:
             raise Unusable(
@@ -116,10 +117,20 @@ class FeatureReader:
         self._files |= dict.fromkeys(counts, file)
         return list(counts)
 
-    def _check_size(self, properties: list[str]) -> None:
-        if len(longest := max(properties, key=len)) > MAX_PROPERTIES:
-            raise Unusable(
-                f"has a feature with {len(longest):,} characters of properties; the limit is "
-                f"{MAX_PROPERTIES:,}.\nChoose fewer with properties under "
-                f"[layers.{self._layer.name}]."
-            )
+    def _check_size(
+        self,
+        properties: list[str],
+        texts: dict[str, list[str | None]],
+        first_row: int,
+        keys: list[str] | None,
+    ) -> None:
+        if len(longest := max(properties, key=len)) <= MAX_PROPERTIES:
+            return
+        at = properties.index(longest)
+        column = max(texts, key=lambda name: len(name) + len(texts[name][at] or ""))
+        feature = repr(keys[first_row + at]) if keys else first_row + at + 1
+        raise Unusable(
+            f"has {len(longest):,} characters of properties in feature {feature}, whose largest "
+            f"column is {column[:100]!r}; the limit is {MAX_PROPERTIES:,}.\nChoose fewer columns "
+            f"with properties under [layers.{self._layer.name}]."
+        )

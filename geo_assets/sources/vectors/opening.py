@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pyogrio
 from numpy.typing import NDArray
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
@@ -23,12 +21,14 @@ from geo_assets.remote.objects import RangeReader
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.opening import check_unchanged, restating
-from geo_assets.sources.origins.names import is_vector, sidecar_names
-from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
-from geo_assets.sources.vectors.geojson import declared_type, take_columns
+from geo_assets.sources.temporary import temporary_folder
+from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES, geojson
+from geo_assets.sources.vectors.archives import plain_name, unzip
+from geo_assets.sources.vectors.counts import correct_count
+from geo_assets.sources.vectors.ogr import layer_names, open_layer
+from geo_assets.sources.vectors.properties import column_names
 
-_JSON = (".geojson", ".json")
-_SUPPORTED = (".shp", ".gpkg", ".fgb", *_JSON)
+_SUPPORTED = (".shp", ".gpkg", ".fgb", *geojson.SUFFIXES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Rows:
     """WKB, or None."""
     columns: dict[str, NDArray[Any]]
     dtypes: dict[str, str]
-    """As the file declares them. A column of numbers that has nulls is read as floats."""
+    """As the file declares them. Integers beside nulls are floats, or objects if large."""
     numbering: str | None
     """The column that is the file's own ids. They often change with each export."""
 
@@ -64,8 +64,7 @@ def blaming(files: SceneFiles) -> Iterator[None]:
 def read_rows(files: SceneFiles, layer: Layer) -> Rows:
     """Use it inside `blaming`."""
     table = f"[layers.{layer.name}]"
-    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        folder = Path(scratch)
+    with temporary_folder() as folder, warnings.catch_warnings(action="ignore"):
         try:
             return _read(*_choose(_copy(files, layer, folder), layer), layer)
         except UnicodeDecodeError:
@@ -88,49 +87,15 @@ def _copy(files: SceneFiles, layer: Layer, folder: Path) -> dict[str, Path]:
     if not files.rasters[0].size:
         raise Unusable("is empty.\nDeliver it again, or exclude it.")
     for file in files.all:
-        copy = folder / _plain("file", file.name)
+        copy = folder / plain_name("file", file.name)
         if not is_remote(file.location):
             shutil.copyfile(file.location, copy)
             continue
         with restating(files), copy.open("wb") as target:
             reader = RangeReader(file.location, file.version, file.size, layer.s3)
             shutil.copyfileobj(reader, target, 1 << 20)
-    main = folder / _plain("file", name := files.rasters[0].name)
-    return _unzip(main) if main.suffix == ".zip" else {PurePosixPath(name).stem: main}
-
-
-def _unzip(path: Path) -> dict[str, Path]:
-    found = {}
-    with zipfile.ZipFile(path) as archive:
-        members = {one.filename.lower(): one for one in archive.infolist()}
-        if any(member.flag_bits & 1 for member in members.values()):
-            raise Unusable("has a password.\nZip it without one.")
-        for number, (name, member) in enumerate(members.items()):
-            if is_vector(name) and "/." not in f"/{name}" and _has_features(archive, member):
-                for part in filter(members.__contains__, [name, *sidecar_names(name)]):
-                    copy = path.with_name(_plain(str(number), part))
-                    try:
-                        with archive.open(members[part]) as packed, copy.open("wb") as target:
-                            shutil.copyfileobj(packed, target)
-                    except NotImplementedError as error:
-                        raise zipfile.BadZipFile(str(error)) from None
-                stem = PurePosixPath(member.filename).stem
-                stem = member.filename if stem in found else stem
-                found[stem] = path.with_name(_plain(str(number), name))
-    return found
-
-
-def _has_features(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """JSON in an archive is often only a description of the rest."""
-    if not member.filename.lower().endswith(".json"):
-        return True
-    with archive.open(member) as packed:
-        return b'"Feature' in packed.read(1 << 16)
-
-
-def _plain(stem: str, name: str) -> str:
-    """A name in which GDAL finds nothing to interpret."""
-    return f"{stem}.{name.rpartition('.')[2].lower()}"
+    main = folder / plain_name("file", name := files.rasters[0].name)
+    return unzip(main) if main.suffix == ".zip" else {PurePosixPath(name).stem: main}
 
 
 def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
@@ -146,7 +111,8 @@ def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
             if not path.with_suffix(suffix).exists():
                 raise Unusable(f"lacks {stem}{suffix}.\nDeliver the shapefile with all its parts.")
         if path.suffix == ".gpkg":
-            found |= {name: (path, name) for name, shapes in pyogrio.list_layers(path) if shapes}
+            correct_count(path)
+            found |= {name: (path, name) for name in layer_names(path)}
         else:
             found[stem] = path, None
     wanted = layer.settings.source_layer
@@ -161,37 +127,32 @@ def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
 
 
 def _read(path: Path, name: str | None, layer: Layer) -> Rows:
-    settings, encoding = layer.settings, None
-    written = take_columns(path) if path.suffix in _JSON else None
-    about = pyogrio.read_info(path, layer=name, force_feature_count=False)
-    if (driver := about["driver"]) not in VECTOR_MEDIA_TYPES:
+    settings, collection = layer.settings, None
+    if path.suffix in geojson.SUFFIXES:
+        collection = geojson.parse_geojson(path)
+        path.unlink()
+        collection.write_shapes(path := path.with_suffix(".geojson"))
+    if path.suffix != ".gpkg":  # That was checked before its layers were listed.
+        correct_count(path)
+    source = open_layer(path, name, settings.encoding)
+    if source.driver not in VECTOR_MEDIA_TYPES:
         raise Unusable(
-            f"is in the {driver} format, which is not supported.\nSave it as GeoPackage."
+            f"is in the {source.driver} format, which is not supported.\nSave it as GeoPackage."
         )
-    if driver == "ESRI Shapefile":  # GDAL says UTF-8 of any that declares an encoding.
-        encoding = settings.encoding or (None if about["encoding"] == "UTF-8" else "UTF-8")
-    facts, fids, shapes, values = pyogrio.raw.read(
-        path,
-        layer=name,
-        encoding=encoding,
-        force_2d=True,
-        return_fids=True,
-        datetime_as_string=True,
-    )
-    if shapes is None or len(shapes) < about["features"]:
-        raise Unusable("has no shapes, or is cut short.\nDeliver it again, or exclude it.")
-    if driver == "ESRI Shapefile":
-        _check_lengths(path)
-    columns = dict(zip(facts["fields"], values, strict=True))
-    dtypes = dict(zip(facts["fields"], facts["dtypes"], strict=True))
-    numbering = about["fid_column"]
-    if written:
-        (columns, fids), numbering = written, "id"
-        dtypes = {name: declared_type(column) for name, column in columns.items()}
-        if len(fids) != len(shapes):
+    facts, ids, shapes, values = source.read()
+    if shapes is None:
+        raise Unusable("has no shapes.\nDeliver it again, or exclude it.")
+    names, types, id_name, id_type = facts["fields"], facts["dtypes"], source.fid_column, "int64"
+    if collection:
+        names, values, ids = collection.columns, [*collection.columns.values()], collection.ids
+        types, id_name = map(geojson.declared_type, values), "id"
+        id_type = geojson.declared_type(ids)
+        if len(ids) != len(shapes):
             raise Unusable("has a feature that cannot be read.\nDeliver it again, or exclude it.")
-    if numbering := None if numbering in columns else numbering:
-        columns[numbering], dtypes[numbering] = fids, declared_type(fids) if written else "int64"
+    names = column_names(names)
+    columns, dtypes = dict(zip(names, values, strict=True)), dict(zip(names, types, strict=True))
+    if numbering := None if id_name in columns else id_name:
+        columns[numbering], dtypes[numbering] = ids, id_type
     crs = facts["crs"]
     if not crs or "Undefined" in crs[:40]:  # As a GeoPackage calls none.
         crs = settings.crs
@@ -201,15 +162,4 @@ def _read(path: Path, name: str | None, layer: Layer) -> Rows:
             f'Deliver it with one (for a shapefile, its .prj), or set crs = "EPSG:…" under '
             f"[layers.{layer.name}]."
         )
-    return Rows(VECTOR_MEDIA_TYPES[driver], crs, shapes, columns, dtypes, numbering)
-
-
-def _check_lengths(path: Path) -> None:
-    """Against their headers. GDAL takes what is cut off for features with no shape or values."""
-    with path.open("rb") as shapes, path.with_suffix(".dbf").open("rb") as table:
-        words, (head, rest) = shapes.read(28)[24:], (table.read(8)[4:], table.read(4))
-        rows, start, row = (int.from_bytes(one, "little") for one in (head, rest[:2], rest[2:]))
-        if shapes.seek(0, 2) < 2 * int.from_bytes(words) or table.seek(0, 2) < start + rows * row:
-            raise Unusable("is cut short.\nDeliver it again, or exclude it.")
-    if rows != (path.with_suffix(".shx").stat().st_size - 100) // 8:
-        raise Unusable("has parts from different deliveries.\nDeliver them all again.")
+    return Rows(VECTOR_MEDIA_TYPES[source.driver], crs, shapes, columns, dtypes, numbering)

@@ -26,7 +26,7 @@ def propose_key(layer: Layer, listing: list[SceneFiles]) -> list[Choice]:
             rows = read_rows(files, layer)
             for name, column in rows.columns.items():
                 if (_CODE.search(name) or _NAME.search(name)) and not _ROW_NUMBER.fullmatch(name):
-                    values[name].update(map(key_of, column_texts(name, column, rows.dtypes[name])))
+                    values[name].update(map(key_of, column_texts(column, rows.dtypes[name])))
                     is_text[name] = rows.dtypes[name] == "object"
         count, numbering = count + len(rows.shapes), rows.numbering or ""
         if numbering in values and values[numbering] <= {*map(str, range(count + 1))}:

@@ -43,8 +43,8 @@ class Placed:
     without_geometry: int
 
 
-def place_shapes(wkb: Shapes, crs: str, grid: Grid) -> Placed:
-    """Raises Unusable."""
+def place_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> Placed:
+    """Project and repair the shapes, which start at `first_row` of their file. Raises Unusable."""
     try:
         with np.errstate(invalid="ignore"):
             shapes = shapely.from_wkb(wkb, on_invalid="fix")
@@ -53,7 +53,7 @@ def place_shapes(wkb: Shapes, crs: str, grid: Grid) -> Placed:
             f"has a shape that cannot be drawn: {error}.\nSave it as polygons."
         ) from None
     shapes[shapely.is_empty(shapes)] = None
-    wide = _to_degrees(shapes, crs)
+    wide = _to_degrees(shapes, crs, first_row)
     shapes = _in_one_form(shapes)
     broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     repaired = int((~shapely.is_valid(shapely.from_wkb(wkb[broken], on_invalid="fix"))).sum())
@@ -73,7 +73,7 @@ def place_shapes(wkb: Shapes, crs: str, grid: Grid) -> Placed:
     return Placed(_on_grid(shapes, grid), degrees, repaired, without_geometry)
 
 
-def _to_degrees(shapes: Shapes, crs: str) -> NDArray[np.bool_]:
+def _to_degrees(shapes: Shapes, crs: str, first_row: int) -> NDArray[np.bool_]:
     """In place. Returns which of them may cross or pass the antimeridian."""
     try:
         project = transformer(crs, LONLAT, unwrapped=bool(period_of(crs)))
@@ -83,9 +83,11 @@ def _to_degrees(shapes: Shapes, crs: str) -> NDArray[np.bool_]:
             "Deliver it with its true one, or exclude it."
         ) from None
     points = np.column_stack(project.transform(*shapely.get_coordinates(shapes).T))
-    if not (np.abs(points) <= (540, 90.001)).all():
+    if not (on_earth := np.abs(points) <= (540, 90.001)).all():
+        row = shapely.get_coordinates(shapes, return_index=True)[1][on_earth.all(axis=1).argmin()]
         raise Unusable(
-            f"has coordinates that lie off the Earth in {CRS(crs).name}.\n"
+            f"has coordinates that lie off the Earth in {CRS(crs).name}, first in feature "
+            f"{first_row + row + 1}.\n"
             "Deliver it with its true coordinate system; GeoJSON that names none is in degrees."
         )
     shapely.set_coordinates(shapes, points.round(_DECIMALS) + 0.0)  # Which makes 0 of -0.
