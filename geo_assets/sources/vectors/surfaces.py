@@ -14,7 +14,10 @@ import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
 from pyogrio._geometry import GEOMETRY_TYPES
+from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
+
+from geo_assets.sources.faults import Unusable
 
 _POINT, _LINE, _POLYGON, _COLLECTION, _CIRCULAR_STRING, _TRIANGLE = 1, 2, 3, 7, 8, 17
 _CURVES = range(8, 13)
@@ -35,7 +38,13 @@ def simplify_types(shapes: NDArray[Any]) -> None:
     linear = dict(zip(curves, _linearized(curves), strict=True))
     for row, parts in members.items():
         if any(wkb[1] in _SURFACES or wkb in linear for wkb in parts):
-            shapes[row] = _joined([linear.get(wkb, wkb) for wkb in parts]).wkb
+            try:
+                shapes[row] = _joined([linear.get(wkb, wkb) for wkb in parts]).wkb
+            except ShapelyError as error:
+                raise Unusable(
+                    f"has a surface that cannot be flattened in feature {row + 1}: {error}.\n"
+                    "Correct it, or save it as polygons."
+                ) from None
 
 
 def _joined(members: list[bytes]) -> BaseGeometry:
