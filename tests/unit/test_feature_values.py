@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -91,6 +92,18 @@ def test_binary_and_odd_dates_are_text(tmp_path):
     (feature,) = read(path)[0].values()
     kept = {"v": "a", "b": "00ff", "d": "0001-01-01", "t": "2016-12-31T23:59:60Z"}
     assert json.loads(feature.properties) == kept
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".gpkg"])
+def test_a_date_that_is_in_no_calendar_is_kept_as_written(tmp_path, suffix):
+    days = np.array(["2020-01-02", "2021-01-01", "2022-01-01", "NaT"], "M8[D]")
+    path = write_column(tmp_path / f"a{suffix}", days)
+    part, dash = (path.with_suffix(".dbf"), "") if suffix == ".shp" else (path, "-")
+    content = part.read_bytes()
+    for old, new in {"2021-01-01": "2021-02-30", "2022-01-01": "0000-01-01"}.items():
+        content = content.replace(old.replace("-", dash).encode(), new.replace("-", dash).encode())
+    part.write_bytes(content)
+    assert values(path, "v") == {"2020-01-02", "2021-02-30", "0000-01-01", None}
 
 
 @given(st.floats(allow_nan=False) | st.integers(-(2**70), 2**70))

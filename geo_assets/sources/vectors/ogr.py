@@ -33,7 +33,13 @@ class OgrLayer:
         """Return the metadata, ids, shapes and columns, as `pyogrio.raw.read` does."""
         # With a filter, GDAL counts a GeoPackage's rows instead of trusting its cached count.
         everything = "1 = 1" if self.driver == "GPKG" else None
-        facts, fids, shapes, columns = self._read(where=everything, force_2d=True, **options)
+        options |= {"where": everything, "force_2d": True}
+        try:
+            facts, fids, shapes, columns = self._read(**options)
+        except UnicodeDecodeError:
+            raise
+        except ValueError:  # pyogrio refuses dates such as 30 February, or any in the year 0.
+            facts, fids, shapes, columns = self._read_with_dates_as_text(options)
         if self.driver == "GPKG" and len(fids) != self.declared_count:
             check_database(self.path)
         elif self.driver != SHAPEFILE and len(fids) < self.declared_count:
@@ -60,6 +66,28 @@ class OgrLayer:
                 "Give the column a wider type."
             ) from None
 
+    def _read_with_dates_as_text(self, options: dict[str, Any]) -> Any:
+        """Read the other columns as usual, and each column of dates through a cast in SQL."""
+        about = pyogrio.read_info(self.path, layer=self.name, encoding=self.encoding)
+        types = dict(zip(about["fields"], about["dtypes"], strict=True))
+        dates = [name for name, declared in types.items() if declared == "datetime64[D]"]
+        others = [name for name in types if name not in dates]
+        facts, fids, shapes, columns = self._read(**options | {"columns": others})
+        table = _ogr_identifier(about["layer_name"])
+        for name in dates:
+            sql = f"SELECT CAST({_ogr_identifier(name)} AS character(32)) FROM {table} WHERE 1 = 1"
+            (texts,) = pyogrio.raw.read(
+                self.path,
+                sql=sql,
+                sql_dialect="OGRSQL",
+                read_geometry=False,
+                encoding=self.encoding,
+            )[3]
+            columns = [*columns, np.array([t and t.replace("/", "-") for t in texts], object)]
+        facts["fields"] = [*facts["fields"], *dates]
+        facts["dtypes"] = [types[name] for name in facts["fields"]]
+        return facts, fids, shapes, columns
+
     def _exact(
         self, name: str, declared: str, values: NDArray[Any], fids: NDArray[Any]
     ) -> NDArray[Any]:
@@ -73,13 +101,11 @@ class OgrLayer:
             return values
         if not (np.abs(values) >= _ROUNDED_FROM).any():
             return values
-        if self.driver == "GPKG":
-            quoted, options = name.replace('"', '""'), {}
-        else:
-            quoted = name.replace("\\", "\\\\").replace('"', '\\"')
-            options = {"ADJUST_TYPE": "YES"} if self.driver == SHAPEFILE else {}
+        is_sqlite = self.driver == "GPKG"
+        quoted = '"' + name.replace('"', '""') + '"' if is_sqlite else _ogr_identifier(name)
+        options = {"ADJUST_TYPE": "YES"} if self.driver == SHAPEFILE else {}
         (rows,) = np.nonzero(~np.isnan(values))
-        where = f'"{quoted}" IS NOT NULL'
+        where = f"{quoted} IS NOT NULL"
         _, found, _, (integers, *_) = self._read(
             columns=[name], read_geometry=False, where=where, **options
         )
@@ -95,6 +121,11 @@ class OgrLayer:
         exact = np.full(len(values), None, object)
         exact[rows] = integers.tolist()
         return exact
+
+
+def _ogr_identifier(name: str) -> str:
+    """Quote a name for GDAL's own dialect of SQL."""
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def layer_names(path: Path) -> list[str]:
