@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from geo_assets.errors import ProjectError
+from geo_assets.lineage.plain import is_storable
 from geo_assets.locations import redacted
 from geo_assets.project.settings import check_url
 
@@ -67,7 +68,7 @@ def parse_box(text: str | None) -> tuple[float, float, float, float] | None:
 
 def parse_pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
-    if not (key and equals and text.isprintable()):
+    if not (key and equals and is_storable(text)):
         raise ProjectError(f"{text} is not a parameter.\nWrite it as KEY=VALUE.")
     return key, value
 

@@ -7,6 +7,11 @@ from collections.abc import Mapping
 from geo_assets.errors import LineageError
 
 
+def is_storable(text: str) -> bool:
+    """Whether PostgreSQL can hold the text: it has no NUL and no lone surrogate."""
+    return not re.search(r"[\x00\ud800-\udfff]", text)
+
+
 def check_json(value: object, path: str) -> None:
     """Raises LineageError, naming the part that JSON, or PostgreSQL, would refuse or alter."""
     match value:
@@ -19,7 +24,7 @@ def check_json(value: object, path: str) -> None:
         case list() | tuple():
             for position, one in enumerate(value):
                 check_json(one, f"{path}[{position}]")
-        case str() if not re.search(r"[\x00\ud800-\udfff]", value):
+        case str() if is_storable(value):
             pass
         case float() if math.isfinite(value):
             pass

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from shapely.geometry.base import BaseGeometry
 from geo_assets.errors import LineageError
 from geo_assets.grid import Bounds
 from geo_assets.lineage.extents import bounds_of
+from geo_assets.lineage.plain import is_storable
 from geo_assets.lineage.rows import Input, Role
 from geo_assets.locations import S3Access, location_of, shown, uri_of
 from geo_assets.sql import Connection, run
@@ -114,8 +116,14 @@ def last_correction(connection: Connection, id_: UUID | None) -> UUID | None:
 
 def find_records(connection: Connection, text: str) -> list[Record]:
     """By id, path, URI, name, digest or a file's content; oldest first. Raises if there is none."""
-    for find in (_by_id, _by_place, _by_name, _by_digest, _by_content):
-        if text.isprintable() and (records := find(connection, text)):
+    # A file system may decompose accents that a keyboard composes. The exact spelling comes first.
+    spellings = dict.fromkeys(
+        [text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
+    )
+    finders = (_by_id, _by_place, _by_name, _by_digest)
+    searches = [(find, spelling) for spelling in spellings for find in finders]
+    for find, spelling in [*searches, (_by_content, text)]:
+        if is_storable(spelling) and (records := find(connection, spelling)):
             return records
     raise LineageError(
         f"The lineage has nothing at, named or with the digest {shown(text)}.\n"

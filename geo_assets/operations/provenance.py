@@ -9,6 +9,7 @@ from geo_assets.grid import MAX_ZOOM, Tile
 from geo_assets.lineage import graph
 from geo_assets.lineage.explain import Explanation, explain_point, explain_tile
 from geo_assets.lineage.impact import Impact, impact_of
+from geo_assets.lineage.plain import is_storable
 from geo_assets.lineage.records import Record, find_records
 from geo_assets.lineage.releases import Release, choose_release, served_number
 from geo_assets.lineage.search import Search, search_records
@@ -93,7 +94,7 @@ def _release(
 
 
 def _is_served(connection: Connection, layer: str) -> bool:
-    return layer.isprintable() and served_number(connection, layer) is not None
+    return is_storable(layer) and served_number(connection, layer) is not None
 
 
 def _address(given: str | Sequence[int]) -> Tile:
