@@ -1,10 +1,11 @@
 """An archive's tiles in a table on disk, where any number can be sorted and told apart."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 from geo_assets.delivery.archives.contents import Contents, Picture
 from geo_assets.grid import Tile
@@ -24,11 +25,17 @@ class Index:
     def __init__(self, database: sqlite3.Connection, contents: Contents) -> None:
         self._database, self._contents = database, contents
         self.tiles = self.pictures = self.length = 0
+        self._zooms = set[int]()
 
     def lay_out(self, place: Callable[[Tile], int]) -> Iterator[tuple[int, int, int]]:
         """For each tile in the order of its place: that, its picture's start, and its size."""
         run = self._database.execute
-        rows = ((place(tile), *picture, size) for tile, picture, size in self._contents.tiles())
+
+        def as_row(tile: Tile, picture: Picture, size: int) -> tuple[object, ...]:
+            self._zooms.add(tile.z)
+            return place(tile), *picture, size
+
+        rows = starmap(as_row, self._contents.tiles())
         self.tiles = self._database.executemany(
             "INSERT INTO tile VALUES (?, ?, ?, ?)", rows
         ).rowcount
@@ -40,6 +47,22 @@ class Index:
             run("INSERT INTO picture VALUES (?, ?, ?)", [self.length, digest, name])
             yield number, self.length, size
             self.pictures, self.length = self.pictures + 1, self.length + size
+
+    def with_actual_zooms(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the metadata with the zooms of the tiles that were laid out, if there are any.
+
+        Both formats describe the tiles that they hold, and a layer may have none at some zooms.
+        """
+        if not self._zooms:
+            return dict(metadata)
+        lowest, highest = min(self._zooms), max(self._zooms)
+        zooms = {"minzoom": lowest, "maxzoom": highest}
+        longitude, latitude, zoom = metadata["center"]
+        center = [longitude, latitude, min(max(zoom, lowest), highest)]
+        actual = {**metadata, **zooms, "center": center}
+        if "vector_layers" in metadata:
+            actual["vector_layers"] = [layer | zooms for layer in metadata["vector_layers"]]
+        return actual
 
     def data(self) -> Iterator[tuple[int, bytes]]:
         """Once they are laid out: each picture's start, and its bytes."""

@@ -34,6 +34,7 @@ def write_mbtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
         archive.executescript(_SCHEMA)
         rows = ((*_address(place), start) for place, start, _ in index.lay_out(_place))
         archive.executemany("INSERT INTO map VALUES (?, ?, ?, ?)", rows)
+        metadata = index.with_actual_zooms(metadata)
         tiles, described = index.data(), {**metadata, "scheme": "tms", "type": "overlay"}
         if layers := described.pop("vector_layers", None):  # The format wants these so.
             tiles = ((start, gzip.compress(data, 6, mtime=0)) for start, data in tiles)

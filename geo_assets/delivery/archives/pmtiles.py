@@ -37,6 +37,7 @@ def write_pmtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
     ):
         entries = _runs(index.lay_out(lambda tile: zxy_to_tileid(*tile)))
         root, count = _directories(entries, index, leaves)
+        metadata = index.with_actual_zooms(metadata)
         described = gzip.compress(json.dumps(metadata).encode(), mtime=0)
         lengths = {
             "root": len(root),
@@ -95,6 +96,12 @@ def _header(
     places = ("min_lon", "min_lat", "max_lon", "max_lat", "center_lon", "center_lat")
     for place, degrees in zip(places, metadata["bounds"] + metadata["center"][:2], strict=True):
         header[f"{place}_e7"] = round(degrees * 1e7)
+    for axis, limit in (("lon", 180e7), ("lat", 90e7)):
+        # `pmtiles verify` rejects bounds with no area, as a single point has.
+        low, high = f"min_{axis}_e7", f"max_{axis}_e7"
+        if header[low] == header[high]:
+            header[low] -= header[low] > -limit
+            header[high] += header[high] < limit
     start = _HEADER
     for section, length in lengths.items():
         header[f"{section}_offset"], header[f"{section}_length"] = start, length
