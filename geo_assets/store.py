@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from geo_assets.errors import StoreError
 from geo_assets.files import DRAFT
@@ -77,6 +77,17 @@ class Store(Protocol):
         """Arrange that objects under the prefix go when they are so old."""
 
     def uri(self, name: str = "") -> str: ...
+
+
+@runtime_checkable
+class Mountable(Protocol):
+    """A store that looks empty while its disk is not mounted."""
+
+    def require_mounted(self) -> None:
+        """Raise StoreError if the store may be out of reach rather than lost."""
+
+    def declare_lost(self) -> None:
+        """Start an empty store here, if there is none, so that a build fills it again."""
 
 
 def tile_name(layer: str, tile: Tile, work_key: bytes, extension: str) -> str:

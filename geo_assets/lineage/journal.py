@@ -10,9 +10,9 @@ from uuid import UUID
 
 from geo_assets.errors import StoreError
 from geo_assets.keys import canonical_json, sha256
-from geo_assets.sql import Connection, naming, run
+from geo_assets.sql import Connection, naming, one, run
 from geo_assets.sql.locks import hold_until_commit, share_until_closed
-from geo_assets.store import JOURNAL, Store, StoreObject
+from geo_assets.store import JOURNAL, Mountable, Store, StoreObject
 
 Row = Mapping[str, object]
 
@@ -148,6 +148,7 @@ def as_segment(links: Sequence[Link]) -> StoreObject:
 def check_store(connection: Connection, store: Store) -> int:
     """How many records the store holds. Refuses a store that has any that the database lacks."""
     if not (found := segments(store)):
+        require_mounted(connection, store)
         return 0
     ours = run(connection, "record_hash", number=found[-1].last).fetchone()
     if not ours or not ours.hash.hex().startswith(found[-1].hash):
@@ -157,6 +158,15 @@ def check_store(connection: Connection, store: Store) -> int:
             "database or store in the project file."
         )
     return found[-1].last
+
+
+def require_mounted(connection: Connection, store: Store) -> None:
+    """Refuse a store that may be unmounted, before its releases are taken for lost.
+
+    The journal is copied before every release, so a project that has one has had a store.
+    """
+    if isinstance(store, Mountable) and one(connection, "has_any_release").present:
+        store.require_mounted()
 
 
 def length(store: Store) -> int:
@@ -180,7 +190,9 @@ def read(store: Store) -> Iterator[Link]:
 
 def segments(store: Store) -> list[Segment]:
     named = filter(None, map(_SEGMENT.fullmatch, store.listing(JOURNAL)))
-    return [Segment(one[0], int(one["first"]), int(one["last"]), one["hash"]) for one in named]
+    return [
+        Segment(match[0], int(match["first"]), int(match["last"]), match["hash"]) for match in named
+    ]
 
 
 def _as_text(value: object) -> str:

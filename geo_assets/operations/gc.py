@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from geo_assets.errors import ProjectError
+from geo_assets.lineage import journal
 from geo_assets.project import Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
@@ -41,6 +42,7 @@ def gc(
         raise ProjectError(f"keep is {keep}, but the newest release always stays.\nGive 1 or more.")
     store, expired = store_of(project), {}
     with Database.of(project).connect() as connection:
+        journal.check_store(connection, store)  # Before any release expires.
         sweep, recorded = Sweep(connection, store, dry_run), recorded_layers(connection)
         gone = [name for name in recorded if name not in project.layers and layer in (None, name)]
         if layer and gone and not dropped:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from geo_assets.delivery.publishing import publish
 from geo_assets.errors import StoreError
+from geo_assets.lineage import journal
 from geo_assets.lineage.rows import Author
 from geo_assets.operations.status import LayerStatus, status_of
 from geo_assets.project import Project
@@ -23,6 +24,7 @@ def recover(project: Project) -> Recovery:
     """Rebuild the database from the store, and bring the targets to the served releases."""
     store = store_of(project)
     with Database.of(project).connect() as connection:
+        journal.require_mounted(connection, store)
         records = recover_database(connection, store, project.layers)
         for layer in project.layers.values():
             try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geo_assets.errors import StoreError
 from geo_assets.files import clone, flush_file_system, remove_if_empty, replacing, write_whole
-from geo_assets.store import HAS_LOST, Listed, StoreObject, old_checkpoints
+from geo_assets.store import HAS_LOST, JOURNAL, Listed, StoreObject, old_checkpoints
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,27 @@ class FolderStore:
     root: Path
     concurrency: int = 3
     is_remote: bool = False
+    is_default: bool = False
+    """Whether it is the folder `store` in the project's state folder, and not a link."""
+
+    def require_mounted(self) -> None:
+        """Only the default store can be told from an unmounted one, since it lies in the project.
+
+        Even that may be a mount point, so an empty folder is not taken for a lost store.
+        """
+        names = {entry.name for entry in _entries(self.root)}
+        exists = _stat(self.root) is not None
+        if JOURNAL in names or (self.is_default and (not exists or names - {"lost+found"})):
+            return
+        raise StoreError(
+            f"The store at {self.root} {'has no journal' if exists else 'does not exist'}, so it "
+            "may not be mounted.\nMount it, or correct store in the project file. If it really is "
+            "lost, run `geo-assets build --store-lost`."
+        )
+
+    def declare_lost(self) -> None:
+        with self._writing():
+            (self.root / JOURNAL).mkdir(parents=True, exist_ok=True)
 
     def put(self, objects: Iterable[StoreObject]) -> None:
         for one in objects:
@@ -47,8 +68,12 @@ class FolderStore:
         return [found and found.st_size for found in (_stat(self.root / name) for name in names)]
 
     def copy_to(self, name: str, path: Path) -> None:
-        with self._reading(name):
+        try:
             clone(self.root / name, path)
+        except OSError:  # It is the destination's fault, unless the object cannot be opened.
+            with self._reading(name):
+                (self.root / name).open("rb").close()
+            raise
 
     def listing(self, prefix: str) -> dict[str, Listed]:
         found, start = {}, len(f"{self.root}/")  # Text, since pathlib would take most of the time.
@@ -60,7 +85,8 @@ class FolderStore:
         return dict(sorted(found.items()))
 
     def folders(self, prefix: str) -> list[str]:
-        return sorted(f"{prefix}/{path.name}" for path in (self.root / prefix).glob("*/"))
+        entries = _entries(self.root / prefix)
+        return sorted(f"{prefix}/{entry.name}" for entry in entries if entry.is_dir())
 
     def delete(self, names: Sequence[str]) -> None:
         with self._writing():
@@ -90,22 +116,37 @@ class FolderStore:
         try:
             yield
         except FileNotFoundError as error:
-            if (self.root / name).exists():
-                raise
+            self.require_mounted()
             raise StoreError(HAS_LOST.format(root=self.root, name=name)) from error
+        except OSError as error:
+            raise _unreadable(error, self.root / name) from error
 
 
 def _stat(path: str | Path) -> os.stat_result | None:
     try:
         return os.stat(path)  # noqa: PTH116
-    except FileNotFoundError:
+    except OSError as error:
+        _unless_gone(error)
         return None
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError as error:
+        _unless_gone(error)
+        return []
 
 
 def _unless_gone(error: OSError) -> None:
     """A folder that cannot be read must not pass for one that has lost its objects."""
     if not isinstance(error, FileNotFoundError):
-        raise StoreError(
-            f"{error.filename} cannot be read: {error.strerror}.\n"
-            "Correct the store's rights, and run the command again."
-        ) from error
+        raise _unreadable(error, error.filename) from error
+
+
+def _unreadable(error: OSError, path: object) -> StoreError:
+    return StoreError(
+        f"The store cannot be read at {path}: {error.strerror}.\n"
+        "Mount it or correct its rights, and run the command again."
+    )

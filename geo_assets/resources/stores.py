@@ -1,5 +1,6 @@
 """Choosing the store that a project names."""
 
+import os
 from pathlib import Path
 
 from geo_assets.locations import is_s3
@@ -10,7 +11,10 @@ from geo_assets.store import Store
 
 def store_of(project: Project) -> Store:
     if not is_s3(project.store):
-        return FolderStore(Path(project.store))
+        root, state_folder = Path(project.store), project.state_folder
+        is_default = state_folder.exists() or not state_folder.is_symlink()
+        is_default &= root == Path(os.path.realpath(state_folder), "store")
+        return FolderStore(root, is_default=is_default)
     from geo_assets.resources.bucket_store import BucketStore  # boto3 is slow to import.
 
     return BucketStore(project.store, project.s3)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from geo_assets.grid import Tile
+from geo_assets.lineage import journal
 from geo_assets.progress import Task
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import as_columns
@@ -15,6 +16,7 @@ from geo_assets.store import Store
 
 def record_losses(connection: Connection, store: Store, layer: str) -> None:
     """Look for them throughout a layer."""
+    journal.require_mounted(connection, store)
     needs = Needs(connection, layer, kept_releases(connection, layer))
     columns, spoilt = needs.columns(), set[int]()
     task = Task(f"Looking for the objects of {layer}", len(columns))

@@ -65,3 +65,12 @@ ON CONFLICT (layer) DO UPDATE SET (watermark, advanced_at)
     = (excluded.watermark, excluded.advanced_at)
 WHERE excluded.watermark > mark.watermark
 RETURNING watermark;
+
+-- name: has_any_release
+SELECT EXISTS (SELECT FROM release) AS present;
+
+-- name: count_tiles_built_by
+-- A tile that several of the runs built counts once.
+SELECT count(DISTINCT (z, x, y)) AS tiles FROM tile_version
+WHERE layer = %(layer)s AND sha256 IS NOT NULL
+    AND step_id IN (SELECT id FROM process_step WHERE run_id = ANY(%(runs)s::text[]));
