@@ -15,8 +15,10 @@ from geo_assets.delivery.server.app import make_app
 from geo_assets.delivery.server.catalog import Catalog
 from geo_assets.delivery.server.line import Line
 from geo_assets.delivery.server.page import Page
+from geo_assets.delivery.server.project_file import ProjectFile
 from geo_assets.delivery.server.questions import Questions
 from geo_assets.delivery.server.tiles import TileRoutes
+from geo_assets.lineage import journal
 from geo_assets.operations.asking import asking
 from geo_assets.operations.ports import listen
 from geo_assets.project import Project
@@ -46,20 +48,21 @@ def listening(
 ) -> Iterator[Server]:
     """Ready to run, with the port taken and the database reached."""
     layers, page = [layer.name for layer in project.select()], Page(maplibre)
-    connect, store = Database.of(project).connect, store_of(project)
+    file = ProjectFile(project, store_of)
     with (
         listen(host, port) as listener,
-        closing(Line(connect)) as for_tiles,
-        closing(Line(connect)) as for_questions,
+        closing(Line(lambda: Database.of(file.project))) as for_tiles,
+        closing(Line(lambda: Database.of(file.project))) as for_questions,
     ):
-        with asking(project), for_tiles.take():  # So that a failure shows before any request.
-            pass
+        # So that a failure shows before any request.
+        with asking(project) as connection, for_tiles.take():
+            journal.require_mounted(connection, file.store)
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         # Or any web page could read it, by giving its own host's name a loopback address.
         names = ["localhost", shown, host, *filter(None, [urlsplit(url).hostname if url else None])]
         hosts = names if ipaddress.ip_address(address).is_loopback else ["*"]
-        catalog = Catalog(project, for_tiles)
-        tiles, questions = TileRoutes(catalog, store, url), Questions(catalog, for_questions, store)
+        catalog = Catalog(file, for_tiles)
+        tiles, questions = TileRoutes(catalog, url), Questions(catalog, for_questions)
         app = make_app(tiles, questions, page, hosts)
         yield Server(url or f"http://{shown}:{port}", layers, app, listener)

@@ -1,21 +1,21 @@
-"""What the server has to offer. A release never changes, so what is learnt of one is kept."""
+"""What the server has to offer. What is learnt of a release is kept while the history lasts."""
 
 import time
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from geo_assets.delivery.description import Description, describe
 from geo_assets.delivery.server.line import Line
-from geo_assets.errors import LineageError, ProjectError
+from geo_assets.delivery.server.project_file import ProjectFile
+from geo_assets.errors import LineageError
 from geo_assets.grid import Tile
 from geo_assets.lineage.releases import choose_release
-from geo_assets.project import Layer, Project, load_project
-from geo_assets.sql import run
+from geo_assets.project import Layer, Project
+from geo_assets.sql import Connection, run
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -37,16 +37,22 @@ class Stored(NamedTuple):
 class Catalog:
     """Its methods are for the event loop. They leave the database to threads."""
 
-    project: Project
+    file: ProjectFile
     line: Line
     _served: dict[str, int] = field(default_factory=dict)
     _expired: set[tuple[str, int]] = field(default_factory=set)
     _looked_at: float = -1
-    _edited_at: int = 0
-    _releases: OrderedDict[tuple[str, int], Description] = field(default_factory=OrderedDict)
-    _squares: OrderedDict[tuple[str, int, Tile], dict[tuple[int, int], Stored]] = field(
+    _last_record: Any = None
+    _history: int = 0
+    """Part of every cache key. It goes up when the journal is replaced by another."""
+    _releases: OrderedDict[tuple[int, str, int], Description] = field(default_factory=OrderedDict)
+    _squares: OrderedDict[tuple[int, str, int, Tile], dict[tuple[int, int], Stored]] = field(
         default_factory=OrderedDict
     )
+
+    @property
+    def project(self) -> Project:
+        return self.file.project
 
     async def served(self) -> dict[str, int]:
         """The release of each of the project's layers that has one."""
@@ -59,27 +65,29 @@ class Catalog:
         served = await self.served()
         if name not in served or (layer := self.project.layers.get(name)) is None:
             raise HTTPException(404, "There is no such layer, or it has no release yet.")
-        key = name, served[name] if number is None else number
-        if key in self._expired:
+        key = self._history, name, served[name] if number is None else number
+        if key[1:] in self._expired:
             raise HTTPException(404, f"Release {number} has expired.")
         if (found := self._releases.get(key)) is None:
-            found = await run_in_threadpool(self._describe, *key)
+            found = await run_in_threadpool(self._describe, *key[1:])
         _remember(self._releases, key, found, _KEPT_RELEASES)
         return layer, found
 
     async def look_up(self, layer: str, release: int, tile: Tile) -> Stored | None:
-        key = layer, release, Tile(tile.z, tile.x - tile.x % _SIDE, tile.y - tile.y % _SIDE)
+        corner = Tile(tile.z, tile.x - tile.x % _SIDE, tile.y - tile.y % _SIDE)
+        key = self._history, layer, release, corner
         if (square := self._squares.get(key)) is None:
-            square = await run_in_threadpool(self._read_square, *key)
+            square = await run_in_threadpool(self._read_square, *key[1:])
         _remember(self._squares, key, square, _KEPT_SQUARES)
         return square.get((tile.x, tile.y))
 
     def _look(self, asked_at: float) -> None:
+        self.file.refresh()
         with self.line.take() as connection:
             if asked_at < self._looked_at:  # Another thread has looked meanwhile.
                 return
             started = time.monotonic()
-            self._follow_edits()
+            self._follow_history(connection)
             rows = run(connection, "served_releases").fetchall()
             self._expired = {(row.name, number) for row in rows for number in row.expired}
             self._served = {
@@ -87,11 +95,12 @@ class Catalog:
             }
             self._looked_at = started
 
-    def _follow_edits(self) -> None:
-        """While the project file is unsound, the last that was sound stands."""
-        with suppress(OSError, ProjectError):
-            if (edited_at := self.project.path.stat().st_mtime_ns) != self._edited_at:
-                self._edited_at, self.project = edited_at, load_project(self.project.path)
+    def _follow_history(self, connection: Connection) -> None:
+        """Notice a project that was restored or built again, and so reuses release numbers."""
+        if seen := self._last_record:
+            now = run(connection, "record_hash", number=seen.number).fetchone()
+            self._history += now is None or now.hash != seen.hash
+        self._last_record = run(connection, "last_record").fetchone()
 
     def _describe(self, layer: str, number: int) -> Description:
         with self.line.take() as connection:

@@ -31,7 +31,6 @@ from geo_assets.sql import Connection, one, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.state.retention import kept_releases
 from geo_assets.state.status import standing_of
-from geo_assets.store import Store
 
 _MOST_FEATURES = 5
 """At a point, whose histories are given."""
@@ -44,7 +43,6 @@ class Questions:
     catalog: Catalog
     line: Line
     """Of its own, so that a slow answer holds up no tile."""
-    store: Store
 
     async def layers(self, request: Request) -> Response:
         await self.catalog.served()
@@ -92,7 +90,7 @@ class Questions:
             if not all(map(math.isfinite, point)):
                 return {"point": None, "answer": None}
             try:
-                answer = explain_point(connection, self.store, release, point, zoom)
+                answer = explain_point(connection, self.catalog.file.store, release, point, zoom)
             except LineageError:  # No scene is near.
                 answer = None
             features = answer.features[-_MOST_FEATURES:] if answer and answer.features else []

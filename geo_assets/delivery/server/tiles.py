@@ -17,7 +17,7 @@ from geo_assets.errors import StoreError
 from geo_assets.grid import Tile
 from geo_assets.keys import media_type, sha256
 from geo_assets.project import Layer
-from geo_assets.store import Store, tile_name
+from geo_assets.store import tile_name
 
 ANY_ORIGIN = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
 
@@ -36,7 +36,6 @@ async def named_release(catalog: Catalog, request: Request) -> tuple[Layer, Desc
 @dataclass(frozen=True, slots=True)
 class TileRoutes:
     catalog: Catalog
-    store: Store
     url: str | None
 
     async def tile(self, request: Request) -> Response:
@@ -60,8 +59,8 @@ class TileRoutes:
             return Response(None, 304, headers)
         name = tile_name(release.layer, tile, stored.work_key, recipe.extension)
         try:  # A thread would cost more than a local file does.
-            get = self.store.get
-            data = await run_in_threadpool(get, name) if self.store.is_remote else get(name)
+            store = self.catalog.file.store
+            data = await run_in_threadpool(store.get, name) if store.is_remote else store.get(name)
         except (StoreError, OSError):
             data = b""
         if sha256(data) != stored.sha256:  # Or a client would keep it under the good ETag.

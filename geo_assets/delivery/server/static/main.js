@@ -38,9 +38,11 @@ async function refresh() {
   if (!layer.releases.some((one) => one.release === chosen.release)) chosen.release = null;
   const release = chosen.release ?? layer.release;
   const path = release && `${layer.name}@${release}`;
-  const isNew = path !== (shown?.path ?? null);
+  // A project that is restored or built again uses its release numbers again.
+  const releasedAt = layer.releases.find((one) => one.release === release)?.released_at;
+  const isNew = path !== (shown?.path ?? null) || releasedAt !== shown?.releasedAt;
   if (isNew) {
-    const next = path && { ...(await ask(path)), path };
+    const next = path && { ...(await ask(path)), path, releasedAt };
     if (next?.name !== shown?.name || next?.grid !== shown?.grid) chosen.point = null;
     view.show((shown = next));
     history.replaceState(null, "", `#${chosen.release ? path : layer.name}`);

@@ -32,7 +32,8 @@ export class View {
   // `shown` is a release as the server describes it, with its `path`; or null.
   show(shown) {
     const { map } = this;
-    const moved = shown && (shown.name !== this.#shown?.name || shown.grid !== this.#shown?.grid);
+    const isRebuilt = shown?.path === this.#shown?.path && `${shown?.view}` !== `${this.#shown?.view}`;
+    const moved = shown && (isRebuilt || shown.name !== this.#shown?.name || shown.grid !== this.#shown?.grid);
     this.#shown = shown;
     for (const { id, source } of map.getStyle().layers) if (source === "tiles") map.removeLayer(id);
     if (map.getSource("tiles")) map.removeSource("tiles");
