@@ -14,6 +14,8 @@ from geo_assets.cli.wording import layers as wording
 from geo_assets.errors import GeoAssetsError
 from geo_assets.operations.demo import DEMO_FOLDER
 from geo_assets.project import load_project
+from geo_assets.project.paths import resolve
+from geo_assets.project.reading import project_path
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -89,7 +91,8 @@ def init(
 @app.command()
 def build(
     source: Annotated[
-        str | None, typer.Argument(help=f"{_SOURCE_HELP} A new one becomes a layer.")
+        str | None,
+        typer.Argument(help=f"{_SOURCE_HELP} A new one becomes a layer. Or a layer's name."),
     ] = None,
     layer: LayerOption = None,
     workers: Annotated[
@@ -99,6 +102,9 @@ def build(
     allow_withdrawal: Annotated[
         bool, typer.Option("--allow-withdrawal", help="Accept the loss of over half the scenes.")
     ] = False,
+    store_lost: Annotated[
+        bool, typer.Option("--store-lost", help="Refill a store that is missing or empty.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Bring layers up to date, release and publish them."""
@@ -106,7 +112,9 @@ def build(
     from geo_assets.operations.init import init
 
     with working(as_json):
-        if source is not None:
+        if source is not None and layer in (None, source) and _names_a_layer(source, layer):
+            layer = source
+        elif source is not None:
             new = init(source, layer)
             layer = new.name
             if new.scenes is not None:
@@ -114,13 +122,29 @@ def build(
         project = load_project()
         try:
             results = build(
-                project, layer, workers=workers, rehash=rehash, allow_withdrawal=allow_withdrawal
+                project,
+                layer,
+                workers=workers,
+                rehash=rehash,
+                allow_withdrawal=allow_withdrawal,
+                store_lost=store_lost,
             )
         except GeoAssetsError as error:
             for line in wording.describe_builds(project, error.done):
                 say(line, aside=as_json)
             raise
     report(as_json, {"layers": results}, wording.describe_builds(project, results))
+
+
+def _names_a_layer(argument: str, chosen_layer: str | None) -> bool:
+    """Whether the argument is a layer's name. Without --layer, a path to a source comes first."""
+    if not project_path().exists():
+        return False
+    layers = load_project().layers
+    if argument not in layers:
+        return False
+    sources = (resolve(layer.folder, layer.settings.source) for layer in layers.values())
+    return chosen_layer is not None or resolve(Path.cwd(), argument) not in sources
 
 
 @app.command()

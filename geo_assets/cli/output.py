@@ -12,7 +12,10 @@ import typer
 from geo_assets import documents
 from geo_assets.cli.signals import interruptible
 from geo_assets.errors import GeoAssetsError, ProjectError
+from geo_assets.operations.failures import unexpected_failure
 from geo_assets.progress import watching
+from geo_assets.project.reading import project_path
+from geo_assets.project.settings import STATE_FOLDER
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -31,18 +34,26 @@ def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
 
 @contextmanager
 def working(as_json: bool) -> Iterator[None]:
-    """Show progress, and end an expected failure with its message and exit status."""
+    """Show progress, and end a failure with its message and exit status."""
     try:
         with interruptible(), _progress_bars():
             yield
-    except (GeoAssetsError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError):
-            message += ".\nCheck that path, its rights and the free space, and try again."
+    except (typer.Exit, typer.Abort):
+        raise
+    except Exception as error:
+        message = _describe_failure(error)
         say(message, aside=True)
         if as_json:
             report(True, {"error": message}, [])
         raise typer.Exit(2 if isinstance(error, ProjectError) else 1) from error
+
+
+def _describe_failure(error: Exception) -> str:
+    if isinstance(error, GeoAssetsError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}.\nCheck that path, its rights and the free space, and try again."
+    return str(unexpected_failure("The command", error, project_path().parent / STATE_FOLDER))
 
 
 @contextmanager

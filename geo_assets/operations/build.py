@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from geo_assets.delivery.completeness import has_unrecorded_target
+from geo_assets.delivery.target import set_aside_folder
 from geo_assets.errors import GeoAssetsError
 from geo_assets.lineage import journal
 from geo_assets.lineage.rows import Author
+from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
 from geo_assets.progress import Task
 from geo_assets.project import Layer, Project
@@ -22,6 +25,7 @@ from geo_assets.sql import Connection, one
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
+from geo_assets.store import Mountable
 from geo_assets.vectors.report import FeatureReport, feature_report
 
 
@@ -48,6 +52,10 @@ class LayerBuild:
     """Settings that the layer needs and the project file lacks, as its scenes now suggest."""
     features: FeatureReport | None
     """Of a vector layer."""
+    newest_release: int | None = None
+    """It differs from `release` while a rollback holds an earlier one."""
+    set_aside: Path | None = None
+    """The folder to which this build moved files of a target that the project did not make."""
 
 
 def build(
@@ -57,29 +65,55 @@ def build(
     workers: int | None = None,
     rehash: bool = False,
     allow_withdrawal: bool = False,
+    store_lost: bool = False,
 ) -> dict[str, LayerBuild]:
     """Build, release and publish one layer, or all.
 
-    A layer that fails does not stop the others; a GeoAssetsError at the end tells of each.
+    Args:
+        layer: The only layer to build.
+        workers: The number of rendering processes, by default one for each core.
+        rehash: Hash every scene, even one that looks unchanged.
+        allow_withdrawal: Accept the loss of more than half the scenes or features.
+        store_lost: Take a missing or empty store for lost, rather than unmounted, and refill it.
+
+    Raises:
+        GeoAssetsError: After the other layers have been built, if any failed. Its `done` has
+            their results.
     """
-    layers, results, faults = project.select(layer), {}, list[GeoAssetsError]()
+    layers, results, faults = project.select(layer), {}, dict[str, GeoAssetsError]()
     config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
-    pool = Workers.of(workers)
+    pool, store = Workers.of(workers), store_of(project)
+    if store_lost and isinstance(store, Mountable):
+        store.declare_lost()
     with _connecting(Database.of(project)) as connection:
-        copy_journal(connection, store_of(project))  # Which notices a lost store or database.
+        copy_journal(connection, store)  # Which notices a lost store or database.
         for each in layers:
             try:
                 results[each.name] = _build_layer(connection, project, each, config, pool)
             except GeoAssetsError as error:
-                faults.append(error)
-    if faults and len(layers) == 1:
-        raise faults[0]
+                faults[each.name] = error
+            except Exception as error:
+                if connection.closed:  # No other layer could be built either.
+                    raise
+                subject = f"Layer {each.name}"
+                faults[each.name] = unexpected_failure(subject, error, project.state_folder)
     if faults:
-        done = [f"Up to date: {', '.join(results)}."] if results else []
-        summary = type(faults[0])("\n\n".join([*map(str, faults), *done]))
-        summary.done = results
-        raise summary
+        raise faults[layers[0].name] if len(layers) == 1 else _summary_of(faults, results)
     return results
+
+
+def _summary_of(
+    faults: Mapping[str, GeoAssetsError], results: Mapping[str, LayerBuild]
+) -> GeoAssetsError:
+    """Return one error, of the first one's kind, that names each layer that failed."""
+    parts = [f"{name}: {error}" for name, error in faults.items()]
+    parts += [f"Up to date: {', '.join(results)}."] if results else []
+    first = next(iter(faults.values()))
+    # Subclasses in other modules take other arguments.
+    kind = next(cls for cls in type(first).__mro__ if cls.__module__ == GeoAssetsError.__module__)
+    summary: GeoAssetsError = kind("\n\n".join(parts))
+    summary.done = results
+    return summary
 
 
 @contextmanager
@@ -106,6 +140,7 @@ def _build_layer(
     waiting = Task(f"Waiting for another build of {layer.name}", 1)
     with holding(connection, build_lock(layer.name)):
         waiting.advance()
+        aside_before = set(set_aside_folder(layer).glob("*"))
         if config["rehash"] or why_behind(connection, layer):
             if layer.settings.kind != "vector":
                 workers.start("geo_assets.tiling.pictures")
@@ -117,6 +152,7 @@ def _build_layer(
 
             publish(connection, store_of(project), layer, Author(None))
         now = standing_of(connection, layer.name)
+        aside = set(set_aside_folder(layer).glob("*")) - aside_before
     used = one(connection, "head_revision", layer=layer.name).settings
     return LayerBuild(
         revision=now.revision,
@@ -130,6 +166,8 @@ def _build_layer(
         audit_head=journal.head_at_release(connection, layer.name, now.newest),
         measured=_measured(used, layer),
         features=feature_report(connection, layer.name) if used["format"] == "mvt" else None,
+        newest_release=now.newest,
+        set_aside=max(aside, default=None),
     )
 
 

@@ -1,6 +1,6 @@
 """What a build would do, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
@@ -9,6 +9,7 @@ from geo_assets.project import Layer, Project
 from geo_assets.sql import Connection
 from geo_assets.state.forecast import forecast
 from geo_assets.state.observation import Observation, observe
+from geo_assets.state.status import standing_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,13 @@ class LayerPlan:
     """It includes tiles that will turn out empty."""
     to_remove: int
     needs_allow_withdrawal: bool
+    # Two plans are equal if they ask for the same work, wherever the layer stands.
+    release: int | None = field(default=None, compare=False)
+    """The one that is served now."""
+    held: bool = field(default=False, compare=False)
+    """Whether a rollback keeps later releases from being served."""
+    newest_release: int | None = field(default=None, compare=False)
+    """The newest release once the build is done, whether or not the build makes it."""
 
 
 def plan(
@@ -37,12 +45,17 @@ def plan(
 def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
     seen = observe(connection, layer, rehash=rehash)
     to_build, to_remove = forecast(connection, seen)
+    standing = standing_of(connection, layer.name)
+    opens_revision = bool(seen.changes) or seen.reshapes
     return LayerPlan(
         *seen.names,
         settings=_changed_settings(seen),
         to_build=to_build,
         to_remove=to_remove,
         needs_allow_withdrawal=seen.withdraws_most,
+        release=standing.release,
+        held=standing.held,
+        newest_release=(seen.head.number if seen.head else 0) + opens_revision,
     )
 
 

@@ -1,9 +1,10 @@
 """Materializing a layer's assets in this process, as Dagster runs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
 import dagster as dg
 from dagster_postgres.utils import DagsterPostgresException
@@ -23,12 +24,18 @@ from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database, failure_of
 from geo_assets.resources.instance import open_instance
 from geo_assets.resources.workers import Workers
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, one
 from geo_assets.state.pending import pending_work
 from geo_assets.state.status import standing_of
 
-_ATTEMPTS = 3
-"""When the source changes under a build, or another run overtakes it."""
+_FRUITLESS_ATTEMPTS = 3
+"""A build starts again when its source changes, a signed link expires or another run overtakes it.
+
+It gives up after this many attempts that committed no block.
+"""
+_MAX_ATTEMPTS = 100
+_BUILD_TAG = "geo-assets/build"
+"""The same on all the runs of one layer in one command."""
 _NO_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -47,7 +54,9 @@ def run_layer(
     """
     with _restating_failures(), open_instance(Database.of(project)) as instance:
         runs = _Runs(instance, layer, project_resources(project, workers))
-        for attempt in range(1, _ATTEMPTS + 1):
+        fruitless = 0
+        for attempt in range(1, _MAX_ATTEMPTS + 1):
+            blocks_before = runs.blocks_committed
             try:
                 if ingest or attempt > 1:
                     runs.materialize(["scenes"], config=scenes_config(layer, **config))
@@ -55,11 +64,15 @@ def run_layer(
                 runs.materialize(["overviews", "release"])
                 break
             except (SceneChanged, Superseded):
-                if attempt == _ATTEMPTS:
+                runs.count_failed_run()
+                fruitless += runs.blocks_committed == blocks_before
+                if fruitless == _FRUITLESS_ATTEMPTS or attempt == _MAX_ATTEMPTS:
                     raise
             except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
                 workers.stop()
                 raise KeyboardInterrupt from None
+        if attempt > 1:
+            runs.count_each_tile_once(connection)
         return runs.counts
 
 
@@ -83,7 +96,10 @@ class _Runs:
     ) -> None:
         self._instance, self._layer, self._resources = instance, layer, resources
         self._assets = layer_assets(layer)
+        self._tags = {_BUILD_TAG: uuid4().hex}
+        self._counted_runs = set[str]()
         self.counts = Counter[str]()
+        self.blocks_committed = 0
 
     def materialize_pending_blocks(self, connection: Connection) -> None:
         """In one run, over the range that holds them all. It skips the blocks between."""
@@ -107,10 +123,29 @@ class _Runs:
             instance=self._instance,
             resources=self._resources,
             run_config={**_NO_CONSOLE, **(config or {})},
-            tags=run_tags,
+            tags={**self._tags, **(run_tags or {})},
         )
-        for event in result.get_asset_materialization_events():
-            metadata = event.step_materialization_data.materialization.metadata
+        self._count(result.run_id, result.get_asset_materialization_events())
+
+    def count_failed_run(self) -> None:
+        """Add what it committed before it failed. It returned no result, so its log is read."""
+        run_ids = self._instance.get_run_ids(dg.RunsFilter(tags=self._tags))
+        for run_id in set(run_ids) - self._counted_runs:
+            log = self._instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
+            self._count(run_id, [entry.get_dagster_event() for entry in log])
+
+    def count_each_tile_once(self, connection: Connection) -> None:
+        """Correct `built` for tiles that more than one attempt built."""
+        runs = list(self._counted_runs)
+        distinct = one(connection, "count_tiles_built_by", layer=self._layer.name, runs=runs).tiles
+        self.counts["built"] = distinct + self.counts["restored"]
+
+    def _count(self, run_id: str, events: Iterable[dg.DagsterEvent]) -> None:
+        self._counted_runs.add(run_id)
+        for event in events:
+            materialization = event.step_materialization_data.materialization
+            self.blocks_committed += materialization.partition is not None
+            metadata = materialization.metadata
             self.counts.update(
                 {k: v.value for k, v in metadata.items() if isinstance(v, dg.IntMetadataValue)}
             )

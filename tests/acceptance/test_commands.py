@@ -34,6 +34,8 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
         "audit_head": command_json(tmp_path, "audit")["head"],
         "measured": {},
         "features": None,
+        "newest_release": 1,
+        "set_aside": None,
     }
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 

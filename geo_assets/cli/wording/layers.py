@@ -46,10 +46,11 @@ def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> 
 
 def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     work = f"built {result.built:,}, removed {result.removed:,}"
-    yield (
-        f"{layer.name}: {work if result.built or result.removed else 'nothing to build'}; "
-        f"release {result.release} has {count(result.tiles, 'tile')}."
-    )
+    served = f"release {result.release} has {count(result.tiles, 'tile')}"
+    if result.newest_release != result.release:
+        served = f"release {result.newest_release} is ready but not served; the served {served}"
+    done = work if result.built or result.removed else "nothing to build"
+    yield f"{layer.name}: {done}; {served}."
     if result.features:
         yield from (f"  {line}" for line in describe_report(result.features))
     elif not result.tiles:
@@ -65,6 +66,8 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield f"  {describe_hold(layer.name, result.release)}"
     for target in layer.targets:
         yield f"  {target}"
+    if result.set_aside:
+        yield f"  Files there that are not in this project's history are now in {result.set_aside}."
     if result.audit_head:
         yield f"  audit head {result.audit_head}"
     if result.foreign:
@@ -88,6 +91,13 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
             yield f"  {reason}: {', '.join(names[:_NAMES_SHOWN])}{more}"
     if plan.to_build and not any(reasons.values()):
         yield "  An earlier build did not finish."
+    if plan.held:
+        if plan.newest_release != plan.release:
+            yield (
+                f"  After a build the newest release is {plan.newest_release}, but release "
+                f"{plan.release} is still served."
+            )
+        yield f"  {describe_hold(name, plan.release)}"
     if plan.needs_allow_withdrawal:
         yield "  More than half of them are gone, so build needs --allow-withdrawal."
 

@@ -1,0 +1,42 @@
+"""Turning an unexpected exception into a short message and a traceback in a file."""
+
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from geo_assets.errors import BuildError
+from geo_assets.locations import redacted
+
+_MAX_SUMMARY = 300
+
+
+def unexpected_failure(subject: str, error: Exception, state_folder: Path | None) -> BuildError:
+    """Save the traceback, and return an error that says where it is."""
+    summary = redacted(str(error).strip().partition("\n")[0])[:_MAX_SUMMARY].rstrip(".")
+    remedy = (
+        "Check that path, its rights and the free space, and try again."
+        if isinstance(error, OSError)
+        else "This may be a bug in geo-assets."
+    )
+    if path := _save_traceback(error, state_folder):
+        remedy += f" For a bug report, the traceback is in {path}."
+    cause = f"{type(error).__name__}: {summary}" if summary else type(error).__name__
+    failure = BuildError(f"{subject} failed unexpectedly: {cause}.\n{remedy}")
+    failure.__cause__ = error
+    return failure
+
+
+def _save_traceback(error: Exception, state_folder: Path | None) -> str | None:
+    """Write it in the project's state folder, or else in the temporary folder."""
+    text = redacted("".join(traceback.format_exception(error)))
+    prefix = f"geo-assets-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
+    for folder in (state_folder and state_folder / "failures", None):
+        with suppress(OSError):
+            if folder:
+                folder.mkdir(exist_ok=True)
+            with NamedTemporaryFile(prefix=prefix, suffix=".txt", dir=folder, delete=False) as file:
+                file.write(text.encode(errors="backslashreplace"))
+            return file.name
+    return None
