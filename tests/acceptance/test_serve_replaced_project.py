@@ -1,6 +1,7 @@
 """A running server, while its project is built again from nothing or restored."""
 
 import shutil
+import subprocess
 
 import pytest
 import requests
@@ -48,7 +49,7 @@ def test_the_server_follows_a_new_embedded_database_and_a_restored_one(tmp_path)
             start(site, RED, 9)
             assert_serves_what_is_published(site, base)
 
-            shutil.rmtree(state)
+            subprocess.run(["rm", "-rf", state], check=True)  # Its server deletes files too.
             start(site, BLUE, 8)
             assert_serves_what_is_published(site, base)
     finally:
