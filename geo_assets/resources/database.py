@@ -1,5 +1,6 @@
 """PostGIS, on a server of the user's or embedded."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,10 +13,14 @@ from psycopg.rows import namedtuple_row
 from geo_assets.errors import DatabaseError, ProjectError
 from geo_assets.project import Project
 from geo_assets.resources.embedded.cluster import Cluster
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, query
 from geo_assets.sql.migrate import migrate
 
 _CONNECT_SECONDS = 10
+_POOL_PROBES = 3
+_checked_urls: set[str] = set()
+"""The URLs at which this process has found that a connection keeps its session."""
+_checking = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +48,8 @@ class Database:
         try:
             with opened as connection:
                 connection.row_factory = namedtuple_row
+                if self.external_url:
+                    _require_sessions(connection, self.external_url)
                 if migrated:
                     migrate(connection)
                 yield connection
@@ -82,3 +89,32 @@ def _connect(url: str) -> Connection:
             f"The database cannot be reached: {str(error).splitlines()[0]}.\n"
             "Start it, or correct database (or GEO_ASSETS_DATABASE_URL)."
         ) from None
+
+
+def _require_sessions(connection: Connection, url: str) -> None:
+    """Refuse a pooler that shares sessions between clients, because locks belong to a session."""
+    with _checking:
+        if url not in _checked_urls and _shares_sessions(connection, url):
+            raise DatabaseError(
+                "The database is behind a connection pooler in transaction or statement mode, "
+                "where the locks of a build do not hold. Nothing was changed.\nConnect directly, "
+                "or set pool_mode = session for this database in PgBouncer."
+            )
+        _checked_urls.add(url)
+
+
+def _shares_sessions(connection: Connection, url: str) -> bool:
+    """Test whether the server process changes between statements, or serves a second client."""
+    pid = _server_pid(connection)
+    if pid == connection.info.backend_pid:  # A pooler announces a process ID of its own making.
+        return False
+    with _connect(url) as other:
+        return any(
+            _server_pid(connection) != pid or _server_pid(other) == pid for _ in range(_POOL_PROBES)
+        )
+
+
+def _server_pid(connection: Connection) -> int:
+    # A prepared statement would stay behind in a session that other clients share.
+    (row,) = connection.execute(query("server_pid"), prepare=False).fetchall()
+    return int(row[0])

@@ -11,10 +11,13 @@ from dagster._core.instance.ref import InstanceRef
 from dagster_postgres.utils import DagsterPostgresException
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 from sqlalchemy.exc import OperationalError
 
 from geo_assets.files import replacing
 from geo_assets.resources.database import Database
+from geo_assets.sql import query
 from geo_assets.sql.locks import holding
 
 
@@ -78,9 +81,26 @@ def pool_connections(*storages: Any) -> None:
 
 
 def storage_url(database: Database) -> str:
-    """The database as dagster-postgres needs it named: with its driver, and its own schema."""
+    """Return the database's URL for dagster-postgres, which selects `DagsterDialect`."""
     settings = {key: str(value) for key, value in conninfo_to_dict(database.url()).items()}
-    # The event log is a display, so it need not wait for the disk.
-    options = f"{settings.get('options', '')} -csearch_path=dagster -csynchronous_commit=off"
-    url = URL.create("postgresql+psycopg2", query={**settings, "options": options.strip()})
-    return url.render_as_string(hide_password=False)
+    return URL.create("postgresql+geo_assets", query=settings).render_as_string(hide_password=False)
+
+
+class DagsterDialect(PGDialect_psycopg2):
+    """SQLAlchemy's psycopg2 dialect, with every connection set to use the schema `dagster`.
+
+    The URL's `options` could say the same, but PgBouncer refuses them or drops them.
+    """
+
+    supports_statement_cache = True
+
+    def connect(self, *arguments: Any, **settings: Any) -> Any:
+        connection: Any = super().connect(*arguments, **settings)
+        connection.autocommit = True
+        with connection.cursor() as cursor:
+            cursor.execute(query("configure_dagster_session"))
+        connection.autocommit = False
+        return connection
+
+
+registry.register("postgresql.geo_assets", __name__, DagsterDialect.__name__)
