@@ -8,6 +8,8 @@ from urllib.parse import unquote, urlsplit
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"\?[^\s\"'<>]*=[^\s\"'<>]*")
 
+DEFAULT_ATTEMPTS = 5
+
 
 @dataclass(frozen=True, slots=True)
 class S3Access:
@@ -17,11 +19,19 @@ class S3Access:
     region_name: str | None = None
     profile_name: str | None = None
     use_unsigned_session: bool = False
-    max_attempts: int = 5
+    max_attempts: int = 0
+    """If it is not given, it becomes DEFAULT_ATTEMPTS."""
     verify: bool | None = None
     aws_access_key_id: str | None = field(default=None, repr=False)
     aws_secret_access_key: str | None = field(default=None, repr=False)
     aws_session_token: str | None = field(default=None, repr=False)
+    requester_pays: bool = False
+    attempt_limit: int | None = field(init=False)
+    """`max_attempts` if it was given, in which case it overrides AWS's setting."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "attempt_limit", self.max_attempts or None)
+        object.__setattr__(self, "max_attempts", self.max_attempts or DEFAULT_ATTEMPTS)
 
 
 def is_s3(location: str) -> bool:
@@ -37,9 +47,9 @@ def is_remote(location: str) -> bool:
 
 
 def split_s3(location: str) -> tuple[str, str]:
-    """The bucket, and the key or prefix."""
+    """Return the bucket and the exact key, in which a slash is a character like any other."""
     bucket, _, key = location.removeprefix("s3://").partition("/")
-    return bucket, key.strip("/")
+    return bucket, key
 
 
 def redacted(text: str) -> str:
@@ -48,7 +58,7 @@ def redacted(text: str) -> str:
 
 
 def shown(location: str) -> str:
-    """For a message."""
+    """Return a location for a message, without a web address's password or query."""
     return _CREDENTIALS.sub("", location.partition("?")[0]) if is_web(location) else location
 
 

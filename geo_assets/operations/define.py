@@ -31,7 +31,10 @@ def define_project(
     access = None
     if s3 is not None:
         resolved = s3.process_config_and_initialize()
-        access = S3Access(**{one.name: getattr(resolved, one.name) for one in fields(S3Access)})
+        names = {field.name for field in fields(S3Access)} & type(resolved).model_fields.keys()
+        if "max_attempts" not in s3.model_fields_set:
+            names.remove("max_attempts")  # The resource's default must not hide AWS's setting.
+        access = S3Access(**{name: getattr(resolved, name) for name in names})
     project = make_project(document, Path(folder).resolve() / "define_project()", access)
     url = project.database if database is None else _text(database)
     return replace(project, database=url, from_file=False)

@@ -1,8 +1,8 @@
 """The `[s3]` table of a project file."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class S3Settings(BaseModel):
@@ -14,4 +14,11 @@ class S3Settings(BaseModel):
     region_name: str | None = None
     profile_name: str | None = None
     use_unsigned_session: bool = False
-    max_attempts: Annotated[int, Field(ge=1, le=20)] = 5
+    requester_pays: bool = False
+    max_attempts: Annotated[int, Field(ge=1, le=20)] | None = None
+
+    @model_validator(mode="after")
+    def _payer_is_known(self) -> Self:
+        if self.requester_pays and self.use_unsigned_session:
+            raise ValueError("requester_pays needs credentials, so remove use_unsigned_session")
+        return self

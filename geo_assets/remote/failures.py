@@ -1,21 +1,28 @@
-"""Turning a failed request into a cause and a remedy.
+"""Turn a failed request into an error that gives the cause and a remedy.
 
-A server's reply may quote the access key or the session token, and a client's message the signed
-URL. So only a few plain words of either are kept.
+A server's reply may quote the access key or the session token, and a library's message may quote
+the signed URL. So an error keeps only the reply's error code, or the system's name for the failure.
 """
 
 import re
-from collections.abc import Iterator
+import socket
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from http.client import responses
+from ssl import SSLCertVerificationError, SSLError
+from typing import TYPE_CHECKING
 
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from obstore import exceptions
+from geo_assets.locations import is_s3, shown
 
-from geo_assets.locations import is_s3, redacted, shown
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
+_THROTTLING_CODES = {"SlowDown", "Throttling", "ThrottlingException", "RequestLimitExceeded"}
+_TRANSIENT_CODES = {"RequestTimeout", "InternalError", "OperationAborted", "BadDigest"}
 
 
 class RemoteError(Exception):
-    """For the caller to restate as a fault of the source, or of the store."""
+    """A request failed. The caller restates this as a fault of the source or of the store."""
 
 
 class Missing(RemoteError):
@@ -30,48 +37,89 @@ class Denied(RemoteError):
     """The server refused the credentials or the URL's signature, which may have expired."""
 
 
-@contextmanager
-def reaching(location: str) -> Iterator[None]:
-    """Raises RemoteError for a request that fails inside the block."""
-    try:
-        yield
-    except (exceptions.BaseError, OSError, ValueError, BotoCoreError, ClientError) as error:
-        restated = _restate(error, location)
-        # Dagster and worker pools print even a context that is suppressed.
-        error.args, error.__cause__, error.__context__ = (str(restated),), None, None
-        raise restated from None
+class Unavailable(RemoteError):
+    """The server or the network failed, and the same request may succeed later."""
 
 
-def _restate(error: Exception, location: str) -> RemoteError:
-    text, place = str(error), shown(location)
-    code = re.search(r"<Code>(\w+)</Code>|occurred \((\w+)\)|status code: (\d+[ \w]*)", text)
-    codes = re.findall(r"<Code>(\w+)</Code>", text)
-    cause = codes[0] if codes else code[code.lastindex or 0] if code else None
-    if isinstance(error, exceptions.PreconditionError):
+class Throttled(Unavailable):
+    """The server asked for fewer requests."""
+
+    retry_after = 0
+    """The seconds that the server asked us to wait."""
+
+
+def error_code(reply: "BaseHTTPResponse") -> str | None:
+    """Read the S3 error code from the start of a reply's body, if it has one."""
+    found = re.search(rb"<Code>(\w{1,64})</Code>", reply.read(4096, decode_content=False))
+    return found[1].decode() if found else None
+
+
+def refusal(
+    location: str, status: int, code: str | None, headers: Mapping[str, str]
+) -> RemoteError:
+    """Return the error for a reply that is not a success."""
+    place = shown(location)
+    if status == 412:
         return Replaced(f"{place} has been replaced.")
-    if cause == "NoSuchBucket":
+    if code == "NoSuchBucket":
         return RemoteError(
             f"The bucket of {place} does not exist.\nCreate it, or correct its name."
         )
-    if isinstance(error, FileNotFoundError | exceptions.NotFoundError):
+    if status == 404:
         return Missing(f"{place} does not exist.\nRestore it, or correct its address.")
-    if isinstance(error, NoCredentialsError):
+    message = failed(location, code or f"{status} {responses.get(status, '')}".strip())
+    if status in (401, 403) or code == "ExpiredToken":
+        if code == "AccessDenied" and is_s3(location):
+            message += " A requester-pays bucket needs requester_pays = true under [s3]."
+        return Denied(message)
+    if status in (429, 503) or code in _THROTTLING_CODES:
+        throttled = Throttled(message)
+        if re.fullmatch(r"[0-9]{1,9}", seconds := headers.get("retry-after", "")):
+            throttled.retry_after = int(seconds)
+        return throttled
+    if status == 408 or (status >= 500 and status != 501) or code in _TRANSIENT_CODES:
+        return Unavailable(message)
+    return RemoteError(message)
+
+
+def network_failure(error: BaseException | None, location: str) -> RemoteError:
+    """Return the error for a connection that could not be made, or that broke or stalled."""
+    while error and not isinstance(
+        error, ConnectionError | TimeoutError | SSLError | socket.gaierror
+    ):
+        error = error.__cause__ or error.__context__
+    if isinstance(error, SSLCertVerificationError):
+        variable = "AWS_CA_BUNDLE" if is_s3(location) else "SSL_CERT_FILE"
         return RemoteError(
-            f"There are no AWS credentials for {place}.\nSet AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
-            "AWS_SECRET_ACCESS_KEY; or for a public bucket use_unsigned_session = true under [s3]."
+            f"The certificate of the server of {shown(location)} is not trusted: "
+            f"{error.verify_message.rstrip('.')}.\n"
+            f"Correct the address, or set {variable} to the certificate of its authority."
         )
-    if "non-partial" in text:
-        return RemoteError(
-            f"The server of {place} does not answer requests for a range.\n"
-            "Use one that does, or copy the files."
-        )
-    if cause is None:
-        summary = text.partition("\n")[0].rpartition(" - ")[2]
-        cause = redacted(summary).rstrip(".")
+    if isinstance(error, TimeoutError):
+        return Unavailable(failed(location, "the connection stalled and timed out"))
+    cause = error.strerror if isinstance(error, OSError) else None
+    return Unavailable(failed(location, cause or "the connection failed"))
+
+
+def failed(location: str, cause: str) -> str:
+    """Return the message for a request that failed for a cause with no remedy of its own."""
     check = (
         "credentials, their rights, and the endpoint and region" if is_s3(location) else "address"
     )
-    denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
-    return (Denied if denied else RemoteError)(
-        f"The request for {place} failed: {cause}.\nCheck the {check}; or try later."
-    )
+    return f"The request for {shown(location)} failed: {cause}.\nCheck the {check}; or try later."
+
+
+@contextmanager
+def restating(
+    kinds: tuple[type[Exception], ...],
+    restate: Callable[[Exception, str], RemoteError],
+    location: str,
+) -> Iterator[None]:
+    """Replace a library's errors of these kinds by ours, and erase what they said."""
+    try:
+        yield
+    except kinds as error:
+        restated = restate(error, location)
+        # Dagster and worker pools print even a context that is suppressed.
+        error.args, error.__cause__, error.__context__ = (str(restated),), None, None
+        raise restated from None

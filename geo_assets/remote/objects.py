@@ -1,19 +1,28 @@
-"""Listing and reading remote objects."""
+"""List and read objects in buckets and on web servers.
+
+Every function retries, is safe to call from several threads, and raises RemoteError. The HTTP and
+S3 libraries are imported on first use, so that a project of local files never loads them.
+"""
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geo_assets.locations import S3Access, split_s3
-from geo_assets.remote.clients import bucket_client, client_for
-from geo_assets.remote.failures import Replaced, reaching
+from geo_assets.locations import S3Access, is_s3, shown, split_s3
+from geo_assets.remote.failures import RemoteError, Replaced, Unavailable, failed
+from geo_assets.remote.retries import Backoff, retrying
 
 if TYPE_CHECKING:
-    from obstore import GetOptions, ObjectMeta
+    from urllib3 import BaseHTTPResponse
+
+    from geo_assets.remote.s3.bucket import Bucket
 
 _CHUNK = 512 << 10
 """A few of a GeoTIFF's blocks: a request costs far more than the bytes that are not needed."""
@@ -28,44 +37,77 @@ class RemoteObject:
     modified_at: datetime
 
 
-def list_objects(prefix: str, access: S3Access) -> Iterator[RemoteObject]:
-    """Everything under an `s3://` prefix, fetched page by page."""
-    bucket, key = split_s3(prefix)
-    with reaching(prefix):
-        for page in bucket_client(bucket, access).list(key or None, chunk_size=1000):
-            yield from (_described(f"s3://{bucket}/{meta['path']}", meta) for meta in page)
+def list_objects(folder: str, access: S3Access, *, starting: str = "") -> Iterator[RemoteObject]:
+    """Yield the objects under an `s3://` folder whose paths in it begin with `starting`."""
+    bucket, key = split_s3(folder)
+    for entry in _bucket(folder, access).objects(f"{key}/{starting}" if key else starting):
+        size, modified_at = entry["Size"], entry["LastModified"].astimezone(UTC)
+        version = _version(entry.get("ETag"), size, modified_at)
+        yield RemoteObject(f"s3://{bucket}/{entry['Key']}", version, size, modified_at)
 
 
 def describe(location: str, access: S3Access) -> RemoteObject:
-    with reaching(location):
-        client, path = client_for(location, access)
-        # Not HEAD, which a URL that is signed for GET does not allow.
-        return _described(location, client.get(path, options={"range": (0, 1)}).meta)
+    """Return an object's version and size, and check that its server can send ranges."""
+
+    def attempt() -> RemoteObject:
+        # A URL that is signed for GET does not allow HEAD.
+        with _get(location, {"Range": "bytes=0-0"}, access) as reply:
+            found = _described(location, reply)
+            if found.size:
+                _require_range(location, reply, 0)
+                _body(reply)
+            return found
+
+    return retrying(attempt, _max_attempts(location, access))
 
 
 def read_all(location: str, access: S3Access) -> bytes:
-    with reaching(location):
-        client, path = client_for(location, access)
-        return bytes(client.get(path).bytes())
+    """Return the whole of an object that fits in memory."""
+
+    def attempt() -> bytes:
+        with _get(location, {}, access) as reply:
+            return _body(reply)
+
+    return retrying(attempt, _max_attempts(location, access))
+
+
+def read_pieces(location: str, access: S3Access) -> Iterator[bytes]:
+    """Yield an object of any size, piece by piece. A broken transfer resumes where it stopped."""
+    backoff, position, version = Backoff(_max_attempts(location, access)), 0, ""
+    while True:
+        headers = _range_headers(version, f"{position}-") if position else {}
+        try:
+            with _get(location, headers, access) as reply:
+                if position:
+                    _require_range(location, reply, position, version)
+                version = _described(location, reply).version
+                for piece in reply.stream(_CHUNK, decode_content=False):
+                    position += len(piece)
+                    backoff.reset()
+                    yield piece
+            return
+        except Unavailable as error:
+            backoff.wait(error)
 
 
 def download(location: str, target: Path, access: S3Access) -> None:
-    with reaching(location), target.open("wb") as file:
-        client, path = client_for(location, access)
-        file.writelines(client.get(path).stream())
+    """Copy an object to a file. Raises OSError if the file cannot be written."""
+    with target.open("wb") as file:
+        file.writelines(read_pieces(location, access))
 
 
 def read_range(location: str, version: str, start: int, end: int, access: S3Access) -> bytes:
-    """Raises Replaced unless the bytes are of that version."""
-    options: GetOptions = {"range": (start, end)}
-    if version.startswith('"'):
-        options["if_match"] = version
-    with reaching(location):
-        client, path = client_for(location, access)
-        reply = client.get(path, options=options)
-        if _described(location, reply.meta).version != version:
-            raise Replaced(location)
-        return bytes(reply.bytes())
+    """Return the bytes from `start` up to `end`. Raises Replaced unless they are of `version`."""
+
+    def attempt() -> bytes:
+        with _get(location, _range_headers(version, f"{start}-{end - 1}"), access) as reply:
+            _require_range(location, reply, start, version)
+            data = _body(reply)
+        if len(data) != min(end, _described(location, reply).size) - start:
+            raise Unavailable(failed(location, "the reply is not as long as the range"))
+        return data
+
+    return retrying(attempt, _max_attempts(location, access))
 
 
 class RangeReader(io.RawIOBase):
@@ -100,6 +142,64 @@ def _chunk(location: str, version: str, size: int, access: S3Access, index: int)
     return read_range(location, version, start, min(start + _CHUNK, size), access)
 
 
-def _described(location: str, meta: "ObjectMeta") -> RemoteObject:
-    version = meta["e_tag"] or f"{meta['size']}:{meta['last_modified'].timestamp()}"
-    return RemoteObject(location, version, meta["size"], meta["last_modified"])
+def _get(
+    location: str, headers: Mapping[str, str], access: S3Access
+) -> AbstractContextManager["BaseHTTPResponse"]:
+    """Make one attempt. The reply is a success, or 416 for a range past the object's end."""
+    if is_s3(location):
+        return _bucket(location, access).transport.request("GET", split_s3(location)[1], headers)
+    from geo_assets.remote import web
+
+    return web.get(location, headers, access)
+
+
+def _bucket(location: str, access: S3Access) -> "Bucket":
+    from geo_assets.remote.s3.bucket import open_bucket
+
+    return open_bucket(split_s3(location)[0], access)
+
+
+def _max_attempts(location: str, access: S3Access) -> int | None:
+    if is_s3(location):
+        return _bucket(location, access).transport.max_attempts
+    return access.attempt_limit
+
+
+def _body(reply: "BaseHTTPResponse") -> bytes:
+    """Read the bytes as they are stored, whatever their Content-Encoding."""
+    return reply.read(decode_content=False)
+
+
+def _range_headers(version: str, span: str) -> dict[str, str]:
+    has_strong_etag = version.startswith('"')
+    return {"Range": f"bytes={span}", **({"If-Match": version} if has_strong_etag else {})}
+
+
+def _require_range(
+    location: str, reply: "BaseHTTPResponse", start: int, version: str | None = None
+) -> None:
+    """Raise unless the reply holds bytes from `start` on, and of `version` if that is given."""
+    if version and (reply.status == 416 or _described(location, reply).version != version):
+        raise Replaced(f"{shown(location)} has been replaced.")
+    span = reply.headers.get("Content-Range", "")
+    if reply.status != 206 or not re.fullmatch(rf"bytes {start}-[0-9]+/[0-9]+", span):
+        raise RemoteError(
+            f"The server of {shown(location)} does not answer requests for a range.\n"
+            "Use one that does, or copy the files."
+        )
+
+
+def _described(location: str, reply: "BaseHTTPResponse") -> RemoteObject:
+    """Describe the whole object from a reply's headers. Its size is -1 if they do not give it."""
+    headers, modified_at = reply.headers, datetime.fromtimestamp(0, UTC)
+    length = headers.get("Content-Range", headers.get("Content-Length", "")).rpartition("/")[2]
+    size = 0 if reply.status == 416 else int(length) if length.isdecimal() else -1
+    with suppress(ValueError):
+        modified_at = parsedate_to_datetime(headers.get("Last-Modified", "")).astimezone(UTC)
+    return RemoteObject(
+        location, _version(headers.get("ETag"), size, modified_at), size, modified_at
+    )
+
+
+def _version(etag: str | None, size: int, modified_at: datetime) -> str:
+    return etag or f"{size}:{modified_at.timestamp()}"

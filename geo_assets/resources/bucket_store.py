@@ -3,19 +3,16 @@
 import mimetypes
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from botocore.exceptions import ClientError
-from obstore.store import S3Store
-
 from geo_assets.errors import StoreError
 from geo_assets.locations import S3Access, split_s3
-from geo_assets.remote.clients import bucket_client
-from geo_assets.remote.failures import Missing, RemoteError, reaching
-from geo_assets.remote.objects import list_objects
+from geo_assets.remote.failures import Missing, RemoteError
+from geo_assets.remote.objects import download, list_objects, read_all
+from geo_assets.remote.s3.bucket import Bucket, open_bucket
 from geo_assets.store import HAS_LOST, Listed, StoreObject
 
 A = TypeVar("A")
@@ -32,20 +29,26 @@ class BucketStore:
     is_remote: bool = True
 
     def put(self, objects: Iterable[StoreObject]) -> None:
-        def upload(one: StoreObject) -> None:
-            kind, packed = mimetypes.guess_type(one.name)
-            described = {"Content-Type": kind} if kind and not packed else {}
-            attributes = {**described, **(one.metadata or {})}
-            with self._client(one.name) as client:
-                client.put(
-                    self._key(one.name), one.data, attributes=attributes, use_multipart=False
+        def upload(stored: StoreObject) -> None:
+            media_type, encoding = mimetypes.guess_type(stored.name)
+            with self._bucket(stored.name) as bucket:
+                bucket.put(
+                    self._key(stored.name),
+                    stored.data,
+                    media_type=None if encoding else media_type,
+                    metadata=stored.metadata,
                 )
 
         self._each(upload, objects)  # The first are on their way while the rest are being made.
 
     def put_file(self, name: str, path: Path) -> None:
-        with self._client(name) as client:
-            client.put(self._key(name), path)
+        try:
+            with self._bucket(name) as bucket:
+                bucket.put_file(self._key(name), path)
+        except OSError as error:
+            raise StoreError(
+                f"{path} cannot be read: {error.strerror}.\nRestore it, and run the command again."
+            ) from error
 
     def put_durably(self, one: StoreObject) -> None:
         self.put([one])
@@ -54,20 +57,19 @@ class BucketStore:
         """An object is durable once it has been accepted."""
 
     def get(self, name: str) -> bytes:
-        with self._client(name) as client:
-            return bytes(client.get(self._key(name)).bytes())
+        with self._bucket(name):
+            return read_all(self.uri(name), self.access)
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
         def size(name: str) -> int | None:
-            with self._client(name) as client, suppress(FileNotFoundError):
-                return client.head(self._key(name))["size"]
-            return None
+            with self._bucket(name) as bucket:
+                return bucket.size(self._key(name))
 
         return self._each(size, names)
 
     def copy_to(self, name: str, path: Path) -> None:
-        with path.open("wb") as file:
-            file.writelines(self._pieces(name))
+        with self._bucket(name):
+            download(self.uri(name), path, self.access)
 
     def listing(self, prefix: str) -> dict[str, Listed]:
         try:
@@ -78,39 +80,32 @@ class BucketStore:
         return dict(sorted((o.location[start:], Listed(o.size, o.modified_at)) for o in found))
 
     def folders(self, prefix: str) -> list[str]:
-        with self._client(prefix) as client:
-            found = client.list_with_delimiter(self._key(prefix))["common_prefixes"]
-        return sorted(f"{prefix}/{one.rpartition('/')[2]}" for one in found)
+        with self._bucket(prefix) as bucket:
+            return sorted(f"{prefix}/{name}" for name in bucket.folders(f"{self._key(prefix)}/"))
 
     def delete(self, names: Sequence[str]) -> None:
-        with self._client("") as client:
-            client.delete([self._key(name) for name in names])
+        with self._bucket("") as bucket:
+            bucket.delete([self._key(name) for name in names])
 
     def expire(self, prefix: str, days: int) -> None:
-        """By a lifecycle rule. S3 takes only a bucket's whole set, so the others are sent back."""
-        from dagster_aws.s3 import S3Resource
-
-        bucket, under = split_s3(self.root)[0], f"{self._key(prefix)}/"
-        with self._client(prefix):
-            s3 = S3Resource(**asdict(self.access)).get_client()
+        """Add a lifecycle rule. S3 takes only a bucket's whole set, so the others are sent back."""
+        key = self._key(prefix)
+        with self._bucket(prefix) as bucket:
             try:
-                current = s3.get_bucket_lifecycle_configuration(Bucket=bucket)
-            except ClientError as error:
-                if error.response["Error"]["Code"] != "NoSuchLifecycleConfiguration":
-                    raise
-                current = {"Rules": []}
-            if rules := _with_rule(current["Rules"], under, days):
-                kept = {key: current[key] for key in current if key.startswith("Transition")}
-                s3.put_bucket_lifecycle_configuration(
-                    Bucket=bucket, LifecycleConfiguration={"Rules": rules}, **kept
+                current = bucket.transport.call("get_bucket_lifecycle_configuration", key)
+            except Missing:
+                current = {}
+            if rules := _with_rule(current.get("Rules", []), f"{key}/", days):
+                kept = {name: current[name] for name in current if name.startswith("Transition")}
+                bucket.transport.call(
+                    "put_bucket_lifecycle_configuration",
+                    key,
+                    LifecycleConfiguration={"Rules": rules},
+                    **kept,
                 )
 
     def uri(self, name: str = "") -> str:
         return f"{self.root}/{name}".removesuffix("/")
-
-    def _pieces(self, name: str) -> Iterator[Any]:
-        with self._client(name) as client:
-            yield from client.get(self._key(name))
 
     def _key(self, name: str) -> str:
         return split_s3(self.uri(name))[1]
@@ -123,10 +118,10 @@ class BucketStore:
             pool.shutdown(cancel_futures=True)
 
     @contextmanager
-    def _client(self, name: str) -> Iterator[S3Store]:
+    def _bucket(self, name: str) -> Iterator[Bucket]:
+        """Yield the bucket, and restate a failed request for `name` as a StoreError."""
         try:
-            with reaching(self.uri(name)):
-                yield bucket_client(split_s3(self.root)[0], self.access)
+            yield open_bucket(split_s3(self.root)[0], self.access)
         except Missing:
             raise StoreError(HAS_LOST.format(root=self.root, name=name)) from None
         except RemoteError as error:

@@ -98,6 +98,7 @@ def test_a_scene_beside_a_correction_is_read_by_range_and_not_whole(remote, buck
     assert 0 < fetched < 0.7 * (remote.scenes / "a.tif").stat().st_size
 
 
+@pytest.mark.long
 def test_requests_that_fail_for_a_while_are_repeated(remote, bucket, server):
     deliver(remote, bucket, "a.tif", flat(RED), 20, 20)
     refused = set()
@@ -164,6 +165,7 @@ def test_a_role_that_may_not_set_rules_still_builds(site, bucket):
     assert "will not expire" in site.everything_recorded()
 
 
+@pytest.mark.long
 def test_a_profile_gives_the_credentials_and_the_endpoint(site, bucket, tmp_path):
     deliver(site, bucket, "a.tif", flat(RED))
     (config := tmp_path / "config").write_text(

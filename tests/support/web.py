@@ -2,15 +2,19 @@
 
 import http.client
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 
 @contextmanager
-def web_server(answer):
-    """`answer` takes a request, and gives a status, headers and a body."""
+def web_server(answer, tls=None):
+    """`answer` takes a request, and gives a status, headers and a body.
+
+    The body may be an iterator of pieces if the headers have Content-Length. `tls` is a
+    server's SSLContext.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
@@ -20,17 +24,26 @@ def web_server(answer):
             )
             server.requests.append(request)
             status, headers, body = answer(request)
-            request.sent = len(body)
+            is_whole = isinstance(body, bytes)
+            request.sent = len(body) if is_whole else int(headers["Content-Length"])
             self.send_response_only(status)
-            for name, value in {"Content-Length": str(len(body)), **headers}.items():
+            for name, value in {"Content-Length": str(request.sent), **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body)
+            with suppress(ConnectionError):
+                for piece in [body] if is_whole else body:
+                    self.wfile.write(piece)
 
         do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond  # noqa: N815
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64  # With the default, a pool's connections wait a second to retry.
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        scheme = "https" if tls else "http"
+        server.requests, server.url = [], f"{scheme}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server

@@ -5,19 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from obstore.store import S3Store
+from typing import Any
 
 from geo_assets.delivery.shelves import Label
 from geo_assets.errors import StoreError
 from geo_assets.files import scratch_file
 from geo_assets.locations import S3Access, split_s3
-from geo_assets.remote.clients import bucket_client
-from geo_assets.remote.failures import RemoteError, reaching
+from geo_assets.remote.failures import Missing, RemoteError
+from geo_assets.remote.objects import download, read_all, read_pieces
+from geo_assets.remote.s3.bucket import Bucket, open_bucket
 from geo_assets.store import Store, check_digest
-
-_MOST_PARTS = 9_000
-"""S3 takes 10,000 for one object."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,42 +30,47 @@ class BucketShelf:
         return f"{self.root}/{name}".removesuffix("/")
 
     def is_empty(self) -> bool:
-        with self._client("") as (client, prefix):
-            return not any(client.list(prefix or None, chunk_size=1))
+        with self._bucket() as bucket:
+            return not any(bucket.objects(self._prefix("")))
 
     def size(self, name: str) -> int | None:
-        with self._client(name) as (client, key), suppress(FileNotFoundError):
-            return client.head(key)["size"]
-        return None
+        with self._bucket() as bucket:
+            return bucket.size(self._key(name))
 
     def read(self, name: str) -> bytes | None:
-        with self._client(name) as (client, key), suppress(FileNotFoundError):
-            return bytes(client.get(key).bytes())
+        with self._bucket(), suppress(Missing):
+            return read_all(self.location(name), self.access)
         return None
 
     def digest(self, name: str, *, trusting: bool = False) -> bytes | None:
-        with self._client(name) as (client, key), suppress(FileNotFoundError):
-            if trusting and (
-                text := client.get(key, options={"head": True}).attributes.get("sha256")
-            ):
-                return bytes.fromhex(text)
+        with self._bucket() as bucket, suppress(Missing):
+            if trusting:
+                if (headers := bucket.head(self._key(name))) is None:
+                    return None
+                with suppress(KeyError, ValueError):
+                    return bytes.fromhex(headers["x-amz-meta-sha256"])
             found = hashlib.sha256()
-            for piece in client.get(key):
+            for piece in read_pieces(self.location(name), self.access):
                 found.update(piece)
             return found.digest()
         return None
 
     def folders(self) -> list[str]:
-        return [f"{first}/{second}" for first in self._below("") for second in self._below(first)]
+        with self._bucket() as bucket:
+            return [
+                f"{first}/{second}"
+                for first in bucket.folders(self._prefix(""))
+                for second in bucket.folders(self._prefix(first))
+            ]
 
     def files(self, folder: str) -> dict[str, int]:
-        with self._client(folder) as (client, prefix):
-            found = client.list_with_delimiter(prefix)["objects"]
-        return {one["path"].rpartition("/")[2]: one["size"] for one in found}
+        with self._bucket() as bucket:
+            entries = bucket.objects(self._prefix(folder), recursive=False)
+            return {entry["Key"].rpartition("/")[2]: entry["Size"] for entry in entries}
 
     def write(self, name: str, data: bytes, label: Label) -> None:
-        with self._client(name) as (client, key):
-            client.put(key, data, attributes=_attributes(label), use_multipart=False)
+        with self._bucket() as bucket:
+            bucket.put(self._key(name), data, **_attributes(label))
 
     def copy_in(self, store: Store, stored: str, name: str, label: Label) -> None:
         self.write(name, check_digest(store, stored, store.get(stored), label.sha256), label)
@@ -77,20 +79,16 @@ class BucketShelf:
         return scratch_file(self.scratch, self.location(name))
 
     def put_draft(self, draft: Path, name: str, label: Label) -> None:
-        part = max(8 << 20, draft.stat().st_size // _MOST_PARTS)
-        with self._client(name) as (client, key):
-            client.put(
-                key, draft, attributes=_attributes(label), chunk_size=part, max_concurrency=4
-            )
+        with self._bucket() as bucket:
+            bucket.put_file(self._key(name), draft, **_attributes(label))
 
     def copy_out(self, name: str, path: Path) -> None:
-        with path.open("wb") as file, self._client(name) as (client, key):
-            file.writelines(client.get(key))
+        with self._bucket():
+            download(self.location(name), path, self.access)
 
     def delete(self, names: Sequence[str]) -> None:
-        if names:
-            with self._client("") as (client, _):
-                client.delete([split_s3(self.location(name))[1] for name in names])
+        with self._bucket() as bucket:
+            bucket.delete([self._key(name) for name in names])
 
     def remove_drafts(self) -> None:
         """An upload that is cut short leaves no object."""
@@ -98,25 +96,24 @@ class BucketShelf:
     def flush(self) -> None:
         """An object is durable once it has been accepted."""
 
-    def _below(self, folder: str) -> list[str]:
-        with self._client(folder) as (client, prefix):
-            found = client.list_with_delimiter(prefix or None)["common_prefixes"]
-        return [one.rpartition("/")[2] for one in found]
+    def _key(self, name: str) -> str:
+        return split_s3(self.location(name))[1]
+
+    def _prefix(self, folder: str) -> str:
+        return f"{key}/" if (key := self._key(folder)) else ""
 
     @contextmanager
-    def _client(self, name: str) -> Iterator[tuple[S3Store, str]]:
-        """With the name's key."""
-        bucket, key = split_s3(self.location(name))
+    def _bucket(self) -> Iterator[Bucket]:
+        """Yield the bucket, and restate a failed request as a StoreError."""
         try:
-            with reaching(self.location(name)):
-                yield bucket_client(bucket, self.access), key
+            yield open_bucket(split_s3(self.root)[0], self.access)
         except RemoteError as error:
             raise StoreError(str(error)) from None
 
 
-def _attributes(label: Label) -> dict[str, str]:
+def _attributes(label: Label) -> dict[str, Any]:
     return {
-        "Content-Type": label.media_type,
-        "Cache-Control": label.cache_control,
-        "sha256": label.sha256.hex(),
+        "media_type": label.media_type,
+        "cache_control": label.cache_control,
+        "metadata": {"sha256": label.sha256.hex()},
     }

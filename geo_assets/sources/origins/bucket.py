@@ -1,8 +1,10 @@
 """The scenes in an S3 object, prefix or glob."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import takewhile
 
+from geo_assets.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.remote.objects import RemoteObject, list_objects
 from geo_assets.sources.files import SceneFiles, SourceFile
@@ -18,30 +20,56 @@ from geo_assets.sources.origins.names import (
 
 
 def list_bucket(layer: Layer) -> list[SceneFiles]:
-    parts = layer.source.removeprefix("s3://").split("/")
+    """List the layer's scenes with their sidecars. An output of the project is never a scene."""
+    bucket, *parts = layer.source.removeprefix("s3://").split("/")
     vector = layer.settings.kind == "vector"
     is_file = is_vector if vector else is_raster
-    literal = [*takewhile(lambda part: not is_pattern(part) and not is_file(part), parts[1:])]
-    root, pattern = "/".join([f"s3://{parts[0]}", *literal]), parts[1 + len(literal) :]
-    ours = tuple(f"{output}/" for output in layer.outputs)
+    literal = [*takewhile(lambda part: not is_pattern(part) and not is_file(part), parts)]
+    root, pattern = "/".join([f"s3://{bucket}", *literal]), parts[len(literal) :]
+    output_folders = tuple(f"{output}/" for output in layer.outputs)
     objects = {
         found.location.removeprefix(f"{root}/"): found
-        for found in list_objects(root, layer.s3)
-        if not found.location.startswith(ours)
+        for found in _candidates(layer, bucket, literal, pattern)
+        if found.location not in layer.outputs and not found.location.startswith(output_folders)
     }
     by_lower_name = defaultdict(list)
     for name, found in objects.items():
         by_lower_name[name.lower()].append(found)
-    return [
+    scenes = [
         remote_scene(
             name, found, [s for n in sidecar_names(name) for s in by_lower_name.get(n, ())]
         )
         for name, found in objects.items()
         if is_scene(name, by_lower_name, vector=vector)
         and matches(name.split("/"), pattern)
-        and "/." not in f"/{name}"
-        if not is_excluded(name, layer.settings.exclude)
+        and not _is_hidden(name)
+        and not is_excluded(name, layer.settings.exclude)
     ]
+    for scene in scenes:
+        if "\0" in scene.name:
+            raise SourceError(
+                f"The key {scene.name!r} in {root} has a NUL character, which cannot be recorded."
+                f"\nRename the object, or exclude it under [layers.{layer.name}]."
+            )
+    return scenes
+
+
+def _candidates(
+    layer: Layer, bucket: str, folder: list[str], pattern: list[str]
+) -> Iterator[RemoteObject]:
+    """List the folder or, for one named object, only the keys that could be it or its sidecars."""
+    stems = [""]
+    if pattern and not is_pattern(pattern[0]):
+        stem = pattern[0].rpartition(".")[0] + "."
+        # Prefixes are case-sensitive, and sidecars' names are not.
+        stems = sorted({stem, stem.lower(), stem.upper(), stem.capitalize()})
+    for stem in stems:
+        yield from list_objects(f"s3://{bucket}", layer.s3, starting="/".join([*folder, stem]))
+
+
+def _is_hidden(name: str) -> bool:
+    """In a key, "." and ".." are ordinary folders, which some upload tools make by accident."""
+    return any(part.startswith(".") and part not in (".", "..") for part in name.split("/"))
 
 
 def remote_scene(name: str, raster: RemoteObject, sidecars: list[RemoteObject]) -> SceneFiles:
