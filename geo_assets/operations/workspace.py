@@ -9,7 +9,7 @@ from dagster_postgres import DagsterPostgresStorage
 
 from geo_assets.operations.demo import DEMO_FOLDER
 from geo_assets.project import Project, load_project, project_path
-from geo_assets.resources.database import Database
+from geo_assets.resources.database import Database, is_pooled
 from geo_assets.resources.instance import creating_tables, pool_connections, storage_url
 
 
@@ -37,7 +37,11 @@ class ProjectStorage(DagsterPostgresStorage):
         cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
     ) -> Self:
         database = Database.of(workspace_project())
-        with creating_tables(database):
+        with creating_tables(database) as connection:
             storage = cls(storage_url(database), inst_data=inst_data)
-        pool_connections(storage.run_storage, storage.event_log_storage, storage.schedule_storage)
+            # Behind a pooler, the idle connections of Dagster's many processes would fill its pool.
+            if not is_pooled(connection):
+                pool_connections(
+                    storage.run_storage, storage.event_log_storage, storage.schedule_storage
+                )
         return storage

@@ -69,6 +69,11 @@ def failure_of(cause: BaseException | None) -> DatabaseError:
     )
 
 
+def is_pooled(connection: Connection) -> bool:
+    """Test for a connection pooler, which announces a process ID that is not the server's."""
+    return _server_pid(connection) != connection.info.backend_pid
+
+
 def _connect(url: str) -> Connection:
     try:
         settings = conninfo_to_dict(url)
@@ -105,9 +110,9 @@ def _require_sessions(connection: Connection, url: str) -> None:
 
 def _shares_sessions(connection: Connection, url: str) -> bool:
     """Test whether the server process changes between statements, or serves a second client."""
-    pid = _server_pid(connection)
-    if pid == connection.info.backend_pid:  # A pooler announces a process ID of its own making.
+    if not is_pooled(connection):
         return False
+    pid = _server_pid(connection)
     with _connect(url) as other:
         return any(
             _server_pid(connection) != pid or _server_pid(other) == pid for _ in range(_POOL_PROBES)

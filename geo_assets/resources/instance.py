@@ -17,7 +17,7 @@ from sqlalchemy.exc import OperationalError
 
 from geo_assets.files import replacing
 from geo_assets.resources.database import Database
-from geo_assets.sql import query
+from geo_assets.sql import Connection, query
 from geo_assets.sql.locks import holding
 
 
@@ -68,10 +68,10 @@ def instance_home(database: Database) -> Path:
 
 
 @contextmanager
-def creating_tables(database: Database) -> Iterator[None]:
+def creating_tables(database: Database) -> Iterator[Connection]:
     """The first storage to be opened creates Dagster's tables, so one is opened at a time."""
     with database.connect() as connection, holding(connection, "dagster tables"):
-        yield
+        yield connection
 
 
 def pool_connections(*storages: Any) -> None:

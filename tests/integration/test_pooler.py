@@ -22,11 +22,14 @@ def schemas_of_runs(url):
 
 @pytest.mark.parametrize("settings", [{}, {"ignore_startup_parameters": "options"}])
 def test_dagster_finds_its_schema_through_a_session_pooler(site, tmp_path, monkeypatch, settings):
-    with pgbouncer(site.url, tmp_path, **settings) as pooled:
+    # The pool is too small for storages that keep their connections open.
+    limits = {"default_pool_size": 3, "query_wait_timeout": 5}
+    with pgbouncer(site.url, tmp_path, **limits, **settings) as pooled:
         site.configure_project(database=pooled)
         monkeypatch.setenv("GEO_ASSETS_PROJECT", str(site.folder / "geo-assets.toml"))
-        runs = ProjectStorage.from_config_value(None, {}).run_storage
-        runs.set_cursor_values({"through": "the pooler"})
+        for storage in [ProjectStorage.from_config_value(None, {}) for _ in range(2)]:
+            assert storage.event_log_storage.all_asset_keys() == []
+            storage.run_storage.set_cursor_values({"through": "the pooler"})
     with psycopg.connect(site.url) as direct:
         found = direct.execute("SELECT value FROM dagster.kvs WHERE key = 'through'").fetchall()
     assert found == [("the pooler",)]
@@ -57,5 +60,5 @@ def test_a_new_database_is_built_and_watched_through_a_session_pooler(server, tm
         assert site.build().release == 1
         with dagster_ui(site.folder):
             site.deliver("b.tif", flat(RED), 300)
-            eventually(lambda: site.status().release == 2, seconds=400, pause=2)
+            eventually(lambda: site.status().release == 2, seconds=240, pause=2)
         assert schemas_of_runs(url) == [("dagster",)]
