@@ -12,7 +12,9 @@ from tests.support.web import forward, web_server
 
 STORE = ".geo-assets/store"
 # What the small disk held is copied out before its mount goes with the process.
-FULL = 'mount -t tmpfs -o size=400k small "$0" && "$@"; status=$?; cp -a "$0" left; exit $status'
+FULL = 'mount -t tmpfs -o size={} small "$0" && "$@"; status=$?; cp -a "$0" left; exit $status'
+DISK_SIZES = {"png": "400k", "mvt": "100k"}
+"""Each has room for only some of the layer's tiles. A file takes at least 4 kB."""
 READ_ONLY = 'mount --bind -o ro "$0" "$0" && exec "$@"'
 
 
@@ -27,7 +29,7 @@ def build_under(site, script, folder):
 @pytest.mark.parametrize("folder", [STORE, pytest.param("out", marks=pytest.mark.long)])
 def test_a_full_disk_is_an_error_and_the_next_build_finishes(world, folder):
     world.deliver("A")
-    message = build_under(world.site, FULL, folder)
+    message = build_under(world.site, FULL.format(DISK_SIZES[world.extension]), folder)
     assert "No space left on device" in message
     assert "Free some space" in message
     shutil.copytree(world.site.folder / "left", world.site.folder / folder, dirs_exist_ok=True)
