@@ -11,8 +11,10 @@ from geo_assets.grid import WEB_MERCATOR, Grid, Matrices, Tile
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.styles import Rgb, Style, style_settings
 
-RENDERER_VERSION = 4
-"""Raise this with any change to the code that alters a tile's bytes."""
+RASTER_RENDERER = 5
+"""Raise this with any change to the code that alters a raster tile's bytes."""
+VECTOR_RENDERER = 5
+"""Raise this with any change to the code that alters a vector tile's bytes."""
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
 Format = Literal["png", "webp", "jpeg", "mvt"]
@@ -33,6 +35,8 @@ class Recipe(BaseModel):
     resampling: Resampling = "bilinear"
     crs: str | None = None
     nodata: float | Literal["none"] | None = None
+    scale: float | None = None
+    offset: float | None = None
     bands: tuple[int, ...] | None = None
     variable: str | None = None
     grid: str = WEB_MERCATOR
@@ -47,7 +51,9 @@ class Recipe(BaseModel):
     properties: tuple[str, ...] | None = None
     encoding: str | None = None
     source_layer: str | None = None
-    renderer: int = RENDERER_VERSION
+    renderer: int = RASTER_RENDERER
+    libraries: str | None = None
+    """A digest of what the libraries make of a fixed sample. It is set when scenes are read."""
 
     def settings(self) -> dict[str, Any]:
         """The settings in use. Unset ones stay out, so a new option changes no old digest."""
@@ -60,6 +66,10 @@ class Recipe(BaseModel):
     def from_settings(cls, settings: Mapping[str, Any]) -> "Recipe":
         return cls.model_validate(settings)
 
+    def without_libraries(self) -> "Recipe":
+        """Return the part that follows from the project file."""
+        return self.model_copy(update={"libraries": None})
+
     def digest(self) -> bytes:
         """The recipe version."""
         return sha256(canonical_json(self.settings()))
@@ -71,6 +81,10 @@ class Recipe(BaseModel):
     @property
     def is_vector(self) -> bool:
         return self.format == "mvt"
+
+    @property
+    def has_current_renderer(self) -> bool:
+        return self.renderer == (VECTOR_RENDERER if self.is_vector else RASTER_RENDERER)
 
     def load_grid(self) -> Grid:
         return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)
@@ -107,9 +121,12 @@ def overview_source_digest(children: Iterable[bytes | None]) -> bytes:
     return sha256(b"".join([b"overview", *(key or bytes(32) for key in children)]))
 
 
-def vector_source_digest(features: bytes) -> bytes:
-    """From the digests, end to end, of the features that touch a tile, in their fixed order."""
-    return sha256(b"features" + features)
+def vector_source_digest(features: bytes, *, exact: bool) -> bytes:
+    """Hash the concatenated digests of the features that touch a tile, in their fixed order.
+
+    `exact` says that the tile is of the top zoom, where shapes are not simplified.
+    """
+    return sha256((b"exact features" if exact else b"features") + features)
 
 
 def work_key(grid: str, tile: Tile, source_digest: bytes, recipe_version: bytes) -> bytes:

@@ -8,8 +8,6 @@ from urllib.parse import unquote, urlsplit
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"\?[^\s\"'<>]*=[^\s\"'<>]*")
 
-DEFAULT_ATTEMPTS = 5
-
 
 @dataclass(frozen=True, slots=True)
 class S3Access:
@@ -19,19 +17,13 @@ class S3Access:
     region_name: str | None = None
     profile_name: str | None = None
     use_unsigned_session: bool = False
-    max_attempts: int = 0
-    """If it is not given, it becomes DEFAULT_ATTEMPTS."""
+    max_attempts: int | None = None
+    """If it is given, it overrides AWS's setting."""
     verify: bool | None = None
     aws_access_key_id: str | None = field(default=None, repr=False)
     aws_secret_access_key: str | None = field(default=None, repr=False)
     aws_session_token: str | None = field(default=None, repr=False)
     requester_pays: bool = False
-    attempt_limit: int | None = field(init=False)
-    """`max_attempts` if it was given, in which case it overrides AWS's setting."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "attempt_limit", self.max_attempts or None)
-        object.__setattr__(self, "max_attempts", self.max_attempts or DEFAULT_ATTEMPTS)
 
 
 def is_s3(location: str) -> bool:

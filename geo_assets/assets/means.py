@@ -10,6 +10,7 @@ from geo_assets.project.reading import latest
 from geo_assets.sql import Connection
 from geo_assets.state.batches import Batch
 from geo_assets.state.pending import Claim
+from geo_assets.state.reproducibility import check_reproducible
 from geo_assets.state.revisions import Revision
 from geo_assets.tiling.content import Made, Planner
 from geo_assets.tiling.materials import load_materials
@@ -27,12 +28,14 @@ def work_on(
     if not claim.owed:
         return
     with stored.database.connect() as connection:
+        layer = latest(layer).pinned()
+        check_reproducible(connection, layer, head)
         planner = head.planner(connection)
         for_each = batches(connection, head, planner, claim)
         if isinstance(planner, VectorPlanner):
             yield from (_vector_work(batch, planner, stored) for batch in for_each)
         else:
-            yield from _raster_work(latest(layer), for_each, planner, stored)
+            yield from _raster_work(layer, for_each, planner, stored)
 
 
 def _vector_work(batch: Batch, planner: VectorPlanner, stored: TileSet) -> Work:

@@ -85,6 +85,7 @@ def init(
     settings = new.project.layers[new.name].settings.model_dump(mode="json", exclude_unset=True)
     reasons = {choice.key: choice.reason for choice in new.chosen}
     document = {"project": new.project.path, "layers": {new.name: settings}, "reasons": reasons}
+    document |= {"unused": new.unused, "notes": new.notes}
     report(as_json, document, wording.describe_init(new))
 
 

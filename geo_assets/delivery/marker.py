@@ -11,9 +11,10 @@ from geo_assets.grid import MAX_ZOOM
 from geo_assets.keys import EXTENSIONS, sha256
 from geo_assets.lineage import journal
 from geo_assets.locations import is_s3
+from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.sql import one
 
-FILE_NAME = ".geo-assets.json"
+FILE_NAME = TARGET_MARKER
 _MAX_BYTES = 1 << 16
 
 _ReleaseNumber = Annotated[int, Field(ge=0, lt=2**31)]

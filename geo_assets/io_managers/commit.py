@@ -16,6 +16,7 @@ from geo_assets.sql.addresses import as_columns
 from geo_assets.state.batches import Batch
 from geo_assets.state.ledger import Pointer, point_ledger, record_versions
 from geo_assets.state.pending import settle
+from geo_assets.state.reproducibility import versions_for_step
 from geo_assets.store import Store, StoreObject, manifest_name
 from geo_assets.tiling.content import Content
 
@@ -62,7 +63,7 @@ def commit_batch(
             _claim(connection, batch)
         return restored
 
-    revision, step = batch.revision, _step(batch, inputs, author)
+    revision, step = batch.revision, _step(connection, batch, inputs, author)
     product = _write_manifest(store, batch, versions)  # First: a row must never name what is not.
     run(connection, "make_month", moment=step.performed_at)
     with connection.transaction():
@@ -158,7 +159,7 @@ def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
     return {one for child in children for one in _used(batch, child, content)}
 
 
-def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
+def _step(connection: Connection, batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
     revision = batch.revision
     parameters = {
         "layer": revision.layer,
@@ -166,6 +167,7 @@ def _step(batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
         "block": batch.block and str(batch.block),
         "recipe": revision.recipe.settings(),
         "recipe_version": revision.recipe.digest().hex(),
+        "libraries": versions_for_step(connection, revision.recipe),
     }
     algorithm = manifest.BLOCK_ALGORITHM if batch.block else manifest.OVERVIEW_ALGORITHM
     version = str(revision.recipe.renderer)

@@ -1,7 +1,7 @@
 """Bringing layers up to date."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,7 +21,8 @@ from geo_assets.project import Layer, Project
 from geo_assets.resources.database import Database
 from geo_assets.resources.stores import store_of
 from geo_assets.resources.workers import Workers
-from geo_assets.sql import Connection, one
+from geo_assets.sources.unused import unused_geodata
+from geo_assets.sql import Connection, one, run
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.state.backup import copy_journal
 from geo_assets.state.status import standing_of
@@ -56,6 +57,8 @@ class LayerBuild:
     """It differs from `release` while a rollback holds an earlier one."""
     set_aside: Path | None = None
     """The folder to which this build moved files of a target that the project did not make."""
+    unused: Sequence[str] = ()
+    """The geodata files in the source that the layer does not use."""
 
 
 def build(
@@ -154,6 +157,8 @@ def _build_layer(
         now = standing_of(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
     used = one(connection, "head_revision", layer=layer.name).settings
+    scene_names = [row.name for row in run(connection, "scene_names", layer=layer.name)]
+    is_vector = used["format"] == "mvt"
     return LayerBuild(
         revision=now.revision,
         release=now.release,
@@ -165,12 +170,13 @@ def _build_layer(
         foreign=counts["foreign"],
         audit_head=journal.head_at_release(connection, layer.name, now.newest),
         measured=_measured(used, layer),
-        features=feature_report(connection, layer.name) if used["format"] == "mvt" else None,
+        features=feature_report(connection, layer.name) if is_vector else None,
         newest_release=now.newest,
         set_aside=max(aside, default=None),
+        unused=unused_geodata(layer, scene_names, vector=is_vector),
     )
 
 
 def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
-    given, no_keys = layer.recipe.settings(), ("references", "name")
+    given, no_keys = layer.recipe.settings(), ("references", "name", "renderer", "libraries")
     return {k: value for k, value in used.items() if k not in no_keys and given.get(k) != value}

@@ -3,10 +3,14 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from math import isfinite
 from pathlib import Path
+
+import shapely
 
 from geo_assets.errors import SourceError
 from geo_assets.files import locked
@@ -17,11 +21,13 @@ from geo_assets.project.paths import local, resolve
 from geo_assets.project.settings import ASSET, STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
 from geo_assets.resources.database import Database
+from geo_assets.sources.datums import describe_accuracy
 from geo_assets.sources.facts import Ground
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.listing import as_listed, as_vector, list_scenes
 from geo_assets.sources.origins.folder import split_source
-from geo_assets.sources.origins.names import is_pattern, is_raster, is_vector
+from geo_assets.sources.origins.names import is_packed, is_pattern, is_raster, is_vector
+from geo_assets.sources.unused import unused_geodata
 from geo_assets.state.datasets import products_of
 
 
@@ -33,6 +39,10 @@ class NewLayer:
     """How many were inspected; None if the project already had the layer."""
     chosen: Sequence[Choice] = ()
     """The settings that came of looking at them, each with its reason."""
+    unused: Sequence[str] = ()
+    """The geodata files in the source that the layer does not use."""
+    notes: Sequence[str] = ()
+    """Advice on the accuracy of datum transformations."""
 
 
 def init(
@@ -47,13 +57,26 @@ def init(
         if file.exists() and (name := _existing(project := load_project(file), location, layer)):
             return NewLayer(project, name, None)
         name = layer or _name_after(os.fspath(source))
-        choices, scenes = _measure(file, name, location)
+        choices, listing, facts = _measure(file, name, location)
         text, project = with_layer(file, name, choices)
         save(file, text)
-    return NewLayer(project, name, scenes, [choice for choice in choices if choice.reason])
+    new, reasoned = project.layers[name], [choice for choice in choices if choice.reason]
+    unused = unused_geodata(new, [files.name for files in listing], vector=new.recipe.is_vector)
+    return NewLayer(project, name, len(listing), reasoned, unused, _accuracy_notes(facts))
 
 
-def _measure(file: Path, name: str, location: str) -> tuple[list[Choice], int]:
+def _accuracy_notes(scenes: Sequence[Ground]) -> list[str]:
+    extents = defaultdict[str, list[str]](list)
+    for scene in scenes:
+        extents[scene.crs].append(scene.extent)
+    areas = {crs: shapely.total_bounds(shapely.from_wkb(wkb)) for crs, wkb in extents.items()}
+    notes = (describe_accuracy(crs, tuple(box)) for crs, box in areas.items() if isfinite(box[0]))
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def _measure(
+    file: Path, name: str, location: str
+) -> tuple[list[Choice], list[SceneFiles], list[Ground]]:
     from geo_assets.sources.survey import inspect_scenes
     from geo_assets.tiling.layout import choose_layout
     from geo_assets.tiling.preparation import measured
@@ -79,11 +102,13 @@ def _measure(file: Path, name: str, location: str) -> tuple[list[Choice], int]:
         Choice("zoom", [layout.min_zoom, layout.top_zoom], "the top one holds all the detail"),
         Choice("block_zoom", layout.block_zoom, "the size of a partition; it changes no tile"),
     ]
-    return [source, *(layer.measured or ()), *zooms, publish], len(scenes)
+    return [source, *(layer.measured or ()), *zooms, publish], listing, scenes
 
 
 def _by_content(layer: Layer) -> Layer:
     """A local JSON file may be STAC or features, whatever its suffix."""
+    from geo_assets.sources.vectors.geojson import looks_like_geojson
+
     path = Path(layer.source)
     if path.suffix.lower() not in (".json", ".geojson") or not path.is_file():
         return layer
@@ -91,7 +116,7 @@ def _by_content(layer: Layer) -> Layer:
         is_catalog = b'"stac_version"' in (start := file.read(1 << 16))
     if is_catalog and layer.settings.kind:
         return layer.choosing(Choice("format", "png", "it is STAC, despite its suffix"))
-    return as_vector(layer) if not is_catalog and b'"Feature' in start else layer
+    return as_vector(layer) if not is_catalog and looks_like_geojson(start) else layer
 
 
 def _inspect_vectors(layer: Layer, listing: list[SceneFiles]) -> tuple[Layer, list[Ground]]:
@@ -138,7 +163,7 @@ def _name_after(source: str) -> str:
     may_be_stac = is_remote(source) or root.suffix in (".json", ".geojson")
     if may_be_stac and root.stem in ("catalog", "collection", "items", "search"):
         root = root.parent
-    is_file = is_raster(root.name) or is_vector(root.name)
+    is_file = is_raster(root.name) or is_vector(root.name) or is_packed(root.name)
     words = unicodedata.normalize("NFKD", root.stem if is_file else root.name)
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", words.encode("ascii", "ignore").decode())
     return plain.strip("_-")[:63] or "layer"

@@ -6,6 +6,8 @@ from geo_assets.grid import Layout
 from geo_assets.keys import Recipe
 from geo_assets.operations.asking import asking
 from geo_assets.project import Layer, Project
+from geo_assets.sources.survey import why_reread
+from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection
 from geo_assets.state.forecast import forecast
 from geo_assets.state.observation import Observation, observe
@@ -19,7 +21,10 @@ class LayerPlan:
     changed: list[str]
     withdrawn: list[str]
     settings: list[str]
-    """Those that differ from the newest revision's, in the recipe or the layout."""
+    """Those that differ from the newest revision's, in the recipe or the layout.
+
+    After an upgrade they may include "renderer", "libraries" or "datum grids".
+    """
     to_build: int
     """It includes tiles that will turn out empty."""
     to_remove: int
@@ -31,6 +36,8 @@ class LayerPlan:
     """Whether a rollback keeps later releases from being served."""
     newest_release: int | None = field(default=None, compare=False)
     """The newest release once the build is done, whether or not the build makes it."""
+    unused: list[str] = field(default_factory=list)
+    """The geodata files in the source that the layer does not use."""
 
 
 def plan(
@@ -56,6 +63,9 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
         release=standing.release,
         held=standing.held,
         newest_release=(seen.head.number if seen.head else 0) + opens_revision,
+        unused=unused_geodata(
+            layer, [scene.name for scene in seen.scenes], vector=seen.layer.recipe.is_vector
+        ),
     )
 
 
@@ -63,7 +73,13 @@ def _changed_settings(seen: Observation) -> list[str]:
     if seen.head is None:
         return []
     before, now = _flat(seen.head.recipe, seen.head.layout), _flat(seen.layer.recipe, seen.layout)
-    return sorted(key for key in before | now if before.get(key) != now.get(key))
+    changed = {key for key in before | now if before.get(key) != now.get(key)}
+    if not seen.head.recipe.libraries:  # Format version 1 did not record them.
+        changed.discard("libraries")
+    grid = seen.head.recipe.load_grid()
+    if seen.changes.reread and seen.head.recipe.has_current_renderer:
+        changed.update(filter(None, (why_reread(scene.facts, grid) for scene in seen.head.scenes)))
+    return sorted(changed)
 
 
 def _flat(recipe: Recipe, layout: Layout) -> dict[str, object]:

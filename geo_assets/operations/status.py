@@ -5,10 +5,12 @@ from datetime import datetime
 
 from geo_assets.delivery.completeness import why_incomplete
 from geo_assets.errors import SourceError
+from geo_assets.keys import Recipe
 from geo_assets.operations.asking import asking
 from geo_assets.project import Layer, Project
+from geo_assets.sources.datums import environment_digest
 from geo_assets.sources.listing import fingerprint, list_scenes
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, one
 from geo_assets.state.datasets import products_of
 from geo_assets.state.status import standing_of
 
@@ -46,8 +48,21 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
         seen = fingerprint(layer, list_scenes(layer, products_of(connection, layer)))
     except SourceError as error:
         return error.first_sentence
-    known = standing_of(connection, layer.name).fingerprint
-    return None if seen == known else "its source or settings have changed"
+    standing = standing_of(connection, layer.name)
+    if (seen, environment_digest()) == (standing.fingerprint, standing.environment):
+        return None
+    if seen != standing.fingerprint and _has_current_renderer(connection, layer):
+        return "its source or settings have changed"
+    from geo_assets.state.reproducibility import why_irreproducible  # It imports GDAL.
+    from geo_assets.state.revisions import load_head
+
+    difference = why_irreproducible(connection, layer, load_head(connection, layer.name))
+    return difference and f"a change of {difference} affects its tiles"
+
+
+def _has_current_renderer(connection: Connection, layer: Layer) -> bool:
+    settings = one(connection, "head_revision", layer=layer.name).settings
+    return Recipe.from_settings(settings).has_current_renderer
 
 
 def status_of(connection: Connection, layer: Layer) -> LayerStatus:

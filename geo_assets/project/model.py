@@ -43,6 +43,8 @@ class Layer:
     pinned_references: References | None = field(default=None, repr=False)
     measured: tuple[Choice, ...] | None = None
     """Once the scenes have been measured for it, the settings that came of that."""
+    libraries: str | None = None
+    """Once its source has been observed, the digest that its recipe holds under this name."""
 
     @property
     def state_folder(self) -> Path:
@@ -64,7 +66,8 @@ class Layer:
 
     @property
     def recipe(self) -> Recipe:
-        return recipe_of(self.name, self.settings, self.references)
+        recipe = recipe_of(self.name, self.settings, self.references)
+        return recipe.model_copy(update={"libraries": self.libraries}) if self.libraries else recipe
 
     @property
     def references(self) -> References:

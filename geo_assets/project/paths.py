@@ -1,6 +1,7 @@
 """What a location in a project file stands for."""
 
 import os
+import re
 from pathlib import Path
 
 from geo_assets.locations import is_remote, is_s3
@@ -10,7 +11,12 @@ from geo_assets.project.settings import ASSET
 def resolve(folder: Path, location: str) -> str:
     """One spelling for each place."""
     if is_remote(location) or location.startswith(ASSET):
-        return location.rstrip("/") if is_s3(location) else location
+        # Extra slashes after the bucket's name have always been ignored in a project file.
+        return (
+            re.sub(r"^(s3://[^/]+)/+", r"\1/", location).rstrip("/")
+            if is_s3(location)
+            else location
+        )
     return os.path.realpath(local(folder, location))
 
 

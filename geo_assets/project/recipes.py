@@ -2,7 +2,7 @@
 
 from geo_assets.errors import ProjectError
 from geo_assets.grid import Matrices
-from geo_assets.keys import Recipe
+from geo_assets.keys import VECTOR_RENDERER, Recipe
 from geo_assets.matrix_sets import parse_matrices
 from geo_assets.project.references import Reference, References
 from geo_assets.project.settings import LayerSettings
@@ -31,6 +31,7 @@ def recipe_of(layer: str, settings: LayerSettings, references: References) -> Re
             properties=None if (kept := settings.properties) is None else tuple(sorted({*kept})),
             encoding=settings.encoding,
             source_layer=settings.source_layer,
+            renderer=VECTOR_RENDERER,
         )
     exact = isinstance(style, Terrain | Classes) and not settings.quality
     lossless = exact if settings.lossless is None else settings.lossless
@@ -44,6 +45,8 @@ def recipe_of(layer: str, settings: LayerSettings, references: References) -> Re
         resampling=settings.resampling or ("nearest" if isinstance(style, Classes) else "bilinear"),
         crs=settings.crs,
         nodata=settings.nodata,
+        scale=settings.scale,
+        offset=settings.offset,
         bands=tuple(bands) if (bands := settings.chosen_bands) else None,
         variable=settings.variable,
         grid=grid,

@@ -24,8 +24,6 @@ _KEYS: dict[Kind, str] = {
     "function": "style.function",
     "grid": "grid",
 }
-_SHAPEFILE_PARTS = (".shx", ".prj")
-"""Those that bear on its shapes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +78,16 @@ def _read(path: Path, key: str) -> Reference:
 
 
 def _parts_beside(path: Path) -> dict[str, bytes]:
-    return {
+    """Return the parts of a shapefile that bear on its shapes, by their suffixes."""
+    parts = {
         other.suffix.lower(): other.read_bytes()
         for other in path.parent.iterdir()
-        if other.stem == path.stem and other.suffix.lower() in _SHAPEFILE_PARTS
+        if other.stem == path.stem and other.suffix.lower() in (".shx", ".prj", ".dbf")
     }
+    table = parts.pop(".dbf", b"")
+    start, width = (int.from_bytes(table[at : at + 2], "little") for at in (8, 10))
+    has_deleted_records = width and b"*" in table[start::width]
+    return {**parts, ".dbf": table} if has_deleted_records else parts
 
 
 def colour_entries(file: Reference, span: list[float] | None = None) -> list[tuple[float, Colour]]:

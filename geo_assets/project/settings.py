@@ -21,9 +21,10 @@ from geo_assets.locations import is_s3, shown, split_s3
 from geo_assets.matrix_sets import named_matrices
 from geo_assets.project.s3_settings import S3Settings
 from geo_assets.project.stac_settings import Search
-from geo_assets.styles import BandNumbers, ColourText, FunctionName, Style
+from geo_assets.styles import BandNumbers, ColourText, FunctionName, Number, Style
 
 STATE_FOLDER = ".geo-assets"
+TARGET_MARKER = ".geo-assets.json"
 ASSET = "asset:"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 VECTOR_FILE = re.compile(
@@ -35,7 +36,7 @@ VECTOR_FILE = re.compile(
 _VECTOR_KEYS = ("key", "encoding", "source_layer")
 _RASTER_KEYS = (
     *("style", "quality", "lossless", "background", "tile_size", "resampling"),
-    *("nodata", "bands", "variable", "cutline", "asset", "search", "sign"),
+    *("nodata", "scale", "offset", "bands", "variable", "cutline", "asset", "search", "sign"),
 )
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -59,6 +60,12 @@ def _nodata(value: object) -> object:
     if type(value) not in (int, float):
         raise ValueError('give a number, or "none" to disregard what the scenes declare')
     return value
+
+
+def _not_zero(scale: float) -> float:
+    if not scale:
+        raise ValueError("give a number other than 0, or 1 to use the stored numbers")
+    return scale
 
 
 def _grid(grid: str) -> str:
@@ -148,6 +155,8 @@ class LayerSettings(BaseModel):
     version: Annotated[str, BeforeValidator(_text)] = "1"
     crs: str | None = None
     nodata: Annotated[float | Literal["none"], BeforeValidator(_nodata)] | None = None
+    scale: Annotated[Number, AfterValidator(_not_zero)] | None = None
+    offset: Number | None = None
     bands: BandNumbers | None = None
     variable: Annotated[str, Field(pattern=r'^[^":\x00-\x1f]+$')] | None = None
     cutline: Annotated[str, _location()] | None = None
@@ -175,7 +184,7 @@ class LayerSettings(BaseModel):
         if self._asks_for("raster"):
             return "raster"
         path = shown(self.source).lower()
-        named = VECTOR_FILE.search(path) and not path.endswith(".json")
+        named = VECTOR_FILE.search(path) and not path.endswith((".json", ".zip"))
         return "vector" if named or self._asks_for("vector") else None
 
     def _asks_for(self, kind: str) -> list[str]:

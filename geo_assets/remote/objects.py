@@ -162,7 +162,7 @@ def _bucket(location: str, access: S3Access) -> "Bucket":
 def _max_attempts(location: str, access: S3Access) -> int | None:
     if is_s3(location):
         return _bucket(location, access).transport.max_attempts
-    return access.attempt_limit
+    return access.max_attempts
 
 
 def _body(reply: "BaseHTTPResponse") -> bytes:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from time import sleep
 from typing import TypeVar
 
-from geo_assets.locations import DEFAULT_ATTEMPTS
 from geo_assets.remote.failures import Throttled, Unavailable
 
 T = TypeVar("T")
 
+DEFAULT_ATTEMPTS = 5
 STALL_SECONDS = 60.0
 """How long a connection may move no bytes. A transfer as a whole has no time limit."""
 

@@ -37,7 +37,7 @@ def get(url: str, headers: Mapping[str, str], access: S3Access) -> Iterator[Base
             headers={"Accept-Encoding": "identity", **headers},
             stream=True,
             timeout=retries.STALL_SECONDS,
-            verify=access.verify is not False and _authorities(),
+            verify=trusted_authorities(access),
         ) as reply,
     ):
         if reply.status_code >= 300 and reply.status_code != 416:
@@ -53,8 +53,10 @@ def _session() -> requests.Session:
     return session
 
 
-def _authorities() -> str | bool:
+def trusted_authorities(access: S3Access) -> str | bool:
     """Return the system's certificates, which SSL_CERT_FILE replaces, or True for certifi's."""
+    if access.verify is False:
+        return False
     system = ssl.get_default_verify_paths()
     return os.environ.get("REQUESTS_CA_BUNDLE") or system.cafile or system.capath or True
 

@@ -16,13 +16,13 @@ def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | N
     if not halves:
         return None
     one = next(iter(halves.values())).values
-    half, _, channels = one.shape
+    half, channels = len(one), max(quarter.values.shape[2] for quarter in halves.values())
     values = np.zeros((2 * half, 2 * half, channels), one.dtype)
     alpha = np.zeros((2 * half, 2 * half), np.uint8)
     for index, quarter in halves.items():
         row, column = (half * offset for offset in divmod(index, 2))
         place = np.s_[row : row + half, column : column + half]
-        values[place] = quarter.values
+        values[place] = quarter.values  # A grey child of a colour tile fills all three channels.
         alpha[place] = 255 if quarter.alpha is None else quarter.alpha
     return Pixels.of(values, alpha)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geo_assets.keys import Resampling
+from geo_assets.render.exposure import Cover
 from geo_assets.render.patch import TINY, Patch, is_whole
 from geo_assets.render.pixels import Bytes, Floats, Mask, Pixels, as_type_of, spread
 from geo_assets.render.warp import Shift
@@ -56,17 +57,31 @@ def composite(
     blend: _Blend | None = None
     clear: list[Floats] = []
     seen: list[tuple[int, Patch]] = []
+    cover, hidden = Cover(resampling), dict[Patch, Mask]()
+    lacking = np.array(True)  # The pixels to which a lower scene could still add something.
     for scene, patch in patches:
         if blend is None and (values := patch.solid()) is not None:
             return Mosaic(Pixels(values), {scene: None})
         through = [1 - patch.coverage(shift) for shift in _PROBES]
-        clear = [a * b for a, b in zip(clear, through, strict=True)] if clear else through
         blend = blend or _Blend(through[0].shape)
-        blend.add(scene, *patch.sample((0, 0)))
+        colour, opacity, weight = patch.sample((0, 0))
+        # A surface is joined with its whole kernel, which reaches further than the blend does.
+        support = patch.support(resampling) if surface else weight
+        if clear:
+            shows, reached = _shows(clear, through), lacking & (np.abs(support) > TINY)
+            hidden[patch] = cover.hides(patch, reached & ~shows)
+            if not (shows | (reached & ~hidden[patch])).any():
+                patch.forget()
+                continue
+            weight = weight * ~hidden[patch]
+        clear = [a * b for a, b in zip(clear, through, strict=True)] if clear else through
+        blend.add(scene, colour, opacity, weight)
         seen.append((scene, patch))
-        _spare_memory(seen, patch)
-        if not surface and blend.remaining.max() < _NEGLIGIBLE and not clear[0].any():
+        lacking = lacking & ~is_whole(support) if surface else blend.remaining >= _NEGLIGIBLE
+        if not lacking.any() and not clear[0].any():
             break
+        cover.add(patch)
+        _spare_memory(seen, patch)
     if blend is None:
         return None
 
@@ -82,11 +97,17 @@ def composite(
         alpha[blend.total == 0] = 0
     mixed = blend.values()
     if surface and seen[1:] and resampling != "nearest":
-        _join_exactly(seen, "bilinear", mixed, blend.gave)
+        _join_exactly(seen, hidden, "bilinear", mixed, blend.gave)
         if resampling == "cubic":
-            _join_exactly(seen, "cubic", mixed, blend.gave)
+            _join_exactly(seen, hidden, "cubic", mixed, blend.gave)
     pixels = Pixels(as_type_of(seen[0][1].planes.like, mixed), alpha)
     return Mosaic(pixels, blend.gave).within(alpha > 0)
+
+
+def _shows(clear: Sequence[Floats], through: Sequence[Floats]) -> Mask:
+    """Return where a scene has pixels that those over it leave clear, at most of the probes."""
+    a, b, c = ((above > 0) & (own < 1) for above, own in zip(clear, through, strict=True))
+    return np.asarray((a & b) | (c & (a | b)))
 
 
 def _spare_memory(seen: Sequence[tuple[int, Patch]], patch: Patch) -> None:
@@ -95,7 +116,11 @@ def _spare_memory(seen: Sequence[tuple[int, Patch]], patch: Patch) -> None:
 
 
 def _join_exactly(
-    seen: Sequence[tuple[int, Patch]], kernel: Resampling, values: Floats, gave: dict[int, Mask]
+    seen: Sequence[tuple[int, Patch]],
+    hidden: Mapping[Patch, Mask],
+    kernel: Resampling,
+    values: Floats,
+    gave: dict[int, Mask],
 ) -> None:
     """Where a kernel can be made whole, put what one large scene would have given.
 
@@ -106,6 +131,8 @@ def _join_exactly(
     mended, scales = ~open_, np.zeros_like(weights)
     for scene, patch in seen:
         total, weight = patch.convolved(kernel)
+        if patch in hidden:
+            total[hidden[patch]], weight[hidden[patch]] = 0, 0
         _spare_memory(seen, patch)
         scales[partial == 0] = patch.scale
         # What has other pixels, or lies under a join that a wide kernel spans, is a background.

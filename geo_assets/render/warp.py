@@ -44,6 +44,27 @@ class Warp:
             return self._sample(source, cv2.INTER_LINEAR, shift)
         return as_type_of(image, self._cubic(source, shift))
 
+    @property
+    def magnification(self) -> float:
+        """The long side of one of the image's pixels, in the square's pixels."""
+        return 1 / min(self._reduction)
+
+    def look_up(self, plane: Image, pixels: NDArray[np.intp], shifts: Floats) -> Image:
+        """Return a plane's nearest values for a few of the square's pixels, as (shift, pixel).
+
+        `pixels` are flat indices, and `shifts` is (n, 2). Beyond the plane its edge is repeated.
+        """
+        rows, columns = np.divmod(pixels, self._size)
+        if self._mapping.ndim == 2:
+            across, down, origin = self._mapping.T[..., None]
+            centres = across * (columns + 0.5) + down * (rows + 0.5) + origin
+        else:
+            down, across = (steps[:, rows, columns] for steps in self._steps)
+            centres = self._mapping[:, rows, columns]
+        right, below = shifts.T[:, :, None]
+        x, y = (centres[:, None] + across[:, None] * right + down[:, None] * below).astype(np.intp)
+        return np.asarray(plane[y.clip(0, len(plane) - 1), x.clip(0, plane.shape[1] - 1)])
+
     def _cubic(self, image: Floats, shift: Shift) -> Floats:
         """Catmull-Rom's, as a correction to the bilinear. OpenCV's own is a sharper kernel."""
         across = _filtered(image, _SECOND_DIFFERENCE, _SAME)

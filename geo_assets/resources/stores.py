@@ -15,6 +15,6 @@ def store_of(project: Project) -> Store:
         is_default = state_folder.exists() or not state_folder.is_symlink()
         is_default &= root == Path(os.path.realpath(state_folder), "store")
         return FolderStore(root, is_default=is_default)
-    from geo_assets.resources.bucket_store import BucketStore  # boto3 is slow to import.
+    from geo_assets.resources.bucket_store import BucketStore  # botocore is slow to import.
 
     return BucketStore(project.store, project.s3)

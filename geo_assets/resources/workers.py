@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -30,6 +31,10 @@ _ENVIRONMENT = {
 }
 _NICENESS = 10
 """So that the tile server and the database come first, on a machine that they share."""
+
+
+# loky replaces a worker that has grown or was idle, and warns of it, though no job is lost.
+warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", UserWarning)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,26 @@
 """Deciding which of a raster's bands make the picture, or that it cannot be told."""
 
 import math
-import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
+from geo_assets.colours import Colour
 from geo_assets.keys import Recipe
 from geo_assets.sources.alpha import bits_of, judge_opacity
 from geo_assets.sources.facts import Bands, Depth
 from geo_assets.sources.faults import Undecided, Unusable
-from geo_assets.styles import AnyStyle, Classes, Hillshade, Python, Rgb, Terrain
+from geo_assets.sources.files import DeclaredBand, SourceFile
+from geo_assets.sources.scaling import scale_and_offset
+from geo_assets.styles import AnyStyle, Classes, Python, Rgb
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _ASSOCIATED_ALPHA = "1"
-_FEET = re.compile(r"\b(ft|ftus|foot|feet)\b", re.IGNORECASE)
-_SURVEY = re.compile(r"survey|us", re.IGNORECASE)
+Palette = dict[int, Colour]
 
 
 def split_alpha(bands: tuple[int, ...], style: AnyStyle) -> tuple[tuple[int, ...], int | None]:
@@ -25,14 +28,24 @@ def split_alpha(bands: tuple[int, ...], style: AnyStyle) -> tuple[tuple[int, ...
     return (bands[:-1], bands[-1]) if has_alpha else (bands, None)
 
 
-def choose_bands(dataset: DatasetReader, recipe: Recipe, table: str) -> Bands:
-    """Raises Unusable."""
+def choose_bands(
+    dataset: DatasetReader, file: SourceFile, recipe: Recipe, table: str, crs: Callable[[], str]
+) -> Bands:
+    """Decide how to read the file's bands. `crs` returns its coordinate system. Raises Unusable."""
     _refuse_odd_kinds(dataset)
     style = recipe.style
     colour, alpha = (
         _chosen(dataset, recipe, table) if recipe.bands else _usual(dataset, style, table)
     )
-    scales, offsets = _scaling(dataset, colour, style)
+    declared = _declared(dataset, file, colour)
+    units = labels(dataset, "units")
+    pairs = []
+    for band, listed in zip(colour, declared, strict=True):
+        own = DeclaredBand(
+            None, dataset.scales[band - 1], dataset.offsets[band - 1], units[band - 1]
+        )
+        pairs.append(scale_and_offset(own, listed, dataset.dtypes[band - 1], recipe, crs))
+    scales, offsets = zip(*pairs, strict=True)
     dtype = np.result_type(*(dataset.dtypes[band - 1] for band in colour))
     palette = _uses_palette(dataset, colour, style, table)
     depth: Depth = "integer"
@@ -50,7 +63,7 @@ def choose_bands(dataset: DatasetReader, recipe: Recipe, table: str) -> Bands:
         palette=palette,
         alpha=alpha,
         opaque=judge_opacity(dataset, alpha).opaque if alpha else 255,
-        nodata=_nodata(dataset, colour, recipe),
+        nodata=_nodata(dataset, colour, declared, recipe),
         masked=not flags & {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata},
     )
 
@@ -80,6 +93,10 @@ def _chosen(
     dataset: DatasetReader, recipe: Recipe, table: str
 ) -> tuple[tuple[int, ...], int | None]:
     chosen = recipe.bands or ()
+    if chosen == (1, 2, 3) and dataset.count < 3 and set(dataset.dtypes) == {"uint8"}:
+        alpha = alpha_band(dataset, "alpha", "doubtful")
+        if isinstance(recipe.style, Rgb) and dataset.count == 1 + bool(alpha):
+            return (1,), alpha  # A grey or paletted sheet among colour ones with a fourth band.
     if max(chosen) > dataset.count:
         raise Unusable(
             f"has {dataset.count} band(s), but bands asks for band {max(chosen)}.\n"
@@ -100,6 +117,8 @@ def _usual(
     others = tuple(band for band in dataset.indexes if band != alpha)
     if len(others) == 1 or isinstance(style, Python):
         return others, alpha
+    if _takes_own_colours(style) and _is_8_bit_colour(dataset, others):
+        return tagged_colours(dataset) or others, alpha
     if not isinstance(style, Rgb):
         raise Unusable(
             f"has {len(others)} bands, and a {style.kind} style takes one.\n"
@@ -124,24 +143,37 @@ def _refuse_odd_kinds(dataset: DatasetReader) -> None:
         raise Unusable("has premultiplied alpha.\nSave it with straight alpha, or exclude it.")
 
 
-def has_palette(dataset: DatasetReader, band: int) -> bool:
-    try:
-        return bool(dataset.colormap(band)) and np.dtype(dataset.dtypes[band - 1]).kind != "f"
-    except ValueError:
-        return False
+def palette_of(dataset: DatasetReader, band: int) -> Palette | None:
+    """Return the band's palette. A PNG of under 8 bits that has none holds levels of grey."""
+    with suppress(ValueError):
+        if np.dtype(dataset.dtypes[band - 1]).kind != "f" and (palette := dataset.colormap(band)):
+            return dict(palette)
+    if dataset.driver == "PNG" and (bits := bits_of(dataset, band)) and bits < 8:
+        step = 255 // (2**bits - 1)
+        return {level: (level * step, level * step, level * step, 255) for level in range(2**bits)}
+    return None
+
+
+def _is_8_bit_colour(dataset: DatasetReader, colour: tuple[int, ...]) -> bool:
+    return len(colour) == 3 and {dataset.dtypes[band - 1] for band in colour} == {"uint8"}
+
+
+def _takes_own_colours(style: AnyStyle) -> bool:
+    return isinstance(style, Classes) and not (style.table or style.file)
 
 
 def _uses_palette(
     dataset: DatasetReader, colour: tuple[int, ...], style: AnyStyle, table: str
 ) -> bool:
-    own = len(colour) == 1 and has_palette(dataset, colour[0])
-    if not isinstance(style, Classes) or style.table or style.file:
-        return own and isinstance(style, Rgb)
-    if not own:
+    own = len(colour) == 1 and palette_of(dataset, colour[0]) is not None
+    if isinstance(style, Rgb):  # A stretch of a PNG's few grey levels is in their own numbers.
+        return own and (not style.stretch or ColorInterp.palette in dataset.colorinterp)
+    if _takes_own_colours(style) and not own and not _is_8_bit_colour(dataset, colour):
         raise Undecided(
-            f"has no palette.\nGive the style under {table} a table of its classes' colours."
+            f"has no palette.\nGive the style under {table} a table of its classes' colours or, "
+            'if it is a picture, set style = "rgb".'
         )
-    return True
+    return own and _takes_own_colours(style)
 
 
 def check_stretch(style: AnyStyle, bands: Bands, table: str) -> None:
@@ -159,25 +191,24 @@ def check_stretch(style: AnyStyle, bands: Bands, table: str) -> None:
         )
 
 
-def _scaling(
-    dataset: DatasetReader, colour: tuple[int, ...], style: AnyStyle
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Heights that say they are in feet come out in metres."""
-    unit, metres = labels(dataset, "units")[colour[0] - 1], 1.0
-    if isinstance(style, Terrain | Hillshade) and _FEET.search(unit.replace("_", " ")):
-        metres = 1200 / 3937 if _SURVEY.search(unit) else 0.3048
-    scales, offsets = (
-        tuple(metres * float(each[band - 1]) for band in colour)
-        for each in (dataset.scales, dataset.offsets)
-    )
-    if not all(map(math.isfinite, scales + offsets)) or 0 in scales:
-        raise Unusable("has a scale of 0, or one that is no number.\nCorrect it with `gdal_edit`.")
-    return scales, offsets
+def _declared(
+    dataset: DatasetReader, file: SourceFile, colour: tuple[int, ...]
+) -> list[DeclaredBand]:
+    """Return what the catalog declares about each of the chosen bands."""
+    if len(set(file.bands)) <= 1:
+        return [file.bands[0] if file.bands else DeclaredBand()] * len(colour)
+    if len(file.bands) < max(colour) or len(file.bands) > dataset.count:
+        raise Unusable(
+            f"has {dataset.count} band(s), but its STAC item describes {len(file.bands)}.\n"
+            "Correct the item, or exclude it."
+        )
+    return [file.bands[band - 1] for band in colour]
 
 
 def _nodata(
-    dataset: DatasetReader, colour: tuple[int, ...], recipe: Recipe
+    dataset: DatasetReader, colour: tuple[int, ...], listed: list[DeclaredBand], recipe: Recipe
 ) -> tuple[float, ...] | None:
+    """Return the layer's value, or else the catalog's, or else the file's."""
     if recipe.nodata is not None:
         return None if recipe.nodata == "none" else (recipe.nodata,) * len(colour)
     together = dataset.tags().get("NODATA_VALUES", "").split()
@@ -185,5 +216,10 @@ def _nodata(
         declared = [*map(float, together)] if len(together) == dataset.count else dataset.nodatavals
     except ValueError:
         raise Unusable("has a NODATA_VALUES tag that holds no numbers.\nCorrect it.") from None
-    values = tuple(declared[band - 1] for band in colour)
+    values = tuple(
+        entry.nodata
+        if entry.nodata is not None and math.isfinite(entry.nodata)
+        else declared[band - 1]
+        for band, entry in zip(colour, listed, strict=True)
+    )
     return values if all(v is not None and math.isfinite(v) for v in values) else None

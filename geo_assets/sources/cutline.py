@@ -15,8 +15,10 @@ from pyproj.exceptions import ProjError
 from shapely import MultiPolygon
 
 from geo_assets.errors import SourceError
+from geo_assets.gdal import PYOGRIO, without_user_options
 from geo_assets.grid import Grid
 from geo_assets.project.references import Reference
+from geo_assets.sources.datums import transformation_digest
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.footprint import on_grid
 from geo_assets.sources.globe import polygons_of, to_lonlat
@@ -42,6 +44,8 @@ class Cutline:
     """In longitude and latitude."""
     area: MultiPolygon
     """In the grid's CRS."""
+    transformation: str | None
+    """A digest of the datum transformations that placed it, if it needs any."""
 
     def trim(self, footprint: MultiPolygon, pixel_size: float) -> MultiPolygon:
         """To a little more than lies inside, with few corners. Tiles are cut exactly, later."""
@@ -62,7 +66,8 @@ def load_cutline(file: Reference, grid: Grid) -> Cutline:
             "coordinate system, as GeoJSON, GeoPackage or a shapefile."
         ) from None
     same = CRS(crs).equals(grid.crs) and not CRS(crs).is_geographic
-    return Cutline(MEDIA_TYPES[driver], extent, area if same else on_grid(extent, grid))
+    area = area if same else on_grid(extent, grid)
+    return Cutline(MEDIA_TYPES[driver], extent, area, transformation_digest(crs, grid.crs))
 
 
 def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
@@ -72,7 +77,11 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
     from geo_assets.sources.vectors.ogr import layer_names, open_layer
 
     try:
-        with temporary_folder() as folder, warnings.catch_warnings(action="ignore"):
+        with (
+            temporary_folder() as folder,
+            without_user_options(PYOGRIO),
+            warnings.catch_warnings(action="ignore"),
+        ):
             path = _readable_copy(data, folder)
             if len(names := layer_names(path)) != 1:
                 raise ValueError(f"it has {len(names)} layers")

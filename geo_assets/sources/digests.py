@@ -1,6 +1,7 @@
 """Hashing a scene's files."""
 
 import hashlib
+import re
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,7 @@ from geo_assets.sources.opening import check_unchanged, restating
 from geo_assets.sources.origins.names import sidecar_role
 from geo_assets.sources.scene import AnyScene
 
+_SRTM_CELL = re.compile(r"([NS]\d\d[EW]\d{3}).*\.HGT(\.GZ)?")
 _SECOND = 1_000_000_000
 _PIECE = 16 << 20
 """Of a remote file. A request that fails is repeated for one piece, not for the whole."""
@@ -61,6 +63,9 @@ def digest_of(
     sidecars += [(f"member {at}", digest(file)) for at, file in enumerate(files.members)]
     if declared := files.declaration_digest:
         sidecars.append(("declared bands", declared))
+    # An SRTM cell takes its place from its name, so two cells of sea are different scenes.
+    cells = filter(None, (_SRTM_CELL.fullmatch(file.name.upper()) for file in files.rasters))
+    sidecars += [("cell", cell[1].encode()) for cell in cells]
     return scene_digest([*map(digest, files.rasters)], sidecars)
 
 

@@ -50,6 +50,10 @@ class Ground:
     """Of a typical pixel, in metres."""
     acquired: str | None = None
     """The time in its tags, in ISO 8601."""
+    crs: str = ""
+    """Empty for a vector file that format version 1 recorded."""
+    transformation: str | None = None
+    """A digest of the datum transformations that PROJ had for its CRS, if it needs any."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -75,6 +79,8 @@ class Raster(Ground):
     pixel_size: float
     """Of a typical pixel, in the grid's units."""
     largest_pixel: float
+    decoders: tuple[tuple[str, str], ...] = ()
+    """Each lossy codec that it uses, and a digest of what GDAL decoded from a fixed sample."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

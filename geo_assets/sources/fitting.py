@@ -36,4 +36,6 @@ def _kind(bands: Bands, style: AnyStyle) -> str:
     """Heights and other quantities are alike in any type. Brightnesses are not."""
     if not isinstance(style, Rgb | Python):
         return "values"
+    if isinstance(style, Rgb):  # Grey scenes fit among colour ones.
+        return f"{bands.depth} values"
     return f"{bands.depth} values in {bands.channels} band{'s' * (bands.channels > 1)}"

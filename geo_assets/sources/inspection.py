@@ -20,12 +20,20 @@ from geo_assets.sources.acquisition import time_in_tags
 from geo_assets.sources.alpha import judge_opacity
 from geo_assets.sources.bands import check_stretch, choose_bands, split_alpha
 from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.datums import transformation_digest
+from geo_assets.sources.decoders import codecs_of, decoder_digests
 from geo_assets.sources.facts import Bands, Depth, Raster
 from geo_assets.sources.faults import Undecided, Unmeasured, Unusable
 from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.footprint import on_grid
-from geo_assets.sources.formats import MEDIA_TYPES, check_companions, check_format
-from geo_assets.sources.globe import polygons_of
+from geo_assets.sources.formats import (
+    MEDIA_TYPES,
+    check_companions,
+    check_format,
+    driver_of,
+    missing_support,
+)
+from geo_assets.sources.globe import LONLAT, polygons_of
 from geo_assets.sources.opening import OpenScene, reading_settings
 from geo_assets.sources.placing import georeference_of
 
@@ -37,13 +45,13 @@ def inspect_scene(files: SceneFiles, layer: Layer) -> Raster:
     with examining(files, layer) as opened:
         bands = bands_of(opened, layer.recipe, layer)
         with _blaming(files.rasters[0], layer):
-            check_companions(opened, layer.s3, masked=bands.masked)
+            check_companions(opened, masked=bands.masked)
             return _describe(opened, bands, layer)
 
 
 @contextmanager
 def examining(files: SceneFiles, layer: Layer) -> Iterator[OpenScene]:
-    opened = OpenScene(files, layer.s3, layer.settings.variable)
+    opened = OpenScene(files, layer.s3, layer.settings.variable, layer.recipe.bands)
     with reading_settings(), closing(opened), opened.checked():
         yield opened
 
@@ -51,16 +59,24 @@ def examining(files: SceneFiles, layer: Layer) -> Iterator[OpenScene]:
 def bands_of(opened: OpenScene, recipe: Recipe, layer: Layer) -> Bands:
     """Raises SourceError."""
     each, table = [], f"[layers.{layer.name}]"
-    for index, file in enumerate(opened.files.rasters):
-        with _blaming(file, layer):
+    for index, listed in enumerate(opened.listed.rasters):
+        with _blaming(listed, layer):
+            file = opened.files.rasters[index]
             check_format(dataset := opened.dataset(index), file)
             if opened.files.rasters[1:]:
                 _check_stackable(opened, index, layer)
-            each.append(choose_bands(dataset, recipe, table))
+            each.append(choose_bands(dataset, file, recipe, table, lambda: _crs_of(opened, layer)))
     bands = _stacked(opened, each, recipe) if each[1:] else each[0]
-    with _blaming(opened.files.rasters[0], layer):
+    with _blaming(opened.listed.rasters[0], layer):
         check_stretch(recipe.style, bands, table)
     return bands
+
+
+def _crs_of(opened: OpenScene, layer: Layer) -> str:
+    try:
+        return georeference_of(opened, layer).crs
+    except Unusable:  # The scene is refused later. Its values can be sampled meanwhile.
+        return LONLAT
 
 
 @contextmanager
@@ -68,6 +84,8 @@ def _blaming(file: SourceFile, layer: Layer) -> Iterator[None]:
     try:
         yield
     except RasterioError as error:
+        if cause := missing_support(file, error):
+            raise SourceError(f"{shown(file.location)} {cause}") from None
         cause = _GDAL_PATH.sub("", str(error.__cause__ or error)) if file.size else "it is empty"
         raise SourceError(
             f"{shown(file.location)} cannot be read as a raster: {cause.rstrip('.')}.\n"
@@ -113,7 +131,7 @@ def _stacked(opened: OpenScene, each: list[Bands], recipe: Recipe) -> Bands:
 
 def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> Raster:
     dataset, table = opened.dataset(), f"[layers.{layer.name}]"
-    place, grid = georeference_of(dataset, opened.files, layer), layer.recipe.load_grid()
+    place, grid = georeference_of(opened, layer), layer.recipe.load_grid()
     try:
         extent = place.extent()
     except ProjError:
@@ -132,11 +150,12 @@ def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> Raster:
     footprint = polygons_of(footprint.simplify(sizes[0] / 50))
     if cutline := layer.references.get("cutline"):
         footprint = load_cutline(cutline, grid).trim(footprint, sizes[0])
+    driver, crs = driver_of(dataset, opened.files.rasters[0]), _shortest(place.crs)
     return Raster(
-        media_type=MEDIA_TYPES[dataset.driver],
+        media_type=MEDIA_TYPES[driver],
         width=dataset.width,
         height=dataset.height,
-        crs=_shortest(place.crs),
+        crs=crs,
         srid=_srid(place.crs),
         transform=tuple(place.transform[:6]),
         control_points=place.control_points,
@@ -149,6 +168,8 @@ def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> Raster:
         largest_pixel=sizes[1],
         ground_size=place.ground_size(),
         acquired=acquired.isoformat() if (acquired := time_in_tags(dataset)) else None,
+        transformation=transformation_digest(crs, grid.crs),
+        decoders=decoder_digests(codecs_of(opened)),
     )
 
 

@@ -1,9 +1,12 @@
 """The scenes of a layer's source, without opening any."""
 
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import compress
+from pathlib import Path
 
 from geo_assets.errors import SceneChanged, SourceError
 from geo_assets.keys import canonical_json, sha256
@@ -13,8 +16,17 @@ from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.origins.folder import list_folder
-from geo_assets.sources.origins.names import is_raster, is_vector
+from geo_assets.sources.origins.names import (
+    is_packed,
+    is_raster,
+    is_vector,
+    is_zip,
+    unreadable_kind,
+)
+from geo_assets.sources.unused import unused_geodata
 from geo_assets.sources.vrt import is_vrt
+
+_THREADS = 16
 
 
 def list_scenes(
@@ -24,10 +36,19 @@ def list_scenes(
 
     `products` are what the asset holds, if the source is one.
     """
+    if not layer.asset and not Path(layer.source).is_dir():
+        _refuse_unreadable(shown(layer.source))
     try:
         local = not (layer.asset or is_remote(layer.source) or is_stac(layer))
         scenes = list_folder(layer) if local else _list_elsewhere(layer, products)
-        if not scenes and layer.settings.kind is None and not (layer.asset or is_stac(layer)):
+        listed_by_name = not (layer.asset or is_stac(layer))
+        if (
+            listed_by_name
+            and layer.settings.kind != "vector"
+            and any(is_zip(s.rasters[0].name) for s in scenes)
+        ):
+            scenes = _without_other_zips(layer, scenes)
+        if not scenes and layer.settings.kind is None and listed_by_name:
             scenes = list_scenes(as_vector(layer), may_be_empty=True)
         if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
             scenes = _with_members(layer, scenes)
@@ -37,6 +58,8 @@ def list_scenes(
             f"Mount or restore it, or correct source under [layers.{layer.name}]."
         ) from error
     if not scenes and not may_be_empty:
+        for name in unused_geodata(layer, (), vector=False) if listed_by_name else ():
+            _refuse_unreadable(f"{shown(layer.source)} holds no scenes, and {name}")
         remedy = "Materialize it" if layer.asset else "Mount it or put scenes there"
         raise SourceError(
             f"{shown(layer.source)} holds no scenes. Nothing was withdrawn.\n"
@@ -51,8 +74,10 @@ def as_vector(layer: Layer) -> Layer:
 
 def as_listed(layer: Layer, listing: list[SceneFiles]) -> Layer:
     """A layer whose settings leave its kind open is of vectors if its source has nothing else."""
-    only_vectors = all(is_vector(files.rasters[0].name) for files in listing)
-    return as_vector(layer) if only_vectors and layer.settings.kind is None else layer
+    if layer.settings.kind or not all(is_vector(files.rasters[0].name) for files in listing):
+        return layer
+    zips = [files for files in listing if is_zip(files.rasters[0].name)]
+    return layer if zips and _without_other_zips(layer, zips) else as_vector(layer)
 
 
 def is_stac(layer: Layer) -> bool:
@@ -60,7 +85,7 @@ def is_stac(layer: Layer) -> bool:
     if layer.settings.kind == "vector":
         return False
     if is_web(source):
-        return not is_raster(shown(source))
+        return not (is_raster(shown(source)) or is_packed(shown(source)))
     return source.lower().endswith((".json", ".geojson"))
 
 
@@ -72,7 +97,7 @@ def settled(layer: Layer, listing: list[SceneFiles], known: Collection[str]) -> 
     now = datetime.now(UTC)
     young = {one.name for one in listing if abs(now - one.written_at) < layer.settings.settle}
     rest = [files for files in listing if files.name not in young]
-    if young and not (rest and {files.name for files in rest}.issuperset(known)):
+    if young and not (rest and young.isdisjoint(known)):
         raise SceneChanged(
             f"{min(young)} may still be arriving.\n"
             f"It is taken once it has been left alone for {layer.settings.settle}."
@@ -94,6 +119,15 @@ def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
         for one in listing
     ]
     return sha256(canonical_json([settings, sorted(files)]))
+
+
+def _refuse_unreadable(subject: str) -> None:
+    """Raise SourceError if the text ends in the name of a kind of file that no layer reads."""
+    if kind := unreadable_kind(subject):
+        raise SourceError(
+            f"{subject} is {kind}, which cannot be a source. Nothing was withdrawn.\n"
+            "Convert it to GeoTIFF with `gdal_translate`, or to GeoPackage with `ogr2ogr`."
+        )
 
 
 def _dated(files: SceneFiles, layer: Layer) -> SceneFiles:
@@ -124,6 +158,17 @@ def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFile
         if is_s3(layer.source):
             return list_bucket(layer)
         return [list_file(layer.source, layer.s3)]
+
+
+def _without_other_zips(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
+    """Leave out the zips that hold no raster, such as a zipped index of the sheets."""
+    from geo_assets.sources.packed import holds_raster
+
+    def is_scene(files: SceneFiles) -> bool:
+        return not is_zip(files.rasters[0].name) or holds_raster(files.rasters[0], layer.s3)
+
+    with _failing_as_a_source(), ThreadPoolExecutor(_THREADS) as pool:
+        return list(compress(scenes, pool.map(is_scene, scenes)))
 
 
 def _with_members(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:

@@ -9,6 +9,7 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from geo_assets.sources.faults import Undecided, Unusable
+from geo_assets.sources.netcdf_axes import open_by_coordinates
 
 _NOT_DATA = re.compile(r"(.*_)?(bnds|bounds|vertices)|lat|lon|latitude|longitude", re.IGNORECASE)
 _SHAPE_AND_BITS = re.compile(r"\[([\dx]+)\].*\((\d+)-bit")
@@ -24,7 +25,9 @@ def variables_in(path: str) -> list[str]:
         return _variables(file)
 
 
-def open_variable(path: str, variable: str | None, plain_size: int | None) -> DatasetReader:
+def open_variable(
+    path: str, variable: str | None, bands: tuple[int, ...] | None, plain_size: int | None
+) -> DatasetReader:
     """Raises Unusable, or Undecided if there are several and none is named.
 
     `plain_size` is the file's, if it is of the classic kind, which is not compressed.
@@ -38,7 +41,7 @@ def open_variable(path: str, variable: str | None, plain_size: int | None) -> Da
         raise (Unusable if variable else Undecided)(
             f"{fault}.\nSet variable to one of these, or exclude it: {', '.join(variables)}."
         )
-    return rasterio.open(f'NETCDF:"{path}":{variable or variables[0]}', driver="netCDF")
+    return open_by_coordinates(path, variable or variables[0], bands)
 
 
 def is_in_degrees(dataset: DatasetReader) -> bool:

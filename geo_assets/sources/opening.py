@@ -1,10 +1,12 @@
 """Opening a scene's files with GDAL, wherever they are, and only as they were listed."""
 
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import rasterio
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader, MemoryFile
 
 from geo_assets.errors import SceneChanged, SourceError
@@ -15,40 +17,61 @@ from geo_assets.remote.objects import RangeReader
 from geo_assets.sources import netcdf, vrt
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.files import SceneFiles, SourceFile, version_of
+from geo_assets.sources.packed import unpack
 from geo_assets.sources.view import View
+
+# A scene with no place is refused by name, and one with a world file is placed by us.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 _GDAL = {
     "GDAL_CACHEMAX": 64 << 20,
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
-    # The view is served by Python, and only to the thread that opened it.
-    "CPL_ENABLE_USERFAULTFD": False,
+    # The view is served by Python, and only to the thread that opened it. The JPEG 2000 driver's
+    # own threads fail to open it, and then leave the buffer unfilled without raising an error.
+    "GDAL_NUM_THREADS": 1,
     "VRT_NUM_THREADS": 1,
+    "CPL_ENABLE_USERFAULTFD": False,
 }
 
 
-def reading_settings() -> rasterio.Env:
-    """Under which scenes are read."""
+def reading_settings() -> AbstractContextManager[None]:
+    """Return the GDAL configuration under which scenes are read."""
     return gdal_settings(**_GDAL)
 
 
 class OpenScene:
-    """One dataset for each of a scene's rasters, opened when it is first wanted."""
+    """One dataset for each of a scene's rasters, opened when it is first wanted.
 
-    def __init__(self, files: SceneFiles, access: S3Access, variable: str | None = None) -> None:
-        self.files, self._access, self._variable = files, access, variable
-        self._view = View(files, access)
+    Use its methods inside `checked` and `reading_settings`. They raise Unusable.
+    """
+
+    def __init__(
+        self,
+        files: SceneFiles,
+        access: S3Access,
+        variable: str | None = None,
+        bands: tuple[int, ...] | None = None,
+    ) -> None:
+        """`variable` and `bands` choose what is read from a NetCDF file."""
+        self.listed, self._access, self._variable, self._bands = files, access, variable, bands
+        self._contents: tuple[SceneFiles, View] | None = None
         self._datasets: dict[int, DatasetReader] = {}
         self._open = ExitStack()
 
+    @property
+    def files(self) -> SceneFiles:
+        """The scene's files, with the contents of a zip or gzip file in its place."""
+        return self._unpacked()[0]
+
     def dataset(self, index: int = 0) -> DatasetReader:
-        """Use it inside `checked` and `reading_settings`. Raises Unusable."""
         if index not in self._datasets:
             file = self.files.rasters[index]
             if netcdf.is_netcdf(file.name):
-                with self._view.open(f"{index}/{file.name}") as start:
+                with self._view.reader(file) as start:
                     size = file.size if start.read(3) == b"CDF" else None
-                dataset = netcdf.open_variable(self.netcdf_path(file), self._variable, size)
+                path = self.netcdf_path(file)
+                dataset = netcdf.open_variable(path, self._variable, self._bands, size)
             else:
                 self._show_vrt(file, ())
                 dataset = rasterio.open(f"{index}/{file.name}", opener=self._view)
@@ -56,20 +79,25 @@ class OpenScene:
             self._open.callback(dataset.close)
         return self._datasets[index]
 
+    def read(self, file: SourceFile) -> bytes:
+        """Read the whole of one of `files`."""
+        with restating(self.listed), self._view.reader(file) as reader:
+            return reader.read()
+
     def member(self, file: SourceFile) -> DatasetReader:
         """One of a VRT's, for the caller to close."""
         return rasterio.open(f"0/{self._view.alias(file.location)}", opener=self._view)
 
     def netcdf_path(self, file: SourceFile) -> str:
-        """Its library cannot read through the view, so a remote one is fetched whole."""
-        if not is_remote(file.location):
+        """Its library cannot read through the view, so a remote or packed one is copied whole."""
+        if file in self.listed.rasters and not is_remote(file.location):
             return file.location
-        copy = MemoryFile(read_whole(self.files, file, self._access), ext=".nc")
+        copy = MemoryFile(self.read(file), ext=".nc")
         return str(self._open.enter_context(copy).name)
 
     def rest(self) -> None:
         """Between reads. An open NetCDF file is locked against whoever would correct it."""
-        rasters = self.files.rasters
+        rasters = self.listed.rasters
         if any(netcdf.is_netcdf(file.name) and not is_remote(file.location) for file in rasters):
             self.close()
 
@@ -86,6 +114,18 @@ class OpenScene:
     def close(self) -> None:
         self._datasets.clear()
         self._open.close()
+        self._contents = None
+
+    @property
+    def _view(self) -> View:
+        return self._unpacked()[1]
+
+    def _unpacked(self) -> tuple[SceneFiles, View]:
+        if self._contents is None:
+            with restating(self.listed):
+                files, descriptors = unpack(self.listed, self._access, self._open)
+            self._contents = files, View(files, self._access, descriptors)
+        return self._contents
 
     def _show_vrt(self, file: SourceFile, inside: tuple[str, ...]) -> None:
         """Have the view show it, if it is one, with its members' names changed to their aliases."""
@@ -97,7 +137,7 @@ class OpenScene:
             )
         if not vrt.is_vrt(location) or file.location in self._view.texts:
             return
-        text = read_whole(self.files, file, self._access)
+        text = self.read(file)
         listed = {shown(member.location): member for member in self.files.members}
         for member in vrt.members_named(location, text):
             if member not in listed:
@@ -109,12 +149,13 @@ class OpenScene:
         self._view.texts[file.location] = vrt.renamed(location, text, self._view.alias)
 
     def _check(self) -> None:
-        if self._view.failures:
+        failures = self._view.failures if self._contents else []
+        if failures:
             self.close()  # GDAL may have kept what it got.
-            failure, self._view.failures[:] = self._view.failures[0], []
-            with restating(self.files):
-                raise failure
-        check_unchanged(self.files)
+        check_unchanged(self.listed)
+        with restating(self.listed):
+            if failures:
+                raise failures[0]
 
 
 def check_unchanged(files: SceneFiles) -> None:
@@ -130,11 +171,16 @@ def check_unchanged(files: SceneFiles) -> None:
 
 @contextmanager
 def restating(files: SceneFiles) -> Iterator[None]:
-    """Makes a failed request a fault of the scene."""
+    """Report a failed request or read as a fault of the scene."""
     try:
         yield
-    except (Replaced, Missing):
+    except (Replaced, Missing, FileNotFoundError):
         raise _changed(files) from None
+    except OSError as error:
+        raise SourceError(
+            f"{error.filename or files.label} cannot be read: {error.strerror}.\n"
+            "Restore it, or give this user the right to read it."
+        ) from None
     except RemoteError as error:
         # A new listing of the catalog gives new signatures, and SceneChanged asks for one.
         is_signed = any(file.location != shown(file.location) for file in files.all)

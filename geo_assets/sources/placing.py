@@ -1,6 +1,5 @@
 """Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
 
-import warnings
 from functools import cache
 from uuid import uuid4
 
@@ -10,21 +9,17 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader, MemoryFile
 
 from geo_assets.errors import ProjectError
 from geo_assets.project import Layer
 from geo_assets.sources.facts import ControlPoint
 from geo_assets.sources.faults import Unusable
-from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.georeference import Georeference, polynomial_through
 from geo_assets.sources.globe import LONLAT, period_of
-from geo_assets.sources.netcdf import is_in_degrees
-from geo_assets.sources.opening import read_whole
+from geo_assets.sources.netcdf import is_in_degrees, is_netcdf
+from geo_assets.sources.opening import OpenScene
 from geo_assets.sources.origins.names import is_world_file, sidecar_role
-
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # We refuse those ourselves.
 
 
 def check_crs_setting(layer: Layer) -> None:
@@ -44,11 +39,12 @@ def _is_on_earth(crs: str) -> bool:
     return CRS(crs).is_geographic or CRS(crs).is_projected
 
 
-def georeference_of(dataset: DatasetReader, files: SceneFiles, layer: Layer) -> Georeference:
+def georeference_of(opened: OpenScene, layer: Layer) -> Georeference:
     """Raises Unusable."""
+    dataset = opened.dataset()
     transform, crs, table = dataset.transform, dataset.crs, f"[layers.{layer.name}]"
     if transform.is_identity:
-        transform, beside = _from_sidecars(files, layer)
+        transform, beside = _from_sidecars(opened)
         crs = crs or beside
     points = []
     if transform.is_identity or transform.is_degenerate:
@@ -56,10 +52,10 @@ def georeference_of(dataset: DatasetReader, files: SceneFiles, layer: Layer) -> 
         if not points:
             raise _unplaced(dataset, table)
     text = crs.to_wkt(version="WKT2_2019") if crs else None
-    if not crs and dataset.driver == "netCDF" and is_in_degrees(dataset):
+    if not crs and is_netcdf(opened.files.rasters[0].name) and is_in_degrees(dataset):
         text = CRS(LONLAT).to_wkt()
     if text is None or (not _is_on_earth(text) and layer.settings.crs):
-        text = _declared_crs(files, layer, table)
+        text = _declared_crs(opened, layer, table)
     if not _is_on_earth(text):
         raise Unusable(
             f"is in {CRS(text).name}, which cannot be placed on the Earth.\n"
@@ -106,12 +102,12 @@ def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, 
     return checked
 
 
-def _from_sidecars(files: SceneFiles, layer: Layer) -> tuple[Affine, CRS | None]:
+def _from_sidecars(opened: OpenScene) -> tuple[Affine, CRS | None]:
     """GDAL cannot read these through rasterio's opener, so it is shown them beside a stand-in."""
-    roles = {sidecar_role(file.name): file for file in files.sidecars}
+    roles = {sidecar_role(file.name): file for file in opened.files.sidecars}
     for role in sorted(roles, key=lambda role: (role != ".tab", role == ".wld")):
         if role == ".tab" or is_world_file(roles[role].name):
-            text = read_whole(files, roles[role], layer.s3).removeprefix(b"\xef\xbb\xbf")
+            text = opened.read(roles[role]).removeprefix(b"\xef\xbb\xbf")
             name, folder = "a.tab" if role == ".tab" else "a.wld", uuid4().hex
             with MemoryFile(text, folder, name), MemoryFile(None, folder, "a.tif") as stand_in:
                 stand_in.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8").close()
@@ -134,10 +130,10 @@ def _from_arc_info(text: str) -> str | None:
         return str(placed.crs.to_wkt()) if placed.crs else None
 
 
-def _declared_crs(files: SceneFiles, layer: Layer, table: str) -> str:
-    for sidecar in files.sidecars:
+def _declared_crs(opened: OpenScene, layer: Layer, table: str) -> str:
+    for sidecar in opened.files.sidecars:
         if sidecar_role(sidecar.name) == ".prj":  # GDAL does not look for one beside an image.
-            text = read_whole(files, sidecar, layer.s3).decode("utf-8-sig", errors="replace")
+            text = opened.read(sidecar).decode("utf-8-sig", errors="replace")
             try:
                 return CRS(_from_arc_info(text) or text).to_wkt()
             except ProjError:
@@ -146,7 +142,7 @@ def _declared_crs(files: SceneFiles, layer: Layer, table: str) -> str:
                     f'Save it as WKT in UTF-8, or remove it and set crs = "EPSG:…" under {table}.'
                 ) from None
     if layer.settings.crs is None:
-        stem = files.rasters[0].name.rpartition(".")[0]
+        stem = opened.files.rasters[0].name.rpartition(".")[0]
         raise Unusable(
             "has no coordinate system.\n"
             f'Add {stem}.prj beside it, or set crs = "EPSG:…" under {table}.'

@@ -13,9 +13,11 @@ from geo_assets.colours import Legend
 from geo_assets.errors import SourceError
 from geo_assets.keys import Recipe
 from geo_assets.locations import S3Access
+from geo_assets.sources.bands import palette_of
 from geo_assets.sources.facts import Bands
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.formats import missing_support
 from geo_assets.sources.opening import OpenScene
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.values import Array, Bytes, Raw, interpret
@@ -25,7 +27,7 @@ Span = tuple[int, int]
 
 _KEPT_OPEN = 16
 _SQUARE = 256
-_recent = OrderedDict[tuple[SceneFiles, S3Access, str | None], OpenScene]()
+_recent = OrderedDict[tuple[SceneFiles, S3Access, str | None, tuple[int, ...] | None], OpenScene]()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +51,9 @@ class SceneReader:
                     raw = read_raw(opened, bands, shape, (rows, columns))
             return interpret(raw, bands, self.recipe.style, self.legend)
         except RasterioError as error:
-            raise SourceError(
-                f"{scene.files.label} is damaged or cut short.\nDeliver it again, or exclude it."
-            ) from error
+            damage = "is damaged or cut short.\nDeliver it again, or exclude it."
+            cause = missing_support(scene.files.rasters[0], error) or damage
+            raise SourceError(f"{scene.files.label} {cause}") from error
         except Unusable as error:
             raise SourceError(f"{scene.files.label} {error}") from None
         finally:
@@ -65,7 +67,7 @@ class SceneReader:
 
     def _open(self, files: SceneFiles) -> OpenScene:
         """Kept open, so that neighbouring metatiles share decoded blocks."""
-        key = files, self.access, self.recipe.variable
+        key = files, self.access, self.recipe.variable, self.recipe.bands
         opened = _recent.pop(key, None) or OpenScene(*key)
         _recent[key] = opened
         if len(_recent) > _KEPT_OPEN:
@@ -98,7 +100,7 @@ def read_raw(
         limits.append(alpha)
     if bands.masked:
         limits.append(first.read_masks(bands.colour[0], window=window, out_shape=shape))
-    return Raw(values, limits, first.colormap(bands.colour[0]) if bands.palette else None)
+    return Raw(values, limits, palette_of(first, bands.colour[0]) if bands.palette else None)
 
 
 def _read_squares(opened: OpenScene, bands: Bands, rows: Span, columns: Span) -> Raw:

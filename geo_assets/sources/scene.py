@@ -7,10 +7,8 @@ from typing import Generic, cast
 
 from typing_extensions import TypeVar
 
-from geo_assets.sources.facts import (
-    Ground,
-    Raster,
-)
+from geo_assets.keys import canonical_json, sha256
+from geo_assets.sources.facts import Ground, Raster
 from geo_assets.sources.files import SceneFiles
 
 Facts_co = TypeVar("Facts_co", bound=Ground, default=Raster, covariant=True)
@@ -33,6 +31,16 @@ class Scene(Generic[Facts_co]):
         """From its catalog or its name, or else from its tags."""
         tagged = self.facts.acquired
         return self.files.acquired_at or (datetime.fromisoformat(tagged) if tagged else None)
+
+
+def content_key(scene: Scene) -> bytes:
+    """Return what stands for a raster scene in work keys.
+
+    That is its digest, unless the pixels or their place depend on something besides its files.
+    """
+    facts = scene.facts
+    others = [facts.transformation, facts.decoders]
+    return sha256(scene.digest + canonical_json(others)) if any(others) else scene.digest
 
 
 AnyScene = Scene[Ground]

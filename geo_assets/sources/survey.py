@@ -4,16 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from geo_assets.errors import SceneChanged, SourceError
+from geo_assets.grid import Grid
 from geo_assets.progress import Task
 from geo_assets.project import Layer
+from geo_assets.sources.datums import transformation_digest
+from geo_assets.sources.decoders import decoder_digests
 from geo_assets.sources.digests import hashing
-from geo_assets.sources.facts import Raster
+from geo_assets.sources.facts import Ground, Raster
 from geo_assets.sources.faults import Unmeasured
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.fitting import misfits
 from geo_assets.sources.inspection import inspect_scene
 from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.placing import check_crs_setting
+from geo_assets.sources.renewal import with_fresh_links
 from geo_assets.sources.scene import Scene
 from geo_assets.styles import lacks_range
 
@@ -38,19 +42,45 @@ def survey_scenes(
     """
     if layer.measured is None and lacks_range(layer.settings.style):
         raise Unmeasured(f"The style of {layer.name} has no range.\nGive it one.")
-    before = {scene.name: scene for scene in known}
+    before, grid = {scene.name: scene for scene in known}, layer.recipe.load_grid()
 
     def observe(files: SceneFiles) -> Scene:
-        if files.name not in digests and not reinspect:
-            return replace(before[files.name], files=files)
+        unchanged = files.name not in digests and not reinspect
+        if unchanged and not why_reread((scene := before[files.name]).facts, grid):
+            return replace(scene, files=files)
         digest = (
             digests[files.name].result() if files.name in digests else before[files.name].digest
         )
         # Inspection checks the signature last, so the digest and the facts are of the same bytes.
         return Scene(files, digest, inspect_scene(files, layer))
 
-    with hashing(listing, known, layer.s3, rehash=rehash) as digests:
-        return in_mosaic_order(_each(layer, listing, observe), layer.settings.order)
+    finished: dict[str, Scene] = {}
+
+    def observe_once(files: SceneFiles) -> Scene:
+        if files.name not in finished:
+            finished[files.name] = observe(files)
+        return replace(finished[files.name], files=files)
+
+    # Hashing a large catalog can outlast its signed links several times.
+    while True:
+        unread = [files for files in listing if files.name not in finished]
+        try:
+            with hashing(unread, known, layer.s3, rehash=rehash) as digests:
+                return in_mosaic_order(_each(layer, listing, observe_once), layer.settings.order)
+        except SceneChanged:
+            has_advanced = any(files.name in finished for files in unread)
+            if not (renewed := with_fresh_links(layer, listing) if has_advanced else None):
+                raise
+            listing = renewed
+
+
+def why_reread(facts: Ground, grid: Grid) -> str | None:
+    """Name what has changed on this machine, since a scene was inspected, that bears on it."""
+    if facts.crs and facts.transformation != transformation_digest(facts.crs, grid.crs):
+        return "datum grids"
+    if isinstance(facts, Raster) and facts.decoders != decoder_digests(dict(facts.decoders)):
+        return "libraries"
+    return None
 
 
 def _each(

@@ -30,7 +30,7 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
     except OSError as error:
         # The error has no path if Python found no usable folder at all, and then it lists them.
         place = Path(error.filename).parent if error.filename else "(TMPDIR)"
-        raise _unwritable(place, error, movable=parent is None) from None
+        raise unwritable(place, error, movable=parent is None) from None
     with directory as name:
         try:
             yield Path(name)
@@ -49,10 +49,10 @@ def check_space(folder: Path) -> None:
             probe.write(os.urandom(_PROBE_BYTES))  # A file system may compress zeros to nothing.
     except OSError as error:
         movable = folder.parent == Path(gettempdir())
-        raise _unwritable(folder.parent, error, movable=movable) from None
+        raise unwritable(folder.parent, error, movable=movable) from None
 
 
-def _unwritable(parent: Path | str, error: OSError, *, movable: bool) -> TemporaryFolderError:
+def unwritable(parent: Path | str, error: OSError, *, movable: bool) -> TemporaryFolderError:
     alternative = ", or set TMPDIR to a folder that has more" if movable else ""
     return TemporaryFolderError(
         f"Cannot write to the temporary folder {parent}: {error.strerror}.\n"

@@ -25,7 +25,7 @@ class Raw(NamedTuple):
     """(row, column, channel)."""
     limits: list[Bytes]
     """Alpha, from its band and from the mask."""
-    palette: Mapping[float, Colour] | None
+    palette: Mapping[Any, Colour] | None
 
 
 def interpret(
@@ -36,8 +36,11 @@ def interpret(
     The values are RGBA for classes, bytes for colours that are not stretched, and otherwise floats.
     """
     values, limits = raw.values, [*raw.limits, *_validity(raw.values, bands, style)]
-    if isinstance(style, Classes) or raw.palette:
-        legend = Legend(raw.palette, legend.other if legend else None) if raw.palette else legend
+    if isinstance(style, Classes) and values.shape[2] == 3:  # A colour sheet among paletted ones.
+        values = np.dstack([values, np.full(values.shape[:2], 255, np.uint8)])
+    elif isinstance(style, Classes) or raw.palette:
+        if raw.palette:  # In a picture, as in GDAL, a value past the palette's end is transparent.
+            legend = Legend(raw.palette, legend.other if legend else (0, 0, 0, 0))
         assert legend is not None
         values = _coloured(values[..., 0], legend, limits)
         limits.append(values[..., 3])

@@ -2,6 +2,7 @@
 
 import errno
 import io
+from collections.abc import Mapping
 from typing import Any
 
 from rasterio.abc import FileContainer
@@ -10,6 +11,7 @@ from geo_assets.locations import S3Access, is_remote, shown
 from geo_assets.remote.failures import RemoteError
 from geo_assets.remote.objects import RangeReader
 from geo_assets.sources.files import SceneFiles, SourceFile
+from geo_assets.sources.packed import UnpackedReader
 
 
 class View(FileContainer):  # type: ignore[misc]
@@ -18,11 +20,11 @@ class View(FileContainer):  # type: ignore[misc]
     Shown the real folder, it might take some other file for a sidecar, whose change we would miss.
     """
 
-    def __init__(self, files: SceneFiles, access: S3Access) -> None:
-        self.failures: list[RemoteError] = []
+    def __init__(self, files: SceneFiles, access: S3Access, unpacked: Mapping[str, int]) -> None:
+        self.failures: list[RemoteError | OSError] = []
         self.texts: dict[str, bytes] = {}
         """What it is given to read in the place of some files, by their locations."""
-        self._access = access
+        self._access, self._unpacked = access, unpacked
         folders = dict.fromkeys(shown(file.location).rpartition("/")[0] for file in files.members)
         self._prefixes = {folder: f"member{number}_" for number, folder in enumerate(folders)}
         self._files = {
@@ -44,8 +46,18 @@ class View(FileContainer):  # type: ignore[misc]
         file = self._file(path)
         if file.location in self.texts:
             return io.BytesIO(self.texts[file.location])
+        try:
+            return _QuietReader(self.reader(file), self.failures)
+        except OSError as error:  # GDAL would go on without a sidecar that it cannot open.
+            self.failures.append(error)
+            raise
+
+    def reader(self, file: SourceFile) -> io.RawIOBase:
+        """Open one of the scene's files for reading."""
+        if file.location in self._unpacked:
+            return UnpackedReader(self._unpacked[file.location])
         if is_remote(file.location):
-            return _QuietReader(file, self._access, self.failures)
+            return RangeReader(file.location, file.version, file.size, self._access)
         return io.FileIO(file.location)
 
     def isfile(self, path: str) -> bool:
@@ -76,16 +88,21 @@ class View(FileContainer):  # type: ignore[misc]
         return self._files[path]
 
 
-class _QuietReader(RangeReader):
-    """An exception cannot pass through GDAL, so it is kept, and the file seems to end."""
+class _QuietReader(io.RawIOBase):
+    """Keeps a failed read for later, because an exception cannot pass through GDAL."""
 
-    def __init__(self, file: SourceFile, access: S3Access, failures: list[RemoteError]) -> None:
-        super().__init__(file.location, file.version, file.size, access)
-        self._failures = failures
+    def __init__(self, file: io.RawIOBase, failures: list[RemoteError | OSError]) -> None:
+        self._file, self._failures = file, failures
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        return self._file.seek(offset, whence)
 
     def read(self, size: int = -1, /) -> bytes:
         try:
-            return b"" if self._failures else super().read(size)
-        except RemoteError as error:
+            return b"" if self._failures else self._file.read(size) or b""
+        except (RemoteError, OSError) as error:
             self._failures.append(error)
             return b""
+
+    def close(self) -> None:
+        self._file.close()

@@ -11,6 +11,7 @@ from geo_assets.lineage.records import last_correction
 from geo_assets.lineage.references import reference_facts, reference_id, references_of
 from geo_assets.lineage.rows import Author, scene_input, scene_row, source_row
 from geo_assets.project import Layer
+from geo_assets.sources.datums import environment_digest
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, one, query, run
 from geo_assets.sql.locks import holding, ingest_lock, objects_lock, sharing
@@ -51,6 +52,7 @@ def ingest(
                 layer=layer.name,
                 revision=number,
                 fingerprint=fingerprint(layer, (scene.files for scene in seen.scenes)),
+                environment=environment_digest(),
                 delivered_at=seen.delivered_at,
             )
             if is_new:

@@ -15,6 +15,7 @@ from geo_assets.sources.scene import AnyScene, of_kind
 from geo_assets.sql import Connection
 from geo_assets.state.datasets import products_of
 from geo_assets.state.reconciling import all_work
+from geo_assets.state.reproducibility import with_libraries
 from geo_assets.state.revisions import Revision, find_head
 from geo_assets.tiling.content import Planner
 from geo_assets.tiling.layout import choose_layout
@@ -96,7 +97,7 @@ def observe(
     connection: Connection, layer: Layer, *, rehash: bool = False, settle: bool = False
 ) -> Observation:
     head = find_head(connection, layer.name)
-    known, under = (head.scenes, head.recipe) if head else ([], None)
+    known, under = (head.scenes, head.recipe.without_libraries()) if head else ([], None)
     listing = list_scenes(layer, products_of(connection, layer))
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
@@ -108,6 +109,7 @@ def observe(
         scenes, delivery = take_delivery(connection, layer, listing, tables, number, rehash=rehash)
     else:
         layer, scenes = prepare(layer, listing, of_kind(Raster, known), under, rehash=rehash)
+    layer = with_libraries(connection, layer)
     layout = choose_layout(layer, [scene.facts for scene in scenes])
     changes = compare_scenes(known, scenes)
     return Observation(layer, head, scenes, layout, changes, delivery, datetime.now(UTC))

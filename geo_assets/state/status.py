@@ -15,6 +15,7 @@ class Standing:
     """The last release, which is the served one unless a rollback holds another."""
     held: bool = False
     fingerprint: bytes | None = None
+    environment: bytes | None = None
     delivered_at: datetime | None = None
     watermark: datetime | None = None
     tiles: int = 0

@@ -9,7 +9,7 @@ from geo_assets import keys
 from geo_assets.grid import Layout, Tile
 from geo_assets.keys import Recipe
 from geo_assets.sources.globe import polygons_of
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import Scene, content_key
 from geo_assets.tiling.content import Plan, PlannedTile
 from geo_assets.tiling.coverage import Coverage
 from geo_assets.tiling.materials import Materials
@@ -23,6 +23,7 @@ class RasterPlanner:
         self.scenes, self.recipe, self.layout = scenes, recipe, layout
         self.coverage = Coverage(scenes, recipe, layout)
         self._recipe_version = recipe.digest()
+        self._content_keys = [*map(content_key, scenes)]
 
     def work(self) -> set[Tile]:
         return self.layout.with_overviews(self.coverage.blocks())
@@ -30,7 +31,7 @@ class RasterPlanner:
     def block(self, root: Tile) -> Plan:
         level: Plan = {}
         for tile, touching in sorted(self.coverage.top_tiles(root).items()):
-            digest = keys.top_source_digest(self.scenes[scene].digest for scene in touching)
+            digest = keys.top_source_digest(self._content_keys[scene] for scene in touching)
             level[tile] = self._planned(tile, digest, tuple(touching))
         plan = dict(level)
         for zoom in range(self.layout.top_zoom - 1, max(root.z, self.layout.min_zoom) - 1, -1):

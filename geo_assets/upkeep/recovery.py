@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 
 from geo_assets.errors import ProjectError, SourceError
 from geo_assets.project import Layer
-from geo_assets.sources.listing import as_listed, fingerprint
+from geo_assets.sources.listing import as_vector, fingerprint
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding, holding_when_free, ingest_lock, objects_lock
@@ -97,8 +97,8 @@ def _restore_work(connection: Connection, head: Revision) -> None:
 def _is_set_up_as(head: Revision, layer: Layer) -> bool:
     """Whether the project file still asks for the head's recipe and layout."""
     try:
-        layer = as_listed(layer, [scene.files for scene in head.scenes])
+        layer = as_vector(layer) if head.recipe.is_vector and not layer.settings.kind else layer
         layout = choose_layout(layer, [scene.facts for scene in head.scenes])
-        return (layer.recipe, layout) == (head.recipe, head.layout)
+        return (layer.recipe, layout) == (head.recipe.without_libraries(), head.layout)
     except (ProjectError, SourceError):
         return False

@@ -11,12 +11,14 @@ from geo_assets.lineage.features import FeatureVersion, first_id
 from geo_assets.lineage.rows import scene_input
 from geo_assets.progress import Task
 from geo_assets.project import Layer
+from geo_assets.sources.datums import transformation_digest
 from geo_assets.sources.digests import hashing
 from geo_assets.sources.facts import Table
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.placing import check_crs_setting
 from geo_assets.sources.scene import Scene
+from geo_assets.sources.survey import why_reread
 from geo_assets.sql import Connection, run
 from geo_assets.vectors.index import ROW, Index, index_of, load_index
 from geo_assets.vectors.plan import VectorPlanner
@@ -78,7 +80,8 @@ def take_delivery(
     with hashing(listing, known, layer.s3, rehash=rehash) as hashed:
         digests = {one.name: was[one.name].digest for one in listing if one.name in was}
         digests |= {name: digest.result() for name, digest in hashed.items()}
-    if digests == {one.name: one.digest for one in known}:
+    grid = layer.recipe.load_grid()
+    if digests == {one.name: one.digest for one in known if not why_reread(one.facts, grid)}:
         scenes = [replace(was[files.name], files=files) for files in listing]
         return in_mosaic_order(scenes, layer.settings.order), Delivery(before)
 
@@ -92,7 +95,9 @@ def take_delivery(
         fresh.extend(one for one in features if not unseen.pop(one.digest, None))
 
     for files in listing:
-        scenes.append(scene := Scene(files, digests[files.name], reader.read(files, take)))
+        table = reader.read(files, take)
+        table = replace(table, transformation=transformation_digest(table.crs, grid.crs))
+        scenes.append(scene := Scene(files, digests[files.name], table))
         valid_at, record = files.acquired_at or files.modified_at, scene_input(scene).id
         for key, digest, properties, shape in fresh:
             new[key] = FeatureVersion(0, None, key, valid_at, digest, record, properties, shape)

@@ -89,7 +89,9 @@ class VectorPlanner:
         self._members = dict(pair for level in levels for pair in level.by_tile())
         plan = {}
         for tile, features in self._members.items():
-            digest = keys.vector_source_digest(self._digests[features].tobytes())
+            # The keys of renderer 4, whose releases are still verified, did not tell the two apart.
+            exact = tile.z == self._layout.top_zoom and self._recipe.renderer > 4
+            digest = keys.vector_source_digest(self._digests[features].tobytes(), exact=exact)
             key = keys.work_key(self._recipe.grid, tile, digest, self._version)
             deliveries = np.flatnonzero(np.bincount(self._brought_by[features]))
             plan[tile] = PlannedTile(key, digest, tuple(deliveries.tolist()))

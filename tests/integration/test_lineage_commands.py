@@ -10,7 +10,7 @@ import pytest
 from lxml import etree
 
 from geo_assets import Dataset, Source
-from geo_assets.keys import RENDERER_VERSION
+from geo_assets.keys import RASTER_RENDERER
 from tests.support.scenes import GREEN, RED, flat, public_file
 from tests.support.site import LAYER, described
 
@@ -85,7 +85,7 @@ def test_what_we_held_then_about_january_is_one_query(site):
 def test_the_graph_is_a_tree_in_which_names_are_text(derived):
     text = re.sub(r"  [0-9a-f]{16}", "", derived.ask("lineage", "graph", LAYER))
     assert text.splitlines() == [
-        f"map, release 1  geo-assets.tiles {RENDERER_VERSION}",
+        f"map, release 1  geo-assets.tiles {RASTER_RENDERER}",
         "├── a.tif",
         '│   └── Zürich <b>&"] --> x\\x1b[31m  stretch 1',
         "│       ├── raw",

@@ -30,7 +30,10 @@ def layer_of(source, **settings):
 
 def prepared(source, **settings):
     """The planner and the materials."""
-    declared = layer_of(source, **settings)
+    return prepared_layer(layer_of(source, **settings))
+
+
+def prepared_layer(declared):
     layer, scenes = prepare(declared, list_scenes(declared))
     layout = choose_layout(layer, [one.facts for one in scenes])
     return RasterPlanner(scenes, layer.recipe, layout), load_materials(layer, layer.recipe)
@@ -42,7 +45,11 @@ def planner_of(source, **settings):
 
 def render_files(source, **settings):
     """The metatiles' tiles that are not empty."""
-    planner, materials = prepared(source, **settings)
+    return render_layer(layer_of(source, **settings))
+
+
+def render_layer(layer):
+    planner, materials = prepared_layer(layer)
     return {
         rendered.tile: encode(materials.painter.paint(rendered.pixels), planner.recipe)
         for block in planner.coverage.blocks()

@@ -21,7 +21,7 @@ def test_the_keys_that_users_have_stored_still_hold():
         b'"tile_size":256,"version":"1"}'
     ).digest()
     source = hashlib.sha256(b"top" + bytes(32)).digest()
-    assert Recipe().digest() == recipe
+    assert Recipe(renderer=4).digest() == recipe
     assert top_source_digest([bytes(32)]) == source
     assert (
         work_key("WebMercatorQuad", Tile(3, 2, 1), source, recipe)
@@ -40,6 +40,8 @@ def test_a_scene_without_sidecars_has_the_digest_of_its_file(tmp_path):
         {"version": "2"},
         {"resampling": "cubic"},
         {"nodata": 0},
+        {"scale": 2},
+        {"offset": 0},
         {"bands": [1]},
         {"crs": "EPSG:4326"},
         {"style": {"gamma": 1.2}},

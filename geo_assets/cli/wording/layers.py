@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from geo_assets.project import Layer, Project
 
 _NAMES_SHOWN = 10
+_UPGRADES = ("renderer", "libraries", "datum grids")
 
 
 def describe_init(new: "NewLayer") -> Iterator[str]:
@@ -37,6 +38,19 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
     for key, value, reason in new.chosen:
         if key not in ("zoom", "block_zoom"):
             yield f"  {setting_text(key, value)}  # {reason}"
+    yield from _describe_unused(new.unused)
+    yield from (f"  {line}" for note in new.notes for line in note.splitlines())
+
+
+def _describe_unused(names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield f"  Not used: {_some_of(names)}."
+        yield "  Convert such files, give them a layer of their own, or add them to exclude."
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> Iterator[str]:
@@ -60,6 +74,7 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield "  These were measured, and a new scene may change them and so every tile."
         yield f"  To keep them, write under [layers.{layer.name}]:"
         yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())
+    yield from _describe_unused(result.unused)
     if result.restored:
         yield f"  The store had lost {count(result.restored, 'tile')}, now restored."
     if result.held:
@@ -83,12 +98,13 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
         "added": plan.added,
         "changed": plan.changed,
         "withdrawn": plan.withdrawn,
-        "new settings": plan.settings,
+        "new settings": [name for name in plan.settings if name not in _UPGRADES],
+        "changed by an upgrade": [name for name in plan.settings if name in _UPGRADES],
     }
     for reason, names in reasons.items():
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
         if names:
-            yield f"  {reason}: {', '.join(names[:_NAMES_SHOWN])}{more}"
+            yield f"  {reason}: {_some_of(names)}"
+    yield from _describe_unused(plan.unused)
     if plan.to_build and not any(reasons.values()):
         yield "  An earlier build did not finish."
     if plan.held:

@@ -55,7 +55,7 @@ def create_client(access: S3Access) -> tuple[Any, int | None]:
     client.meta.events.register("before-call.s3", _use_content_md5)
     if access.requester_pays:
         client.meta.events.register("before-call.s3", _accept_charges)
-    return client, access.attempt_limit or session.get_config_variable("max_attempts")
+    return client, access.max_attempts or session.get_config_variable("max_attempts")
 
 
 def content_md5(data: bytes) -> str:

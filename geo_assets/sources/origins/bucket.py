@@ -6,10 +6,12 @@ from itertools import takewhile
 
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
+from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.remote.objects import RemoteObject, list_objects
 from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.origins.names import (
     is_excluded,
+    is_packed,
     is_pattern,
     is_raster,
     is_scene,
@@ -20,18 +22,8 @@ from geo_assets.sources.origins.names import (
 
 
 def list_bucket(layer: Layer) -> list[SceneFiles]:
-    """List the layer's scenes with their sidecars. An output of the project is never a scene."""
-    bucket, *parts = layer.source.removeprefix("s3://").split("/")
-    vector = layer.settings.kind == "vector"
-    is_file = is_vector if vector else is_raster
-    literal = [*takewhile(lambda part: not is_pattern(part) and not is_file(part), parts)]
-    root, pattern = "/".join([f"s3://{bucket}", *literal]), parts[len(literal) :]
-    output_folders = tuple(f"{output}/" for output in layer.outputs)
-    objects = {
-        found.location.removeprefix(f"{root}/"): found
-        for found in _candidates(layer, bucket, literal, pattern)
-        if found.location not in layer.outputs and not found.location.startswith(output_folders)
-    }
+    """List the layer's scenes with their sidecars."""
+    objects, pattern = _objects_near(layer)
     by_lower_name = defaultdict(list)
     for name, found in objects.items():
         by_lower_name[name.lower()].append(found)
@@ -40,18 +32,44 @@ def list_bucket(layer: Layer) -> list[SceneFiles]:
             name, found, [s for n in sidecar_names(name) for s in by_lower_name.get(n, ())]
         )
         for name, found in objects.items()
-        if is_scene(name, by_lower_name, vector=vector)
-        and matches(name.split("/"), pattern)
-        and not _is_hidden(name)
-        and not is_excluded(name, layer.settings.exclude)
+        if is_scene(name, by_lower_name, vector=layer.settings.kind == "vector")
+        and _is_selected(name, pattern, layer)
     ]
     for scene in scenes:
         if "\0" in scene.name:
             raise SourceError(
-                f"The key {scene.name!r} in {root} has a NUL character, which cannot be recorded."
-                f"\nRename the object, or exclude it under [layers.{layer.name}]."
+                f"The key {scene.name!r} in {layer.source} has a NUL character, which cannot be "
+                f"recorded.\nRename the object, or exclude it under [layers.{layer.name}]."
             )
     return scenes
+
+
+def files_in_bucket(layer: Layer) -> dict[str, RemoteObject]:
+    """Return each object of the source that is not excluded or hidden, by its name."""
+    objects, pattern = _objects_near(layer)
+    return {name: found for name, found in objects.items() if _is_selected(name, pattern, layer)}
+
+
+def _objects_near(layer: Layer) -> tuple[dict[str, RemoteObject], list[str]]:
+    """Return the objects in the source's folder but the project's outputs, and the glob in it."""
+    bucket, *parts = layer.source.removeprefix("s3://").split("/")
+    is_file = is_vector if layer.settings.kind == "vector" else is_raster
+    literal = [*takewhile(lambda p: not (is_pattern(p) or is_file(p) or is_packed(p)), parts)]
+    root, pattern = "/".join([f"s3://{bucket}", *literal]), parts[len(literal) :]
+    candidates = list(_candidates(layer, bucket, literal, pattern))
+    marked = (found.location.rpartition("/") for found in candidates)
+    outputs = layer.outputs | {folder for folder, _, name in marked if name == TARGET_MARKER}
+    output_folders = tuple(f"{output}/" for output in outputs)
+    return {
+        found.location.removeprefix(f"{root}/"): found
+        for found in candidates
+        if found.location not in outputs and not found.location.startswith(output_folders)
+    }, pattern
+
+
+def _is_selected(name: str, pattern: list[str], layer: Layer) -> bool:
+    is_left_out = _is_hidden(name) or is_excluded(name, layer.settings.exclude)
+    return matches(name.split("/"), pattern) and not is_left_out
 
 
 def _candidates(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
+from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.sources.files import SceneFiles, SourceFile, version_of
 from geo_assets.sources.origins.names import (
     is_excluded,
@@ -23,13 +24,29 @@ from geo_assets.sources.origins.names import (
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
+class FoundFile(NamedTuple):
+    name: str
+    """Its path under the source's folder."""
+    path: str
+    siblings: set[str]
+    """The names in its folder, in lower case."""
+
+
 def list_folder(layer: Layer) -> list[SceneFiles]:
+    local, vector = LocalScenes(), layer.settings.kind == "vector"
+    if (source := Path(layer.source)).is_file():
+        return [local.scene(source.name, str(source))]
+    return [
+        local.scene(name, path)
+        for name, path, siblings in files_under(layer)
+        if is_scene(name.rpartition("/")[2], siblings, vector=vector)
+    ]
+
+
+def files_under(layer: Layer) -> Iterator[FoundFile]:
+    """Yield each file of a folder or glob that is not excluded, hidden or a project's output."""
     root, pattern = split_source(Path(layer.source))
-    local, outputs = LocalScenes(), frozenset(map(Path, layer.outputs))
-    if not pattern and root.is_file():
-        return [local.scene(root.name, str(root))]
-    search = _Search(pattern, layer.settings.exclude, layer.settings.kind == "vector")
-    return [local.scene(*found) for found in _walk(root, (), search, outputs)]
+    return _walk(root, (), pattern, layer.settings.exclude, frozenset(map(Path, layer.outputs)))
 
 
 class LocalScenes:
@@ -70,35 +87,34 @@ def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:
     return (root, rest) if any(map(is_pattern, rest)) else (path, ())
 
 
-class _Search(NamedTuple):
-    pattern: tuple[str, ...]
-    exclude: list[str]
-    vector: bool
-
-
 def _walk(
-    folder: Path, under: tuple[str, ...], search: _Search, closed: frozenset[Path]
-) -> Iterator[tuple[str, str]]:
-    """Each scene's name and path. `closed` has our outputs and, against loops, the way here."""
+    folder: Path,
+    under: tuple[str, ...],
+    pattern: tuple[str, ...],
+    exclude: list[str],
+    closed: frozenset[Path],
+) -> Iterator[FoundFile]:
+    """`closed` has the project's outputs and, to stop at a loop of links, the folders above."""
     real = Path(os.path.realpath(folder))
     if real in closed:
         return
     with os.scandir(folder) as listing:
-        entries = [e for e in listing if not e.name.startswith(".") and e.name != "lost+found"]
+        entries = list(listing)
     siblings = {entry.name.lower() for entry in entries}
+    if TARGET_MARKER in siblings:  # Tiles were published or exported here.
+        return
     for entry in entries:
-        parts = (*under, entry.name)
-        wanted = matches(parts, search.pattern, or_below=True)
-        if not wanted or is_excluded("/".join(parts), search.exclude):
+        parts, is_hidden = (*under, entry.name), entry.name.startswith(".")
+        if is_hidden or entry.name == "lost+found" or not matches(parts, pattern, or_below=True):
+            continue
+        if is_excluded(name := "/".join(parts), exclude):
             continue
         if entry.is_symlink():
             entry.stat()  # A broken link may have led to scenes, on a disk that is not mounted.
         if entry.is_dir():
-            yield from _walk(folder / entry.name, parts, search, closed | {real})
-        elif is_scene(entry.name, siblings, vector=search.vector) and matches(
-            parts, search.pattern
-        ):
-            yield "/".join(parts), entry.path
+            yield from _walk(folder / entry.name, parts, pattern, exclude, closed | {real})
+        elif matches(parts, pattern):
+            yield FoundFile(name, entry.path, siblings)
 
 
 def _families(folder: str) -> dict[str, dict[str, list[str]]]:

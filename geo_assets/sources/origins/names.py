@@ -10,9 +10,20 @@ from geo_assets.project.settings import VECTOR_FILE
 # Kinds that cannot be drawn are listed too, so that they are refused rather than overlooked.
 _RASTER = re.compile(
     r"\.(g?tiff?|geotiff|jp2|j2k|jpe?g|png|webp|gif|bmp|img|vrt|nc|asc|bi[lp]|bsq|ecw|sid|ntf|hgt"
-    r"|dem|dt[012]|grb|grib2?|hdf|jpx|jxl|h5|nc4|kap|mbtiles)$",
+    r"|dem|dt[012]|grb|grib2?|hdf|jpx|jxl|h5|nc4|kap)$",
     re.IGNORECASE,
 )
+_NEVER_READ = {
+    r"csv|tsv|xlsx?|ods": "a table",
+    r"(geo)?parquet": "a Parquet file",
+    r"gdbtable": "part of a File Geodatabase",
+    r"mbtiles|pmtiles": "an archive of tiles",
+    r"tar|tgz|tar\.(gz|bz2|xz)|7z|rar": "an archive other than a zip",
+    r"la[sz]|xyz": "a point cloud",
+    r"sqlite|osm|osm\.pbf|dwg|dgn|e00|ili|xtf": "a vector file in a format that is not supported",
+    r"adf|grd|flt|ers|pix|rst|sdat|he5|hdf5|mrf": "a raster in a format that is not supported",
+}
+"""The suffixes of geodata that no layer takes as a scene, and what each is."""
 _AFTER_THE_NAME = (".aux.xml", ".aux", ".msk", ".msk.aux.xml", ".ovr", ".hdr")
 _AFTER_THE_STEM = (".wld", ".prj", ".aux", ".tab", ".hdr", ".ige")
 _VECTOR_PARTS = {"shp": (".shx", ".dbf", ".prj", ".cpg"), "gpkg": (".gpkg-wal",)}
@@ -26,11 +37,28 @@ def is_vector(name: str) -> bool:
     return bool(VECTOR_FILE.search(name))
 
 
+def is_zip(name: str) -> bool:
+    return name.lower().endswith(".zip")
+
+
+def is_packed(name: str) -> bool:
+    """Return whether the file is a zip, which may hold a raster, or a gzipped raster."""
+    return is_zip(name) or (name.lower().endswith(".gz") and is_raster(name[: -len(".gz")]))
+
+
+def unreadable_kind(name: str) -> str | None:
+    """Say what the file is, if its suffix is that of geodata which no layer reads."""
+    for suffixes, kind in _NEVER_READ.items():
+        if re.search(rf"\.({suffixes})$", name, re.IGNORECASE):
+            return kind
+    return None
+
+
 def is_scene(name: str, siblings: Collection[str], *, vector: bool = False) -> bool:
     """Raw ENVI data has no suffix of its own, only a header among the lower-case siblings."""
     if vector:
         return is_vector(name)
-    if is_raster(name):
+    if is_raster(name) or is_packed(name):
         return True
     stem, _, suffix = name.lower().rpartition(".")
     has_header = f"{stem}.hdr" in siblings or f"{stem}.{suffix}.hdr" in siblings

@@ -11,6 +11,8 @@ from urllib3 import Retry
 
 from geo_assets.locations import S3Access, is_s3, is_web, redacted, shown
 from geo_assets.remote.objects import describe, read_all
+from geo_assets.remote.retries import DEFAULT_ATTEMPTS
+from geo_assets.remote.web import trusted_authorities
 from geo_assets.sources.origins.stac_links import CatalogError, Json, links_of, resolve
 
 MAX_DOCUMENT_BYTES = 512 << 20
@@ -46,7 +48,7 @@ class Client:
     def __init__(self, access: S3Access) -> None:
         self.access = access
         retries = Retry(
-            total=access.max_attempts - 1,
+            total=(access.max_attempts or DEFAULT_ATTEMPTS) - 1,
             backoff_factor=0.25,
             status_forcelist=_TRANSIENT_STATUSES,
             allowed_methods=None,  # A search by POST changes nothing either.
@@ -121,6 +123,7 @@ class Client:
             headers={"Accept": _ACCEPT, **request.headers},
             timeout=_TIMEOUT_SECONDS,
             allow_redirects=False,
+            verify=trusted_authorities(self.access),
             stream=True,
         )
 

@@ -11,6 +11,7 @@ from geo_assets.sources.bands import alpha_band, labels, tagged_colours
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.netcdf import is_netcdf, variables_in
 from geo_assets.sources.opening import OpenScene
+from geo_assets.sources.origins.names import is_packed
 from geo_assets.sources.proposal.samples import commonest, look_at
 from geo_assets.styles import Python, Rgb
 
@@ -22,10 +23,16 @@ _DESCRIPTIONS = [
 
 
 def propose_variable(layer: Layer, scenes: list[SceneFiles]) -> list[Choice]:
-    files = [scene for scene in scenes if is_netcdf(scene.rasters[0].name)]
+    names = {scene: scene.rasters[0].name for scene in scenes}
+    files = [scene for scene, name in names.items() if is_netcdf(name) or is_packed(name)]
     if layer.settings.variable or not files:
         return []
-    found = look_at(layer, files, lambda one: variables_in(one.netcdf_path(one.files.rasters[0])))
+
+    def variables(opened: OpenScene) -> list[str]:
+        file = opened.files.rasters[0]
+        return variables_in(opened.netcdf_path(file)) if is_netcdf(file.name) else []
+
+    found = look_at(layer, files, variables)
     usual = next(iter(commonest(found, tuple)), [])
     return (
         [Choice("variable", usual[0], f"the others are {', '.join(usual[1:])}")]
@@ -41,11 +48,13 @@ def propose_bands(layer: Layer, scenes: list[SceneFiles]) -> list[Choice]:
 
     def look(opened: OpenScene) -> tuple[list[int], str | None]:
         dataset = opened.dataset()
-        if dataset.driver == "netCDF" and dataset.count > 1:
+        if is_netcdf(opened.files.rasters[0].name) and dataset.count > 1:
             return [1], f"the first of {dataset.count} times or levels"
         return _colours(dataset) if isinstance(style, Rgb) else ([1], None)
 
-    usual = commonest(look_at(layer, scenes, look), lambda one: tuple(one[0]))
+    seen = look_at(layer, scenes, look)
+    in_colour = [found for found in seen if len(found[0]) > 1]  # Grey scenes fit among these.
+    usual = commonest(in_colour or seen, lambda found: tuple(found[0]))
     return [Choice("bands", bands, reason) for bands, reason in usual if reason][:1]
 
 

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 from rasterio.errors import RasterioError
 
 from geo_assets.errors import SourceError
 from geo_assets.project import Layer
-from geo_assets.sources.bands import has_palette, labels
+from geo_assets.sources.alpha import bits_of
+from geo_assets.sources.bands import labels, palette_of
 from geo_assets.sources.facts import Bands
 from geo_assets.sources.faults import Unusable
 from geo_assets.sources.files import SceneFiles
@@ -29,6 +31,8 @@ _SIDE = 256
 class Sample:
     bands: Bands
     has_palette: bool
+    has_short_palette: bool
+    """Whether its band can hold values past the end of its palette."""
     words: str
     """What its name and its tags call it."""
     unit: str
@@ -57,8 +61,10 @@ def commonest(things: list[T], kind: Callable[[T], Hashable]) -> list[T]:
 def take_samples(layer: Layer, scenes: Iterable[SceneFiles]) -> list[Sample]:
     recipe = layer.recipe
     # With a style that takes the values as they are, and asks for no more than it is given.
-    numeric: dict[type, AnyStyle] = {Rgb: Rgb(stretch=[[0.0, 1.0]]), Classes: Ramp()}
+    numeric: dict[type, AnyStyle] = {Rgb: Rgb(stretch=[[0.0, 1e-20]]), Classes: Ramp()}
     style = numeric.get(type(recipe.style), recipe.style)
+    if isinstance(recipe.style, Classes) and not (recipe.style.table or recipe.style.file):
+        style = numeric[Rgb]  # Some scenes may be in colour.
     recipe = recipe.model_copy(update={"style": style})
 
     def sample(opened: OpenScene) -> Sample:
@@ -68,16 +74,21 @@ def take_samples(layer: Layer, scenes: Iterable[SceneFiles]) -> list[Sample]:
         first = min(bands.colour[0], dataset.count)
         tags = dataset.tags(first)
         words = [opened.files.name, labels(dataset, "descriptions")[first - 1]]
+        unit = next((band.unit for band in opened.files.rasters[0].bands), None)
+        palette = palette_of(dataset, first) if len(bands.colour) == 1 else None
+        bits = bits_of(dataset, first) or 8 * np.dtype(bands.dtype).itemsize
         return Sample(
             bands,
-            len(bands.colour) == 1 and has_palette(dataset, first),
+            palette is not None,
+            palette is not None and len(palette) < 2**bits,
             " ".join(filter(None, [*words, tags.get("standard_name"), tags.get("NETCDF_VARNAME")])),
-            labels(dataset, "units")[first - 1],
+            unit or labels(dataset, "units")[first - 1],
             values.reshape(-1, values.shape[2]) if alpha is None else values[alpha > 0],
         )
 
     def kind(one: Sample) -> Hashable:
         bands = one.bands
-        return len(bands.colour), one.has_palette, bands.depth == "8-bit"
+        is_bytes = one.has_palette or bands.depth == "8-bit"
+        return is_bytes, isinstance(style, Rgb) or len(bands.colour)  # Grey fits among colour.
 
     return commonest(look_at(layer, scenes, sample), kind)

@@ -40,7 +40,8 @@ def propose_nodata(layer: Layer, samples: list[Sample]) -> list[Choice]:
 
 
 def propose_style(layer: Layer, samples: list[Sample], trial: Trial) -> list[Choice]:
-    values, given = np.vstack([sample.values for sample in samples]), layer.settings.style
+    channels, given = max(sample.values.shape[1] for sample in samples), layer.settings.style
+    values = np.vstack([np.broadcast_to(s.values, (len(s.values), channels)) for s in samples])
     if given is not None:
         values = (
             trial(layer, values) if isinstance(given, Python) and lacks_range(given) else values
@@ -62,8 +63,8 @@ def _suited(layer: Layer, samples: list[Sample], values: Array) -> tuple[AnyStyl
     eight_bit, may_be_classes = first.bands.depth == "8-bit", resampling in (None, "nearest")
     if not values.size and values.shape[1] == 1 and not eight_bit:
         return Ramp(range=_span(values, 0)), "a guess, for no valid pixel was found"
-    if first.has_palette:
-        return Classes() if may_be_classes else Rgb(), "the colours of the scenes' own palette"
+    if any(sample.has_palette for sample in samples):
+        return _for_palettes(samples, may_be_classes)
     if values.shape[1] == 1:
         words = f"{PurePath(layer.source).name} {first.words}"
         heights = _HEIGHTS.search(words) or _LENGTHS.fullmatch(first.unit)
@@ -82,16 +83,31 @@ def _suited(layer: Layer, samples: list[Sample], values: Array) -> tuple[AnyStyl
     return Rgb(stretch=[_stretch(values)]), f"for all scenes, {_percentiles()}{collar}"
 
 
+def _for_palettes(samples: list[Sample], may_be_classes: bool) -> tuple[AnyStyle, str]:
+    is_short = any(sample.has_short_palette for sample in samples)
+    strays = "; a value past its end is transparent" if is_short else ""
+    if not all(sample.has_palette for sample in samples):
+        return Rgb(), f"some scenes have a palette, which is expanded{strays}"
+    classes = Classes(other="transparent" if is_short else None)
+    return classes if may_be_classes else Rgb(), f"the colours of the scenes' own palette{strays}"
+
+
 def _completed(style: AnyStyle, samples: list[Sample], values: Array) -> list[Choice]:
     first, reason = samples[0], _percentiles()
     if isinstance(style, Rgb) and not style.stretch and first.bands.depth != "8-bit":
+        if first.has_palette:
+            return []
         update: dict[str, object] = {"stretch": [_stretch(values)]}
     elif isinstance(style, Hillshade) and lacks_range(style):
         update, reason = {"range": _span(values, 0)}, "the lowest and the highest of a sample"
     elif lacks_range(style) and values.shape[1] == 1:
         update = {"range": _span(values, _TAIL)}
-    elif isinstance(style, Classes) and not (style.table or style.file or first.has_palette):
-        if not _are_few_and_whole(values):
+    elif isinstance(style, Classes) and not (style.table or style.file):
+        if (
+            values.shape[1] > 1
+            or any(s.has_palette for s in samples)
+            or not _are_few_and_whole(values)
+        ):
             return []
         found = _classes(values)
         update, reason = {"table": found.table, "other": style.other or found.other}, "as sampled"

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
 from geo_assets.errors import SourceError
+from geo_assets.gdal import PYOGRIO, without_user_options
 from geo_assets.locations import is_remote
 from geo_assets.project import Layer
 from geo_assets.remote.objects import RangeReader
@@ -64,7 +65,11 @@ def blaming(files: SceneFiles) -> Iterator[None]:
 def read_rows(files: SceneFiles, layer: Layer) -> Rows:
     """Use it inside `blaming`."""
     table = f"[layers.{layer.name}]"
-    with temporary_folder() as folder, warnings.catch_warnings(action="ignore"):
+    with (
+        temporary_folder() as folder,
+        without_user_options(PYOGRIO),
+        warnings.catch_warnings(action="ignore"),
+    ):
         try:
             return _read(*_choose(_copy(files, layer, folder), layer), layer)
         except UnicodeDecodeError:

@@ -48,6 +48,7 @@ class Tally:
         return Table(
             media_type=rows.media_type,
             srid=CRS(rows.crs).to_epsg(),
+            crs=rows.crs,
             extent=polygons_of(extent & WORLD).wkb_hex,
             footprint=polygons_of(footprint).wkb_hex,
             columns=tuple((name, type_name(rows.dtypes[name])) for name in names),

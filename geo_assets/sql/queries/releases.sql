@@ -5,6 +5,7 @@ SELECT
     (SELECT max(number) FROM release WHERE layer = %(layer)s) AS newest,
     layer.held,
     layer.fingerprint,
+    layer.environment,
     layer.delivered_at,
     mark.watermark,
     coalesce(release.tiles, 0) AS tiles,

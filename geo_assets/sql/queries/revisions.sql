@@ -19,10 +19,10 @@ SELECT name FROM scene WHERE layer = %(layer)s;
 SELECT EXISTS (SELECT FROM recipe WHERE version = %(version)s) AS present;
 
 -- name: move_head
-INSERT INTO layer (name, revision, fingerprint, delivered_at)
-VALUES (%(layer)s, %(revision)s, %(fingerprint)s, %(delivered_at)s)
-ON CONFLICT (name) DO UPDATE SET (revision, fingerprint, delivered_at)
-    = (excluded.revision, excluded.fingerprint, excluded.delivered_at);
+INSERT INTO layer (name, revision, fingerprint, environment, delivered_at)
+VALUES (%(layer)s, %(revision)s, %(fingerprint)s, %(environment)s, %(delivered_at)s)
+ON CONFLICT (name) DO UPDATE SET (revision, fingerprint, environment, delivered_at)
+    = (excluded.revision, excluded.fingerprint, excluded.environment, excluded.delivered_at);
 
 -- name: put_scene
 -- Each scene points at its newest change, which holds its digest and facts.

@@ -1,11 +1,10 @@
 """The objects that belong to no tile: the journal, the manifests and users' datasets."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from geo_assets.files import file_sha256
 from geo_assets.lineage import journal
+from geo_assets.sources.temporary import temporary_folder
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import DATASETS_LOCK, sharing
 from geo_assets.store import DATASETS, MANIFESTS, Store, manifest_name
@@ -45,6 +44,6 @@ def _fault(store: Store, name: str, digest: bytes | None, present: bool) -> Kind
         return "missing"
     if digest is None:
         return None
-    with TemporaryDirectory() as folder:  # A dataset may not fit in memory.
-        store.copy_to(name, copy := Path(folder, "copy"))
+    with temporary_folder() as folder:  # A dataset may not fit in memory.
+        store.copy_to(name, copy := folder / "copy")
         return None if file_sha256(copy) == digest else "wrong"

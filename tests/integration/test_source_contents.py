@@ -1,0 +1,66 @@
+"""What a source holds besides its scenes, and scenes that are still arriving."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from PIL import Image
+
+from geo_assets.errors import SceneChanged
+from geo_assets.sources.listing import list_scenes, settled
+from geo_assets.sources.unused import unused_geodata
+from tests.support.features import square, write_geojson
+from tests.support.pictures import layer_of
+from tests.support.scenes import RED, flat, placed, write_scene, write_world_file
+from tests.support.site import LAYER, command
+
+
+def test_no_output_of_the_project_is_a_scene(site):
+    site.deliver("a.tif", flat(RED), 20, 20)
+    site.configure(source=".", zoom=[10, 10], publish=["out", "a.mbtiles", "a.pmtiles"])
+    first = site.build()
+    site.configure(publish=["new"])  # The old outputs stay behind.
+    again = site.build()
+    assert (again.release, again.built) == (first.release, 0)
+    assert again.unused == ["a.mbtiles", "a.pmtiles"]
+
+
+def test_geodata_that_is_not_used_is_named(site):
+    site.deliver("a.tif", flat(RED), 20, 20)
+    write_geojson(site.scenes / "cut.geojson", [(square(0, 0), {})])
+    for name in ("index.gpkg", "more.tar", "notes.txt", "a.json", "old.csv"):
+        (site.scenes / name).touch()
+    site.configure(cutline="scenes/cut.geojson", exclude=["old.*"])
+    assert site.plan().unused == ["index.gpkg", "more.tar"]
+    assert "Not used: index.gpkg, more.tar." in site.ask("build")
+
+
+def test_a_vector_layer_names_the_rasters_and_tables_in_its_bucket(site, bucket):
+    for name in ("a.geojson", "b.parquet", "c.tif", "readme.md"):
+        bucket.put(f"in/{name}", b"x")
+    site.configure(source=bucket.uri("in"), format="mvt")
+    layer = site.project.layers[LAYER]
+    assert unused_geodata(layer, ["a.geojson"], vector=True) == ["b.parquet", "c.tif"]
+
+
+def test_a_rolling_feed_gives_its_settled_scenes(tmp_path):
+    for name in "bcd":
+        write_scene(tmp_path / f"{name}.tif", flat(RED))
+    layer = layer_of(tmp_path, settle="1h")
+    *older, arriving = list_scenes(layer)
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    older = [replace(files, written_at=yesterday) for files in older]
+    assert settled(layer, [*older, arriving], ["a.tif", "b.tif"]) == older
+    with pytest.raises(SceneChanged, match=r"d\.tif may still be arriving"):
+        settled(layer, [*older, arriving], ["b.tif", "d.tif"])
+
+
+@pytest.mark.long
+def test_a_build_prints_no_warning_of_a_library(site):
+    """The BMP has no place of its own, and loky replaces a worker after each job."""
+    Image.fromarray(flat(RED, 6000, 100)).save(site.scenes / "a.bmp")
+    write_world_file(site.scenes / "a.bpw", placed())
+    site.configure(crs="EPSG:3857", block_zoom=7)
+    assert (
+        command(site.folder, "build", "--workers", 1, LOKY_MAX_MEMORY_LEAK_SIZE="-1e9").stderr == ""
+    )
