@@ -34,6 +34,8 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--faults", type=int, default=5, help="random kills in tests/faults")
     parser.addoption("--fault-seed", type=int, default=1)
+    parser.addoption("--histories", type=int, default=6, help="of each kind of layer")
+    parser.addoption("--history-seed", type=int, default=1, help="that of the first history")
 
 
 @pytest.fixture(scope="session")

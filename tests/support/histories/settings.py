@@ -1,0 +1,87 @@
+"""What a history may do with each setting of a layer.
+
+Every setting is either varied here or listed as having no effect on the bytes of a tile, and a
+test holds that. Settings that only make sense together form a group, which changes as one.
+"""
+
+from tests.support.site import LOWEST
+
+NO_EFFECT_ON_BYTES = {
+    *("max_age", "keep_releases", "poll", "settle"),  # They say when things happen.
+    *("publish", "url", "cache_control", "attribution"),  # They say where tiles go, and with what.
+    *("s3", "sign"),  # They say how the same files are reached.
+}
+
+_SHARED = {
+    "version": [{}, {"version": "2"}],
+    "zoom": [{"zoom": [LOWEST, 10]}, {"zoom": [LOWEST + 1, 9]}, {"zoom": [LOWEST + 3, 10]}],
+    "blocks": [{"block_zoom": 6}, {"block_zoom": 3}, {"block_zoom": 7}],
+    "grid": [{}, {"grid": "WorldMercatorWGS84Quad"}, {"grid": "WorldCRS84Quad"}],
+    "crs": [{}, {"crs": "EPSG:32633"}, {"crs": "EPSG:23033"}],
+    "order": [{}, {"order": "finest"}, {"order": "newest", "acquired": "%Y%m%d"}],
+}
+
+_RAMP = {"range": [0, 255]}
+_CLASSES = {"kind": "classes", "other": "#00f"}
+_FUNCTION = {"kind": "python", "function": "index:ratio"}
+RASTER = {
+    **_SHARED,
+    "style": [
+        {},
+        {"resampling": "nearest", "bands": [3, 2, 1]},
+        {"style": {"kind": "rgb", "stretch": [30, 200], "gamma": 1.5, "bands": [2]}},
+        {"style": {"kind": "ramp", "ramp": "magma", **_RAMP}, "bands": [1], "resampling": "cubic"},
+        {"style": {"kind": "ramp", "stops": [[50, "red"], [200, "blue"]], "bands": [2]}},
+        {"style": {"kind": "ramp", "file": "colours.txt"}, "bands": [1], "scale": 2, "offset": -9},
+        {"style": {**_CLASSES, "table": {"120": "#f00", "121": "#0f0"}}, "bands": [3]},
+        {"style": {**_CLASSES, "file": "colours.txt", "bands": [1]}},
+        {"style": {"kind": "hillshade", "azimuth": 90, "altitude": 30, "bands": [2]}},
+        {"style": {"kind": "hillshade", "ramp": "grey", "exaggeration": 9, **_RAMP}, "bands": [2]},
+        {"style": {"kind": "hillshade", "stops": [[0, "red"], [255, "blue"]]}, "bands": [1]},
+        {
+            "style": {"kind": "hillshade", "multidirectional": True, "file": "colours.txt"},
+            "bands": [3],
+            "resampling": "cubic",
+        },
+        {"style": {"kind": "terrain"}, "bands": [2]},
+        {"style": {"kind": "terrain", "encoding": "terrarium", "bands": [1]}, "scale": 0.5},
+        {"style": {**_FUNCTION, "ramp": "turbo", "range": [0, 200], "bands": [2, 1]}},
+        {"style": {**_FUNCTION, "stops": [[0, "red"], [200, "blue"]]}},
+        {"style": {**_FUNCTION, "file": "colours.txt"}},
+    ],
+    "format": [
+        {},
+        {"format": "webp", "lossless": True},
+        {"format": "webp", "quality": 50},
+        {"format": "jpeg", "quality": 60},
+        {"format": "jpeg", "background": "#123456"},
+    ],
+    "tile_size": [{}, {"tile_size": 512}],
+    "nodata": [{}, {"nodata": "none"}, {"nodata": 120}],
+    "cutline": [{}, {"cutline": "cutline.geojson"}],
+    "exclude": [{}, {"exclude": ["b_*"]}],
+    "source": [
+        {"source": "scenes"},
+        {"source": "scenes/[a-e]_*"},
+        {"source": "scenes", "variable": "first"},
+        {"source": "scenes", "variable": "second"},
+        {"source": "API", "asset": "first"},
+        {"source": "API", "asset": "second", "search": {"collections": ["abc"]}},
+    ],
+}
+
+VECTOR = {
+    **_SHARED,
+    "format": [{"format": "mvt"}],
+    "key": [{}, {"key": "code"}],
+    "properties": [{}, {"properties": []}, {"properties": ["name"]}],
+    "exclude": [{}, {"exclude": ["west*"]}],
+    "source": [
+        {"source": "scenes"},
+        {"source": "scenes/east*"},
+        {"source": "scenes", "encoding": "UTF-8"},
+        {"source": "scenes", "encoding": "CP1252"},
+        {"source": "scenes", "source_layer": "first"},
+        {"source": "scenes", "source_layer": "second"},
+    ],
+}
