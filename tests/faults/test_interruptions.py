@@ -12,6 +12,7 @@ import pytest
 import geo_assets
 from geo_assets.errors import BuildError
 from geo_assets.resources.database import Database
+from tests.support.kill_points import WORKER_JOB
 from tests.support.scenes import RED, flat, texture, tile_at
 from tests.support.services import eventually, has_ended
 from tests.support.site import Site
@@ -97,6 +98,6 @@ def test_a_database_restart_is_an_error(tmp_path, bucket, server):
 def test_a_worker_that_runs_out_of_memory_is_an_error(site, monkeypatch):
     site.deliver("a.tif", flat(RED))
     greedy = staticmethod(lambda *_: bytearray(1 << 60))
-    monkeypatch.setattr("geo_assets.io_managers.sink.Sink.put_job", greedy)
+    monkeypatch.setattr(WORKER_JOB, greedy)
     with pytest.raises(BuildError, match="ran out of memory"):
         site.build()

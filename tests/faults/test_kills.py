@@ -8,25 +8,12 @@ import pytest
 
 from geo_assets.resources.database import Database
 from geo_assets.resources.folder_store import FolderStore
+from tests.support.kill_points import KILL_POINTS, VECTOR_KILL_POINTS
 from tests.support.services import kill_tree
 from tests.support.site import LAYER, Site
 from tests.support.victim import Victim
 from tests.support.world import STATES, VectorWorld
 
-COMMIT = "geo_assets.io_managers.commit"
-APPEND = "geo_assets.lineage.journal.append"
-STEPS = {
-    "in the revision's transaction": (APPEND, "after", 1),
-    "with the objects stored": (f"{COMMIT}._write_manifest", "before", 1),
-    "with the manifest stored": (f"{COMMIT}._write_manifest", "after", 1),
-    "with the work claimed": (f"{COMMIT}._claim", "after", 2),
-    "with the ledger written": (f"{COMMIT}._record_tiles", "after", 2),
-    "with the record appended": (APPEND, "after", 3),
-    "with a block committed": ("geo_assets.io_managers.tile_io_manager.commit_batch", "after", 1),
-    "in the release's transaction": ("geo_assets.state.releases._record", "after", 1),
-    "with the release not copied": ("geo_assets.state.releases.copy_journal", "before", 2),
-    "with some files published": ("geo_assets.delivery.shelves.folder.write_whole", "after", 2),
-}
 SECONDS = {"first build": 3, "correction": 3, "restyle": 3, "publishing": 0.1, "gc": 0.1}
 """A first guess at how long each takes."""
 MAIN_STEPS = ["with the ledger written", "with some files published"]
@@ -36,7 +23,9 @@ MAIN_STEPS = ["with the ledger written", "with some files published"]
     "steps",
     [
         pytest.param(MAIN_STEPS, id="main"),
-        pytest.param([s for s in STEPS if s not in MAIN_STEPS], id="rest", marks=pytest.mark.long),
+        pytest.param(
+            [s for s in KILL_POINTS if s not in MAIN_STEPS], id="rest", marks=pytest.mark.long
+        ),
     ],
 )
 def test_a_kill_at_each_step_of_the_commit_order(world, steps):
@@ -46,7 +35,7 @@ def test_a_kill_at_each_step_of_the_commit_order(world, steps):
     for step in steps:
         world.deliver("C" if world.state == "B" else "B")
         world.site.ask("gc", "--keep", 1)  # Or there would be nothing to render.
-        with Victim(world.site, "build", dies_at=STEPS[step]) as victim:
+        with Victim(world.site, "build", dies_at=KILL_POINTS[step]) as victim:
             assert victim.wait() == -signal.SIGKILL, f"{step}: {victim.output}"
         world.check_promises()
         world.site.build()
@@ -56,15 +45,12 @@ def test_a_kill_at_each_step_of_the_commit_order(world, steps):
 @pytest.mark.long
 def test_a_vector_layer_survives_kills_and_the_loss_of_its_database(site, server, clean_builds):
     """Only a vector layer has these steps. Every other test here takes both kinds of layer."""
-    world, ingestion = VectorWorld(site, server, clean_builds), "geo_assets.state.ingestion"
+    world = VectorWorld(site, server, clean_builds)
     world.deliver("A")
     site.build()
     world.check_clean()
-    steps = [
-        (f"{ingestion}.store_features", "after", 1),
-        (f"{ingestion}.record_features", "after", 1),
-    ]
-    for dies_at, state in zip([*steps, STEPS["with a block committed"]], "BCB", strict=True):
+    steps = [*VECTOR_KILL_POINTS.values(), KILL_POINTS["with a block committed"]]
+    for dies_at, state in zip(steps, "BCB", strict=True):
         world.deliver(state)
         with Victim(site, "build", dies_at=dies_at) as victim:
             assert victim.wait() == -signal.SIGKILL, victim.output

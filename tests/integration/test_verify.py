@@ -4,6 +4,7 @@ import pytest
 
 import geo_assets
 from geo_assets.grid import Tile
+from tests.support.kill_points import KILL_POINTS
 from tests.support.scenes import BLUE, RED, flat, tile_at
 from tests.support.site import LAYER, garble
 from tests.support.victim import Victim
@@ -90,9 +91,7 @@ def test_a_repair_takes_no_new_delivery(built):
 def test_a_repair_does_not_release_a_build_that_was_abandoned(built):
     published = built.published()
     built.configure(zoom=[4, 11])
-    with Victim(
-        built, "build", dies_at=("geo_assets.io_managers.commit._claim", "before", 1)
-    ) as one:
+    with Victim(built, "build", dies_at=KILL_POINTS["before the work is claimed"]) as one:
         one.wait()
     built.configure(zoom=[4, 10])
     (built.target / f"{tile_at()}.png").unlink()

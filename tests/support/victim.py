@@ -11,16 +11,18 @@ from contextlib import suppress
 from functools import wraps
 from unittest.mock import patch
 
+from tests.support.kill_points import BUILD_LOCK, KILL_POINTS
+
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     ["dagster_postgres", "morecantile"]
-    + [f"geo_assets.{name}" for name in ("cli.main", "operations.runs", "operations.verify")]
+    + ["geo_assets.cli.main", "geo_assets.operations.runs", "geo_assets.operations.verify"]
 )
 
 
 class Victim:
     def __init__(self, site, *arguments, dies_at=None, races=None):
-        """`dies_at` is a function, whether before or after it, and at which call.
+        """`dies_at` is a KillPoint.
 
         With `races`, a seed, it takes no turns with other builds, as Dagster's own runs do not.
         """
@@ -67,9 +69,9 @@ def _run(folder, log, arguments, ready, dies_at, races):
         _die_at(*dies_at)
     if races is not None:
         chance = random.Random(races)
-        patch("geo_assets.operations.build.build_lock", lambda _: f"{os.getpid()}").start()
+        patch(BUILD_LOCK, lambda _: f"{os.getpid()}").start()
         _around(
-            "geo_assets.io_managers.commit._write_manifest", lambda: time.sleep(chance.random() / 3)
+            KILL_POINTS["with the objects stored"].function, lambda: time.sleep(chance.random() / 3)
         )
     ready.set()
     try:
