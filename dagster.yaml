@@ -1,1 +1,1 @@
-geo_assets/resources/dagster.yaml
+geo_assets/orchestration/resources/dagster.yaml

@@ -7,26 +7,26 @@ lie over the metatiles. So it shows what the rest of a build costs, or a little 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from geo_assets.delivery.shelves import Label
-from geo_assets.delivery.shelves.folder import FolderShelf
-from geo_assets.grid import Tile
-from geo_assets.io_managers.sink import Sink
+from geo_assets.core.grid import Tile
+from geo_assets.engine.layout import choose_layout
+from geo_assets.engine.sink import Sink
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.checkpoints import Checkpoints
+from geo_assets.ledger.plans import Plan
 from geo_assets.project import load_project
-from geo_assets.resources.stores import store_of
-from geo_assets.resources.workers import Workers
+from geo_assets.publish.destinations import Label
+from geo_assets.publish.destinations.folder import FolderDestination
+from geo_assets.raster.jobs import MetatileJob, Pictures
+from geo_assets.raster.materials import load_materials
+from geo_assets.raster.planner import RasterPlanner
+from geo_assets.raster.preparation import prepare
 from geo_assets.sources.listing import list_scenes
-from geo_assets.state.checkpoints import Checkpoints
-from geo_assets.store import tile_name
-from geo_assets.tiling.content import Plan
-from geo_assets.tiling.layout import choose_layout
-from geo_assets.tiling.materials import load_materials
-from geo_assets.tiling.pictures import MetatileJob, Pictures
-from geo_assets.tiling.plan import RasterPlanner
-from geo_assets.tiling.preparation import prepare
+from geo_assets.storage.store import tile_name
+from geo_assets.storage.stores import store_of
 
 
 def main() -> None:
-    (workers := Workers.of()).start("geo_assets.tiling.pictures")
+    (workers := Workers.of()).start("geo_assets.raster.jobs")
     project = load_project()
     (layer,), store = project.select(), store_of(project)
     layer, scenes = prepare(layer, list_scenes(layer))
@@ -48,12 +48,12 @@ def main() -> None:
 
     def publish(tile: Tile) -> None:
         stored = tile_name(layer.name, tile, plans[tile].work_key, recipe.extension)
-        shelf.copy_in(store, stored, f"{tile}.{recipe.extension}", Label(b"", "", ""))
+        destination.copy_in(store, stored, f"{tile}.{recipe.extension}", Label(b"", "", ""))
 
-    shelf = FolderShelf(Path(layer.targets[0]))
-    with ThreadPoolExecutor(shelf.concurrency) as pool:
+    destination = FolderDestination(Path(layer.targets[0]))
+    with ThreadPoolExecutor(destination.concurrency) as pool:
         list(pool.map(publish, sorted(tiles)))
-    shelf.flush()
+    destination.flush()
 
 
 if __name__ == "__main__":

@@ -12,20 +12,20 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from geo_assets.grid import Tile
-from geo_assets.io_managers.commit import commit_batch
-from geo_assets.keys import sha256
-from geo_assets.lineage.rows import Author
+from geo_assets.core.grid import Tile
+from geo_assets.core.keys import sha256
+from geo_assets.engine.batches import Batch, block_batches, overview_batches, overview_claim
+from geo_assets.engine.commit import commit_batch
+from geo_assets.engine.ingest import ingest
+from geo_assets.engine.release import release_head
+from geo_assets.ledger.pending import pending_work
+from geo_assets.ledger.plans import TileContent
+from geo_assets.ledger.revisions import load_head
+from geo_assets.ledger.rows import Author
 from geo_assets.project import Project, load_project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection
-from geo_assets.state.batches import Batch, block_batches, overview_batches, overview_claim
-from geo_assets.state.ingestion import ingest
-from geo_assets.state.pending import pending_work
-from geo_assets.state.releases import release_head
-from geo_assets.state.revisions import load_head
-from geo_assets.tiling.content import Content
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 LAYER, TOP_ZOOM, MONTHS = "landscape", 18, 12
 
@@ -48,7 +48,7 @@ def make_history(folder: Path, versions: int) -> Project:
             for column, row in chance.sample(sheets, corrected) if month else sheets:
                 _write_sheet(folder / "scenes", column, row, shade=month + 1)
             # Commits are dated back, so that each month has its own partition of tile_version.
-            with patch("geo_assets.io_managers.commit.datetime") as clock:
+            with patch("geo_assets.engine.commit.datetime") as clock:
                 ago = timedelta(days=31 * (MONTHS - 1 - month))
                 clock.now.side_effect = lambda _, ago=ago: datetime.now(UTC) - ago
                 _release(connection, project)
@@ -71,9 +71,9 @@ def _release(connection: Connection, project: Project) -> None:
     def commit(batches: Iterable[Batch]) -> None:
         for batch in batches:
 
-            def content(tile: Tile, batch: Batch = batch) -> Content:
+            def content(tile: Tile, batch: Batch = batch) -> TileContent:
                 inputs = len(batch.inputs(tile)) if batch.block else 0
-                return Content(sha256(str(tile).encode()), 100_000, 100, tuple(range(inputs)))
+                return TileContent(sha256(str(tile).encode()), 100_000, 100, tuple(range(inputs)))
 
             commit_batch(batch, content, store, connection, author)
 

@@ -17,18 +17,18 @@ from unittest.mock import patch
 import morecantile
 
 from benchmarks.history import LAYER, TOP_ZOOM, make_history
-from geo_assets.grid import Tile
+from geo_assets.core.grid import Tile
+from geo_assets.ledger.releases import choose_release
 from geo_assets.lineage.audit import audit_database
 from geo_assets.lineage.explain import explain_point, explain_tile
 from geo_assets.lineage.impact import impact_of
 from geo_assets.lineage.records import find_records
-from geo_assets.lineage.releases import choose_release
 from geo_assets.lineage.search import Search, search_records
 from geo_assets.project import load_project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection
-from geo_assets.store import Store
+from geo_assets.sql.database import Database
+from geo_assets.storage.store import Store
+from geo_assets.storage.stores import store_of
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -21,9 +21,9 @@ from benchmarks.workplace import (
     prepare,
     standard_scenes,
 )
-from geo_assets.keys import Recipe
+from geo_assets.core.keys import Recipe
 from geo_assets.project import load_project
-from geo_assets.resources.database import Database
+from geo_assets.sql.database import Database
 
 _TOP = 18
 _TILES_ACROSS = 29

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import rasterio
 
-from geo_assets.resources.embedded.install import install
-from geo_assets.resources.embedded.programs import programs_folder
+from geo_assets.sql.embedded.install import install
+from geo_assets.sql.embedded.programs import programs_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "benchmarks/.work"

@@ -4,15 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from geo_assets.automation.wiring import project_definitions as project_definitions
-    from geo_assets.errors import GeoAssetsError as GeoAssetsError
-    from geo_assets.io_managers.datasets.stored import StoredDataset as StoredDataset
-    from geo_assets.io_managers.datasets.values import Derivation as Derivation
-    from geo_assets.io_managers.datasets.values import Raster as Raster
-    from geo_assets.io_managers.tile_set import StoredTile as StoredTile
-    from geo_assets.io_managers.tile_set import TileSet as TileSet
-    from geo_assets.lineage.described import Dataset as Dataset
-    from geo_assets.lineage.described import Source as Source
+    from geo_assets.core.errors import GeoAssetsError as GeoAssetsError
+    from geo_assets.lineage.models import Dataset as Dataset
+    from geo_assets.lineage.models import Source as Source
     from geo_assets.operations.audit import audit as audit
     from geo_assets.operations.build import build as build
     from geo_assets.operations.define import define_project as define_project
@@ -29,18 +23,24 @@ if TYPE_CHECKING:
     from geo_assets.operations.releases import rollback as rollback
     from geo_assets.operations.status import status as status
     from geo_assets.operations.verify import verify as verify
+    from geo_assets.orchestration.definitions import project_definitions as project_definitions
+    from geo_assets.orchestration.io_managers.datasets.stored import StoredDataset as StoredDataset
+    from geo_assets.orchestration.io_managers.datasets.values import Derivation as Derivation
+    from geo_assets.orchestration.io_managers.datasets.values import Raster as Raster
+    from geo_assets.orchestration.io_managers.tile_set import StoredTile as StoredTile
+    from geo_assets.orchestration.io_managers.tile_set import TileSet as TileSet
     from geo_assets.project import load_project as load_project
 
 # Imported on first use: Dagster and GDAL take longer to load than an idle build takes to run.
 _HOMES = {
-    "Dataset": "lineage.described",
-    "Derivation": "io_managers.datasets.values",
-    "GeoAssetsError": "errors",
-    "Raster": "io_managers.datasets.values",
-    "Source": "lineage.described",
-    "StoredDataset": "io_managers.datasets.stored",
-    "StoredTile": "io_managers.tile_set",
-    "TileSet": "io_managers.tile_set",
+    "Dataset": "lineage.models",
+    "Derivation": "orchestration.io_managers.datasets.values",
+    "GeoAssetsError": "core.errors",
+    "Raster": "orchestration.io_managers.datasets.values",
+    "Source": "lineage.models",
+    "StoredDataset": "orchestration.io_managers.datasets.stored",
+    "StoredTile": "orchestration.io_managers.tile_set",
+    "TileSet": "orchestration.io_managers.tile_set",
     "audit": "operations.audit",
     "build": "operations.build",
     "changes": "operations.export",
@@ -53,7 +53,7 @@ _HOMES = {
     "impact": "operations.provenance",
     "load_project": "project",
     "plan": "operations.plan",
-    "project_definitions": "automation.wiring",
+    "project_definitions": "orchestration.definitions",
     "record_derivation": "operations.derive",
     "recover": "operations.recover",
     "rollback": "operations.releases",

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from geo_assets.automation.wiring import project_definitions
 from geo_assets.operations.workspace import workspace_project
+from geo_assets.orchestration.definitions import project_definitions
 
 
 @dg.definitions

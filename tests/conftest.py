@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from geo_assets.gdal import forgo_sessions
+from geo_assets.core.gdal import forgo_sessions
 from tests.support.postgis import Server
 from tests.support.s3 import KEY, SECRET, s3_server
 from tests.support.scenes import BLUE, GREEN, RED, flat

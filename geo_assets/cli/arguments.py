@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from geo_assets.errors import ProjectError
-from geo_assets.lineage.plain import is_storable
-from geo_assets.locations import redacted
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.locations import redacted
+from geo_assets.lineage.json_validation import is_storable
 from geo_assets.project.settings import check_url
 
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]

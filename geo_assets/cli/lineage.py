@@ -7,8 +7,8 @@ import typer
 
 from geo_assets.cli.arguments import ReleaseOption, parse_box, parse_pair, parse_period, parse_point
 from geo_assets.cli.output import JsonOption, report, working
-from geo_assets.cli.wording import provenance as wording
-from geo_assets.errors import ProjectError
+from geo_assets.cli.reports import provenance as reports
+from geo_assets.core.errors import ProjectError
 from geo_assets.project import load_project
 
 app = typer.Typer(
@@ -72,7 +72,7 @@ def search(
             limit=limit,
         )
         records, more = search_lineage(load_project(), asked)
-    report(as_json, {"records": records, "more": more}, wording.describe_records(records, more))
+    report(as_json, {"records": records, "more": more}, reports.describe_records(records, more))
 
 
 @app.command()
@@ -93,7 +93,7 @@ def graph(
         "edges": [edge._asdict() for edge in found.edges],
     }
     report(
-        as_json, document, wording.describe_graph(found) if form == "tree" else [as_mermaid(found)]
+        as_json, document, reports.describe_graph(found) if form == "tree" else [as_mermaid(found)]
     )
 
 

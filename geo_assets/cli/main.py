@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli import db, delivery, lineage, provenance, upkeep
+from geo_assets.cli import db, lineage, maintenance, provenance, publish
 from geo_assets.cli.arguments import LayerOption
 from geo_assets.cli.output import JsonOption, report, say, working
-from geo_assets.cli.wording import layers as wording
-from geo_assets.errors import GeoAssetsError
+from geo_assets.cli.reports import layers as reports
+from geo_assets.core.errors import GeoAssetsError
 from geo_assets.operations.demo import DEMO_FOLDER
 from geo_assets.project import load_project
 from geo_assets.project.paths import resolve
@@ -25,8 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(provenance.app)
-app.add_typer(delivery.app)
-app.add_typer(upkeep.app)
+app.add_typer(publish.app)
+app.add_typer(maintenance.app)
 app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")
 
@@ -66,7 +66,7 @@ def demo(
 
     with working(as_json):
         tour = run_demo(folder, lambda text: say(text, aside=as_json))
-    report(as_json, tour, wording.describe_demo(tour))
+    report(as_json, tour, reports.describe_demo(tour))
 
 
 @app.command()
@@ -86,7 +86,7 @@ def init(
     reasons = {choice.key: choice.reason for choice in new.chosen}
     document = {"project": new.project.path, "layers": {new.name: settings}, "reasons": reasons}
     document |= {"unused": new.unused, "notes": new.notes}
-    report(as_json, document, wording.describe_init(new))
+    report(as_json, document, reports.describe_init(new))
 
 
 @app.command()
@@ -119,7 +119,7 @@ def build(
             new = init(source, layer)
             layer = new.name
             if new.scenes is not None:
-                say("\n".join(wording.describe_init(new)), aside=as_json)
+                say("\n".join(reports.describe_init(new)), aside=as_json)
         project = load_project()
         try:
             results = build(
@@ -131,10 +131,10 @@ def build(
                 store_lost=store_lost,
             )
         except GeoAssetsError as error:
-            for line in wording.describe_builds(project, error.done):
+            for line in reports.describe_builds(project, error.done):
                 say(line, aside=as_json)
             raise
-    report(as_json, {"layers": results}, wording.describe_builds(project, results))
+    report(as_json, {"layers": results}, reports.describe_builds(project, results))
 
 
 def _names_a_layer(argument: str, chosen_layer: str | None) -> bool:
@@ -157,7 +157,7 @@ def plan(
 
     with working(as_json):
         plans = plan(load_project(), layer, rehash=rehash)
-    lines = (line for named in plans.items() for line in wording.describe_plan(*named))
+    lines = (line for named in plans.items() for line in reports.describe_plan(*named))
     report(as_json, {"layers": plans}, lines)
 
 
@@ -174,7 +174,7 @@ def status(
 
     with working(as_json):
         states = status(load_project(), layer)
-    lines = (line for named in states.items() for line in wording.describe_status(*named))
+    lines = (line for named in states.items() for line in reports.describe_status(*named))
     report(as_json, {"layers": states}, lines)
     if check and any(one.behind or one.held or not one.fresh for one in states.values()):
         raise typer.Exit(1)

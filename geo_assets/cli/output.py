@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from geo_assets import documents
 from geo_assets.cli.signals import interruptible
-from geo_assets.errors import GeoAssetsError, ProjectError
+from geo_assets.core import json_output
+from geo_assets.core.errors import GeoAssetsError, ProjectError
+from geo_assets.core.progress import watching
 from geo_assets.operations.failures import unexpected_failure
-from geo_assets.progress import watching
 from geo_assets.project.reading import project_path
 from geo_assets.project.settings import STATE_FOLDER
 
@@ -29,7 +29,9 @@ def say(text: str, *, aside: bool = False) -> None:
 
 
 def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
-    say(json.dumps(document, indent=2, default=documents.as_json) if as_json else "\n".join(lines))
+    say(
+        json.dumps(document, indent=2, default=json_output.as_json) if as_json else "\n".join(lines)
+    )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import typer
 
 from geo_assets.cli.arguments import ReleaseOption, parse_period, parse_point
 from geo_assets.cli.output import JsonOption, report, working
-from geo_assets.cli.wording import provenance as wording
+from geo_assets.cli.reports import provenance as reports
 from geo_assets.project import load_project
 
 app = typer.Typer()
@@ -36,7 +36,7 @@ def explain(
         answer = explain(
             load_project(), layer, tile, point=place, zoom=zoom, release=release, as_of=moment
         )
-    report(as_json, answer, wording.describe_explanation(answer))
+    report(as_json, answer, reports.describe_explanation(answer))
 
 
 @app.command()
@@ -52,7 +52,7 @@ def impact(
 
     with working(as_json):
         answer = impact(load_project(), source, references=references)
-    report(as_json, answer, wording.describe_impact(answer, references))
+    report(as_json, answer, reports.describe_impact(answer, references))
 
 
 @app.command()
@@ -67,6 +67,6 @@ def audit(
 
     with working(as_json):
         result = audit(load_project(), head=head)
-    report(as_json, result, wording.describe_audit(result))
+    report(as_json, result, reports.describe_audit(result))
     if not result.intact:
         raise typer.Exit(1)

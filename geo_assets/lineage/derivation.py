@@ -9,15 +9,15 @@ from uuid import NAMESPACE_URL, UUID, uuid5
 
 from shapely import MultiPolygon
 
-from geo_assets.errors import LineageError
-from geo_assets.lineage import journal
-from geo_assets.lineage.journal import Row
-from geo_assets.lineage.plain import check_json
+from geo_assets.core.errors import LineageError
+from geo_assets.ledger import journal
+from geo_assets.ledger.journal import Row
+from geo_assets.ledger.rows import Author, FileMetadata, Input, Role, Step, source_row, step_rows
+from geo_assets.lineage.json_validation import check_json
 from geo_assets.lineage.records import Record, last_correction, load_records, records_at
-from geo_assets.lineage.rows import Author, Facts, Input, Role, Step, source_row, step_rows
 from geo_assets.sql import Connection, run
 
-Given = tuple[Facts | UUID, Role]
+Given = tuple[FileMetadata | UUID, Role]
 """An input: a file from outside, or a record's id."""
 
 
@@ -56,7 +56,7 @@ class Draft:
         journal.lock(self.connection)  # What is found missing must stay so until it is written.
         self.now = datetime.now(UTC)
 
-    def add_source(self, facts: Facts, replaces: UUID | None = None) -> Input:
+    def add_source(self, facts: FileMetadata, replaces: UUID | None = None) -> Input:
         """The newest record that already says as much, or a new one."""
         newest_first = records_at(self.connection, facts.uri)[::-1]
         for known in sorted(newest_first, key=lambda record: record.kind):
@@ -76,7 +76,7 @@ class Draft:
         method: Method,
         given: Sequence[Given],
         label: str,
-        product: Facts,
+        product: FileMetadata,
         replaces: UUID | None = None,
     ) -> UUID:
         """Returns the product's id. If the same was recorded before, nothing is added."""
@@ -98,7 +98,9 @@ class Draft:
             else self.add_source(one)._replace(role=role)
             for one, role in given
         ]
-        self._refuse_cycle(product, [one for one, _ in given if isinstance(one, Facts)], inputs)
+        self._refuse_cycle(
+            product, [one for one, _ in given if isinstance(one, FileMetadata)], inputs
+        )
         primary = [known[i] if isinstance(i, UUID) else i for i, role in given if role == "primary"]
         product = replace(_dated(product, primary), supersedes=self._superseded(product, replaces))
         self.rows |= step_rows(replace(step, inputs=list(dict.fromkeys(inputs))), label, product)
@@ -108,10 +110,10 @@ class Draft:
         if rows := {table: some for table, some in self.rows.items() if some}:
             journal.append(self.connection, "derivation", None, rows)
 
-    def _superseded(self, facts: Facts, replaces: UUID | None) -> UUID | None:
+    def _superseded(self, facts: FileMetadata, replaces: UUID | None) -> UUID | None:
         return facts.supersedes or last_correction(self.connection, replaces)
 
-    def _check_superseded(self, facts: Facts, kind: str) -> None:
+    def _check_superseded(self, facts: FileMetadata, kind: str) -> None:
         if facts.supersedes is None:
             return
         (old,) = load_known(self.connection, [facts.supersedes]).values()
@@ -130,7 +132,9 @@ class Draft:
                 "Supersede that one."
             )
 
-    def _refuse_cycle(self, product: Facts, files: list[Facts], inputs: list[Input]) -> None:
+    def _refuse_cycle(
+        self, product: FileMetadata, files: list[FileMetadata], inputs: list[Input]
+    ) -> None:
         """Rows cannot form one, but a file can be named as the product of its own descendant."""
         ids = {one.id for one in inputs}
         ids |= {edge.input for edge in run(self.connection, "edges_up", ids=list(ids))}
@@ -155,7 +159,7 @@ def load_known(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record
     return records
 
 
-def _says_as_much(known: Record, facts: Facts) -> bool:
+def _says_as_much(known: Record, facts: FileMetadata) -> bool:
     return (
         known.sha256 == facts.sha256.hex()
         and facts.supersedes in (None, known.supersedes)
@@ -169,11 +173,11 @@ def _same_ground(known: Record, extent: MultiPolygon) -> bool:
     return known.extent is not None and (known.extent ^ extent).area < extent.area / 1000
 
 
-def _identity(facts: Facts) -> UUID:
+def _identity(facts: FileMetadata) -> UUID:
     return uuid5(NAMESPACE_URL, json.dumps(replace(facts, written_at=None).row(), default=str))
 
 
-def _dated(product: Facts, primary: Sequence[Facts | Record]) -> Facts:
+def _dated(product: FileMetadata, primary: Sequence[FileMetadata | Record]) -> FileMetadata:
     """It is about the time that its primary inputs are about, unless it says otherwise."""
     if product.modified_at:
         return product

@@ -7,18 +7,18 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from geo_assets.errors import LineageError
-from geo_assets.grid import Tile
-from geo_assets.lineage.contributors import Part, SceneKey, givers_of, numbered, scenes_under
-from geo_assets.lineage.explain_features import TileFeature, features_of
+from geo_assets.core.errors import LineageError
+from geo_assets.core.geometry.lonlat import LONLAT, transformer
+from geo_assets.core.grid import Tile
+from geo_assets.ledger.releases import Release
+from geo_assets.ledger.rows import Role
+from geo_assets.lineage.feature_history import TileFeature, features_of
 from geo_assets.lineage.graph import Graph, ancestry
 from geo_assets.lineage.records import Record, RecordedStep
-from geo_assets.lineage.releases import Release
-from geo_assets.lineage.rows import Role
-from geo_assets.sources.globe import LONLAT, transformer
-from geo_assets.sql import Connection, one
+from geo_assets.raster.contributors import Part, SceneKey, givers_of, numbered, scenes_under
+from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.addresses import address_of
-from geo_assets.store import Store
+from geo_assets.storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +153,7 @@ def _answer(
     pixel: tuple[int, int] | None,
     features: list[TileFeature] | None = None,
 ) -> Explanation:
-    step = Record.of(one(connection, "manifest_of_step", step=version.step_id)).step
+    step = Record.of(fetch_one(connection, "manifest_of_step", step=version.step_id)).step
     assert step is not None
     return Explanation(
         layer=release.layer,

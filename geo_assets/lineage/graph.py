@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, UUID, uuid5
 
-from geo_assets.keys import media_type
-from geo_assets.lineage import journal
-from geo_assets.lineage.extents import bounds_of
-from geo_assets.lineage.manifest import BLOCK_ALGORITHM
+from geo_assets.core.geometry.extents import bounds_of
+from geo_assets.core.keys import media_type
+from geo_assets.ledger import journal
+from geo_assets.ledger.manifest import BLOCK_ALGORITHM
+from geo_assets.ledger.releases import Release, choose_release
+from geo_assets.ledger.rows import Role
 from geo_assets.lineage.records import Record, RecordedStep, load_records
-from geo_assets.lineage.releases import Release, choose_release
-from geo_assets.lineage.rows import Role
 from geo_assets.sql import Connection, run
 
 

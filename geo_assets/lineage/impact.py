@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from geo_assets.grid import Bounds
-from geo_assets.lineage.extents import bounds_of
+from geo_assets.core.geometry.extents import bounds_of
+from geo_assets.core.grid import Bounds
+from geo_assets.ledger.releases import served_number
+from geo_assets.ledger.rows import Role
 from geo_assets.lineage.graph import Graph, descent
 from geo_assets.lineage.records import Record
-from geo_assets.lineage.releases import served_number
-from geo_assets.lineage.rows import Role
-from geo_assets.sql import Connection, one, run
+from geo_assets.sql import Connection, fetch_one, run
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,9 @@ def impact_of(connection: Connection, asked: Sequence[Record], *, references: bo
 
 def _on_layer(connection: Connection, graph: Graph, row: Any) -> LayerImpact:
     release = served_number(connection, row.layer) or 0
-    counts = one(connection, "count_tiles_from", layer=row.layer, release=release, ids=row.ids)
+    counts = fetch_one(
+        connection, "count_tiles_from", layer=row.layer, release=release, ids=row.ids
+    )
     extent = bounds_of(filter(None, (graph.records[id_].extent for id_ in row.ids)))
     return LayerImpact(**counts._asdict(), releases=row.releases, extent=extent)
 

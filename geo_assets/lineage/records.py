@@ -14,12 +14,12 @@ from uuid import UUID
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from geo_assets.errors import LineageError
-from geo_assets.grid import Bounds
-from geo_assets.lineage.extents import bounds_of
-from geo_assets.lineage.plain import is_storable
-from geo_assets.lineage.rows import Input, Role
-from geo_assets.locations import S3Access, location_of, shown, uri_of
+from geo_assets.core.errors import LineageError
+from geo_assets.core.geometry.extents import bounds_of
+from geo_assets.core.grid import Bounds
+from geo_assets.core.locations import S3Access, location_of, shown, uri_of
+from geo_assets.ledger.rows import Input, Role
+from geo_assets.lineage.json_validation import is_storable
 from geo_assets.sql import Connection, run
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})…?")
@@ -161,7 +161,7 @@ def _by_digest(connection: Connection, text: str) -> list[Record]:
 
 
 def _by_content(connection: Connection, text: str) -> list[Record]:
-    from geo_assets.lineage.reading import digest_at  # It loads GDAL.
+    from geo_assets.lineage.files import digest_at  # It loads GDAL.
 
     path = os.path.abspath(location_of(text))  # noqa: PTH100 (it must not follow links)
     is_file = os.path.isfile(path)  # noqa: PTH113 (a name that is too long is no error)

@@ -3,27 +3,27 @@
 from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
-from geo_assets.grid import Grid
-from geo_assets.lineage.rows import Facts
+from geo_assets.core.geometry.lonlat import polygons_of
+from geo_assets.core.grid import Grid
+from geo_assets.ledger.rows import FileMetadata
 from geo_assets.project.references import Kind, Reference
 from geo_assets.sources.cutline import load_cutline
-from geo_assets.sources.globe import polygons_of
 from geo_assets.sql import Connection, run
 
 _MEDIA_TYPES = {"colours": "text/plain", "function": "text/x-python", "grid": "application/json"}
 
 
-def reference_facts(kind: Kind, file: Reference, grid: Grid) -> Facts:
+def reference_facts(kind: Kind, file: Reference, grid: Grid) -> FileMetadata:
     uri = file.path.as_uri()
     if kind != "cutline":
-        return Facts(uri, file.sha256, _MEDIA_TYPES[kind], modified_at=file.modified_at)
+        return FileMetadata(uri, file.sha256, _MEDIA_TYPES[kind], modified_at=file.modified_at)
     cutline = load_cutline(file, grid)
     # The journal keeps it for good, and a border may have a million corners.
     extent = polygons_of(cutline.extent.simplify(cutline.extent.length / 100_000))
-    return Facts(uri, file.sha256, cutline.media_type, extent, modified_at=file.modified_at)
+    return FileMetadata(uri, file.sha256, cutline.media_type, extent, modified_at=file.modified_at)
 
 
-def reference_id(facts: Facts) -> UUID:
+def reference_id(facts: FileMetadata) -> UUID:
     return uuid5(NAMESPACE_URL, f"reference {facts.uri} {facts.sha256.hex()}")
 
 

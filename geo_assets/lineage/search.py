@@ -8,12 +8,12 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
-from geo_assets.errors import ProjectError
-from geo_assets.grid import Bounds
-from geo_assets.lineage.extents import MAX_RADIUS, circle, lonlat_extent
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.geometry.extents import MAX_RADIUS, circle, lonlat_extent
+from geo_assets.core.geometry.lonlat import LONLAT
+from geo_assets.core.grid import Bounds
+from geo_assets.ledger.rows import as_ewkb
 from geo_assets.lineage.records import Record
-from geo_assets.lineage.rows import as_ewkb
-from geo_assets.sources.globe import LONLAT
 from geo_assets.sql import Connection, query
 
 KINDS = ("source", "dataset", "manifest")

@@ -2,11 +2,11 @@
 
 import re
 
-from geo_assets.errors import ProjectError
+from geo_assets.core.errors import ProjectError
 from geo_assets.lineage.audit import Audit, audit_database
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 def audit(project: Project, *, head: str | None = None) -> Audit:

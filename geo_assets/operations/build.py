@@ -9,25 +9,25 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from geo_assets.delivery.completeness import has_unrecorded_target
-from geo_assets.delivery.target import set_aside_folder
-from geo_assets.errors import GeoAssetsError
-from geo_assets.lineage import journal
-from geo_assets.lineage.rows import Author
+from geo_assets.core.errors import GeoAssetsError
+from geo_assets.core.progress import Task
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger import journal
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.feature_report import FeatureReport, feature_report
+from geo_assets.ledger.rows import Author
+from geo_assets.ledger.status import layer_state
 from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
-from geo_assets.progress import Task
 from geo_assets.project import Layer, Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
-from geo_assets.resources.workers import Workers
+from geo_assets.publish.completeness import has_unrecorded_target
+from geo_assets.publish.target import set_aside_folder
 from geo_assets.sources.unused import unused_geodata
-from geo_assets.sql import Connection, one, run
+from geo_assets.sql import Connection, fetch_one, run
+from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding
-from geo_assets.state.backup import copy_journal
-from geo_assets.state.status import standing_of
-from geo_assets.store import Mountable
-from geo_assets.vectors.report import FeatureReport, feature_report
+from geo_assets.storage.store import Mountable
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,17 +146,17 @@ def _build_layer(
         aside_before = set(set_aside_folder(layer).glob("*"))
         if config["rehash"] or why_behind(connection, layer):
             if layer.settings.kind != "vector":
-                workers.start("geo_assets.tiling.pictures")
-            from geo_assets.operations.runs import run_layer
+                workers.start("geo_assets.raster.jobs")
+            from geo_assets.orchestration.local_runs import run_layer
 
             counts = run_layer(connection, project, layer, config, workers)
         elif has_unrecorded_target(connection, layer):
-            from geo_assets.delivery.publishing import publish
+            from geo_assets.publish.publishing import publish
 
             publish(connection, store_of(project), layer, Author(None))
-        now = standing_of(connection, layer.name)
+        now = layer_state(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
-    used = one(connection, "head_revision", layer=layer.name).settings
+    used = fetch_one(connection, "head_revision", layer=layer.name).settings
     scene_names = [row.name for row in run(connection, "scene_names", layer=layer.name)]
     is_vector = used["format"] == "mvt"
     return LayerBuild(

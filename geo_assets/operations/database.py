@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from geo_assets.errors import ProjectError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import ProjectError
+from geo_assets.ledger import journal
 from geo_assets.project import Project
 from geo_assets.project.settings import STATE_FOLDER
-from geo_assets.resources.database import Database
-from geo_assets.resources.embedded.cluster import Cluster
+from geo_assets.sql.database import Database
+from geo_assets.sql.embedded.cluster import Cluster
 from geo_assets.sql.migrate import migrate, schema_version
 from geo_assets.sql.roles import grant_roles, require_owner
 
@@ -42,7 +42,7 @@ def migrate_database(project: Project) -> tuple[int, list[int]]:
 
 
 def grant_database_roles(project: Project, reader: str, writer: str) -> None:
-    from geo_assets.resources.instance import open_instance  # It imports Dagster.
+    from geo_assets.orchestration.resources.instance import open_instance  # It imports Dagster.
 
     database = Database.of(project)
     with database.connect() as connection:

@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geo_assets.errors import ProjectError
-from geo_assets.locations import S3Access
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.locations import S3Access
 from geo_assets.project import Project
 from geo_assets.project.reading import make_project
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
-from geo_assets.errors import LineageError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import LineageError
+from geo_assets.ledger import journal
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.rows import Author
 from geo_assets.lineage.derivation import Draft, Method
-from geo_assets.lineage.described import Dataset, Known, Source, facts_of, given_as
+from geo_assets.lineage.models import Dataset, Known, Source, file_metadata, given_as
 from geo_assets.lineage.records import Record, file_name, load_records
-from geo_assets.lineage.rows import Author
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
-from geo_assets.state.backup import copy_journal
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 def record_derivation(
@@ -33,7 +33,7 @@ def record_derivation(
     if not isinstance(product, Dataset):
         raise LineageError("product is not a Dataset.\nGive geo_assets.Dataset(path).")
     method = Method(algorithm, version, {} if parameters is None else parameters)
-    given, facts = given_as(inputs, references, project.s3), facts_of(product, project.s3)
+    given, facts = given_as(inputs, references, project.s3), file_metadata(product, project.s3)
     author, store = Author(run_id, actor) if actor else Author(run_id), store_of(project)
     with Database.of(project).connect() as connection:
         journal.check_store(connection, store)

@@ -4,21 +4,21 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from geo_assets.delivery.changes import Changes, changes_between
-from geo_assets.delivery.marker import read_marker
-from geo_assets.delivery.publishing import deliver, publishing
-from geo_assets.delivery.target import Target, targets_of
-from geo_assets.errors import StoreError
-from geo_assets.lineage import journal
-from geo_assets.lineage.releases import choose_release
-from geo_assets.lineage.rows import Author
-from geo_assets.operations.asking import asking
+from geo_assets.core.errors import StoreError
+from geo_assets.ledger import journal
+from geo_assets.ledger.releases import choose_release
+from geo_assets.ledger.retention import refuse_expired
+from geo_assets.ledger.rows import Author
+from geo_assets.operations.connection import query_connection
 from geo_assets.project import Project
 from geo_assets.project.outputs import check_export
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
+from geo_assets.publish.changes import Changes, changes_between
+from geo_assets.publish.marker import read_marker
+from geo_assets.publish.publishing import deliver, publishing
+from geo_assets.publish.target import Target, targets_of
 from geo_assets.sql import run
-from geo_assets.state.retention import refuse_expired
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,6 @@ def _refuse_another_layer(target: Target) -> None:
 def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:
     """The tiles whose bytes differ between release `since`, or 0 for none, and the served one."""
     project.select(layer)
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         before = choose_release(connection, layer, since) if since else None
         return changes_between(connection, before, choose_release(connection, layer, release))

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from geo_assets.errors import BuildError
-from geo_assets.locations import redacted
+from geo_assets.core.errors import BuildError
+from geo_assets.core.locations import redacted
 
 _MAX_SUMMARY = 300
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from geo_assets.errors import ProjectError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import ProjectError
+from geo_assets.ledger import journal
+from geo_assets.ledger.retention import kept_releases
+from geo_assets.ledger.status import recorded_layers
+from geo_assets.maintenance.garbage import GarbageCollector
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
-from geo_assets.state.retention import kept_releases
-from geo_assets.state.status import recorded_layers
-from geo_assets.upkeep.garbage import Sweep
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def gc(
     store, expired = store_of(project), {}
     with Database.of(project).connect() as connection:
         journal.check_store(connection, store)  # Before any release expires.
-        sweep, recorded = Sweep(connection, store, dry_run), recorded_layers(connection)
+        sweep, recorded = GarbageCollector(connection, store, dry_run), recorded_layers(connection)
         gone = [name for name in recorded if name not in project.layers and layer in (None, name)]
         if layer and gone and not dropped:
             raise ProjectError(f"The project no longer has {layer}.\nAdd --dropped to remove it.")

@@ -12,23 +12,23 @@ from pathlib import Path
 
 import shapely
 
-from geo_assets.errors import SourceError
-from geo_assets.files import locked
-from geo_assets.locations import is_remote, redacted, shown
+from geo_assets.core.errors import SourceError
+from geo_assets.core.files import locked
+from geo_assets.core.geometry.datums import describe_accuracy
+from geo_assets.core.locations import is_remote, redacted, shown
+from geo_assets.ledger.datasets import products_of
 from geo_assets.project import Layer, Project, load_project, project_path
 from geo_assets.project.model import Choice
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.settings import ASSET, STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
-from geo_assets.resources.database import Database
-from geo_assets.sources.datums import describe_accuracy
-from geo_assets.sources.facts import Ground
+from geo_assets.sources.file_names import is_packed, is_pattern, is_raster, is_vector
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.listing import as_listed, as_vector, list_scenes
 from geo_assets.sources.origins.folder import split_source
-from geo_assets.sources.origins.names import is_packed, is_pattern, is_raster, is_vector
+from geo_assets.sources.scene_info import SceneInfo
 from geo_assets.sources.unused import unused_geodata
-from geo_assets.state.datasets import products_of
+from geo_assets.sql.database import Database
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def init(
     return NewLayer(project, name, len(listing), reasoned, unused, _accuracy_notes(facts))
 
 
-def _accuracy_notes(scenes: Sequence[Ground]) -> list[str]:
+def _accuracy_notes(scenes: Sequence[SceneInfo]) -> list[str]:
     extents = defaultdict[str, list[str]](list)
     for scene in scenes:
         extents[scene.crs].append(scene.extent)
@@ -76,10 +76,10 @@ def _accuracy_notes(scenes: Sequence[Ground]) -> list[str]:
 
 def _measure(
     file: Path, name: str, location: str
-) -> tuple[list[Choice], list[SceneFiles], list[Ground]]:
-    from geo_assets.sources.survey import inspect_scenes
-    from geo_assets.tiling.layout import choose_layout
-    from geo_assets.tiling.preparation import measured
+) -> tuple[list[Choice], list[SceneFiles], list[SceneInfo]]:
+    from geo_assets.engine.layout import choose_layout
+    from geo_assets.raster.preparation import measured
+    from geo_assets.raster.survey import inspect_scenes
 
     source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
     _, project = with_layer(file, name, [source, publish])
@@ -107,7 +107,7 @@ def _measure(
 
 def _by_content(layer: Layer) -> Layer:
     """A local JSON file may be STAC or features, whatever its suffix."""
-    from geo_assets.sources.vectors.geojson import looks_like_geojson
+    from geo_assets.sources.vector_files.geojson import looks_like_geojson
 
     path = Path(layer.source)
     if path.suffix.lower() not in (".json", ".geojson") or not path.is_file():
@@ -119,9 +119,9 @@ def _by_content(layer: Layer) -> Layer:
     return as_vector(layer) if not is_catalog and looks_like_geojson(start) else layer
 
 
-def _inspect_vectors(layer: Layer, listing: list[SceneFiles]) -> tuple[Layer, list[Ground]]:
-    from geo_assets.sources.vectors.features import FeatureReader
-    from geo_assets.sources.vectors.proposal import propose_key
+def _inspect_vectors(layer: Layer, listing: list[SceneFiles]) -> tuple[Layer, list[SceneInfo]]:
+    from geo_assets.vector.formats.features import FeatureReader
+    from geo_assets.vector.proposal import propose_key
 
     layer = layer if layer.measured else as_vector(layer)
     reader = FeatureReader(layer := layer.choosing(*propose_key(layer, listing)))

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from geo_assets.grid import Layout
-from geo_assets.keys import Recipe
-from geo_assets.operations.asking import asking
+from geo_assets.core.grid import Layout
+from geo_assets.core.keys import Recipe
+from geo_assets.engine.forecast import forecast
+from geo_assets.engine.observation import Observation, observe
+from geo_assets.ledger.status import layer_state
+from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
-from geo_assets.sources.survey import why_reread
+from geo_assets.raster.survey import why_reread
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection
-from geo_assets.state.forecast import forecast
-from geo_assets.state.observation import Observation, observe
-from geo_assets.state.status import standing_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +45,14 @@ def plan(
 ) -> dict[str, LayerPlan]:
     """For one layer, or all. Nothing is changed."""
     layers = project.select(layer)
-    with asking(project, current=True) as connection:
+    with query_connection(project, current=True) as connection:
         return {one.name: _plan_layer(connection, one, rehash) for one in layers}
 
 
 def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
     seen = observe(connection, layer, rehash=rehash)
     to_build, to_remove = forecast(connection, seen)
-    standing = standing_of(connection, layer.name)
+    state = layer_state(connection, layer.name)
     opens_revision = bool(seen.changes) or seen.reshapes
     return LayerPlan(
         *seen.names,
@@ -60,8 +60,8 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
         to_build=to_build,
         to_remove=to_remove,
         needs_allow_withdrawal=seen.withdraws_most,
-        release=standing.release,
-        held=standing.held,
+        release=state.release,
+        held=state.held,
         newest_release=(seen.head.number if seen.head else 0) + opens_revision,
         unused=unused_geodata(
             layer, [scene.name for scene in seen.scenes], vector=seen.layer.recipe.is_vector

@@ -2,7 +2,7 @@
 
 import socket
 
-from geo_assets.errors import GeoAssetsError
+from geo_assets.core.errors import GeoAssetsError
 
 
 def listen(host: str, port: int) -> socket.socket:

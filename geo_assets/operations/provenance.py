@@ -4,19 +4,19 @@ import os
 from collections.abc import Sequence
 from datetime import datetime
 
-from geo_assets.errors import LineageError, ProjectError
-from geo_assets.grid import MAX_ZOOM, Tile
+from geo_assets.core.errors import LineageError, ProjectError
+from geo_assets.core.grid import MAX_ZOOM, Tile
+from geo_assets.ledger.releases import Release, choose_release, served_number
 from geo_assets.lineage import graph
 from geo_assets.lineage.explain import Explanation, explain_point, explain_tile
 from geo_assets.lineage.impact import Impact, impact_of
-from geo_assets.lineage.plain import is_storable
+from geo_assets.lineage.json_validation import is_storable
 from geo_assets.lineage.records import Record, find_records
-from geo_assets.lineage.releases import Release, choose_release, served_number
 from geo_assets.lineage.search import Search, search_records
-from geo_assets.operations.asking import asking
+from geo_assets.operations.connection import query_connection
 from geo_assets.project import Project
-from geo_assets.resources.stores import store_of
 from geo_assets.sql import Connection
+from geo_assets.storage.stores import store_of
 
 
 def explain(
@@ -38,7 +38,7 @@ def explain(
     if point and not (abs(point[0]) <= 180 and abs(point[1]) <= 90):
         raise ProjectError(f"{point[0]},{point[1]} is no place.\nGive the longitude first.")
     address = None if tile is None else _address(tile)
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         chosen = _release(connection, project, layer, release, as_of)
         if address:
             return explain_tile(connection, chosen, address)
@@ -49,13 +49,13 @@ def explain(
 
 def impact(project: Project, source: str | os.PathLike[str], *, references: bool = False) -> Impact:
     """Everything derived from a file, URI, name or digest; with `references`, what consulted it."""
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         asked = find_records(connection, os.fspath(source))
         return impact_of(connection, asked, references=references)
 
 
 def search_lineage(project: Project, search: Search) -> tuple[list[Record], bool]:
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         return search_records(connection, search)
 
 
@@ -63,7 +63,7 @@ def lineage_graph(
     project: Project, subject: str | None, release: int | None, *, descendants: bool
 ) -> graph.Graph:
     """Of a layer's release, of a record, or of everything that stands. It is never empty."""
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         if subject and (subject in project.layers or _is_served(connection, subject)):
             return graph.release_graph(connection, choose_release(connection, subject, release))
         if release is not None:

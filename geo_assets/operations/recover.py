@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from geo_assets.delivery.publishing import publish
-from geo_assets.errors import StoreError
-from geo_assets.lineage import journal
-from geo_assets.lineage.rows import Author
+from geo_assets.core.errors import StoreError
+from geo_assets.ledger import journal
+from geo_assets.ledger.rows import Author
+from geo_assets.maintenance.recovery import recover_database
 from geo_assets.operations.status import LayerStatus, status_of
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
-from geo_assets.upkeep.recovery import recover_database
+from geo_assets.publish.publishing import publish
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)

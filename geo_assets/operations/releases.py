@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from geo_assets.delivery.publishing import publish, publishing
-from geo_assets.errors import ProjectError
-from geo_assets.lineage import explain_features, journal
-from geo_assets.lineage.explain_features import FeatureHistory
-from geo_assets.lineage.rows import Author
-from geo_assets.operations.asking import asking
+from geo_assets.core.errors import ProjectError
+from geo_assets.ledger import journal, serving
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.retention import kept_releases
+from geo_assets.ledger.rows import Author
+from geo_assets.ledger.status import layer_state
+from geo_assets.lineage.feature_history import FeatureHistory, versions_of_feature
+from geo_assets.operations.connection import query_connection
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
+from geo_assets.publish.publishing import publish, publishing
 from geo_assets.sql import Connection, run, snapshot
-from geo_assets.state import serving
-from geo_assets.state.backup import copy_journal
-from geo_assets.state.retention import kept_releases
-from geo_assets.state.status import standing_of
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +49,15 @@ class History:
 
 def history(project: Project, layer: str) -> History:
     project.select(layer)
-    with asking(project) as connection:
+    with query_connection(project) as connection:
         return _history_of(connection, layer)
 
 
 def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
     """Every version of a vector layer's feature."""
     project.select(layer)
-    with asking(project) as connection:
-        return explain_features.feature_history(connection, layer, key)
+    with query_connection(project) as connection:
+        return versions_of_feature(connection, layer, key)
 
 
 def rollback(
@@ -84,7 +83,7 @@ def rollback(
 
 def _history_of(connection: Connection, layer: str) -> History:
     with snapshot(connection):
-        standing, kept = standing_of(connection, layer), kept_releases(connection, layer)
+        state, kept = layer_state(connection, layer), kept_releases(connection, layer)
         rows = run(connection, "releases_of_layer", layer=layer).fetchall()
         changes = run(connection, "scene_changes_by_release", layer=layer)
         counts = Counter({(one.release, one.kind): one.scenes for one in changes})
@@ -101,9 +100,9 @@ def _history_of(connection: Connection, layer: str) -> History:
             found[row.number, "corrected"],
             found[row.number, "withdrawn"],
             row.recipe_version.hex(),
-            served=row.number == standing.release,
+            served=row.number == state.release,
             kept=row.number in kept,
         )
         for row, found in ((row, features if row.format == "mvt" else counts) for row in rows)
     ]
-    return History(layer, standing.release, standing.held, releases)
+    return History(layer, state.release, state.held, releases)

@@ -11,19 +11,19 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.applications import Starlette
 
-from geo_assets.delivery.server.app import make_app
-from geo_assets.delivery.server.catalog import Catalog
-from geo_assets.delivery.server.line import Line
-from geo_assets.delivery.server.page import Page
-from geo_assets.delivery.server.project_file import ProjectFile
-from geo_assets.delivery.server.questions import Questions
-from geo_assets.delivery.server.tiles import TileRoutes
-from geo_assets.lineage import journal
-from geo_assets.operations.asking import asking
+from geo_assets.ledger import journal
+from geo_assets.operations.connection import query_connection
 from geo_assets.operations.ports import listen
 from geo_assets.project import Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
+from geo_assets.server.api import ApiRoutes
+from geo_assets.server.app import make_app
+from geo_assets.server.catalog import Catalog
+from geo_assets.server.line import Line
+from geo_assets.server.page import Page
+from geo_assets.server.project_file import ProjectFile
+from geo_assets.server.tiles import TileRoutes
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ def listening(
         closing(Line(lambda: Database.of(file.project))) as for_questions,
     ):
         # So that a failure shows before any request.
-        with asking(project) as connection, for_tiles.take():
+        with query_connection(project) as connection, for_tiles.take():
             journal.require_mounted(connection, file.store)
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
@@ -63,6 +63,6 @@ def listening(
         names = ["localhost", shown, host, *filter(None, [urlsplit(url).hostname if url else None])]
         hosts = names if ipaddress.ip_address(address).is_loopback else ["*"]
         catalog = Catalog(file, for_tiles)
-        tiles, questions = TileRoutes(catalog, url), Questions(catalog, for_questions)
+        tiles, questions = TileRoutes(catalog, url), ApiRoutes(catalog, for_questions)
         app = make_app(tiles, questions, page, hosts)
         yield Server(url or f"http://{shown}:{port}", layers, app, listener)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from geo_assets.delivery.completeness import why_incomplete
-from geo_assets.errors import SourceError
-from geo_assets.keys import Recipe
-from geo_assets.operations.asking import asking
+from geo_assets.core.errors import SourceError
+from geo_assets.core.geometry.datums import environment_digest
+from geo_assets.core.keys import Recipe
+from geo_assets.ledger.datasets import products_of
+from geo_assets.ledger.status import layer_state
+from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
-from geo_assets.sources.datums import environment_digest
+from geo_assets.publish.completeness import why_incomplete
 from geo_assets.sources.listing import fingerprint, list_scenes
-from geo_assets.sql import Connection, one
-from geo_assets.state.datasets import products_of
-from geo_assets.state.status import standing_of
+from geo_assets.sql import Connection, fetch_one
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class LayerStatus:
 def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]:
     """The state of one layer, or of all."""
     layers = project.select(layer)
-    with asking(project, current=True) as connection:
+    with query_connection(project, current=True) as connection:
         return {one.name: status_of(connection, one) for one in layers}
 
 
@@ -48,33 +48,33 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
         seen = fingerprint(layer, list_scenes(layer, products_of(connection, layer)))
     except SourceError as error:
         return error.first_sentence
-    standing = standing_of(connection, layer.name)
-    if (seen, environment_digest()) == (standing.fingerprint, standing.environment):
+    state = layer_state(connection, layer.name)
+    if (seen, environment_digest()) == (state.fingerprint, state.environment):
         return None
-    if seen != standing.fingerprint and _has_current_renderer(connection, layer):
+    if seen != state.fingerprint and _has_current_renderer(connection, layer):
         return "its source or settings have changed"
-    from geo_assets.state.reproducibility import why_irreproducible  # It imports GDAL.
-    from geo_assets.state.revisions import load_head
+    from geo_assets.engine.reproducibility import why_irreproducible  # It imports GDAL.
+    from geo_assets.ledger.revisions import load_head
 
     difference = why_irreproducible(connection, layer, load_head(connection, layer.name))
     return difference and f"a change of {difference} affects its tiles"
 
 
 def _has_current_renderer(connection: Connection, layer: Layer) -> bool:
-    settings = one(connection, "head_revision", layer=layer.name).settings
+    settings = fetch_one(connection, "head_revision", layer=layer.name).settings
     return Recipe.from_settings(settings).has_current_renderer
 
 
 def status_of(connection: Connection, layer: Layer) -> LayerStatus:
-    standing = standing_of(connection, layer.name)
+    state = layer_state(connection, layer.name)
     return LayerStatus(
-        revision=standing.revision,
-        release=standing.release,
-        held=standing.held,
-        pending=standing.pending,
-        tiles=standing.tiles,
-        watermark=standing.watermark,
-        age_seconds=None if (age := standing.age) is None else int(age.total_seconds()),
-        fresh=standing.is_fresh(layer.settings.max_age),
+        revision=state.revision,
+        release=state.release,
+        held=state.held,
+        pending=state.pending,
+        tiles=state.tiles,
+        watermark=state.watermark,
+        age_seconds=None if (age := state.age) is None else int(age.total_seconds()),
+        fresh=state.is_fresh(layer.settings.max_age),
         behind=why_behind(connection, layer),
     )

@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from geo_assets.errors import ProjectError
+from geo_assets.core.errors import ProjectError
+from geo_assets.ledger.backup import copy_journal
 from geo_assets.operations.ports import listen
 from geo_assets.operations.workspace import workspace_project
-from geo_assets.resources.database import Database
-from geo_assets.resources.instance import instance_home
-from geo_assets.resources.stores import store_of
-from geo_assets.state.backup import copy_journal
+from geo_assets.orchestration.resources.instance import instance_home
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 
 def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:

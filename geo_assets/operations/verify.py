@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass
 
-from geo_assets.delivery.target import set_aside_folder, targets_of
-from geo_assets.errors import GeoAssetsError, SourceError
+from geo_assets.core.errors import GeoAssetsError, SourceError
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.status import layer_state
+from geo_assets.maintenance.checks import check_all
+from geo_assets.maintenance.checks.ledger import missing_scenes
+from geo_assets.maintenance.findings import Finding, Findings
+from geo_assets.maintenance.repair import repair_files, repair_objects, repair_record, repair_rows
 from geo_assets.project import Layer, Project
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
-from geo_assets.resources.workers import Workers
+from geo_assets.publish.target import set_aside_folder, targets_of
 from geo_assets.sql import Connection, run
+from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding, objects_lock, sharing
-from geo_assets.state.backup import copy_journal
-from geo_assets.state.status import standing_of
-from geo_assets.upkeep import mending
-from geo_assets.upkeep.checks import check_all
-from geo_assets.upkeep.checks.ledger import missing_scenes
-from geo_assets.upkeep.findings import Finding, Findings
+from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ def _repair(
 ) -> list[str]:
     """Returns notes on what it gave up, set aside or could not do."""
     store, notes = store_of(project), []
-    mending.mend_record(connection, store, deep=deep)
+    repair_record(connection, store, deep=deep)
     for layer in layers:
         with holding(connection, build_lock(layer.name)):
             notes += _repair_layer(connection, project, layer, deep)
@@ -66,31 +66,31 @@ def _repair(
 
 def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: bool) -> list[str]:
     store, name, notes = store_of(project), layer.name, []
-    targets, before = targets_of(connection, layer), standing_of(connection, name)
+    targets, before = targets_of(connection, layer), layer_state(connection, name)
 
     def mend_targets() -> None:
         for target in targets:
-            mending.mend_files(target, store, deep=deep)
+            repair_files(target, store, deep=deep)
 
     with sharing(connection, objects_lock(name)):
-        given_up = mending.mend_objects(connection, store, layer, deep=deep)
-        to_build = mending.mend_rows(connection, name)
+        given_up = repair_objects(connection, store, layer, deep=deep)
+        to_build = repair_rows(connection, name)
         to_build |= bool(run(connection, "lost_tiles", layer=name).fetchone())
         mend_targets()  # What would stop a publish.
         try:
             withdrawn = bool(_missing_scenes(connection, layer))
             if withdrawn or to_build:
-                from geo_assets.operations.runs import run_layer
+                from geo_assets.orchestration.local_runs import run_layer
 
                 # An unfinished revision may be one that the project file no longer asks for.
                 ingest = withdrawn or before.revision != before.newest
                 run_layer(connection, project, layer, {}, Workers.of(), ingest=ingest)
                 # A new revision may have replaced lost tiles, rather than made them again.
-                given_up += mending.mend_objects(connection, store, layer, deep=False)
+                given_up += repair_objects(connection, store, layer, deep=False)
                 mend_targets()
         except GeoAssetsError as error:
             notes.append(f"{name} could not be built: {error}")
-    if (newest := standing_of(connection, name).newest) != before.newest:
+    if (newest := layer_state(connection, name).newest) != before.newest:
         notes.append(f"The repair took a build, which made release {newest} of {name}.")
     if given_up:
         numbers = ", ".join(map(str, sorted(given_up)))

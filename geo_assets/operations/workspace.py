@@ -8,9 +8,13 @@ from dagster._serdes import ConfigurableClassData
 from dagster_postgres import DagsterPostgresStorage
 
 from geo_assets.operations.demo import DEMO_FOLDER
+from geo_assets.orchestration.resources.instance import (
+    creating_tables,
+    pool_connections,
+    storage_url,
+)
 from geo_assets.project import Project, load_project, project_path
-from geo_assets.resources.database import Database, is_pooled
-from geo_assets.resources.instance import creating_tables, pool_connections, storage_url
+from geo_assets.sql.database import Database, is_pooled
 
 
 def workspace_project() -> Project:

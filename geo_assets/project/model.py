@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geo_assets.errors import ProjectError
-from geo_assets.keys import Recipe
-from geo_assets.locations import S3Access, is_remote
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.keys import Recipe
+from geo_assets.core.locations import S3Access, is_remote
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.recipes import recipe_of
 from geo_assets.project.references import References, read_references

@@ -7,16 +7,11 @@ from pathlib import Path, PurePath
 
 from pydantic import TypeAdapter, ValidationError
 
-from geo_assets.errors import ProjectError
-from geo_assets.locations import redacted
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.locations import redacted
 from geo_assets.project.model import Project
 from geo_assets.project.paths import resolve
-from geo_assets.project.settings import (
-    STATE_FOLDER,
-    LayerSettings,
-    Target,
-    is_archive,
-)
+from geo_assets.project.settings import STATE_FOLDER, LayerSettings, Target, is_archive
 
 
 def check_export(project: Project, location: str) -> str:

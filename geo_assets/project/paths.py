@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from geo_assets.locations import is_remote, is_s3
+from geo_assets.core.locations import is_remote, is_s3
 from geo_assets.project.settings import ASSET
 
 

@@ -7,17 +7,14 @@ from pathlib import Path, PurePath
 
 from pydantic import ValidationError
 
-from geo_assets.errors import ProjectError
-from geo_assets.locations import S3Access, redacted
-from geo_assets.project.faults import describe_fault
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.locations import S3Access, redacted
 from geo_assets.project.model import Layer, Project
 from geo_assets.project.outputs import check_outputs
 from geo_assets.project.paths import resolve
-from geo_assets.project.settings import (
-    LAYER_NAME,
-    ProjectSettings,
-)
+from geo_assets.project.settings import LAYER_NAME, ProjectSettings
 from geo_assets.project.spellings import with_canonical_choices
+from geo_assets.project.validation_errors import describe_fault
 
 FILE_NAME = "geo-assets.toml"
 

@@ -1,12 +1,12 @@
 """A layer's recipe: its settings, with defaults filled in and files known by their digests."""
 
-from geo_assets.errors import ProjectError
-from geo_assets.grid import Matrices
-from geo_assets.keys import VECTOR_RENDERER, Recipe
-from geo_assets.matrix_sets import parse_matrices
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.grid import Matrices
+from geo_assets.core.keys import VECTOR_RENDERER, Recipe
+from geo_assets.core.matrix_sets import parse_matrices
+from geo_assets.core.styles import Classes, Rgb, Terrain
 from geo_assets.project.references import Reference, References
 from geo_assets.project.settings import LayerSettings
-from geo_assets.styles import Classes, Rgb, Terrain
 
 _QUALITY = 85
 

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from geo_assets.colours import Colour, parse_colour_file
-from geo_assets.errors import SourceError
-from geo_assets.keys import scene_digest, sha256
+from geo_assets.core.colours import Colour, parse_colour_file
+from geo_assets.core.errors import SourceError
+from geo_assets.core.keys import scene_digest, sha256
+from geo_assets.core.styles import Classes, Coloured, Python
 from geo_assets.project.paths import local
 from geo_assets.project.settings import LayerSettings, is_grid_file
-from geo_assets.styles import Classes, Coloured, Python
 
 Kind = Literal["cutline", "colours", "function", "grid"]
 

@@ -15,13 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from geo_assets.grid import MAX_ZOOM, WEB_MERCATOR, Order
-from geo_assets.keys import Format, Resampling
-from geo_assets.locations import is_s3, shown, split_s3
-from geo_assets.matrix_sets import named_matrices
+from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR, Order
+from geo_assets.core.keys import Format, Resampling
+from geo_assets.core.locations import is_s3, shown, split_s3
+from geo_assets.core.matrix_sets import named_matrices
+from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
 from geo_assets.project.s3_settings import S3Settings
 from geo_assets.project.stac_settings import Search
-from geo_assets.styles import BandNumbers, ColourText, FunctionName, Number, Style
 
 STATE_FOLDER = ".geo-assets"
 TARGET_MARKER = ".geo-assets.json"

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
-from geo_assets.grid import WEB_MERCATOR
+from geo_assets.core.grid import WEB_MERCATOR
 from geo_assets.project.settings import LayerSettings, is_grid_file
 
 _SYNONYMS = {

@@ -7,11 +7,11 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import InlineTable, Item
 
-from geo_assets.errors import ProjectError
-from geo_assets.files import replacing
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.files import replacing
+from geo_assets.core.styles import AnyStyle, style_settings
 from geo_assets.project.model import Choice, Project
 from geo_assets.project.reading import parse_project, read_text
-from geo_assets.styles import AnyStyle, style_settings
 
 
 def with_layer(file: Path, name: str, choices: Sequence[Choice]) -> tuple[str, Project]:

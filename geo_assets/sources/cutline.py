@@ -14,19 +14,19 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 from shapely import MultiPolygon
 
-from geo_assets.errors import SourceError
-from geo_assets.gdal import PYOGRIO, without_user_options
-from geo_assets.grid import Grid
+from geo_assets.core.errors import SourceError
+from geo_assets.core.gdal import PYOGRIO, without_user_options
+from geo_assets.core.geometry.datums import transformation_digest
+from geo_assets.core.geometry.footprint import on_grid
+from geo_assets.core.geometry.lonlat import polygons_of, to_lonlat
+from geo_assets.core.grid import Grid
+from geo_assets.core.temporary import temporary_folder
 from geo_assets.project.references import Reference
-from geo_assets.sources.datums import transformation_digest
-from geo_assets.sources.faults import Unusable
-from geo_assets.sources.footprint import on_grid
-from geo_assets.sources.globe import polygons_of, to_lonlat
-from geo_assets.sources.temporary import temporary_folder
-from geo_assets.sources.vectors import VECTOR_MEDIA_TYPES
-from geo_assets.sources.vectors.archives import unzip
-from geo_assets.sources.vectors.counts import correct_count
-from geo_assets.sources.vectors.geojson import SUFFIXES, parse_geojson
+from geo_assets.sources.scene_errors import UnusableScene
+from geo_assets.sources.vector_files import VECTOR_MEDIA_TYPES
+from geo_assets.sources.vector_files.archives import unzip
+from geo_assets.sources.vector_files.counts import correct_count
+from geo_assets.sources.vector_files.geojson import SUFFIXES, parse_geojson
 
 MEDIA_TYPES = {
     **VECTOR_MEDIA_TYPES,
@@ -74,7 +74,7 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
     # pyogrio loads a GDAL of its own, which few layers need.
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    from geo_assets.sources.vectors.ogr import layer_names, open_layer
+    from geo_assets.sources.vector_files.ogr import layer_names, open_layer
 
     try:
         with (
@@ -89,7 +89,7 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
             if (driver := layer.driver) not in MEDIA_TYPES:
                 raise ValueError(f"it is in the {driver} format")
             facts, _, shapes, _ = replace(layer, encoding=None).read(columns=[])
-    except Unusable as error:
+    except UnusableScene as error:
         raise ValueError(f"it {str(error).splitlines()[0].removesuffix('.')}") from None
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, zlib.error):
         raise ValueError("it is damaged, or not a vector file in UTF-8") from None

@@ -8,15 +8,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from geo_assets.errors import SourceError
-from geo_assets.files import file_sha256
-from geo_assets.keys import scene_digest
-from geo_assets.locations import S3Access, is_remote, shown
-from geo_assets.remote.objects import read_range
+from geo_assets.core.errors import SourceError
+from geo_assets.core.files import file_sha256
+from geo_assets.core.keys import scene_digest
+from geo_assets.core.locations import S3Access, is_remote, shown
+from geo_assets.raster.formats.opening import as_source_errors, check_unchanged
+from geo_assets.sources.file_names import sidecar_role
 from geo_assets.sources.files import SceneFiles, SourceFile
-from geo_assets.sources.opening import check_unchanged, restating
-from geo_assets.sources.origins.names import sidecar_role
 from geo_assets.sources.scene import AnyScene
+from geo_assets.storage.remote.objects import read_range
 
 _SRTM_CELL = re.compile(r"([NS]\d\d[EW]\d{3}).*\.HGT(\.GZ)?")
 _SECOND = 1_000_000_000
@@ -49,7 +49,7 @@ def digest_of(
     def digest(file: SourceFile) -> bytes:
         if file.sha256 and not rehash and _in_step(file, earlier.get(shown(file.location))):
             return bytes.fromhex(file.sha256)
-        with restating(files):
+        with as_source_errors(files):
             found = _sha256(file, access)
         if file.sha256 not in (None, found.hex()):
             check_unchanged(files)

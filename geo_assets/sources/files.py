@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from geo_assets.keys import canonical_json, sha256
-from geo_assets.locations import shown, uri_of
+from geo_assets.core.keys import canonical_json, sha256
+from geo_assets.core.locations import shown, uri_of
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,21 +8,15 @@ from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
 
-from geo_assets.errors import SceneChanged, SourceError
-from geo_assets.keys import canonical_json, sha256
-from geo_assets.locations import is_remote, is_s3, is_web, shown
+from geo_assets.core.errors import SceneChanged, SourceError
+from geo_assets.core.keys import canonical_json, sha256
+from geo_assets.core.locations import is_remote, is_s3, is_web, shown
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
+from geo_assets.sources.file_names import is_packed, is_raster, is_vector, is_zip, unreadable_kind
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.origins.folder import list_folder
-from geo_assets.sources.origins.names import (
-    is_packed,
-    is_raster,
-    is_vector,
-    is_zip,
-    unreadable_kind,
-)
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sources.vrt import is_vrt
 
@@ -152,7 +146,7 @@ def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFile
 
             return list_products(layer, products)
         if is_stac(layer):
-            from geo_assets.sources.origins.stac import list_items
+            from geo_assets.sources.stac.items import list_items
 
             return list_items(layer)
         if is_s3(layer.source):
@@ -172,7 +166,7 @@ def _without_other_zips(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFil
 
 
 def _with_members(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
-    from geo_assets.sources.origins.members import with_members
+    from geo_assets.sources.vrt_members import with_members
 
     with _failing_as_a_source():
         return with_members(scenes, layer.s3)
@@ -180,7 +174,7 @@ def _with_members(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
 
 @contextmanager
 def _failing_as_a_source() -> Iterator[None]:
-    from geo_assets.remote.failures import RemoteError
+    from geo_assets.storage.remote.failures import RemoteError
 
     try:
         yield

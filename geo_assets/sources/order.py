@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import datetime
 
-from geo_assets.grid import Order
+from geo_assets.core.grid import Order
 from geo_assets.sources.scene import G, Scene
 
 _STEPS_PER_DOUBLING = 8

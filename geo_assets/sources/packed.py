@@ -13,12 +13,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from geo_assets.locations import S3Access, is_remote, shown
-from geo_assets.remote.objects import RangeReader
-from geo_assets.sources.faults import Unusable
+from geo_assets.core.locations import S3Access, is_remote, shown
+from geo_assets.core.temporary import unwritable
+from geo_assets.sources.file_names import is_packed, is_scene, is_vector, is_zip, sidecar_names
 from geo_assets.sources.files import SceneFiles, SourceFile
-from geo_assets.sources.origins.names import is_packed, is_scene, is_vector, is_zip, sidecar_names
-from geo_assets.sources.temporary import unwritable
+from geo_assets.sources.scene_errors import UnusableScene
+from geo_assets.storage.remote.objects import RangeReader
 
 MAX_UNPACKED_BYTES = 20 * 10**9
 """The limit for one file of a scene. Every worker that reads it unpacks a copy."""
@@ -111,7 +111,7 @@ def _contents(
         with zipfile.ZipFile(stream) as archive:
             rasters = _rasters_in(archive.namelist())
             if len(rasters) != 1 or rasters[0].lower().endswith(".vrt"):
-                raise Unusable(
+                raise UnusableScene(
                     f"holds {len(rasters)} raster(s) ({', '.join(rasters[:5])}), and a zip is read "
                     "only if it holds one that is not a VRT.\nUnzip it, or exclude it."
                 )
@@ -119,7 +119,7 @@ def _contents(
             members = {member.filename.lower(): member for member in archive.infolist()}
             for member in (members[name] for name in wanted if name in members):
                 if member.flag_bits & 1:
-                    raise Unusable("has a password.\nZip it without one.")
+                    raise UnusableScene("has a password.\nZip it without one.")
                 with archive.open(member) as content:
                     yield member.filename, content
 
@@ -127,7 +127,7 @@ def _contents(
 def _copy(stream: IO[bytes] | gzip.GzipFile, target: IO[bytes]) -> int:
     while piece := stream.read(1 << 20):
         if target.tell() + len(piece) > MAX_UNPACKED_BYTES:
-            raise Unusable(
+            raise UnusableScene(
                 f"unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, which is the limit.\n"
                 "Unpack it, or exclude it."
             )
@@ -144,6 +144,8 @@ def _refusing_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise Unusable(f"cannot be unpacked: {error}.\nDeliver it again, or exclude it.") from None
+        raise UnusableScene(
+            f"cannot be unpacked: {error}.\nDeliver it again, or exclude it."
+        ) from None
     except NotImplementedError as error:
-        raise Unusable(f"cannot be unpacked: {error}.\nZip it again with Deflate.") from None
+        raise UnusableScene(f"cannot be unpacked: {error}.\nZip it again with Deflate.") from None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from geo_assets.locations import shown
+from geo_assets.core.locations import shown
 from geo_assets.project import Layer
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.listing import is_stac, list_scenes

@@ -7,11 +7,11 @@ from typing import Generic, cast
 
 from typing_extensions import TypeVar
 
-from geo_assets.keys import canonical_json, sha256
-from geo_assets.sources.facts import Ground, Raster
+from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.scene_info import RasterInfo, SceneInfo
 
-Facts_co = TypeVar("Facts_co", bound=Ground, default=Raster, covariant=True)
+Facts_co = TypeVar("Facts_co", bound=SceneInfo, default=RasterInfo, covariant=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +43,8 @@ def content_key(scene: Scene) -> bytes:
     return sha256(scene.digest + canonical_json(others)) if any(others) else scene.digest
 
 
-AnyScene = Scene[Ground]
-G = TypeVar("G", bound=Ground)
+AnyScene = Scene[SceneInfo]
+G = TypeVar("G", bound=SceneInfo)
 
 
 def of_kind(kind: type[G], scenes: Iterable[AnyScene]) -> list[Scene[G]]:

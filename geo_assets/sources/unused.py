@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from geo_assets.locations import is_s3, is_web
+from geo_assets.core.locations import is_s3, is_web
 from geo_assets.project import Layer
+from geo_assets.sources.file_names import is_packed, is_raster, is_vector, unreadable_kind
 from geo_assets.sources.origins.folder import files_under
-from geo_assets.sources.origins.names import is_packed, is_raster, is_vector, unreadable_kind
 
 
 def unused_geodata(layer: Layer, scene_names: Collection[str], *, vector: bool) -> list[str]:

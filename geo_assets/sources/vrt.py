@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from geo_assets.locations import is_remote, shown
-from geo_assets.sources.faults import Unusable
+from geo_assets.core.locations import is_remote, shown
+from geo_assets.sources.scene_errors import UnusableScene
 
 MAX_DEPTH = 8
 """Of VRTs inside VRTs."""
@@ -41,7 +41,9 @@ def _parse(text: bytes) -> ElementTree.Element:
     try:
         return ElementTree.fromstring(text)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise Unusable(f"is not valid XML: {error}.\nDeliver it again, or exclude it.") from None
+        raise UnusableScene(
+            f"is not valid XML: {error}.\nDeliver it again, or exclude it."
+        ) from None
 
 
 def _members(location: str, root: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, str]]:
@@ -69,8 +71,8 @@ def _resolve(location: str, name: str) -> str:
     return f"{scheme}://{host}{posixpath.normpath(posixpath.join('/', path, '..', name))}"
 
 
-def _beyond(what: str) -> Unusable:
-    return Unusable(
+def _beyond(what: str) -> UnusableScene:
+    return UnusableScene(
         f"uses {what}, whose changes could not be followed.\n"
         "Name its members by their paths, or convert it with `gdal_translate`."
     )

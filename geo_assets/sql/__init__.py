@@ -32,7 +32,7 @@ def run(connection: Connection, name: str, /, **parameters: object) -> psycopg.C
     return connection.execute(query(name), parameters)
 
 
-def one(connection: Connection, name: str, /, **parameters: object) -> Any:
+def fetch_one(connection: Connection, name: str, /, **parameters: object) -> Any:
     """The row of a query that always gives exactly one."""
     (row,) = run(connection, name, **parameters).fetchall()
     return row

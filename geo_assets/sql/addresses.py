@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from geo_assets.grid import Layout, Tile
+from geo_assets.core.grid import Layout, Tile
 
 
 def as_columns(tiles: Iterable[Tile]) -> dict[str, str]:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from geo_assets.progress import Task
-from geo_assets.sql import Connection, one, run
+from geo_assets.core.progress import Task
+from geo_assets.sql import Connection, fetch_one, run
 
 DATASETS_LOCK = "dataset objects"
 """Like `objects_lock`, for what the dataset IO manager stores."""
@@ -50,7 +50,7 @@ def sharing(connection: Connection, name: str) -> Iterator[None]:
 def holding_when_free(connection: Connection, name: str) -> Iterator[None]:
     """Without joining the queue, where it would stop a sharer's second connection for ever."""
     waiting = Task("Waiting for builds to finish", 1)
-    while not one(connection, "try_lock", name=name).taken:
+    while not fetch_one(connection, "try_lock", name=name).taken:
         time.sleep(0.1)
     waiting.advance()
     with _then(connection, "unlock", name):
@@ -63,7 +63,7 @@ def share_until_closed(connection: Connection, name: str) -> None:
 
 def is_held(connection: Connection, name: str) -> bool:
     """By another session."""
-    return not one(connection, "try_lock_briefly", name=name).taken
+    return not fetch_one(connection, "try_lock_briefly", name=name).taken
 
 
 def hold_until_commit(connection: Connection, name: str) -> None:

@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from psycopg import errors
 
-from geo_assets.errors import DatabaseError
-from geo_assets.sql import Connection, one, run
+from geo_assets.core.errors import DatabaseError
+from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.locks import hold_until_commit
 
 OLDEST_POSTGRESQL = 15
@@ -41,13 +41,13 @@ def migrate(connection: Connection) -> list[int]:
 
 
 def schema_version(connection: Connection) -> int:
-    if not one(connection, "has_migrations").present:
+    if not fetch_one(connection, "has_migrations").present:
         return 0
-    return int(one(connection, "schema_version").number)
+    return int(fetch_one(connection, "schema_version").number)
 
 
 def _prepare(connection: Connection) -> None:
-    server = one(connection, "describe_server")
+    server = fetch_one(connection, "describe_server")
     if connection.info.server_version // 10_000 < OLDEST_POSTGRESQL:
         raise DatabaseError(
             f"The server runs PostgreSQL {server.version}, and {OLDEST_POSTGRESQL} or later is "

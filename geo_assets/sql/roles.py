@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from psycopg import errors
 
-from geo_assets.errors import DatabaseError, ProjectError
-from geo_assets.sql import Connection, naming, one
+from geo_assets.core.errors import DatabaseError, ProjectError
+from geo_assets.sql import Connection, fetch_one, naming
 
 
 def require_owner(connection: Connection) -> None:
-    schema = one(connection, "owns_schema")
+    schema = fetch_one(connection, "owns_schema")
     if not schema.owned:
         raise DatabaseError(
             f"Only the tables' owner can grant rights on them.\nConnect as {schema.owner}."
@@ -23,7 +23,7 @@ def grant_roles(connection: Connection, reader: str, writer: str, history: Seque
     with connection.transaction():
         for role in (reader, writer):
             _create(connection, role)
-            if one(connection, "is_above_rights", role=role).above:
+            if fetch_one(connection, "is_above_rights", role=role).above:
                 raise ProjectError(
                     f"Role {role} is a superuser or owns the tables, so no right would bind it.\n"
                     "Name another."
@@ -35,7 +35,7 @@ def grant_roles(connection: Connection, reader: str, writer: str, history: Seque
 def _create(connection: Connection, role: str) -> None:
     if not 0 < len(role.encode()) < 64 or role.startswith("pg_") or role in ("public", "none"):
         raise ProjectError(f"{role!r} cannot name a role.\nUse up to 63 letters, digits and _.")
-    if one(connection, "role_exists", role=role).present:
+    if fetch_one(connection, "role_exists", role=role).present:
         return
     create = naming("create_role", role=role)
     try:

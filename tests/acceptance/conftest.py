@@ -1,6 +1,6 @@
 import pytest
 
-from geo_assets.resources.embedded.cluster import Cluster
+from geo_assets.sql.embedded.cluster import Cluster
 
 
 @pytest.fixture(autouse=True)

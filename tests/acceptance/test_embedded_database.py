@@ -11,9 +11,9 @@ import psutil
 import psycopg
 import pytest
 
-from geo_assets.resources.embedded.cluster import Cluster
-from geo_assets.resources.embedded.programs import cache_folder, programs_folder
-from geo_assets.resources.embedded.supervisor import IDLE_SECONDS
+from geo_assets.sql.embedded.cluster import Cluster
+from geo_assets.sql.embedded.programs import cache_folder, programs_folder
+from geo_assets.sql.embedded.supervisor import IDLE_SECONDS
 from tests.support.scenes import RED, flat
 from tests.support.services import eventually, has_ended
 from tests.support.site import COMMAND, LAYER, Site, command, command_json

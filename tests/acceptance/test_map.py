@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from geo_assets.errors import GeoAssetsError
+from geo_assets.core.errors import GeoAssetsError
 from tests.support.browser import chromium, maplibre, new_page
 from tests.support.features import square, write_geojson
 from tests.support.pictures import decode

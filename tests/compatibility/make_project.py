@@ -173,7 +173,7 @@ def record_answers(project):
 
 def dump_database(url):
     """Write the dump as plain SQL, so that loading it needs no psql."""
-    from geo_assets.resources.embedded.programs import programs_folder  # Its place in version 1.
+    from geo_assets.sql.embedded.programs import programs_folder  # Its place in version 1.
 
     command = [programs_folder() / "pg_dump", "--no-owner", "--rows-per-insert=100", url]
     dump = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from affine import Affine
 
-from geo_assets.keys import Recipe
+from geo_assets.core.keys import Recipe
 from tests.support.pictures import render_files
 from tests.support.pinned import assert_as_pinned
 from tests.support.scenes import write_scene

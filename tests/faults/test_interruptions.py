@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 import geo_assets
-from geo_assets.errors import BuildError
-from geo_assets.resources.database import Database
+from geo_assets.core.errors import BuildError
+from geo_assets.sql.database import Database
 from tests.support.kill_points import WORKER_JOB
 from tests.support.scenes import RED, flat, texture, tile_at
 from tests.support.services import eventually, has_ended

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from geo_assets.resources.database import Database
-from geo_assets.resources.folder_store import FolderStore
+from geo_assets.sql.database import Database
+from geo_assets.storage.folder_store import FolderStore
 from tests.support.kill_points import KILL_POINTS, VECTOR_KILL_POINTS
 from tests.support.services import kill_tree
 from tests.support.site import LAYER, Site

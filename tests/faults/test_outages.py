@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from geo_assets.errors import StoreError
+from geo_assets.core.errors import StoreError
 from tests.support.site import COMMAND, command
 from tests.support.web import forward, web_server
 

@@ -9,10 +9,10 @@ import pytest
 import shapely
 from pmtiles.reader import MemorySource, Reader
 
-from geo_assets.delivery.archives.contents import Picture
-from geo_assets.delivery.archives.mbtiles import write_mbtiles
-from geo_assets.delivery.archives.pmtiles import write_pmtiles
-from geo_assets.grid import Tile
+from geo_assets.core.grid import Tile
+from geo_assets.publish.archives.contents import Picture
+from geo_assets.publish.archives.mbtiles import write_mbtiles
+from geo_assets.publish.archives.pmtiles import write_pmtiles
 from tests.support.features import in_degrees, write_geojson
 from tests.support.scenes import flat
 

@@ -11,8 +11,8 @@ from pmtiles.reader import MemorySource, Reader, all_tiles
 from pmtiles.tile import TileType
 
 import geo_assets
-from geo_assets.delivery.archives import pmtiles
-from geo_assets.errors import StoreError
+from geo_assets.core.errors import StoreError
+from geo_assets.publish.archives import pmtiles
 from tests.support.scenes import BLUE, RED, flat, lonlat, placed, texture, tile_at
 from tests.support.site import garble
 

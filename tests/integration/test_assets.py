@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import geo_assets
-from geo_assets.errors import BuildError, SourceError
-from geo_assets.resources.database import Database
-from geo_assets.resources.instance import open_instance
+from geo_assets.core.errors import BuildError, SourceError
+from geo_assets.orchestration.resources.instance import open_instance
+from geo_assets.sql.database import Database
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
 

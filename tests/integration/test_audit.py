@@ -13,8 +13,8 @@ import pytest
 
 import geo_assets
 from geo_assets import Source
-from geo_assets.errors import DatabaseError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import DatabaseError
+from geo_assets.ledger import journal
 from tests.support.scenes import RED, flat, tile_at
 from tests.support.site import LAYER, described
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from geo_assets.errors import SceneChanged
-from geo_assets.io_managers.tile_io_manager import TileIOManager
+from geo_assets.core.errors import SceneChanged
 from geo_assets.operations import build, status
+from geo_assets.orchestration.io_managers.tile_io_manager import TileIOManager
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
 from tests.support.site import LAYER
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from tests.support.scenes import (
     BLUE,
     GREEN,

@@ -2,21 +2,21 @@
 
 import pytest
 
-from geo_assets.assets.means import work_on
-from geo_assets.errors import BuildError, SourceError, Superseded
-from geo_assets.io_managers.commit import commit_batch
-from geo_assets.io_managers.tile_set import TileSet
-from geo_assets.io_managers.work import Production
-from geo_assets.lineage.rows import Author
-from geo_assets.progress import watching
-from geo_assets.resources.database import Database
-from geo_assets.resources.workers import Workers
-from geo_assets.state.batches import block_batches
-from geo_assets.state.checkpoints import Checkpoints
-from geo_assets.state.ingestion import ingest
-from geo_assets.state.pending import pending_work
-from geo_assets.state.releases import release_head
-from geo_assets.state.revisions import load_head
+from geo_assets.core.errors import BuildError, SourceError, Superseded
+from geo_assets.core.progress import watching
+from geo_assets.engine.batches import block_batches
+from geo_assets.engine.commit import commit_batch
+from geo_assets.engine.ingest import ingest
+from geo_assets.engine.jobs import work_on
+from geo_assets.engine.release import release_head
+from geo_assets.engine.work import Production
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.checkpoints import Checkpoints
+from geo_assets.ledger.pending import pending_work
+from geo_assets.ledger.revisions import load_head
+from geo_assets.ledger.rows import Author
+from geo_assets.orchestration.io_managers.tile_set import TileSet
+from geo_assets.sql.database import Database
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
 

@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from geo_assets.errors import DatabaseError, ProjectError
-from geo_assets.resources.database import Database
+from geo_assets.core.errors import DatabaseError, ProjectError
+from geo_assets.sql.database import Database
 from geo_assets.sql.migrate import migrate, migrations
 from tests.support.scenes import RED, flat
 from tests.support.site import Site

@@ -11,9 +11,9 @@ import pytest
 
 import geo_assets
 from geo_assets import Derivation, Raster, Source, StoredDataset, TileSet
-from geo_assets.errors import LineageError, SceneChanged, StoreError, Superseded
-from geo_assets.resources.database import Database
-from geo_assets.resources.instance import open_instance
+from geo_assets.core.errors import LineageError, SceneChanged, StoreError, Superseded
+from geo_assets.orchestration.resources.instance import open_instance
+from geo_assets.sql.database import Database
 from tests.support.scenes import BLUE, GREEN, RED, flat, lonlat, placed, tile_at, write_scene
 from tests.support.site import LAYER
 

@@ -14,7 +14,7 @@ import shapely
 
 import geo_assets
 from geo_assets import Dataset, Source
-from geo_assets.errors import LineageError
+from geo_assets.core.errors import LineageError
 from tests.support.scenes import RED, flat, lonlat
 from tests.support.site import described
 

@@ -10,7 +10,7 @@ import pytest
 
 import geo_assets
 from geo_assets import Dataset, Source
-from geo_assets.errors import LineageError
+from geo_assets.core.errors import LineageError
 from tests.support.scenes import BLUE, GREEN, RED, flat, lonlat, tile_at
 from tests.support.site import LAYER, LOWEST, described
 

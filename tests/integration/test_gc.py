@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import geo_assets
-from geo_assets.lineage import journal
-from geo_assets.progress import watching
-from geo_assets.store import StoreObject
+from geo_assets.core.progress import watching
+from geo_assets.ledger import journal
+from geo_assets.storage.store import StoreObject
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
 from tests.support.site import LAYER
 

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
+from geo_assets.core.styles import KINDS
 from geo_assets.project import LayerSettings
-from geo_assets.styles import KINDS
 from tests.support.histories.history import History
 from tests.support.histories.rasters import CORNER, CRS_OF, NAMES, Rasters, Sheet
 from tests.support.histories.settings import NO_EFFECT_ON_BYTES, RASTER, VECTOR

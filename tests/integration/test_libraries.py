@@ -9,13 +9,13 @@ import shapely
 from affine import Affine
 
 import geo_assets
-from geo_assets import libraries
+from geo_assets.core import libraries
+from geo_assets.engine.reproducibility import LibrariesDiffer
+from geo_assets.engine.workers import Workers
 from geo_assets.operations.init import init
-from geo_assets.operations.runs import run_layer
-from geo_assets.render import probe
-from geo_assets.resources.workers import Workers
-from geo_assets.sources import decoders
-from geo_assets.state.reproducibility import LibrariesDiffer
+from geo_assets.orchestration.local_runs import run_layer
+from geo_assets.raster.formats import decoders
+from geo_assets.raster.render import probe
 from tests.support.features import write_geojson
 from tests.support.scenes import BLUE, RED, flat, texture, tile_at, with_ancestors, write_scene
 from tests.support.site import LAYER, LOWEST, command, command_json
@@ -26,7 +26,7 @@ def upgrade(monkeypatch):
     """Pretend that rasterio has another version."""
     versions = {**libraries.library_versions(), "rasterio": "99"}
     return lambda: monkeypatch.setattr(
-        "geo_assets.sources.datums.library_versions", lambda: versions
+        "geo_assets.core.geometry.datums.library_versions", lambda: versions
     )
 
 
@@ -58,7 +58,7 @@ def test_a_worker_with_other_libraries_renders_nothing(site, monkeypatch, module
     definitions = geo_assets.project_definitions(site.project, workers=2)
     assert definitions.resolve_job_def(f"{LAYER}_ingest").execute_in_process().success
     monkeypatch.setattr(module, "_digest", lambda *_: "another")
-    monkeypatch.setattr("geo_assets.operations.runs._MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("geo_assets.orchestration.local_runs._MAX_ATTEMPTS", 1)
     project = site.project
     with site.connect() as connection, pytest.raises(LibrariesDiffer, match="same versions"):
         run_layer(connection, project, project.layers[LAYER], {}, Workers.of(2), ingest=False)

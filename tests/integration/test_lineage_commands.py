@@ -10,7 +10,7 @@ import pytest
 from lxml import etree
 
 from geo_assets import Dataset, Source
-from geo_assets.keys import RASTER_RENDERER
+from geo_assets.core.keys import RASTER_RENDERER
 from tests.support.scenes import GREEN, RED, flat, public_file
 from tests.support.site import LAYER, described
 

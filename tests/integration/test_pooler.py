@@ -3,9 +3,9 @@
 import psycopg
 import pytest
 
-from geo_assets.errors import DatabaseError
+from geo_assets.core.errors import DatabaseError
 from geo_assets.operations.workspace import ProjectStorage
-from geo_assets.resources.database import Database
+from geo_assets.sql.database import Database
 from tests.support.dagster_ui import dagster_ui
 from tests.support.pgbouncer import pgbouncer
 from tests.support.scenes import RED, flat

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import geo_assets
-from geo_assets.errors import StoreError
+from geo_assets.core.errors import StoreError
 from tests.support.scenes import BLUE, RED, flat, lonlat, texture, tile_at
 from tests.support.site import LAYER, garble
 

@@ -1,6 +1,6 @@
 import pytest
 
-from geo_assets.errors import StoreError
+from geo_assets.core.errors import StoreError
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
 from tests.support.web import forward, web_server
 

@@ -10,9 +10,9 @@ import rasterio
 import rasterio.shutil
 from affine import Affine
 
-from geo_assets.locations import S3Access
+from geo_assets.core.locations import S3Access
 from geo_assets.project import Layer, LayerSettings
-from geo_assets.sources.formats import MEDIA_TYPES
+from geo_assets.raster.formats.validation import MEDIA_TYPES
 from tests.support.formats import CASES, FORMATS, settings_of, write_as, write_plain
 from tests.support.pictures import decode, refusal, render_files, render_layer
 from tests.support.s3 import KEY, SECRET

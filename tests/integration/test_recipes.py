@@ -12,7 +12,7 @@ import shapely
 from affine import Affine
 
 import geo_assets
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from tests.support.pictures import colours
 from tests.support.scenes import BLUE, GREEN, RED, flat, lonlat, tile_at, write_scene, write_vrt
 from tests.support.site import LAYER, LOWEST

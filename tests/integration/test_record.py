@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import geo_assets
-from geo_assets.store import tile_name
+from geo_assets.storage.store import tile_name
 from tests.support.scenes import RED, flat, tile_at
 from tests.support.site import LAYER
 

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 import pytest
 
 import geo_assets
-from geo_assets.errors import BuildError, SourceError, StoreError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import BuildError, SourceError, StoreError
+from geo_assets.ledger import journal
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER, described
 
@@ -154,7 +154,7 @@ def test_a_store_put_back_to_an_earlier_state_is_completed(built, server):
 def test_a_lost_tile_that_renders_differently_is_not_passed_off_as_the_old_one(built, monkeypatch):
     built.object_of(tile_at(zoom=4)).unlink()
     shutil.rmtree(built.target)
-    monkeypatch.setattr("geo_assets.tiling.pictures.encode", lambda *_: b"other")
+    monkeypatch.setattr("geo_assets.raster.jobs.encode", lambda *_: b"other")
     assert not built.verify(repair=True).intact
     with pytest.raises(BuildError, match="Change version"):
         built.build()

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from geo_assets.errors import SourceError, StoreError
+from geo_assets.core.errors import SourceError, StoreError
 from geo_assets.sources.listing import list_scenes
 from tests.support.s3 import KEY, SECRET
 from tests.support.scenes import BLUE, GREEN, RED, flat, placed, texture, tile_at, write_world_file

@@ -8,10 +8,10 @@ import dagster as dg
 import pytest
 
 import geo_assets
-from geo_assets.automation import retries, runs
-from geo_assets.errors import BuildError
-from geo_assets.resources.database import Database
-from geo_assets.resources.instance import open_instance
+from geo_assets.core.errors import BuildError
+from geo_assets.orchestration.resources.instance import open_instance
+from geo_assets.orchestration.sensors import retries, runs
+from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding, run_lock, share_until_closed
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER

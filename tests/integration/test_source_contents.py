@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from PIL import Image
 
-from geo_assets.errors import SceneChanged
+from geo_assets.core.errors import SceneChanged
 from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.unused import unused_geodata
 from tests.support.features import square, write_geojson

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from tests.support.scenes import BLUE, GREEN, RED, flat, placed, texture, write_scene
 from tests.support.web import forward, web_server
 

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import geo_assets
-from geo_assets.errors import StoreError
-from geo_assets.resources.folder_store import FolderStore
+from geo_assets.core.errors import StoreError
+from geo_assets.storage.folder_store import FolderStore
 from tests.support.scenes import BLUE, RED, flat
 from tests.support.site import LAYER
 

@@ -3,7 +3,7 @@
 import pytest
 
 import geo_assets
-from geo_assets.errors import LineageError
+from geo_assets.core.errors import LineageError
 from tests.support.site import described
 
 COMPOSED, DECOMPOSED = "Z\u00fcrich.tif", "Zu\u0308rich.tif"

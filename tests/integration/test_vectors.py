@@ -14,7 +14,7 @@ from pmtiles.reader import MemorySource, Reader, all_tiles
 from pmtiles.tile import TileType
 from pyproj import Transformer
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.operations.plan import LayerPlan
 from tests.support.features import (
     convert,

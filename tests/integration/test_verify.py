@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import geo_assets
-from geo_assets.grid import Tile
+from geo_assets.core.grid import Tile
 from tests.support.kill_points import KILL_POINTS
 from tests.support.scenes import BLUE, RED, flat, tile_at
 from tests.support.site import LAYER, garble

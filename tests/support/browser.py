@@ -10,9 +10,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from geo_assets.delivery.server.page import MAPLIBRE_HOME, MAPLIBRE_VERSION
-from geo_assets.files import locked
-from geo_assets.resources.embedded.programs import cache_folder
+from geo_assets.core.files import locked
+from geo_assets.server.page import MAPLIBRE_HOME, MAPLIBRE_VERSION
+from geo_assets.sql.embedded.programs import cache_folder
 from tests.support.services import program
 
 _FLAGS = [

@@ -10,11 +10,11 @@ import shapely
 from shapely.affinity import affine_transform
 from shapely.geometry import mapping, shape
 
-from geo_assets.errors import GeoAssetsError
-from geo_assets.grid import Tile
+from geo_assets.core.errors import GeoAssetsError
+from geo_assets.core.grid import Tile
 from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.listing import list_scenes
-from geo_assets.sources.vectors.features import FeatureReader
+from geo_assets.vector.formats.features import FeatureReader
 from tests.support.pictures import MERCATOR, layer_of
 from tests.support.scenes import lonlat
 

@@ -14,10 +14,10 @@ class KillPoint(NamedTuple):
     """Which call of the function is meant, counting from 1."""
 
 
-_COMMIT = "geo_assets.io_managers.commit"
-_INGEST = "geo_assets.state.ingestion"
-_RELEASE = "geo_assets.state.releases"
-_APPEND = "geo_assets.lineage.journal.append"
+_COMMIT = "geo_assets.engine.commit"
+_INGEST = "geo_assets.engine.ingest"
+_RELEASE = "geo_assets.engine.release"
+_APPEND = "geo_assets.ledger.journal.append"
 
 KILL_POINTS = {
     "in the revision's transaction": KillPoint(_APPEND, "after"),
@@ -28,12 +28,12 @@ KILL_POINTS = {
     "with the ledger written": KillPoint(f"{_COMMIT}._record_tiles", "after", 2),
     "with the record appended": KillPoint(_APPEND, "after", 3),
     "with a block committed": KillPoint(
-        "geo_assets.io_managers.tile_io_manager.commit_batch", "after"
+        "geo_assets.orchestration.io_managers.tile_io_manager.commit_batch", "after"
     ),
     "in the release's transaction": KillPoint(f"{_RELEASE}._record", "after"),
     "with the release not copied": KillPoint(f"{_RELEASE}.copy_journal", "before", 2),
     "with some files published": KillPoint(
-        "geo_assets.delivery.shelves.folder.write_whole", "after", 2
+        "geo_assets.publish.destinations.folder.write_whole", "after", 2
     ),
 }
 VECTOR_KILL_POINTS = {
@@ -43,5 +43,5 @@ VECTOR_KILL_POINTS = {
 
 BUILD_LOCK = "geo_assets.operations.build.build_lock"
 """Replace this to let two builds of one layer run at once."""
-WORKER_JOB = "geo_assets.io_managers.sink.Sink.put_job"
+WORKER_JOB = "geo_assets.engine.sink.Sink.put_job"
 """The function that a worker process runs for each metatile."""

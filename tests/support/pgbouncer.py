@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from psycopg.conninfo import conninfo_to_dict
 
-from geo_assets.files import locked
-from geo_assets.resources.embedded.programs import cache_folder
+from geo_assets.core.files import locked
+from geo_assets.sql.embedded.programs import cache_folder
 from tests.support.services import eventually, free_port, is_listening, running
 
 

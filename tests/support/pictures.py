@@ -12,14 +12,14 @@ from PIL import Image
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
-from geo_assets.errors import GeoAssetsError
+from geo_assets.core.errors import GeoAssetsError
+from geo_assets.engine.layout import choose_layout
 from geo_assets.project import Layer, LayerSettings
-from geo_assets.render.encoding import encode
+from geo_assets.raster.materials import load_materials
+from geo_assets.raster.planner import RasterPlanner
+from geo_assets.raster.preparation import prepare
+from geo_assets.raster.render.encoding import encode
 from geo_assets.sources.listing import list_scenes
-from geo_assets.tiling.layout import choose_layout
-from geo_assets.tiling.materials import load_materials
-from geo_assets.tiling.plan import RasterPlanner
-from geo_assets.tiling.preparation import prepare
 
 MERCATOR = morecantile.tms.get("WebMercatorQuad")
 

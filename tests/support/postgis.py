@@ -7,9 +7,9 @@ from uuid import uuid4
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
-from geo_assets.resources.database import Database
-from geo_assets.resources.embedded.cluster import Cluster
 from geo_assets.sql import Connection
+from geo_assets.sql.database import Database
+from geo_assets.sql.embedded.cluster import Cluster
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Server:
     @classmethod
     @contextmanager
     def running(cls, folder):
-        from geo_assets.resources.instance import open_instance
+        from geo_assets.orchestration.resources.instance import open_instance
 
         cluster = Cluster(folder / "postgres")
         try:

@@ -9,7 +9,7 @@ import pytest
 import rasterio
 from affine import Affine
 
-from geo_assets.grid import Tile
+from geo_assets.core.grid import Tile
 
 HALF_WORLD = math.pi * 6378137
 ZOOM = 10

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from geo_assets.files import locked
-from geo_assets.resources.embedded.install import install
-from geo_assets.resources.embedded.programs import cache_folder
+from geo_assets.core.files import locked
+from geo_assets.sql.embedded.install import install
+from geo_assets.sql.embedded.programs import cache_folder
 
 PACKAGES = {"minio": "minio-server 2025.*", "redis-server": "redis-server 8.*", "npm": "nodejs"}
 

@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 import geo_assets
 from geo_assets.cli.main import app
-from geo_assets.files import replacing
-from geo_assets.grid import Tile
-from geo_assets.resources.database import Database
-from geo_assets.resources.stores import store_of
+from geo_assets.core.files import replacing
+from geo_assets.core.grid import Tile
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 from tests.support.pictures import decode
 from tests.support.scenes import placed, write_scene
 

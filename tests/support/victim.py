@@ -15,8 +15,13 @@ from tests.support.kill_points import BUILD_LOCK, KILL_POINTS
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["dagster_postgres", "morecantile"]
-    + ["geo_assets.cli.main", "geo_assets.operations.runs", "geo_assets.operations.verify"]
+    [
+        "dagster_postgres",
+        "morecantile",
+        "geo_assets.cli.main",
+        "geo_assets.operations.verify",
+        "geo_assets.orchestration.local_runs",
+    ]
 )
 
 

@@ -5,8 +5,8 @@ import os
 import shutil
 
 import geo_assets
-from geo_assets.files import replacing
-from geo_assets.grid import Tile
+from geo_assets.core.files import replacing
+from geo_assets.core.grid import Tile
 from tests.support.features import square, write_geojson
 from tests.support.scenes import placed, texture, write_scene
 from tests.support.site import LAYER

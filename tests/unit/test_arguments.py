@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from geo_assets.cli.arguments import parse_period
-from geo_assets.errors import ProjectError
+from geo_assets.core.errors import ProjectError
 
 
 @pytest.mark.parametrize(

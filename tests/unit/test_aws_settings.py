@@ -10,10 +10,10 @@ import pytest
 from dagster_aws.s3 import S3Resource
 
 import geo_assets
-from geo_assets.errors import ProjectError
+from geo_assets.core.errors import ProjectError
 from geo_assets.project.reading import make_project
-from geo_assets.remote.failures import RemoteError
-from geo_assets.remote.s3.transport import Transport
+from geo_assets.storage.remote.failures import RemoteError
+from geo_assets.storage.remote.s3.transport import Transport
 
 OURS, OTHER, THIRD = (f"http://127.0.0.1:{port}" for port in (1, 2, 3))
 SERVICES = f"services = mine\n[services mine]\ns3 =\n  endpoint_url = {THIRD}"

@@ -10,8 +10,8 @@ from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
+from geo_assets.raster import metatile
 from geo_assets.sources.listing import list_scenes
-from geo_assets.tiling import metatile
 from tests.support.pictures import colours, layer_of, planner_of, refusal, render, render_files
 from tests.support.scenes import BLUE, RED, flat, placed, texture, tile_at, write_scene, write_vrt
 

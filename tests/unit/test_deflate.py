@@ -3,7 +3,7 @@ import zlib
 import numpy as np
 import pytest
 
-from geo_assets.render.deflate import compress
+from geo_assets.raster.render.deflate import compress
 
 HUFFMAN_ONLY = b"\x78\x01\x05\xe1"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from geo_assets.render import encoding
+from geo_assets.raster.render import encoding
 from tests.support.pictures import decode, render, render_files
 from tests.support.scenes import RED, flat, texture, tile_at, write_scene
 

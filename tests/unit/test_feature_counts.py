@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import shapely
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from tests.support.features import cutline_area, refusal, values, write_column
 
 NAMES = ["a", "b", "c"]

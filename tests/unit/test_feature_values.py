@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from geo_assets.sources.vectors.properties import value_text
+from geo_assets.core.feature_properties import value_text
 from tests.support.features import read, refusal, values, write_column
 
 POINT = '"geometry": {"type": "Point", "coordinates": [1, 2]}'

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geo_assets.errors import ProjectError
-from geo_assets.grid import Layout, Tile
-from geo_assets.keys import Recipe
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.grid import Layout, Tile
+from geo_assets.core.keys import Recipe
 from tests.support.pictures import planner_of
 from tests.support.scenes import RED, flat, placed, write_scene
 

@@ -9,9 +9,9 @@ import shapely
 from affine import Affine
 from pyproj import CRS, Transformer
 
-from geo_assets.grid import Tile
-from geo_assets.keys import Recipe
-from geo_assets.sources.tile_extents import extent_of, lonlat_outline
+from geo_assets.core.geometry.tile_extents import extent_of, lonlat_outline
+from geo_assets.core.grid import Tile
+from geo_assets.core.keys import Recipe
 from tests.support.pictures import gdal_warp, inner, refusal, render, stitch
 from tests.support.scenes import RED, flat, texture, write_scene
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.operations.init import init
 from tests.support.pictures import render, stitch
 from tests.support.scenes import RED, flat, public_data, texture, tile_at, write_scene

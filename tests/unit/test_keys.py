@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from geo_assets.grid import Tile
-from geo_assets.keys import Recipe, top_source_digest, work_key
+from geo_assets.core.grid import Tile
+from geo_assets.core.keys import Recipe, top_source_digest, work_key
 from tests.support.pictures import layer_of, planner_of
 from tests.support.scenes import BLUE, RED, flat, placed, tile_at, write_scene
 

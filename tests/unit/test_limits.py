@@ -4,10 +4,10 @@ import pytest
 import rasterio
 from affine import Affine
 
-from geo_assets.errors import ProjectError, SourceError
+from geo_assets.core.errors import ProjectError, SourceError
+from geo_assets.engine.layout import choose_layout
+from geo_assets.raster.survey import inspect_scenes
 from geo_assets.sources.listing import list_scenes
-from geo_assets.sources.survey import inspect_scenes
-from geo_assets.tiling.layout import choose_layout
 from tests.support.scenes import RED, flat, placed, write_scene
 from tests.support.site import LAYER, Site
 

@@ -2,8 +2,8 @@
 
 import hashlib
 
+from geo_assets.raster.survey import survey_scenes
 from geo_assets.sources.listing import list_scenes
-from geo_assets.sources.survey import survey_scenes
 from tests.support.scenes import RED, flat, placed, write_scene
 from tests.support.stac import file_reply, item, layer_of, page, stac_server
 

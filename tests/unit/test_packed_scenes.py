@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.operations.init import init
 from geo_assets.sources import packed
 from geo_assets.sources.listing import as_listed, list_scenes

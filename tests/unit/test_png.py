@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from geo_assets.render.encoding import decode
-from geo_assets.render.pixels import Pixels
-from geo_assets.render.png import encode_png
+from geo_assets.raster.render.encoding import decode
+from geo_assets.raster.render.pixels import Pixels
+from geo_assets.raster.render.png import encode_png
 
 images = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4)))
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from geo_assets import load_project
-from geo_assets.errors import ProjectError, SourceError
+from geo_assets.core.errors import ProjectError, SourceError
 from geo_assets.operations.init import init
 from tests.support.scenes import RED, flat, write_scene
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from geo_assets.errors import ProjectError
+from geo_assets.core.errors import ProjectError
 from geo_assets.project.reading import parse_project
 
 

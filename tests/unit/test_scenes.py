@@ -8,7 +8,7 @@ import shapely
 from PIL import Image
 from pyproj import CRS
 
-from geo_assets.errors import SceneChanged, SourceError
+from geo_assets.core.errors import SceneChanged, SourceError
 from geo_assets.sources.listing import list_scenes
 from tests.support.pictures import layer_of, planner_of, prepared, refusal, render
 from tests.support.scenes import (

@@ -7,8 +7,8 @@ import pickle
 
 import pytest
 
-from geo_assets.errors import SourceError
-from geo_assets.locations import S3Access
+from geo_assets.core.errors import SourceError
+from geo_assets.core.locations import S3Access
 from geo_assets.sources.digests import digest_of
 from geo_assets.sources.files import DeclaredBand, SceneFiles
 from tests.support.stac import item, listed, write

@@ -6,9 +6,10 @@ from itertools import count
 
 import pytest
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.sources.listing import as_listed
-from geo_assets.sources.origins import stac_client, stac_pages
+from geo_assets.sources.stac import client as stac_client
+from geo_assets.sources.stac import pages as stac_pages
 from tests.support.stac import catalog, item, layer_of, link, listed, page, stac_server, write
 
 API = {"/": catalog(link("search", "search"))}

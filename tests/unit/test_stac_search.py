@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from geo_assets.errors import ProjectError, SourceError
+from geo_assets.core.errors import ProjectError, SourceError
 from tests.support.stac import catalog, layer_of, link, listed, page, stac_server
 
 FILTER = 'filter = { op = "<", args = [{ property = "cloud" }, 10] }'

@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.sources.listing import fingerprint
 from tests.support.stac import layer_of, listed, page, stac_server
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from affine import Affine
 
-from geo_assets.errors import GeoAssetsError
-from geo_assets.io_managers.datasets.values import Raster, as_file
-from geo_assets.sources.temporary import TemporaryFolderError, temporary_folder
+from geo_assets.core.errors import GeoAssetsError
+from geo_assets.core.temporary import TemporaryFolderError, temporary_folder
+from geo_assets.orchestration.io_managers.datasets.values import Raster, as_file
 from tests.support.features import read, write_column
 
 

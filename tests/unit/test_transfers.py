@@ -11,11 +11,17 @@ from uuid import uuid4
 
 import pytest
 
-from geo_assets.locations import S3Access
-from geo_assets.remote import retries
-from geo_assets.remote.failures import Denied, Missing, RemoteError, Replaced
-from geo_assets.remote.objects import describe, list_objects, read_all, read_pieces, read_range
-from geo_assets.remote.s3.bucket import Bucket
+from geo_assets.core.locations import S3Access
+from geo_assets.storage.remote import retries
+from geo_assets.storage.remote.failures import Denied, Missing, RemoteError, Replaced
+from geo_assets.storage.remote.objects import (
+    describe,
+    list_objects,
+    read_all,
+    read_pieces,
+    read_range,
+)
+from geo_assets.storage.remote.s3.bucket import Bucket
 from tests.support.web import web_server
 
 DATA = random.Random(1).randbytes(3000)

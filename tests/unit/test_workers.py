@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from geo_assets.resources.workers import Workers
+from geo_assets.engine.workers import Workers
 from tests.support.services import eventually
 
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from geo_assets.errors import StoreError
-from geo_assets.lineage import journal
+from geo_assets.core.errors import StoreError
+from geo_assets.ledger import journal
 from geo_assets.lineage.audit.chain import compare_chains, own_chain, stored_chain
 from geo_assets.lineage.audit.finding import Finding
 from geo_assets.lineage.audit.tables import compare_tables, unguarded_tables
 from geo_assets.sql import Connection, snapshot
 from geo_assets.sql.locks import is_held
-from geo_assets.store import Store
+from geo_assets.storage.store import Store
 
 _MOST_FINDINGS = 100
 
@@ -30,7 +30,7 @@ def audit_database(connection: Connection, store: Store, kept_head: str | None =
     """`kept_head` is a hash, or the start of one, that was printed at a release."""
     # A record reaches the database first and the store later, while its writer holds the lock.
     # So the store is looked at before the snapshot, and again after asking for the lock.
-    owed = journal.length(store)
+    tiles = journal.length(store)
     with snapshot(connection):
         ours, findings = own_chain(connection)
         is_writing = is_held(connection, journal.WRITER_LOCK)
@@ -43,7 +43,7 @@ def audit_database(connection: Connection, store: Store, kept_head: str | None =
         if kept_head and not any(link.hash.hex().startswith(kept_head) for link in theirs):
             cause = f"no record has the hash {kept_head}; unless it is mistaken, history differs"
             findings.append(Finding(None, "changed", cause))
-        theirs = theirs[: max(owed, len(ours))]
+        theirs = theirs[: max(tiles, len(ours))]
         vouched = ours[: len(theirs)] if damage or is_writing else ours
         findings = [*compare_chains(vouched, theirs), *findings, *damage]
         findings += compare_tables(connection, store, len(theirs))

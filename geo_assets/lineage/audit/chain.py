@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from geo_assets.keys import canonical_json, sha256
-from geo_assets.lineage import journal
+from geo_assets.core.keys import canonical_json, sha256
+from geo_assets.ledger import journal
 from geo_assets.lineage.audit.finding import Finding
 from geo_assets.sql import Connection, query
-from geo_assets.store import Store
+from geo_assets.storage.store import Store
 
 _NUMBER = re.compile(rb',"number":\d+')
 

@@ -7,22 +7,22 @@ from itertools import islice
 
 import psycopg
 
-from geo_assets.errors import StoreError
-from geo_assets.keys import sha256
-from geo_assets.lineage import journal
-from geo_assets.lineage.audit.finding import Finding
-from geo_assets.lineage.features import repack_features
-from geo_assets.lineage.manifest import (
+from geo_assets.core.errors import StoreError
+from geo_assets.core.keys import sha256
+from geo_assets.core.progress import Task
+from geo_assets.ledger import journal
+from geo_assets.ledger.features import repack_features
+from geo_assets.ledger.manifest import (
     JournalRecord,
     digest_in,
     feature_manifests,
     has_tiles,
     read_manifest,
 )
-from geo_assets.progress import Task
+from geo_assets.lineage.audit.finding import Finding
 from geo_assets.sql import Connection, naming, run
 from geo_assets.sql.addresses import address_of
-from geo_assets.store import Store
+from geo_assets.storage.store import Store
 
 _Present = Mapping[str, dict[str, bytes]]
 """For each table, the digest of each row by its key."""

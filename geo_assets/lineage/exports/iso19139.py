@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from uuid import NAMESPACE_URL, uuid5
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from geo_assets.grid import Bounds
+from geo_assets.core.grid import Bounds
 from geo_assets.lineage.graph import Edge, Graph
 from geo_assets.lineage.records import Record, RecordedStep
 

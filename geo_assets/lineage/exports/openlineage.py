@@ -4,9 +4,9 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
+from geo_assets.core.locations import location_of
 from geo_assets.lineage.graph import Graph
 from geo_assets.lineage.records import Record
-from geo_assets.locations import location_of
 
 _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"
 _VERSION_FACET = (

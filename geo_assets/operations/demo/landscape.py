@@ -9,7 +9,7 @@ import rasterio
 from affine import Affine
 from numpy.typing import NDArray
 
-from geo_assets.files import replacing
+from geo_assets.core.files import replacing
 
 SHEETS = 3
 """Along each side."""

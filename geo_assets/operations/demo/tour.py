@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from geo_assets.errors import ProjectError
-from geo_assets.files import locked
-from geo_assets.grid import Tile
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.files import locked
+from geo_assets.core.grid import Tile
 from geo_assets.lineage.explain import TileSource
 from geo_assets.operations.build import LayerBuild, build
 from geo_assets.operations.demo.landscape import SHEETS, sheet_name, write_sheet
@@ -17,7 +17,7 @@ from geo_assets.project.model import Choice
 from geo_assets.project.reading import FILE_NAME
 from geo_assets.project.settings import STATE_FOLDER
 from geo_assets.project.writing import layer_text, save
-from geo_assets.resources.database import Database
+from geo_assets.sql.database import Database
 
 LAYER = "landscape"
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from geo_assets.project import Layer
+from geo_assets.sources.file_names import is_excluded
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
-from geo_assets.sources.origins.names import is_excluded
 
 _THREADS = 32
 

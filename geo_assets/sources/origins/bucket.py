@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
-from geo_assets.remote.objects import RemoteObject, list_objects
-from geo_assets.sources.files import SceneFiles, SourceFile
-from geo_assets.sources.origins.names import (
+from geo_assets.sources.file_names import (
     is_excluded,
     is_packed,
     is_pattern,
@@ -19,6 +17,8 @@ from geo_assets.sources.origins.names import (
     matches,
     sidecar_names,
 )
+from geo_assets.sources.files import SceneFiles, SourceFile
+from geo_assets.storage.remote.objects import RemoteObject, list_objects
 
 
 def list_bucket(layer: Layer) -> list[SceneFiles]:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from geo_assets.locations import S3Access, is_remote, shown
-from geo_assets.remote.objects import describe
+from geo_assets.core.locations import S3Access, is_remote, shown
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.bucket import remote_scene
 from geo_assets.sources.origins.folder import LocalScenes
+from geo_assets.storage.remote.objects import describe
 
 
 def list_file(location: str, access: S3Access, local: LocalScenes | None = None) -> SceneFiles:

@@ -9,17 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from geo_assets.errors import SourceError
+from geo_assets.core.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
+from geo_assets.sources.file_names import is_excluded, is_pattern, is_scene, matches, sidecar_names
 from geo_assets.sources.files import SceneFiles, SourceFile, version_of
-from geo_assets.sources.origins.names import (
-    is_excluded,
-    is_pattern,
-    is_scene,
-    matches,
-    sidecar_names,
-)
 
 _UNDECODED = re.compile("[\ud800-\udfff]")
 

@@ -1,0 +1,159 @@
+"""Reports on adding, building and watching layers."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from geo_assets.cli.reports import count
+from geo_assets.cli.reports.features import describe_report
+from geo_assets.cli.reports.provenance import describe_sources
+from geo_assets.core.json_output import timestamp
+from geo_assets.project.writing import setting_text
+
+if TYPE_CHECKING:
+    from geo_assets.operations.build import LayerBuild
+    from geo_assets.operations.demo.tour import Tour
+    from geo_assets.operations.init import NewLayer
+    from geo_assets.operations.plan import LayerPlan
+    from geo_assets.operations.status import LayerStatus
+    from geo_assets.project import Layer, Project
+
+_NAMES_SHOWN = 10
+_UPGRADES = ("renderer", "libraries", "datum grids")
+
+
+def describe_init(new: "NewLayer") -> Iterator[str]:
+    settings = new.project.layers[new.name].settings
+    if new.scenes is None or settings.zoom is None:
+        yield f"{new.project.path.name} already has this source, as layer {new.name}."
+        return
+    scenes = count(new.scenes, "file" if settings.format == "mvt" else "scene")
+    yield (
+        f"Added layer {new.name} to {new.project.path.name}: {scenes}, "
+        f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
+    )
+    for key, value, reason in new.chosen:
+        if key not in ("zoom", "block_zoom"):
+            yield f"  {setting_text(key, value)}  # {reason}"
+    yield from _describe_unused(new.unused)
+    yield from (f"  {line}" for note in new.notes for line in note.splitlines())
+
+
+def _describe_unused(names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield f"  Not used: {_some_of(names)}."
+        yield "  Convert such files, give them a layer of their own, or add them to exclude."
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
+
+
+def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> Iterator[str]:
+    for name, result in results.items():
+        yield from _describe_build(project.layers[name], result)
+
+
+def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
+    work = f"built {result.built:,}, removed {result.removed:,}"
+    served = f"release {result.release} has {count(result.tiles, 'tile')}"
+    if result.newest_release != result.release:
+        served = f"release {result.newest_release} is ready but not served; the served {served}"
+    done = work if result.built or result.removed else "nothing to build"
+    yield f"{layer.name}: {done}; {served}."
+    if result.features:
+        yield from (f"  {line}" for line in describe_report(result.features))
+    elif not result.tiles:
+        cut = ", or outside its cutline" if layer.settings.cutline else ""
+        yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
+    if result.measured and not result.features:
+        yield "  These were measured, and a new scene may change them and so every tile."
+        yield f"  To keep them, write under [layers.{layer.name}]:"
+        yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())
+    yield from _describe_unused(result.unused)
+    if result.restored:
+        yield f"  The store had lost {count(result.restored, 'tile')}, now restored."
+    if result.held:
+        yield f"  {describe_hold(layer.name, result.release)}"
+    for target in layer.targets:
+        yield f"  {target}"
+    if result.set_aside:
+        yield f"  Files there that are not in this project's history are now in {result.set_aside}."
+    if result.audit_head:
+        yield f"  audit head {result.audit_head}"
+    if result.foreign:
+        yield (
+            f"  {count(result.foreign, 'other tile')} that this project did not make remain "
+            "there. If they are stale, delete the folder and build again."
+        )
+
+
+def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
+    yield f"{name}: {count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
+    reasons = {
+        "added": plan.added,
+        "changed": plan.changed,
+        "withdrawn": plan.withdrawn,
+        "new settings": [name for name in plan.settings if name not in _UPGRADES],
+        "changed by an upgrade": [name for name in plan.settings if name in _UPGRADES],
+    }
+    for reason, names in reasons.items():
+        if names:
+            yield f"  {reason}: {_some_of(names)}"
+    yield from _describe_unused(plan.unused)
+    if plan.to_build and not any(reasons.values()):
+        yield "  An earlier build did not finish."
+    if plan.held:
+        if plan.newest_release != plan.release:
+            yield (
+                f"  After a build the newest release is {plan.newest_release}, but release "
+                f"{plan.release} is still served."
+            )
+        yield f"  {describe_hold(name, plan.release)}"
+    if plan.needs_allow_withdrawal:
+        yield "  More than half of them are gone, so build needs --allow-withdrawal."
+
+
+def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
+    settled = "built, but held" if status.held else "up to date"
+    yield f"{name}: {f'behind: {status.behind}' if status.behind else settled}."
+    if status.revision is not None:
+        release = f"release {status.release}" if status.release else "no release"
+        yield (
+            f"  revision {status.revision}, {release}, {count(status.tiles, 'tile')}, "
+            f"{status.pending:,} pending"
+        )
+    if status.held:
+        yield f"  {describe_hold(name, status.release)}"
+    if status.watermark and status.age_seconds is not None:
+        limit = "" if status.fresh else ", over max_age"
+        yield f"  watermark {timestamp(status.watermark)}, {_age(status.age_seconds)} old{limit}"
+
+
+def describe_hold(name: str, release: int | None) -> str:
+    return f"Release {release} is held until `geo-assets rollback {name} --resume`."
+
+
+def describe_demo(tour: "Tour") -> Iterator[str]:
+    yield from (f"   {line}" for line in describe_sources(tour.sources))
+    yield f"\nThe project and its tiles are in {tour.folder}."
+    yield "There you may change a scene, and try `geo-assets plan`, `build` and `explain`."
+    yield "To see the map, run this and open http://127.0.0.1:8000:"
+    yield f"  cd {shlex.quote(str(tour.folder))} && {shlex.quote(_program())} serve"
+
+
+def _program() -> str:
+    """As it can be typed, whether or not its environment is activated."""
+    beside = Path(sys.executable).with_name("geo-assets")
+    return "geo-assets" if shutil.which("geo-assets") or not beside.exists() else str(beside)
+
+
+def _age(seconds: int) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return count(seconds // length, unit)
+    return count(seconds, "second")

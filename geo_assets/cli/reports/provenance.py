@@ -1,0 +1,159 @@
+"""Answers from the lineage."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from geo_assets.cli.reports import count
+from geo_assets.cli.reports.features import describe_features
+from geo_assets.core.json_output import timestamp
+from geo_assets.core.locations import location_of
+
+if TYPE_CHECKING:
+    from geo_assets.core.grid import Bounds
+    from geo_assets.lineage.audit import Audit
+    from geo_assets.lineage.explain import Explanation, TileSource
+    from geo_assets.lineage.graph import Graph
+    from geo_assets.lineage.impact import Impact
+    from geo_assets.lineage.records import Record, RecordedStep
+
+_FINDINGS_SHOWN = 10
+
+
+def describe_explanation(answer: "Explanation") -> Iterator[str]:
+    pixel = f", pixel {answer.pixel[0]},{answer.pixel[1]}" if answer.pixel else ""
+    pixel = pixel if answer.features is None else ""
+    empty = "" if answer.sha256 else " (an empty tile)"
+    yield f"{answer.layer} {answer.tile}{pixel}, in release {answer.release}{empty}"
+    yield f"  built     {timestamp(answer.built_at)} by {answer.actor}, Dagster run {answer.run_id}"
+    yield f"  recipe    {answer.recipe_version[:16]}  {_settings(answer.recipe)}"
+    yield f"  work key  {answer.work_key}"
+    yield "Made from, bottom first:" if answer.features is None else "Made from, oldest first:"
+    for source, depth in _with_depths(answer.sources):
+        margin = "    " * depth
+        yield f"  {margin}{_source_line(source)}"
+        yield f"  {margin}  {_how(source.step) if source.step else location_of(source.uri)}"
+        if source.built_from:
+            yield f"    The build read the same bytes under an earlier record, {source.built_from}."
+    if answer.features is not None:
+        names = {one.id: f"{one.name} {one.sha256[:8]}" for one in answer.sources}
+        yield from describe_features(answer.features, names)
+
+
+def describe_sources(sources: Sequence["TileSource"]) -> Iterator[str]:
+    return map(_source_line, sources)
+
+
+def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
+    for record in answer.sources:
+        yield _record_line(record)
+        yield f"  {location_of(record.uri)}"
+    for name, layer in answer.layers.items():
+        yield (
+            f"Layer {name}: an input of {count(layer.tiles, 'served tile')}, "
+            f"and shows in {layer.used_tiles:,}."
+        )
+        if layer.other_tiles:
+            yield f"  In other revisions it shows in {layer.other_tiles:,} more."
+        yield f"  releases  {_runs(layer.releases) or 'none'}"
+        yield f"  extent    {_box(layer.extent)}"
+    if answer.datasets:
+        yield f"{count(len(answer.datasets), 'dataset')}:"
+        yield from (f"  {_record_line(record)}" for record in answer.datasets)
+    if not answer.layers and not answer.datasets:
+        hint = "" if references else " --references also shows what only consulted it."
+        yield f"Nothing was derived from it.{hint}"
+    if answer.copies:
+        first, others = answer.copies[0], len(answer.copies) - 1
+        more = f" and {count(others, 'other place')}" if others else ""
+        yield (
+            f"The same content is also at {location_of(first.uri)}{more}. "
+            f"`geo-assets impact {first.sha256[:16]}` takes in every copy."
+        )
+
+
+def describe_audit(result: "Audit") -> Iterator[str]:
+    if result.intact:
+        yield f"Intact: {count(result.records, 'record')}, and every row that they vouch for."
+        if result.head:
+            yield f"  head {result.head}"
+        if result.uncopied:
+            yield f"  The last {result.uncopied:,}, of a run under way, are not in the store yet."
+        return
+    yield "The record is not intact."
+    for finding in result.findings[:_FINDINGS_SHOWN]:
+        where = f"record {finding.record}, " if finding.record else ""
+        yield f"  {where}{finding.kind}: {finding.detail}."
+    if result.findings[_FINDINGS_SHOWN:]:
+        yield "  --json lists more."
+    yield "Keep a copy of the database and the store as they are, before you run anything else."
+    if {finding.kind for finding in result.findings} == {"removed"}:
+        yield "If the database was lost or put back to a backup, `geo-assets recover` restores it."
+
+
+def describe_records(records: Sequence["Record"], more: bool) -> Iterator[str]:
+    for record in records:
+        yield f"{record.kind:8}  {_record_line(record)}"
+        yield f"          {location_of(record.uri)}"
+    if more:
+        yield f"These are the newest {len(records):,}. Raise --limit, or narrow the search."
+    if not records:
+        yield "No record matches."
+
+
+def describe_graph(graph: "Graph") -> Iterator[str]:
+    """A tree for each end product, with what a thing was made from beneath it."""
+    inputs, drawn = graph.inputs(), set[UUID]()
+    waiting = [(end.id, "primary", "", "") for end in reversed(graph.ends())]
+    while waiting:
+        id_, role, branch, margin = waiting.pop()
+        record, again = graph.records[id_], id_ in drawn and bool(inputs[id_])
+        notes = [record.sha256[:16]]
+        notes += [f"{record.step.algorithm} {record.step.version}"] if record.step else []
+        notes += ["(reference)"] * (role == "reference") + ["(as above)"] * again
+        yield f"{branch}{record.label}  {'  '.join(notes)}"
+        drawn.add(id_)
+        for position, edge in enumerate([] if again else reversed(inputs[id_])):
+            twig, gap = ("├── ", "│   ") if position else ("└── ", "    ")
+            waiting.append((edge.input, edge.role, margin + twig, margin + gap))
+
+
+def _with_depths(sources: Sequence["TileSource"]) -> Iterator[tuple["TileSource", int]]:
+    depths = dict[UUID, int]()
+    for source in sources:
+        depths[source.id] = depths[source.via] + 1 if source.via else 0
+        yield source, depths[source.id]
+
+
+def _source_line(source: "TileSource") -> str:
+    part = "used" if source.used else "not used" if source.role == "primary" else source.role
+    valid = f"  valid {timestamp(source.valid_at)}" if source.valid_at else ""
+    return f"{source.name}  {part}  sha256 {source.sha256[:16]}{valid}"
+
+
+def _record_line(record: "Record") -> str:
+    valid = f"  valid {timestamp(record.valid_at)}" if record.valid_at else ""
+    times = f"{valid}  recorded {timestamp(record.recorded_at)}"
+    correction = "  (a correction)" if record.supersedes else ""
+    return f"{record.label}  sha256 {record.sha256[:16]}{times}{correction}"
+
+
+def _how(step: "RecordedStep") -> str:
+    settings = f" with {_settings(step.parameters)}" if step.parameters else ""
+    return f"made by {step.algorithm} {step.version}{settings}, as {step.actor}"
+
+
+def _settings(settings: dict[str, object]) -> str:
+    return " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in settings.items())
+
+
+def _box(bounds: "Bounds | None") -> str:
+    return ",".join(f"{side:.5f}" for side in bounds) if bounds else "unknown"
+
+
+def _runs(numbers: Sequence[int]) -> str:
+    """Such as "1-3, 7"."""
+    firsts = [number for number in numbers if number - 1 not in numbers]
+    lasts = [number for number in numbers if number + 1 not in numbers]
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

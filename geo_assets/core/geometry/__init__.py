@@ -1,0 +1,1 @@
+"""Coordinate systems, and shapes in longitude and latitude or on a grid."""

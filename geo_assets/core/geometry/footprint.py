@@ -1,0 +1,81 @@
+"""From an area on the globe to the part of a grid that it covers."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+import shapely
+from pyproj import Transformer
+from shapely import MultiPolygon, Polygon
+from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
+
+from geo_assets.core.geometry.lonlat import (
+    LONLAT,
+    RING_STEPS,
+    is_geographic,
+    metres_per_unit,
+    period_of,
+    polygons_of,
+    transformer,
+)
+from geo_assets.core.grid import Grid
+
+Shape = TypeVar("Shape", bound=BaseGeometry)
+
+_STEP = 0.25
+"""In degrees: the longest edge that is projected as a straight line."""
+_MOST_PER_DEGREE = 30 * 111_000
+"""In metres. An edge that a projection stretches further has crossed one of its cuts."""
+_SMALLEST_PIECE = 4
+"""In degrees. Such a piece that holds a cut or a singular point is left out."""
+_ROUND_TRIP = 0.05
+"""In degrees. A datum shift that differs by region comes back this near; a fold does not."""
+_SHORT_OF_THE_POLES = shapely.box(-180, -89.9, 180, 89.9)
+
+
+def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
+    """The part of an area in longitude and latitude that the grid covers, in the grid's CRS."""
+    if period := period_of(grid.crs):
+        inside = extent if is_geographic(grid.crs) else extent & _SHORT_OF_THE_POLES
+        flat = _projected(
+            _dense(polygons_of(inside)), transformer(LONLAT, grid.crs, unwrapped=True)
+        )
+        pieces = [translate(shapely.make_valid(flat), laps * period) for laps in (-1, 0, 1)]
+    else:
+        pieces = [piece for part in polygons_of(extent).geoms for piece in _pieces(part, grid.crs)]
+    whole = shapely.box(*grid.matrices.bounds)
+    return polygons_of(shapely.union_all([polygons_of(piece & whole) for piece in pieces]))
+
+
+def _pieces(area: Polygon, crs: str) -> Iterator[BaseGeometry]:
+    """Projected. It is cut in halves until those parts are found that the CRS can hold."""
+    flat = _projected(dense := _dense(area), transformer(LONLAT, crs))
+    ring, points = (shapely.get_coordinates(one.exterior) for one in (dense, flat))
+    if np.isfinite(shapely.get_coordinates(flat)).all():
+        degrees, units = (np.hypot(*np.diff(one, axis=0).T) for one in (ring, points))
+        _, back = transformer(crs, LONLAT).transform(*points.T)
+        centre = _projected(area.point_on_surface(), transformer(LONLAT, crs))
+        if (
+            (units * metres_per_unit(crs) <= _MOST_PER_DEGREE * degrees + 1).all()
+            and np.abs(back - ring[:, 1]).max() < _ROUND_TRIP
+            and (valid := shapely.make_valid(flat)).intersects(centre)
+        ):
+            yield valid
+            return
+    west, south, east, north = area.bounds
+    if max(east - west, north - south) > _SMALLEST_PIECE:
+        wide = east - west > north - south
+        half = shapely.box(
+            west, south, *(((west + east) / 2, 90) if wide else (180, (south + north) / 2))
+        )
+        for part in (*polygons_of(area & half).geoms, *polygons_of(area - half).geoms):
+            yield from _pieces(part, crs)
+
+
+def _projected(shape: Shape, to: Transformer) -> Shape:
+    return shapely.transform(shape, lambda points: np.column_stack(to.transform(*points.T)))
+
+
+def _dense(area: Shape) -> Shape:
+    return area.segmentize(min(_STEP, area.length / RING_STEPS) or _STEP)

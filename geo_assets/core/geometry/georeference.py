@@ -1,0 +1,157 @@
+"""Where a raster's pixels lie: by an affine transform, or by control points."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from pyproj import Geod
+from rasterio.control import GroundControlPoint
+from rasterio.transform import GCPTransformer
+from shapely import MultiPolygon
+
+from geo_assets.core.geometry.lonlat import (
+    LONLAT,
+    WORLD,
+    Coordinates,
+    is_geographic,
+    period_of,
+    polygons_of,
+    ring_extent,
+    trace,
+    transformer,
+)
+from geo_assets.core.grid import Grid
+from geo_assets.sources.scene_info import ControlPoint, RasterInfo
+
+_EARTH = Geod(ellps="WGS84")
+_FAR_BEYOND_A_POLE = 100
+"""In degrees. A row that is centred on the pole reaches less far; metres taken for them, more."""
+
+
+def polynomial_through(points: Sequence[ControlPoint]) -> GCPTransformer:
+    """The one that GDAL's warper fits."""
+    return GCPTransformer([GroundControlPoint(row, col, x, y) for col, row, x, y in points])
+
+
+@dataclass(frozen=True)
+class Georeference:
+    crs: str
+    transform: Affine
+    width: int
+    height: int
+    control_points: tuple[ControlPoint, ...] = ()
+    """If there are any, they take the transform's place."""
+
+    @classmethod
+    def of(cls, raster: RasterInfo) -> "Georeference":
+        transform = Affine(*raster.transform)
+        return cls(raster.crs, transform, raster.width, raster.height, raster.control_points)
+
+    @property
+    def lap(self) -> tuple[float, float] | None:
+        """The columns and rows that go once round the world, in a CRS that wraps."""
+        period, inverse = period_of(self.crs), ~self.transform
+        if period is None or self.control_points:
+            return None
+        return inverse.a * period, inverse.d * period
+
+    def locate(self, crs: str, x: Coordinates, y: Coordinates) -> Coordinates:
+        """The columns and rows of points in any CRS, as (2, n). NaN where they have none."""
+        points = np.array(transformer(crs, self.crs).transform(x, y))
+        points[:, ~np.isfinite(points).all(axis=0)] = np.nan
+        if not self.control_points:
+            matrix = self._inverse
+            return np.asarray(matrix[:, :2] @ points + matrix[:, 2:])
+        known = np.array(self.control_points)[:, 2:]
+        centre, reach = known.mean(axis=0), 2 * np.ptp(known, axis=0).max()
+        if period := period_of(self.crs):
+            points[0] -= period * np.rint((points[0] - centre[0]) / period)
+        # Far from its points a polynomial turns back, and would draw the scene a second time.
+        near, found = (np.abs(points.T - centre) < reach).all(axis=1), np.full_like(points, np.nan)
+        if near.any():
+            found[::-1, near] = self._polynomial.rowcol(*points[:, near], op=np.positive)
+        return found
+
+    def extent(self) -> MultiPolygon:
+        """In longitude and latitude, split at the antimeridian. Empty if it is off the globe."""
+        longitudes, latitudes = trace(self._outline(), self._lonlat)
+        if is_geographic(self.crs):
+            if np.abs(latitudes).max() > _FAR_BEYOND_A_POLE:
+                return MultiPolygon()
+        elif not (np.isfinite(longitudes) & (np.abs(latitudes) <= 90)).all():
+            return self._sampled_extent()
+        holds = self._contains(np.array([0.0]), np.array([90.0]))[0]
+        return ring_extent(longitudes, latitudes, holds_north_pole=holds)
+
+    def pixel_sizes(self, grid: Grid, footprint: MultiPolygon) -> tuple[float, float] | None:
+        """The short side of a typical pixel and the long side of the largest, in grid units."""
+        within = self.locate(grid.crs, *shapely.get_coordinates(footprint.point_on_surface()).T)
+        pixels = np.column_stack([self._lattice(17), np.nan_to_num(within)])
+        project = transformer(LONLAT, grid.crs).transform
+        here, right, below = (np.array(project(*points)) for points in self._steps(pixels))
+        bounds = grid.matrices.bounds
+        with np.errstate(invalid="ignore"):
+            sides = 10 * np.array([np.hypot(*(right - here)), np.hypot(*(below - here))])
+            # A step across the antimeridian looks like one across the whole grid.
+            usable = ((sides > 0) & (sides < (period_of(grid.crs) or np.inf))).all(axis=0)
+        on_grid = usable & shapely.intersects_xy(shapely.box(*bounds), *here)
+        sides = sides[:, on_grid if on_grid.any() else usable]
+        return (float(np.median(sides.min(axis=0))), float(sides.max())) if sides.size else None
+
+    def ground_size(self) -> float:
+        """The long side of a typical pixel, in metres."""
+        here, *beside = self._steps(self._lattice(5))
+        sides = np.max([_EARTH.inv(*here, *other)[2] for other in beside], axis=0)
+        return 10 * float(np.median(sides[sides > 0])) if (sides > 0).any() else 1.0
+
+    @cached_property
+    def _inverse(self) -> Coordinates:
+        return np.reshape((~self.transform)[:6], (2, 3))
+
+    @cached_property
+    def _polynomial(self) -> GCPTransformer:
+        return polynomial_through(self.control_points)
+
+    def _outline(self) -> Coordinates:
+        """A closed ring of pixel coordinates, dense enough to stay true when it bends."""
+        steps = max(32, 2 * math.isqrt(max(self.width, self.height)))
+        position = np.linspace(0, 4, 4 * steps + 1)
+        corners = [0, self.width, self.width, 0, 0], [0, 0, self.height, self.height, 0]
+        return np.array([np.interp(position, range(5), axis) for axis in corners])
+
+    def _lattice(self, side: int) -> Coordinates:
+        fractions = (np.arange(side) + 0.5) / side
+        return np.reshape(np.meshgrid(fractions * self.width, fractions * self.height), (2, -1))
+
+    def _steps(self, pixels: Coordinates) -> list[tuple[Coordinates, Coordinates]]:
+        """On the globe: the pixels, and the points a tenth of one to their right and below."""
+        return [self._lonlat(*(pixels.T + step).T) for step in ((0, 0), (0.1, 0), (0, 0.1))]
+
+    def _lonlat(self, columns: Coordinates, rows: Coordinates) -> tuple[Coordinates, Coordinates]:
+        if self.control_points:
+            x, y = self._polynomial.xy(rows, columns, offset="ul")
+        else:
+            a, b, c, d, e, f = self.transform[:6]
+            x, y = a * columns + b * rows + c, d * columns + e * rows + f
+        longitudes, latitudes = transformer(self.crs, LONLAT).transform(x, y)
+        return longitudes, latitudes
+
+    def _contains(self, longitudes: Coordinates, latitudes: Coordinates) -> NDArray[np.bool_]:
+        pixels = self.locate(LONLAT, longitudes, latitudes).T
+        return np.asarray(((pixels > -1e-6) & (pixels - 1e-6 < (self.width, self.height))).all(1))
+
+    def _sampled_extent(self) -> MultiPolygon:
+        """For a raster whose corners lie off the globe: the 2° cells in and next to it."""
+        inside = np.column_stack(self._lonlat(*self._lattice(129)))
+        centres = np.reshape(
+            np.meshgrid(np.arange(-179.0, 180, 2), np.arange(-89.0, 90, 2)), (2, -1)
+        )
+        points = [inside[np.isfinite(inside).all(axis=1)], centres.T[self._contains(*centres)]]
+        x, y = np.unique(np.vstack(points) // 2 * 2, axis=0).T
+        cells = shapely.coverage_union_all(shapely.box(x, y, x + 2, y + 2))
+        return polygons_of(shapely.make_valid(cells).buffer(2, join_style="mitre") & WORLD)

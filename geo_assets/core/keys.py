@@ -1,0 +1,133 @@
+"""The digests that decide what is stale. Changing any of them rebuilds every user's tiles."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from geo_assets.core.grid import WEB_MERCATOR, Grid, Matrices, Tile
+from geo_assets.core.matrix_sets import named_matrices
+from geo_assets.core.styles import Rgb, Style, style_settings
+
+RASTER_RENDERER = 5
+"""Raise this with any change to the code that alters a raster tile's bytes."""
+VECTOR_RENDERER = 5
+"""Raise this with any change to the code that alters a vector tile's bytes."""
+
+Resampling = Literal["nearest", "bilinear", "cubic"]
+Format = Literal["png", "webp", "jpeg", "mvt"]
+EXTENSIONS: dict[Format, str] = {"png": "png", "webp": "webp", "jpeg": "jpg", "mvt": "mvt"}
+
+
+class Recipe(BaseModel):
+    """Everything but the scenes that decides a tile's bytes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: str = "1"
+    style: Style = Rgb()
+    format: Format = "png"
+    quality: int | None = None
+    """None for a lossless format."""
+    background: str | None = None
+    resampling: Resampling = "bilinear"
+    crs: str | None = None
+    nodata: float | Literal["none"] | None = None
+    scale: float | None = None
+    offset: float | None = None
+    bands: tuple[int, ...] | None = None
+    variable: str | None = None
+    grid: str = WEB_MERCATOR
+    matrices: Matrices | None = None
+    """Of a grid from a file, so that a release can be read without it."""
+    tile_size: int = 256
+    references: dict[str, str] | None = None
+    """The digest of each file that the settings name, by its kind."""
+    name: str | None = None
+    """Of a vector layer, whose tiles hold it. The next four are for such a layer too."""
+    key: str | None = None
+    properties: tuple[str, ...] | None = None
+    encoding: str | None = None
+    source_layer: str | None = None
+    renderer: int = RASTER_RENDERER
+    libraries: str | None = None
+    """A digest of what the libraries make of a fixed sample. It is set when scenes are read."""
+
+    def settings(self) -> dict[str, Any]:
+        """The settings in use. Unset ones stay out, so a new option changes no old digest."""
+        chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
+        if self.is_vector:
+            del chosen["resampling"], chosen["tile_size"]
+        return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Recipe":
+        return cls.model_validate(settings)
+
+    def without_libraries(self) -> "Recipe":
+        """Return the part that follows from the project file."""
+        return self.model_copy(update={"libraries": None})
+
+    def digest(self) -> bytes:
+        """The recipe version."""
+        return sha256(canonical_json(self.settings()))
+
+    @property
+    def extension(self) -> str:
+        return EXTENSIONS[self.format]
+
+    @property
+    def is_vector(self) -> bool:
+        return self.format == "mvt"
+
+    @property
+    def has_current_renderer(self) -> bool:
+        return self.renderer == (VECTOR_RENDERER if self.is_vector else RASTER_RENDERER)
+
+    def load_grid(self) -> Grid:
+        return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)
+
+
+def media_type(format_: Format) -> str:
+    return "application/vnd.mapbox-vector-tile" if format_ == "mvt" else f"image/{format_}"
+
+
+def sha256(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def canonical_json(value: object) -> bytes:
+    """The same bytes for the same value, on any machine."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+
+
+def scene_digest(rasters: Sequence[bytes], sidecars: Iterable[tuple[str, bytes]]) -> bytes:
+    """From the digests of a scene's files. With no sidecar it is what `sha256sum` prints."""
+    raster = rasters[0] if len(rasters) == 1 else sha256(b"".join([b"bands", *rasters]))
+    # A sidecar's suffix says how it is read, so that counts, though the rest of its name does not.
+    others = sorted(sha256(suffix.encode() + digest) for suffix, digest in sidecars)
+    return sha256(b"".join([b"scene", raster, *others])) if others else raster
+
+
+def top_source_digest(scenes: Iterable[bytes]) -> bytes:
+    """From the digests of the scenes that touch a top-zoom tile, bottom first."""
+    return sha256(b"".join([b"top", *scenes]))
+
+
+def overview_source_digest(children: Iterable[bytes | None]) -> bytes:
+    """From the work keys of a tile's four children; None for one that does not exist."""
+    return sha256(b"".join([b"overview", *(key or bytes(32) for key in children)]))
+
+
+def vector_source_digest(features: bytes, *, exact: bool) -> bytes:
+    """Hash the concatenated digests of the features that touch a tile, in their fixed order.
+
+    `exact` says that the tile is of the top zoom, where shapes are not simplified.
+    """
+    return sha256((b"exact features" if exact else b"features") + features)
+
+
+def work_key(grid: str, tile: Tile, source_digest: bytes, recipe_version: bytes) -> bytes:
+    return sha256(f"{grid}/{tile}/".encode() + source_digest + recipe_version)

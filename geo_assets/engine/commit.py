@@ -1,0 +1,195 @@
+"""Making a batch's tiles durable, and then visible."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from geo_assets.core.errors import BuildError
+from geo_assets.core.geometry.tile_extents import extent_of
+from geo_assets.core.grid import Tile
+from geo_assets.core.keys import sha256, work_key
+from geo_assets.engine.batches import Batch
+from geo_assets.engine.reproducibility import versions_for_step
+from geo_assets.ledger import journal, manifest
+from geo_assets.ledger.entries import Pointer, point_ledger, record_versions
+from geo_assets.ledger.manifest import TileVersion
+from geo_assets.ledger.pending import clear_pending
+from geo_assets.ledger.plans import TileContent
+from geo_assets.ledger.rows import Author, FileMetadata, Input, Step, step_rows
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import as_columns
+from geo_assets.storage.store import Store, StoreObject, manifest_name
+
+ContentOf = Callable[[Tile], TileContent]
+
+
+@dataclass(frozen=True, slots=True)
+class TileCounts:
+    """What a commit changed. The counts leave out empty tiles."""
+
+    built: int = 0
+    removed: int = 0
+    size: int = 0
+    manifest: str | None = None
+    reused: int = 0
+    """Of the tiles built, those that the store already had."""
+    resumed: int = 0
+    """Metatiles that a checkpoint spared rendering."""
+    restored: int = 0
+    """Of the tiles built, those that keep their keys: the store had lost them."""
+
+    def __add__(self, other: "TileCounts") -> "TileCounts":
+        return TileCounts(
+            self.built + other.built,
+            self.removed + other.removed,
+            self.size + other.size,
+            other.manifest or self.manifest,
+            self.reused + other.reused,
+            self.resumed + other.resumed,
+            self.restored + other.restored,
+        )
+
+
+def commit_batch(
+    batch: Batch, content: ContentOf, store: Store, connection: Connection, author: Author
+) -> TileCounts:
+    """Raises Superseded, and records nothing, if another run got here first."""
+    restored = _restored(batch, content)
+    inputs, versions = _versions(batch, content)
+    if not versions:
+        if restored.built:
+            store.flush()
+        with connection.transaction():
+            _claim(connection, batch)
+        return restored
+
+    revision, step = batch.revision, _step(connection, batch, inputs, author)
+    product = _write_manifest(store, batch, versions)  # First: a row must never name what is not.
+    run(connection, "make_month", moment=step.performed_at)
+    with connection.transaction():
+        _claim(connection, batch)
+        _record_tiles(connection, batch, step, versions)
+        # Last, since every commit in the database queues for the journal.
+        kind = "block" if batch.block else "overviews"
+        label = f"{revision.layer}, {batch.label}, revision {revision.number}"
+        rows = step_rows(step, label, product, revision.layer)
+        journal.append(connection, kind, revision.layer, rows, revision=revision.number)
+
+    before = batch.difference.ledger
+    blank = (one.tile for one in versions if one.sha256 is None)
+    return restored + TileCounts(
+        built=sum(one.sha256 is not None for one in versions),
+        removed=sum(tile in before and before[tile].content.sha256 is not None for tile in blank),
+        size=sum(one.size or 0 for one in versions),
+        manifest=product.sha256.hex(),
+    )
+
+
+def _restored(batch: Batch, content: ContentOf) -> TileCounts:
+    """Lost tiles get no new version, so they must have come out as they were."""
+    layer, lost = batch.revision.layer, batch.difference.lost
+    for tile in lost:
+        if content(tile).sha256 != batch.difference.ledger[tile].content.sha256:
+            raise BuildError(
+                f"Tile {tile} of {layer} was lost, and now comes out with other bytes, as after "
+                f"an upgrade of GDAL.\nChange version under [layers.{layer}] to build it anew."
+            )
+    size = sum(content(tile).size for tile in lost)
+    return TileCounts(built=len(lost), restored=len(lost), size=size)
+
+
+def _claim(connection: Connection, batch: Batch) -> None:
+    layer = batch.revision.layer
+    clear_pending(connection, batch.claim)
+    if lost := batch.difference.lost:
+        run(connection, "mark_found", layer=layer, **as_columns(lost))
+    if batch.block:
+        where = {"layer": layer, "revision": batch.revision.number}
+        run(connection, "mark_block_built", **where, **batch.block._asdict())
+
+
+def _record_tiles(
+    connection: Connection, batch: Batch, step: Step, versions: Sequence[TileVersion]
+) -> None:
+    layer, number, now = batch.revision.layer, batch.revision.number, step.performed_at
+    record_versions(
+        connection, versions, layer=layer, revision=number, step_id=step.id, built_at=now
+    )
+    run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
+    present = [Pointer(one.tile, now, one.sha256 is None) for one in versions if one.work_key]
+    point_ledger(connection, layer, batch.revision.recipe.load_grid(), present)
+
+
+def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
+    """The step's inputs, and the batch's changes in key order."""
+    numbers: dict[Input, int] = {}
+    versions = [TileVersion(tile) for tile in batch.difference.gone]
+    lost = set(batch.difference.lost)
+    for tile, planned in batch.difference.stale.items():
+        if tile in lost:
+            continue
+        inputs, used, held = batch.inputs(tile), _used(batch, tile, content), content(tile)
+        versions.append(
+            TileVersion(
+                tile,
+                planned.work_key,
+                planned.source_digest,
+                held.sha256,
+                held.size,
+                held.valid_percent,
+                [numbers.setdefault(one, len(numbers)) for one in inputs],
+                [numbers[one] for one in inputs if one in used],
+                held.left_out,
+            )
+        )
+    return list(numbers), sorted(versions, key=lambda version: version.tile)
+
+
+def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
+    if batch.revision.recipe.is_vector:
+        return set(batch.inputs(tile) if content(tile).sha256 else ())
+    if batch.datasets is not None:
+        children = (child for child in tile.children() if child in batch.datasets)
+        return {batch.datasets[child] for child in children if content(child).sha256}
+    if tile.z >= batch.revision.layout.metatile_zoom:
+        inputs = batch.inputs(tile)
+        return {inputs[position] for position in content(tile).used}
+    # From the metatiles: an entry higher up may date from another block_zoom, as an overview.
+    children = (child for child in tile.children() if child in batch.difference.plan)
+    return {one for child in children for one in _used(batch, child, content)}
+
+
+def _step(connection: Connection, batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
+    revision = batch.revision
+    parameters = {
+        "layer": revision.layer,
+        "revision": revision.number,
+        "block": batch.block and str(batch.block),
+        "recipe": revision.recipe.settings(),
+        "recipe_version": revision.recipe.digest().hex(),
+        "libraries": versions_for_step(connection, revision.recipe),
+    }
+    algorithm = manifest.BLOCK_ALGORITHM if batch.block else manifest.OVERVIEW_ALGORITHM
+    version = str(revision.recipe.renderer)
+    every = [*inputs, *revision.references]
+    return Step(algorithm, version, parameters, every, author, datetime.now(UTC))
+
+
+def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> FileMetadata:
+    revision, grid = batch.revision, batch.revision.recipe.load_grid()
+    data = manifest.pack_manifest(
+        revision.layer, revision.number, revision.recipe.digest(), versions
+    )
+    name = manifest_name(revision.layer, sha256(data))
+    store.put([StoreObject(name, data)])
+    store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
+    extent = extent_of([one.tile for one in versions if _is_on_grid(batch, one)], grid)
+    return FileMetadata(store.uri(name), sha256(data), manifest.MEDIA_TYPE, extent, grid.srid)
+
+
+def _is_on_grid(batch: Batch, version: TileVersion) -> bool:
+    """A tile that an earlier recipe made, and that is now removed, may be of another grid."""
+    if version.work_key:
+        return True
+    recipe, was = batch.revision.recipe, batch.difference.ledger[version.tile]
+    return was.work_key == work_key(recipe.grid, version.tile, was.source_digest, recipe.digest())

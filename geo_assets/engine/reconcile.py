@@ -1,0 +1,36 @@
+"""Comparing the ledger with what a revision should have, over more than one batch."""
+
+from collections.abc import Collection, Iterator
+
+from geo_assets.core.grid import Layout, Tile
+from geo_assets.engine.batches import Difference, by_zoom, compare_block, compare_overviews
+from geo_assets.ledger.plans import Planner
+from geo_assets.ledger.revisions import Revision
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import address_of
+
+
+def all_work(connection: Connection, layer: str, planner: Planner, layout: Layout) -> set[Tile]:
+    """Every block and overview in which the ledger has a tile, or the plan has one."""
+    built = run(connection, "occupied_addresses", layer=layer, zoom=layout.block_zoom)
+    return planner.work() | layout.with_overviews(map(address_of, built))
+
+
+def differences(
+    connection: Connection, revision: Revision, work: Collection[Tile]
+) -> Iterator[Difference]:
+    """For each of the blocks, and then for the overviews at each zoom."""
+    if not work:
+        return
+    layer, planner = revision.layer, revision.planner(connection)
+    for tiles in by_zoom(work):
+        if tiles[0].z == revision.layout.block_zoom:
+            yield from (compare_block(connection, layer, planner, root) for root in tiles)
+        else:
+            yield compare_overviews(connection, layer, planner, tiles)
+
+
+def unfinished(connection: Connection, revision: Revision, work: Collection[Tile]) -> set[Tile]:
+    """Those of the blocks and overviews in which the ledger is not as planned."""
+    found = differences(connection, revision, work)
+    return {revision.layout.work_of(tile) for one in found for tile in (*one.stale, *one.gone)}

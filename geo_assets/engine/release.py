@@ -1,0 +1,66 @@
+"""Releasing a revision, and advancing the watermark, once the ledger shows it complete."""
+
+from datetime import UTC, datetime
+
+from geo_assets.core.errors import BuildError, Superseded
+from geo_assets.core.grid import Tile
+from geo_assets.engine.reconcile import unfinished
+from geo_assets.ledger import journal
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.journal import Row
+from geo_assets.ledger.pending import mark_pending
+from geo_assets.ledger.revisions import Revision, load_head
+from geo_assets.ledger.serving import move_pointer
+from geo_assets.ledger.status import LayerState, layer_state
+from geo_assets.sql import Connection, fetch_one, run
+from geo_assets.sql.addresses import address_of
+from geo_assets.sql.locks import holding
+from geo_assets.storage.store import Store
+
+
+def release_head(connection: Connection, store: Store, layer: str) -> int:
+    """Release the newest revision and return its number. Raises unless it is complete."""
+    with holding(connection, f"release {layer}"):
+        head, state = load_head(connection, layer), layer_state(connection, layer)
+        if state.revision == head.number and state.pending:
+            raise BuildError(
+                f"Revision {head.number} of {layer} has {state.pending} block(s) and "
+                "overview(s) pending.\nMaterialize them first, or run `geo-assets build`."
+            )
+        wrong = _unexpected(connection, head, since=state.newest or 0)
+        copy_journal(connection, store)  # A release must be recoverable from the store alone.
+        with connection.transaction():
+            run(connection, "lock_head", layer=layer)
+            state = layer_state(connection, layer)
+            if state.revision != head.number:
+                raise Superseded(f"Revision {state.revision} of {layer} has been opened.")
+            if wrong:
+                mark_pending(connection, layer, wrong)
+            elif not state.pending:
+                _record(connection, layer, state)
+        if wrong or state.pending:
+            raise Superseded(f"The ledger of {layer} lacks tiles, which are now pending again.")
+        copy_journal(connection, store)
+    return head.number
+
+
+def _unexpected(connection: Connection, head: Revision, since: int) -> set[Tile]:
+    """Of the work done since a release, any whose keys in the ledger are not the planned ones."""
+    rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
+    lost = run(connection, "lost_tiles", layer=head.layer)
+    built = head.layout.with_overviews(map(address_of, rows))
+    return unfinished(connection, head, built) | set(map(address_of, lost))
+
+
+def _record(connection: Connection, layer: str, state: LayerState) -> None:
+    number, mark, now = state.revision, state.delivered_at, datetime.now(UTC)
+    moved = run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
+    watermark = {"watermark": mark, "advanced_at": now} if moved.rowcount else {}
+    if number and state.newest != number:
+        tiles = fetch_one(connection, "count_tiles", layer=layer).tiles
+        row: Row = {"layer": layer, "number": number, "released_at": now, "tiles": tiles}
+        served = [] if state.held else [move_pointer(connection, layer, number, now, held=False)]
+        rows = {"release": [row], "serving": served}
+        journal.append(connection, "release", layer, rows, **watermark)
+    elif watermark:
+        journal.append(connection, "watermark", layer, {}, **watermark)

@@ -1,0 +1,125 @@
+"""Reading and writing the ledger: which tiles exist, under which keys."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from geo_assets.core.geometry.tile_extents import lonlat_outlines
+from geo_assets.core.grid import Grid, Tile
+from geo_assets.ledger.manifest import TileVersion
+from geo_assets.ledger.plans import TileContent
+from geo_assets.ledger.rows import as_ewkb
+from geo_assets.sql import Connection, query, run
+from geo_assets.sql.addresses import address_of, as_columns
+
+
+@dataclass(frozen=True, slots=True)
+class LedgerEntry:
+    """A tile in the ledger."""
+
+    work_key: bytes
+    source_digest: bytes
+    content: TileContent
+    step_id: UUID
+    lost: bool
+    """Whether the store is known to lack one of its objects."""
+
+
+class Pointer(NamedTuple):
+    """To a tile's newest version."""
+
+    tile: Tile
+    built_at: datetime
+    empty: bool
+
+
+def entries_under(connection: Connection, layer: str, root: Tile) -> dict[Tile, LedgerEntry]:
+    """The root and its descendants."""
+    return _entries(run(connection, "entries_under", layer=layer, **root._asdict()))
+
+
+def entries_at(
+    connection: Connection, layer: str, tiles: Iterable[Tile]
+) -> dict[Tile, LedgerEntry]:
+    return _entries(run(connection, "entries_at", layer=layer, **as_columns(tiles)))
+
+
+def entries_above(connection: Connection, layer: str, zoom: int) -> dict[Tile, LedgerEntry]:
+    rows = run(connection, "addresses_above", layer=layer, zoom=zoom)
+    return entries_at(connection, layer, map(address_of, rows))
+
+
+def earlier_entries(
+    connection: Connection, layer: str, keys: Mapping[Tile, bytes]
+) -> dict[Tile, LedgerEntry]:
+    """Those of the tiles that have had the given work keys before."""
+    parameters = {"keys": list(keys.values()), **as_columns(keys)}
+    return _entries(run(connection, "earlier_entries", layer=layer, **parameters))
+
+
+def _entries(rows: Iterable[Any]) -> dict[Tile, LedgerEntry]:
+    return {
+        address_of(row): LedgerEntry(
+            row.work_key,
+            row.source_digest,
+            TileContent(
+                row.sha256,
+                row.size,
+                row.valid_px_pct,
+                _positions(row.used, row.inputs),
+                row.left_out,
+            ),
+            row.step_id,
+            row.lost,
+        )
+        for row in rows
+    }
+
+
+def _positions(used: list[int], inputs: list[int]) -> tuple[int, ...]:
+    if used == inputs:
+        return tuple(range(len(inputs)))
+    position = {number: at for at, number in reversed(list(enumerate(inputs)))}
+    return tuple(position[number] for number in used)
+
+
+def record_versions(
+    connection: Connection,
+    versions: Sequence[TileVersion],
+    *,
+    layer: str,
+    revision: int,
+    step_id: UUID,
+    built_at: datetime,
+) -> None:
+    """Append them to history. Give them in key order."""
+    with connection.cursor().copy(query("copy_tile_versions")) as copy:
+        copy.set_types(
+            [
+                *("text", "int2", "int4", "int4", "int4", "uuid", "timestamptz"),
+                *("bytea", "bytea", "bytea", "int4", "float4", "int4[]", "int4[]", "int4"),
+            ]
+        )
+        for tile, *content, inputs, used, left_out in versions:
+            rest = inputs, None if used == inputs else used, left_out
+            copy.write_row((layer, *tile, revision, step_id, built_at, *content, *rest))
+
+
+def point_ledger(
+    connection: Connection, layer: str, grid: Grid, versions: Sequence[Pointer]
+) -> None:
+    """At the versions, for tiles that it does not have."""
+    with connection.cursor().copy(query("copy_tiles")) as copy:
+        # In binary, PostGIS reads a geometry as the bytes of its EWKB.
+        copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", "bytea"])
+        outlines = _outlines([one.tile for one in versions], grid)
+        for (tile, built_at, empty), outline in zip(versions, outlines, strict=True):
+            copy.write_row((layer, *tile, built_at, empty, outline))
+
+
+def _outlines(tiles: Sequence[Tile], grid: Grid) -> Sequence[bytes | None]:
+    if grid.is_web_mercator:  # The database works those out.
+        return [None] * len(tiles)
+    return [bytes.fromhex(as_ewkb(one)) for one in lonlat_outlines(tiles, grid)]

@@ -1,0 +1,207 @@
+"""The journal: one hash-chained record for every commit, copied to the store in segments."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from geo_assets.core.errors import StoreError
+from geo_assets.core.keys import canonical_json, sha256
+from geo_assets.sql import Connection, fetch_one, naming, run
+from geo_assets.sql.locks import hold_until_commit, share_until_closed
+from geo_assets.storage.store import JOURNAL, Mountable, Store, StoreObject
+
+Row = Mapping[str, object]
+
+TABLES = {
+    "recipe": ("version",),
+    "revision": ("layer", "number"),
+    "source": ("id",),
+    "process_step": ("id",),
+    "dataset": ("id",),
+    "step_input": ("step_id", "number"),
+    "reference": ("layer", "revision", "kind"),
+    "scene_change": ("layer", "name", "revision"),
+    "feature_manifest": ("layer", "first_id"),
+    "dataset_version": ("asset", "partition", "number"),
+    "release": ("layer", "number"),
+    "serving": ("layer", "since"),
+    "expiry": ("layer", "release"),
+}
+"""Those whose rows the records hold, with their keys. Each refers only to earlier ones."""
+
+WRITER_LOCK = "journal writer"
+"""Shared by every session that may have records that the store still lacks."""
+
+COPY_LOCK = "journal copy"
+"""Held while segments are written to the store."""
+
+START = bytes(32)
+
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What reading a record may raise, if something other than a commit put it there."""
+
+_SEGMENT = re.compile(rf"{JOURNAL}/(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
+
+
+class JournalDamaged(StoreError):
+    def __init__(self, number: int, cause: str) -> None:
+        super().__init__(
+            f"The store's journal is damaged: {cause}.\nWith the database whole, run "
+            f"`geo-assets verify --repair`; without it, restore {JOURNAL}/ from a backup."
+        )
+        self.number, self.cause = number, cause
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A record, with its place in the chain."""
+
+    number: int
+    record: bytes
+    previous_hash: bytes
+    hash: bytes
+
+
+class Segment(NamedTuple):
+    """A file of the store's journal, one record to a line, as its name describes it."""
+
+    name: str
+    first: int
+    last: int
+    hash: str
+    """The first digits of its last record's."""
+
+
+def lock(connection: Connection) -> None:
+    """Keep others from appending until this transaction ends. Take it after any other lock."""
+    hold_until_commit(connection, "journal")
+
+
+def append(
+    connection: Connection,
+    kind: str,
+    layer: str | None,
+    rows: Mapping[str, Sequence[Row]],
+    **details: object,
+) -> None:
+    """Insert rows into append-only tables, and chain a record of them."""
+    plain = json.loads(json.dumps({"rows": rows, **details}, default=_as_text))
+    lock(connection)
+    share_until_closed(connection, WRITER_LOCK)
+    insert_rows(connection, plain["rows"])
+    last = run(connection, "last_record").fetchone()
+    number, previous = (last.number + 1, last.hash) if last else (1, START)
+    record = canonical_json({"number": number, "kind": kind, "layer": layer, **plain})
+    insert_record(
+        connection, Link(number, record, previous, sha256(previous + record)), kind, layer
+    )
+
+
+def insert_record(connection: Connection, link: Link, kind: str, layer: str | None) -> None:
+    run(connection, "append_record", kind=kind, layer=layer, **asdict(link))
+
+
+def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
+    """As a record holds them."""
+    for table in sorted(rows, key=list(TABLES).index):
+        connection.execute(naming("insert_rows", table=table), {"rows": json.dumps(rows[table])})
+
+
+def project_id(connection: Connection) -> str:
+    """Return the hash of the first record, which only the project and its copies have."""
+    row = run(connection, "record_hash", number=1).fetchone()
+    return row.hash.hex() if row else ""
+
+
+def head_at_release(connection: Connection, layer: str, release: int | None) -> str | None:
+    """The hash of the release's record, which vouches for every record up to it."""
+    row = run(connection, "release_record", layer=layer, release=release).fetchone()
+    return row.hash.hex() if row else None
+
+
+def links_after(connection: Connection, number: int) -> list[Link]:
+    """The database's next records, as many as one segment takes."""
+    return [Link(*row) for row in run(connection, "records_after", number=number)]
+
+
+def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
+    while links := links_after(connection, number):
+        yield from links
+        number = links[-1].number
+
+
+def records(connection: Connection) -> Iterator[dict[str, Any]]:
+    """All of the database's."""
+    return (json.loads(link.record) for link in all_links_after(connection, 0))
+
+
+def as_segment(links: Sequence[Link]) -> StoreObject:
+    first, last = links[0], links[-1]
+    name = f"{JOURNAL}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
+    return StoreObject(name, b"".join(link.record + b"\n" for link in links))
+
+
+def check_store(connection: Connection, store: Store) -> int:
+    """How many records the store holds. Refuses a store that has any that the database lacks."""
+    if not (found := segments(store)):
+        require_mounted(connection, store)
+        return 0
+    ours = run(connection, "record_hash", number=found[-1].last).fetchone()
+    if not ours or not ours.hash.hex().startswith(found[-1].hash):
+        raise StoreError(
+            f"The store at {store.uri()} has history that the database lacks. Nothing was "
+            "changed.\nRun `geo-assets recover` to restore the database from it, or correct "
+            "database or store in the project file."
+        )
+    return found[-1].last
+
+
+def require_mounted(connection: Connection, store: Store) -> None:
+    """Refuse a store that may be unmounted, before its releases are taken for lost.
+
+    The journal is copied before every release, so a project that has one has had a store.
+    """
+    if isinstance(store, Mountable) and fetch_one(connection, "has_any_release").present:
+        store.require_mounted()
+
+
+def length(store: Store) -> int:
+    return max((segment.last for segment in segments(store)), default=0)
+
+
+def read(store: Store) -> Iterator[Link]:
+    """The store's records. Raises JournalDamaged at a segment that does not continue the chain."""
+    number, previous = 0, START
+    for segment in segments(store):
+        if segment.first != number + 1:
+            raise JournalDamaged(number + 1, f"{segment.name} does not follow record {number}")
+        links = []
+        for record in store.get(segment.name).splitlines():
+            links.append(Link(number + 1, record, previous, sha256(previous + record)))
+            number, previous = number + 1, links[-1].hash
+        if number != segment.last or not previous.hex().startswith(segment.hash):
+            raise JournalDamaged(segment.first, f"{segment.name} does not match its hash")
+        yield from links
+
+
+def segments(store: Store) -> list[Segment]:
+    named = filter(None, map(_SEGMENT.fullmatch, store.listing(JOURNAL)))
+    return [
+        Segment(match[0], int(match["first"]), int(match["last"]), match["hash"]) for match in named
+    ]
+
+
+def _as_text(value: object) -> str:
+    """In the form that PostgreSQL reads."""
+    match value:
+        case bytes():
+            return f"\\x{value.hex()}"
+        case datetime():
+            return value.isoformat()
+        case UUID():
+            return str(value)
+    raise TypeError(f"{type(value).__name__} has no place in the journal")

@@ -1,0 +1,71 @@
+"""Work that a revision is owed. It is also the fence that lets only one run commit it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from geo_assets.core.errors import Superseded
+from geo_assets.core.grid import Layout, Tile
+from geo_assets.sql import Connection, fetch_one, run
+from geo_assets.sql.addresses import address_of, as_columns, layout_of
+
+Kind = Literal["block", "overview"]
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """Pending work as a run saw it before it read the ledger."""
+
+    layer: str
+    revision: int
+    tiles: Mapping[Tile, int]
+    """For each block or overview, how many revisions are waiting for it."""
+
+    def only(self, tiles: Iterable[Tile]) -> "Claim":
+        return Claim(self.layer, self.revision, {tile: self.tiles[tile] for tile in tiles})
+
+
+def pending_work(connection: Connection, layer: str, revision: int, kind: Kind) -> Claim:
+    rows = run(connection, "pending_work", layer=layer, revision=revision, kind=kind)
+    return Claim(layer, revision, {address_of(row): row.revisions for row in rows})
+
+
+def all_blocks(connection: Connection, layer: str) -> list[Tile]:
+    """Built or pending, in Morton order, in which a range is a compact area."""
+    return sorted(map(address_of, run(connection, "all_blocks", layer=layer)), key=Tile.morton)
+
+
+def add_pending(
+    connection: Connection, layer: str, revision: int, layout: Layout, tiles: set[Tile]
+) -> None:
+    blocks = {tile for tile in tiles if tile.z == layout.block_zoom}
+    for kind, some in (("block", blocks), ("overview", tiles - blocks)):
+        run(
+            connection, "add_pending", layer=layer, revision=revision, kind=kind, **as_columns(some)
+        )
+
+
+def mark_pending(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None:
+    """Inside a transaction, make the work that holds the tiles pending for the newest revision."""
+    run(connection, "lock_head", layer=layer)
+    head = fetch_one(connection, "head_revision", layer=layer)
+    layout = layout_of(head)
+    work = layout.with_overviews(set(map(layout.work_of, tiles)))
+    add_pending(connection, layer, head.number, layout, work)
+
+
+def clear_pending(connection: Connection, claim: Claim) -> None:
+    """Compare and swap: clear the work, or raise Superseded if it is not as it was seen.
+
+    Every commit clears rows that every other claim on the same work has counted.
+    """
+    run(connection, "share_layer", layer=claim.layer)
+    cleared = run(
+        connection,
+        "claim_pending",
+        layer=claim.layer,
+        revision=claim.revision,
+        **as_columns(sorted(claim.tiles)),
+    ).rowcount
+    if cleared != sum(claim.tiles.values()):
+        raise Superseded(f"Another run has overtaken revision {claim.revision} of {claim.layer}.")

@@ -1,0 +1,136 @@
+"""The rows that record sources, steps and their products."""
+
+import getpass
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Literal, NamedTuple
+from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
+
+import shapely
+from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
+
+from geo_assets.core.geometry.lonlat import polygons_of
+from geo_assets.ledger.journal import Row
+from geo_assets.sources.scene import AnyScene
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    """Who is doing the work, and in which Dagster run."""
+
+    run_id: str | None
+    actor: str = field(default_factory=lambda: f"{getpass.getuser()}@{socket.gethostname()}")
+
+
+Role = Literal["primary", "reference"]
+
+
+class Input(NamedTuple):
+    kind: Literal["source", "dataset"]
+    id: UUID
+    role: Role = "primary"
+
+    @property
+    def column(self) -> Row:
+        return {f"{self.kind}_id": self.id}
+
+
+@dataclass(frozen=True, slots=True)
+class FileMetadata:
+    """What is recorded of a source or a dataset."""
+
+    uri: str
+    sha256: bytes
+    media_type: str
+    extent: MultiPolygon | None = None
+    native_srid: int | None = None
+    acquired_at: datetime | None = None
+    modified_at: datetime | None = None
+    """The publisher's time."""
+    supersedes: UUID | None = None
+    written_at: datetime | None = None
+    """The file's own time, which stands in for the publisher's, and which touching it moves."""
+
+    def row(self) -> Row:
+        row = {one.name: getattr(self, one.name) for one in fields(self)}
+        row["modified_at"] = self.modified_at or row["written_at"]
+        del row["written_at"]
+        return {**row, "extent": None if self.extent is None else as_ewkb(self.extent)}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    algorithm: str
+    version: str
+    parameters: Mapping[str, object]
+    inputs: Sequence[Input]
+    """Known by their positions, from 0."""
+    author: Author
+    performed_at: datetime
+    id: UUID = field(default_factory=uuid4)
+
+    @property
+    def product_id(self) -> UUID:
+        return uuid5(self.id, "product")
+
+
+def scene_input(scene: AnyScene) -> Input:
+    """The same for the same content at the same URI, ground and time, in any layer."""
+    if scene.files.dataset:
+        return Input("dataset", scene.files.dataset)
+    facts = scene.files.uri, scene.digest.hex(), scene.facts.extent, scene.acquired_at
+    return Input("source", uuid5(NAMESPACE_URL, " ".join(map(str, facts))))
+
+
+def scene_row(scene: AnyScene, ingested_at: datetime, supersedes: UUID | None) -> Row:
+    """For `source`."""
+    files, raster = scene.files, scene.facts
+    facts = FileMetadata(
+        files.uri,
+        scene.digest,
+        raster.media_type,
+        polygons_of(shapely.from_wkb(raster.extent)),
+        raster.srid,
+        scene.acquired_at,
+        files.modified_at,
+        supersedes,
+    )
+    return {**source_row(scene_input(scene).id, facts, ingested_at), "item_uri": files.item}
+
+
+def source_row(id_: UUID, facts: FileMetadata, ingested_at: datetime) -> Row:
+    return {"id": id_, **facts.row(), "ingested_at": ingested_at}
+
+
+def step_rows(
+    step: Step, label: str, product: FileMetadata, layer: str | None = None
+) -> dict[str, list[Row]]:
+    """With a layer, the product is a manifest."""
+    return {
+        "process_step": [
+            {
+                "id": step.id,
+                "algorithm": step.algorithm,
+                "version": step.version,
+                "parameters": step.parameters,
+                "actor": step.author.actor,
+                "run_id": step.author.run_id,
+                "performed_at": step.performed_at,
+            }
+        ],
+        "dataset": [
+            {"id": step.product_id, "label": label, "step_id": step.id, "layer": layer}
+            | {**product.row()}
+        ],
+        "step_input": [
+            {"step_id": step.id, "number": number, **one.column, "role": one.role}
+            for number, one in enumerate(step.inputs)
+        ],
+    }
+
+
+def as_ewkb(extent: BaseGeometry) -> str:
+    return shapely.to_wkb(shapely.set_srid(extent, 4326), hex=True, include_srid=True)

@@ -1,0 +1,1 @@
+"""All Dagster code: assets, checks, sensors, IO managers and resources."""

@@ -1,0 +1,65 @@
+"""Comparing every tile in a folder or bucket with a release."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple
+
+from geo_assets.core.grid import Tile
+from geo_assets.core.progress import Task
+from geo_assets.ledger.objects import NeededObjects, NeededTile
+from geo_assets.ledger.releases import Release
+from geo_assets.publish.marker import Scope
+from geo_assets.publish.target import Target, file_name
+
+Depth = Literal["sizes", "labels", "bytes"]
+"""What to compare. With "labels", an object in a bucket is judged by the digest in its metadata."""
+
+
+class FaultyTile(NamedTuple):
+    kind: Literal["missing", "extra", "wrong"]
+    name: str
+    tile: Tile
+    needed: NeededTile | None
+    """What the release has at that address."""
+
+
+def scope_of(release: Release) -> Scope:
+    """Return the scope in which a reader would take a file for one of the release's tiles."""
+    return Scope(
+        extensions=(release.recipe.extension,), min_zoom=release.min_zoom, max_zoom=release.top_zoom
+    )
+
+
+def faulty_tiles(
+    target: Target, release: Release, depth: Depth, scope: Scope | None
+) -> Iterator[FaultyTile]:
+    """Yield the differences. A file that we did not make is extra only if it is in the scope."""
+    needs = NeededObjects(target.connection, release.layer, [release.number])
+    columns = sorted({*needs.columns(), *target.columns()})
+    task = Task(f"Checking {target.location}", len(columns))
+
+    def is_right(name: str, needed: NeededTile, size: int | None) -> bool:
+        if size != needed.size or depth == "sizes":
+            return size == needed.size
+        return target.destination.digest(name, trusting=depth == "labels") == needed.sha256
+
+    with ThreadPoolExecutor(target.destination.concurrency) as pool:
+        each = map if depth == "sizes" else pool.map
+        for column in columns:
+            found = {name: (tile, size) for tile, name, size in target.files_in(column)}
+            wanted = {
+                file_name(needed.tile, release.recipe.format): needed
+                for needed in needs.in_column(column)
+                if needed.releases
+            }
+            sizes = [found.pop(name, (None, None))[1] for name in wanted]
+            verdicts = list(each(is_right, wanted, wanted.values(), sizes))
+            for (name, needed), size, right in zip(wanted.items(), sizes, verdicts, strict=True):
+                if not right:
+                    yield FaultyTile(
+                        "missing" if size is None else "wrong", name, needed.tile, needed
+                    )
+            for name, (tile, _) in found.items():
+                if (scope and scope.covers(tile.z, name)) or target.is_ours(tile, name):
+                    yield FaultyTile("extra", name, tile, None)
+            task.advance()

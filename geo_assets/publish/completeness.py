@@ -1,0 +1,45 @@
+"""Whether a layer's newest revision has reached its readers."""
+
+from geo_assets.core.errors import StoreError
+from geo_assets.ledger.status import layer_state
+from geo_assets.project import Layer
+from geo_assets.publish.target import Target, targets_of
+from geo_assets.publish.target_state import target_state
+from geo_assets.sql import Connection
+
+
+def why_incomplete(connection: Connection, layer: Layer) -> str | None:
+    """None if it is built, released and published. The source is not looked at."""
+    state = layer_state(connection, layer.name)
+    if state.revision is None:
+        return "it has never been built"
+    if state.pending:
+        return "work is pending"
+    if state.awaits_release:
+        return f"revision {state.revision} awaits its release"
+    for target in targets_of(connection, layer):
+        if reason := _why_not_published(target, state.release or 0):
+            return reason
+    return None
+
+
+def has_unrecorded_target(connection: Connection, layer: Layer) -> bool:
+    """Whether a target that holds the served release still needs its marker or its digest."""
+    return not all(target_state(target).is_recorded for target in targets_of(connection, layer))
+
+
+def _why_not_published(target: Target, release: int) -> str | None:
+    try:
+        holding = target_state(target)
+    except StoreError as error:
+        return error.first_sentence.rstrip(".")
+    except OSError as error:
+        return f"{target.location} cannot be read: {error.strerror}"
+    if holding.is_at(release):
+        return None
+    lacks = f"{target.location} lacks release {release}"
+    if holding.origin == "another project":
+        return f"{lacks}, and holds another project's tiles"
+    if holding.origin == "another history":
+        return f"{lacks}, and may hold tiles that are not in this project's history"
+    return lacks

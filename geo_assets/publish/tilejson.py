@@ -1,0 +1,96 @@
+"""TileJSON 3.0, for the server, for archives, and beside published tiles."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from geo_assets.core.grid import MAX_ZOOM
+from geo_assets.core.keys import sha256
+from geo_assets.core.styles import Terrain
+from geo_assets.ledger.releases import choose_release
+from geo_assets.publish.description import Description, describe
+from geo_assets.publish.destinations import Label
+from geo_assets.publish.target import Target
+
+FILE_NAME = "tiles.json"
+_GENERATOR = "geo-assets"
+
+
+class PublishedLayout(BaseModel):
+    """What a TileJSON says about where the tiles beside it are."""
+
+    format: str
+    minzoom: int = Field(ge=0, le=MAX_ZOOM)
+    maxzoom: int = Field(ge=0, le=MAX_ZOOM)
+    bounds: list[float]
+
+
+def metadata(description: Description, attribution: str | None) -> dict[str, Any]:
+    """All of a TileJSON document but the address of the tiles."""
+    release, recipe = description.release, description.release.recipe
+    document: dict[str, Any] = {
+        "name": release.layer,
+        "attribution": attribution,
+        "scheme": "xyz",
+        "minzoom": release.min_zoom,
+        "maxzoom": release.top_zoom,
+        "bounds": list(description.bounds),
+        "center": list(description.center),
+        # The rest are extensions, named as MapLibre and GDAL have them where they do.
+        "format": recipe.extension,
+        "tileSize": recipe.tile_size,
+        "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
+        "generator": _GENERATOR,
+    }
+    if recipe.is_vector:
+        zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
+        layers = [{"id": recipe.name, "fields": description.fields, **zooms}]
+        document |= {"vector_layers": layers, "tileSize": None}
+    if not release.grid.is_web_mercator:
+        document |= {"tileMatrixSet": recipe.grid, "crs": release.grid.crs}
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def tilejson(description: Description, attribution: str | None, base: str | None) -> dict[str, Any]:
+    """With no base URL, the tiles' address is relative to the document's."""
+    address = "{z}/{x}/{y}." + description.release.recipe.extension
+    tiles = f"{base.rstrip('/')}/{address}" if base else address
+    return {"tilejson": "3.0.0", "tiles": [tiles], **metadata(description, attribution)}
+
+
+def due_tilejson(target: Target, release: int) -> bytes | None:
+    """What should be written beside the tiles; None if it is there, or if someone else's is."""
+    connection, settings = target.connection, target.layer.settings
+    description = describe(connection, choose_release(connection, target.layer.name, release))
+    document = tilejson(
+        description, settings.attribution, settings.url if target.is_published else None
+    )
+    data, found = (
+        json.dumps(document, indent=2).encode() + b"\n",
+        target.destination.read(FILE_NAME),
+    )
+    is_foreign = found and not _is_generated(found)
+    return None if found == data or is_foreign else data
+
+
+def write_tilejson(target: Target, release: int) -> None:
+    if data := due_tilejson(target, release):
+        target.destination.write(
+            FILE_NAME, data, Label(sha256(data), "application/json", "no-cache")
+        )
+
+
+def published_layout(target: Target) -> PublishedLayout | None:
+    """Read the target's TileJSON. Returns None unless geo-assets wrote it."""
+    found = target.destination.read(FILE_NAME)
+    try:
+        return (
+            PublishedLayout.model_validate_json(found) if found and _is_generated(found) else None
+        )
+    except ValidationError:
+        return None
+
+
+def _is_generated(document: bytes) -> bool:
+    return f'"generator": "{_GENERATOR}"'.encode() in document

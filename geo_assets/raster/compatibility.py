@@ -1,0 +1,41 @@
+"""Whether a layer's scenes can make one picture."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from geo_assets.core.styles import AnyStyle, Python, Rgb
+from geo_assets.project import Layer
+from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene_info import Bands
+
+
+def misfits(layer: Layer, scenes: Sequence[Scene]) -> list[str]:
+    """A message for each scene whose bands are unlike most, or that has no place in the order."""
+    style, table = layer.recipe.style, f"[layers.{layer.name}]"
+    kinds = [_kind(scene.facts.bands, style) for scene in scenes]
+    faults = []
+    for usual, _ in Counter(kinds).most_common(1):
+        example = scenes[kinds.index(usual)].name
+        faults += [
+            f"{scene.files.label} has {kind}, which do not fit with the {usual} of {example}.\n"
+            f"Convert it, give it a layer of its own, or add it to exclude under {table}."
+            for scene, kind in zip(scenes, kinds, strict=True)
+            if kind != usual
+        ]
+    if layer.settings.order == "newest":
+        faults += [
+            f'{scene.files.label} has no time of acquisition, which order = "newest" needs.\n'
+            f'If its name holds one, set acquired, such as "%Y%m%d", under {table}.'
+            for scene in scenes
+            if not scene.acquired_at
+        ]
+    return faults
+
+
+def _kind(bands: Bands, style: AnyStyle) -> str:
+    """Heights and other quantities are alike in any type. Brightnesses are not."""
+    if not isinstance(style, Rgb | Python):
+        return "values"
+    if isinstance(style, Rgb):  # Grey scenes fit among colour ones.
+        return f"{bands.depth} values"
+    return f"{bands.depth} values in {bands.channels} band{'s' * (bands.channels > 1)}"

@@ -1,0 +1,70 @@
+"""Which scenes touch a tile, and which of them gave it, or one pixel of it, its colour."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
+
+from geo_assets.core.grid import Tile
+from geo_assets.ledger.manifest import BLOCK_ALGORITHM
+from geo_assets.ledger.releases import Release
+from geo_assets.raster.render.pixels import unpack_contributors
+from geo_assets.sql import Connection, run
+from geo_assets.storage.store import Store, contributors_name, has_map
+
+SceneKey = tuple[bytes, int]
+"""A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
+
+
+class Part(NamedTuple):
+    used: bool
+    read: frozenset[UUID]
+    """The records under which builds read the scene."""
+
+
+def scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[SceneKey, Part]:
+    """Each scene that touches the tile, and whether it gave it a pixel.
+
+    An overview's inputs are manifests, which hold other tiles too. So we go by its children.
+    """
+    level, in_blocks = [tile], []
+    while level:
+        versions = release.versions(connection, level)
+        in_blocks += [row for row in versions.values() if row.algorithm == BLOCK_ALGORITHM]
+        overviews = (one for one, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
+        level = [child for overview in overviews for child in overview.children()]
+    rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
+    inputs = {(row.step_id, row.number): row for row in rows}
+    scenes = defaultdict[SceneKey, Part](lambda: Part(False, frozenset()))
+    for row in in_blocks:
+        taken = [inputs[row.step_id, number] for number in row.inputs]
+        for key, scene in zip(numbered([each.sha256 for each in taken]), taken, strict=True):
+            used, read = scenes[key]
+            scenes[key] = Part(used or scene.number in row.used, read | {scene.id})
+    return dict(scenes)
+
+
+def givers_of(connection: Connection, store: Store, release: Release, pixel: Tile) -> set[SceneKey]:
+    """The scenes that gave any of the top-zoom pixels under this one."""
+    tile = pixel.ancestor(min(pixel.z, release.top_zoom))
+    used = [scene for scene, part in scenes_under(connection, release, tile).items() if part.used]
+    if tile == pixel or not used:
+        return set(used)
+    version = release.versions(connection, [tile])[tile]
+    if not has_map(len(used), version.valid_px_pct):
+        return set(used)
+    name = contributors_name(release.layer, tile, version.work_key)
+    planes, levels = unpack_contributors(store.get(name)), pixel.z - tile.z
+    side = planes.shape[1] >> levels
+    left, top = (side * (at % (1 << levels)) for at in (pixel.x, pixel.y))
+    gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))
+    return {scene for scene, did in zip(used, np.ravel(gave), strict=True) if did}
+
+
+def numbered(digests: list[bytes]) -> Iterator[SceneKey]:
+    under = Counter[bytes]()
+    for digest in digests:
+        yield digest, under[digest]
+        under[digest] += 1

@@ -1,0 +1,86 @@
+"""Which tiles a scene touches: those within the resampling margin of its footprint."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import shapely
+
+from geo_assets.core.grid import Bounds, Grid, Layout, Tile
+from geo_assets.core.keys import Recipe
+from geo_assets.raster.render.placement import KERNEL_RADIUS
+from geo_assets.raster.render.relief import halo_of
+from geo_assets.sources.scene import Scene
+
+
+class Coverage:
+    """The footprints of some scenes, which are known by their positions in the sequence."""
+
+    def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
+        self.grid = recipe.load_grid()
+        self._layout = layout
+        self._footprints = shapely.from_wkb([scene.facts.footprint for scene in scenes])
+        shapely.prepare(self._footprints)
+        pixels = np.array([scene.facts.largest_pixel for scene in scenes])
+        tile_pixel = self.grid.pixel_size(layout.top_zoom)
+        self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
+        self._margins += math.sqrt(2) * halo_of(recipe.style) * tile_pixel
+        self._bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
+        self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
+
+    def bounds(self, scene: int) -> Bounds:
+        """Of the footprint and its margin."""
+        west, south, east, north = self._bounds[scene].tolist()
+        return west, south, east, north
+
+    def blocks(self) -> set[Tile]:
+        """Every block that any of the scenes touches."""
+        roots = [Tile(0, x, y) for x, y in np.ndindex(self.grid.shape(0))]
+        return {
+            block
+            for root in roots
+            for scene in range(len(self._footprints))
+            for block in self._touched(scene, root, self._layout.block_zoom)
+        }
+
+    def top_tiles(self, block: Tile) -> dict[Tile, list[int]]:
+        """The block's top-zoom tiles, each with the scenes that touch it, in order."""
+        tiles: dict[Tile, list[int]] = {}
+        for scene in sorted(self._index.query(shapely.box(*self.grid.bounds(block))).tolist()):
+            for tile in self._touched(scene, block, self._layout.top_zoom):
+                tiles.setdefault(tile, []).append(scene)
+        return tiles
+
+    def _touched(self, scene: int, under: Tile, zoom: int) -> set[Tile]:
+        footprint, margin = self._footprints[scene], self._margins[scene]
+        touched: set[Tile] = set()
+        # Part by part: the box round a scene that crosses 180° is as wide as the world.
+        for bounds in shapely.bounds(shapely.get_parts(footprint)):
+            reach = self.grid.ranges(tuple(bounds + margin * np.array([-1, -1, 1, 1])), zoom)
+            x, y = _lattice(reach, under, zoom)
+            near = shapely.dwithin(footprint, _boxes(self.grid, zoom, x, y), margin)
+            touched.update(
+                Tile(zoom, *place) for place in zip(x[near].tolist(), y[near].tolist(), strict=True)
+            )
+        return touched
+
+
+def _lattice(reach: Iterable[range], under: Tile, zoom: int) -> list[np.ndarray]:
+    levels = zoom - under.z
+    axes = [
+        np.arange(max(span.start, start << levels), min(span.stop, (start + 1) << levels))
+        for span, start in zip(reach, (under.x, under.y), strict=True)
+    ]
+    return [axis.ravel() for axis in np.meshgrid(*axes)]
+
+
+def _boxes(grid: Grid, zoom: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    span = grid.span(zoom)
+    return np.asarray(
+        shapely.box(
+            grid.left + x * span,
+            grid.top - (y + 1) * span,
+            grid.left + (x + 1) * span,
+            grid.top - y * span,
+        )
+    )

@@ -1,0 +1,150 @@
+"""Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
+
+from functools import cache
+from uuid import uuid4
+
+import numpy as np
+from affine import Affine
+from pyproj import CRS
+from pyproj.exceptions import ProjError
+from rasterio._err import CPLE_BaseError
+from rasterio.control import GroundControlPoint
+from rasterio.io import DatasetReader, MemoryFile
+
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.geometry.georeference import Georeference, polynomial_through
+from geo_assets.core.geometry.lonlat import LONLAT, period_of
+from geo_assets.project import Layer
+from geo_assets.raster.formats.netcdf import is_in_degrees, is_netcdf
+from geo_assets.raster.formats.opening import OpenScene
+from geo_assets.sources.file_names import is_world_file, sidecar_role
+from geo_assets.sources.scene_errors import UnusableScene
+from geo_assets.sources.scene_info import ControlPoint
+
+
+def check_crs_setting(layer: Layer) -> None:
+    try:
+        usable = layer.settings.crs is None or _is_on_earth(layer.settings.crs)
+    except ProjError:
+        usable = False
+    if not usable:
+        raise ProjectError(
+            f"layers.{layer.name}.crs cannot be {layer.settings.crs!r}.\n"
+            'Give a geographic or projected system, by a code such as "EPSG:32633" or as WKT.'
+        )
+
+
+@cache
+def _is_on_earth(crs: str) -> bool:
+    return CRS(crs).is_geographic or CRS(crs).is_projected
+
+
+def georeference_of(opened: OpenScene, layer: Layer) -> Georeference:
+    """Raises Unusable."""
+    dataset = opened.dataset()
+    transform, crs, table = dataset.transform, dataset.crs, f"[layers.{layer.name}]"
+    if transform.is_identity:
+        transform, beside = _from_sidecars(opened)
+        crs = crs or beside
+    points = []
+    if transform.is_identity or transform.is_degenerate:
+        transform, (points, crs) = Affine.identity(), dataset.gcps
+        if not points:
+            raise _unplaced(dataset, table)
+    text = crs.to_wkt(version="WKT2_2019") if crs else None
+    if not crs and is_netcdf(opened.files.rasters[0].name) and is_in_degrees(dataset):
+        text = CRS(LONLAT).to_wkt()
+    if text is None or (not _is_on_earth(text) and layer.settings.crs):
+        text = _declared_crs(opened, layer, table)
+    if not _is_on_earth(text):
+        raise UnusableScene(
+            f"is in {CRS(text).name}, which cannot be placed on the Earth.\n"
+            f'Set crs = "EPSG:…" under {table} to its true coordinate system, or exclude it.'
+        )
+    return Georeference(text, transform, dataset.width, dataset.height, _checked(points, text))
+
+
+def _unplaced(dataset: DatasetReader, table: str) -> UnusableScene:
+    if dataset.rpcs or dataset.tags(ns="GEOLOCATION"):
+        return UnusableScene(
+            "is placed by RPCs or by arrays of coordinates, which is not supported.\n"
+            f"Rectify it with `gdalwarp`, or add it to exclude under {table}."
+        )
+    return UnusableScene(
+        f"has no georeferencing.\nPut its world file beside it, or add it to exclude under {table}."
+    )
+
+
+def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, ...]:
+    """On one side of the antimeridian, past which their x then runs."""
+    if not points:
+        return ()
+    table = np.array([(point.col, point.row, point.x, point.y) for point in points])
+    if period := period_of(crs):
+        near = table[:, 2] - period * np.rint((table[:, 2] - table[0, 2]) / period)
+        if 0 < np.ptp(near) < period / 4:  # Otherwise they do span the world.
+            table[:, 2] = near
+    if not np.isfinite(table).all() or any(
+        np.linalg.matrix_rank(pairs - pairs[0]) < 2 for pairs in (table[:, :2], table[:, 2:])
+    ):
+        raise UnusableScene(
+            "has control points that do not span an area.\n"
+            "Give it three or more that are not in line, or exclude it."
+        )
+    checked = tuple(map(tuple, table.tolist()))
+    try:
+        polynomial_through(checked).close()
+    except (CPLE_BaseError, ValueError):
+        raise UnusableScene(
+            "has control points to which no curved surface can be fitted.\n"
+            "Give it some on a third row and column, or rectify it with `gdalwarp -order 1`."
+        ) from None
+    return checked
+
+
+def _from_sidecars(opened: OpenScene) -> tuple[Affine, CRS | None]:
+    """GDAL cannot read these through rasterio's opener, so it is shown them beside a stand-in."""
+    roles = {sidecar_role(file.name): file for file in opened.files.sidecars}
+    for role in sorted(roles, key=lambda role: (role != ".tab", role == ".wld")):
+        if role == ".tab" or is_world_file(roles[role].name):
+            text = opened.read(roles[role]).removeprefix(b"\xef\xbb\xbf")
+            name, folder = "a.tab" if role == ".tab" else "a.wld", uuid4().hex
+            with MemoryFile(text, folder, name), MemoryFile(None, folder, "a.tif") as stand_in:
+                stand_in.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8").close()
+                with stand_in.open() as placed:
+                    if not placed.transform.is_identity:
+                        return placed.transform, placed.crs
+    return Affine.identity(), None
+
+
+def _from_arc_info(text: str) -> str | None:
+    """The old form, of keywords and values, which GDAL reads only beside an ASCII grid."""
+    if not text.lstrip().lower().startswith("projection"):
+        return None
+    grid, folder = b"ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n", uuid4().hex
+    with (
+        MemoryFile(text.encode(), folder, "a.prj"),
+        MemoryFile(grid, folder, "a.asc") as stand_in,
+        stand_in.open() as placed,
+    ):
+        return str(placed.crs.to_wkt()) if placed.crs else None
+
+
+def _declared_crs(opened: OpenScene, layer: Layer, table: str) -> str:
+    for sidecar in opened.files.sidecars:
+        if sidecar_role(sidecar.name) == ".prj":  # GDAL does not look for one beside an image.
+            text = opened.read(sidecar).decode("utf-8-sig", errors="replace")
+            try:
+                return CRS(_from_arc_info(text) or text).to_wkt()
+            except ProjError:
+                raise UnusableScene(
+                    f"has a {sidecar.name} that holds no coordinate system.\n"
+                    f'Save it as WKT in UTF-8, or remove it and set crs = "EPSG:…" under {table}.'
+                ) from None
+    if layer.settings.crs is None:
+        stem = opened.files.rasters[0].name.rpartition(".")[0]
+        raise UnusableScene(
+            "has no coordinate system.\n"
+            f'Add {stem}.prj beside it, or set crs = "EPSG:…" under {table}.'
+        )
+    return CRS(layer.settings.crs).to_wkt()

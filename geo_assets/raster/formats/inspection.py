@@ -1,0 +1,186 @@
+"""Opening a scene to learn what it is and where, or to refuse it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import get_args
+
+import numpy as np
+from pyproj import CRS
+from pyproj.exceptions import ProjError
+from rasterio.errors import RasterioError
+
+from geo_assets.core.errors import SourceError
+from geo_assets.core.geometry.datums import transformation_digest
+from geo_assets.core.geometry.footprint import on_grid
+from geo_assets.core.geometry.lonlat import LONLAT, polygons_of
+from geo_assets.core.keys import Recipe
+from geo_assets.core.locations import shown
+from geo_assets.project import Layer
+from geo_assets.raster.formats.alpha import judge_opacity
+from geo_assets.raster.formats.bands import check_stretch, choose_bands, split_alpha
+from geo_assets.raster.formats.decoders import codecs_of, decoder_digests
+from geo_assets.raster.formats.georeferencing import georeference_of
+from geo_assets.raster.formats.opening import OpenScene, reading_settings
+from geo_assets.raster.formats.validation import (
+    MEDIA_TYPES,
+    check_companions,
+    check_format,
+    driver_of,
+    missing_support,
+)
+from geo_assets.sources.acquisition import time_in_tags
+from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.files import SceneFiles, SourceFile
+from geo_assets.sources.scene_errors import MeasurementNeeded, MissingSetting, UnusableScene
+from geo_assets.sources.scene_info import Bands, Depth, RasterInfo
+
+_GDAL_PATH = re.compile(r"/vsiriopener\w+/\d+/")
+
+
+def inspect_scene(files: SceneFiles, layer: Layer) -> RasterInfo:
+    """Raises SourceError with the scene's location, the cause and the remedy."""
+    with examining(files, layer) as opened:
+        bands = bands_of(opened, layer.recipe, layer)
+        with _blaming(files.rasters[0], layer):
+            check_companions(opened, masked=bands.masked)
+            return _describe(opened, bands, layer)
+
+
+@contextmanager
+def examining(files: SceneFiles, layer: Layer) -> Iterator[OpenScene]:
+    opened = OpenScene(files, layer.s3, layer.settings.variable, layer.recipe.bands)
+    with reading_settings(), closing(opened), opened.checked():
+        yield opened
+
+
+def bands_of(opened: OpenScene, recipe: Recipe, layer: Layer) -> Bands:
+    """Raises SourceError."""
+    each, table = [], f"[layers.{layer.name}]"
+    for index, listed in enumerate(opened.listed.rasters):
+        with _blaming(listed, layer):
+            file = opened.files.rasters[index]
+            check_format(dataset := opened.dataset(index), file)
+            if opened.files.rasters[1:]:
+                _check_stackable(opened, index, layer)
+            each.append(choose_bands(dataset, file, recipe, table, lambda: _crs_of(opened, layer)))
+    bands = _stacked(opened, each, recipe) if each[1:] else each[0]
+    with _blaming(opened.listed.rasters[0], layer):
+        check_stretch(recipe.style, bands, table)
+    return bands
+
+
+def _crs_of(opened: OpenScene, layer: Layer) -> str:
+    try:
+        return georeference_of(opened, layer).crs
+    except UnusableScene:  # The scene is refused later. Its values can be sampled meanwhile.
+        return LONLAT
+
+
+@contextmanager
+def _blaming(file: SourceFile, layer: Layer) -> Iterator[None]:
+    try:
+        yield
+    except RasterioError as error:
+        if cause := missing_support(file, error):
+            raise SourceError(f"{shown(file.location)} {cause}") from None
+        cause = _GDAL_PATH.sub("", str(error.__cause__ or error)) if file.size else "it is empty"
+        raise SourceError(
+            f"{shown(file.location)} cannot be read as a raster: {cause.rstrip('.')}.\n"
+            f"Deliver it again, or add it to exclude under [layers.{layer.name}]."
+        ) from error
+    except UnusableScene as error:
+        kind = MeasurementNeeded if isinstance(error, MissingSetting) else SourceError
+        raise kind(f"{shown(file.location)} {error}") from None
+
+
+def _check_stackable(opened: OpenScene, index: int, layer: Layer) -> None:
+    first, this = opened.dataset(0), opened.dataset(index)
+    if this.count > 1:
+        fault = "has more than one band"
+    elif (this.crs, this.transform, this.shape) != (first.crs, first.transform, first.shape):
+        fault = f"does not lie on the same pixels as {opened.files.rasters[0].name}"
+    else:
+        return
+    raise UnusableScene(
+        f"{fault}, so it cannot be a band of {opened.files.name}.\n"
+        f"Correct asset under [layers.{layer.name}], or exclude the item."
+    )
+
+
+def _stacked(opened: OpenScene, each: list[Bands], recipe: Recipe) -> Bands:
+    """From one file for each band."""
+    colour, alpha = split_alpha(tuple(range(1, len(each) + 1)), recipe.style)
+    used = each[: len(colour)]
+    nodata = tuple(value for one in used for value in one.nodata or ())
+    return replace(
+        used[0],
+        colour=colour,
+        dtype=np.result_type(*(one.dtype for one in used)).name,
+        depth=max((one.depth for one in used), key=get_args(Depth).index),
+        scales=tuple(one.scales[0] for one in used),
+        offsets=tuple(one.offsets[0] for one in used),
+        palette=False,
+        alpha=alpha,
+        opaque=judge_opacity(opened.dataset(alpha - 1), 1).opaque if alpha else 255,
+        nodata=nodata if len(nodata) == len(colour) else None,
+    )
+
+
+def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> RasterInfo:
+    dataset, table = opened.dataset(), f"[layers.{layer.name}]"
+    place, grid = georeference_of(opened, layer), layer.recipe.load_grid()
+    try:
+        extent = place.extent()
+    except ProjError:
+        raise UnusableScene(
+            f"is in {CRS(place.crs).name}, which cannot be placed on the Earth.\n"
+            "Give it its true coordinate system with `gdal_edit -a_srs`, or exclude it."
+        ) from None
+    if extent.is_empty:
+        raise UnusableScene(
+            f"has coordinates that lie off the Earth in {CRS(place.crs).name}.\n"
+            f"Correct its coordinate system in the file or, if it has none, crs under {table}."
+        )
+    footprint = on_grid(extent, grid)
+    if footprint.is_empty or not (sizes := place.pixel_sizes(grid, footprint)):
+        raise UnusableScene(f"lies wholly outside {grid.name}.\nAdd it to exclude under {table}.")
+    footprint = polygons_of(footprint.simplify(sizes[0] / 50))
+    if cutline := layer.references.get("cutline"):
+        footprint = load_cutline(cutline, grid).trim(footprint, sizes[0])
+    driver, crs = driver_of(dataset, opened.files.rasters[0]), _shortest(place.crs)
+    return RasterInfo(
+        media_type=MEDIA_TYPES[driver],
+        width=dataset.width,
+        height=dataset.height,
+        crs=crs,
+        srid=_srid(place.crs),
+        transform=tuple(place.transform[:6]),
+        control_points=place.control_points,
+        striped=dataset.block_shapes[0][1] == dataset.width,
+        bands=bands,
+        # Simplified by a small fraction of a pixel, which leaves most with four corners.
+        extent=extent.simplify(extent.length / (dataset.width + dataset.height) / 200).wkb_hex,
+        footprint=footprint.wkb_hex,
+        pixel_size=sizes[0],
+        largest_pixel=sizes[1],
+        ground_size=place.ground_size(),
+        acquired=acquired.isoformat() if (acquired := time_in_tags(dataset)) else None,
+        transformation=transformation_digest(crs, grid.crs),
+        decoders=decoder_digests(codecs_of(opened)),
+    )
+
+
+@cache
+def _srid(crs: str) -> int | None:
+    return CRS(crs).to_epsg()
+
+
+@cache
+def _shortest(crs: str) -> str:
+    """Its code, if that says all: its WKT would be most of what is recorded of a scene."""
+    code = f"EPSG:{_srid(crs)}"
+    named = crs.endswith(f'ID["EPSG",{_srid(crs)}]]')
+    return code if named and CRS(crs).equals(code) else crs

@@ -1,0 +1,203 @@
+"""Opening a scene's files with GDAL, wherever they are, and only as they were listed."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetReader, MemoryFile
+
+from geo_assets.core.errors import SceneChanged, SourceError
+from geo_assets.core.gdal import gdal_settings
+from geo_assets.core.locations import S3Access, is_remote, shown
+from geo_assets.raster.formats import netcdf
+from geo_assets.raster.formats.view import View
+from geo_assets.sources import vrt
+from geo_assets.sources.files import SceneFiles, SourceFile, version_of
+from geo_assets.sources.packed import unpack
+from geo_assets.sources.scene_errors import UnusableScene
+from geo_assets.storage.remote.failures import Denied, Missing, RemoteError, Replaced
+from geo_assets.storage.remote.objects import RangeReader
+
+# A scene with no place is refused by name, and one with a world file is placed by us.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+_GDAL = {
+    "GDAL_CACHEMAX": 64 << 20,
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
+    # The view is served by Python, and only to the thread that opened it. The JPEG 2000 driver's
+    # own threads fail to open it, and then leave the buffer unfilled without raising an error.
+    "GDAL_NUM_THREADS": 1,
+    "VRT_NUM_THREADS": 1,
+    "CPL_ENABLE_USERFAULTFD": False,
+}
+
+
+def reading_settings() -> AbstractContextManager[None]:
+    """Return the GDAL configuration under which scenes are read."""
+    return gdal_settings(**_GDAL)
+
+
+class OpenScene:
+    """One dataset for each of a scene's rasters, opened when it is first wanted.
+
+    Use its methods inside `checked` and `reading_settings`. They raise Unusable.
+    """
+
+    def __init__(
+        self,
+        files: SceneFiles,
+        access: S3Access,
+        variable: str | None = None,
+        bands: tuple[int, ...] | None = None,
+    ) -> None:
+        """`variable` and `bands` choose what is read from a NetCDF file."""
+        self.listed, self._access, self._variable, self._bands = files, access, variable, bands
+        self._contents: tuple[SceneFiles, View] | None = None
+        self._datasets: dict[int, DatasetReader] = {}
+        self._open = ExitStack()
+
+    @property
+    def files(self) -> SceneFiles:
+        """The scene's files, with the contents of a zip or gzip file in its place."""
+        return self._unpacked()[0]
+
+    def dataset(self, index: int = 0) -> DatasetReader:
+        if index not in self._datasets:
+            file = self.files.rasters[index]
+            if netcdf.is_netcdf(file.name):
+                with self._view.reader(file) as start:
+                    size = file.size if start.read(3) == b"CDF" else None
+                path = self.netcdf_path(file)
+                dataset = netcdf.open_variable(path, self._variable, self._bands, size)
+            else:
+                self._show_vrt(file, ())
+                dataset = rasterio.open(f"{index}/{file.name}", opener=self._view)
+            self._datasets[index] = dataset
+            self._open.callback(dataset.close)
+        return self._datasets[index]
+
+    def read(self, file: SourceFile) -> bytes:
+        """Read the whole of one of `files`."""
+        with as_source_errors(self.listed), self._view.reader(file) as reader:
+            return reader.read()
+
+    def member(self, file: SourceFile) -> DatasetReader:
+        """One of a VRT's, for the caller to close."""
+        return rasterio.open(f"0/{self._view.alias(file.location)}", opener=self._view)
+
+    def netcdf_path(self, file: SourceFile) -> str:
+        """Its library cannot read through the view, so a remote or packed one is copied whole."""
+        if file in self.listed.rasters and not is_remote(file.location):
+            return file.location
+        copy = MemoryFile(self.read(file), ext=".nc")
+        return str(self._open.enter_context(copy).name)
+
+    def rest(self) -> None:
+        """Between reads. An open NetCDF file is locked against whoever would correct it."""
+        rasters = self.listed.rasters
+        if any(netcdf.is_netcdf(file.name) and not is_remote(file.location) for file in rasters):
+            self.close()
+
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """Raises SceneChanged, or the failure of a request, unless what was read is sound."""
+        try:
+            yield
+        except Exception:
+            self._check()  # That cause comes before whatever GDAL made of it.
+            raise
+        self._check()
+
+    def close(self) -> None:
+        self._datasets.clear()
+        self._open.close()
+        self._contents = None
+
+    @property
+    def _view(self) -> View:
+        return self._unpacked()[1]
+
+    def _unpacked(self) -> tuple[SceneFiles, View]:
+        if self._contents is None:
+            with as_source_errors(self.listed):
+                files, descriptors = unpack(self.listed, self._access, self._open)
+            self._contents = files, View(files, self._access, descriptors)
+        return self._contents
+
+    def _show_vrt(self, file: SourceFile, inside: tuple[str, ...]) -> None:
+        """Have the view show it, if it is one, with its members' names changed to their aliases."""
+        location = shown(file.location)
+        if location in inside or len(inside) > vrt.MAX_DEPTH:
+            raise UnusableScene(
+                f"includes {file.name} within itself, or over {vrt.MAX_DEPTH} VRTs deep.\n"
+                "Correct it, or exclude it."
+            )
+        if not vrt.is_vrt(location) or file.location in self._view.texts:
+            return
+        text = self.read(file)
+        listed = {shown(member.location): member for member in self.files.members}
+        for member in vrt.members_named(location, text):
+            if member not in listed:
+                raise UnusableScene(
+                    f"names {member}, which is missing.\nRestore it, or exclude the VRT."
+                )
+            if vrt.is_vrt(member):
+                self._show_vrt(listed[member], (*inside, location))
+        self._view.texts[file.location] = vrt.renamed(location, text, self._view.alias)
+
+    def _check(self) -> None:
+        failures = self._view.failures if self._contents else []
+        if failures:
+            self.close()  # GDAL may have kept what it got.
+        check_unchanged(self.listed)
+        with as_source_errors(self.listed):
+            if failures:
+                raise failures[0]
+
+
+def check_unchanged(files: SceneFiles) -> None:
+    """For local files. Every request for a remote one names its version."""
+    try:
+        local = (file for file in files.all if not is_remote(file.location))
+        unchanged = all(file.version == version_of(Path(file.location).stat()) for file in local)
+    except FileNotFoundError:
+        unchanged = False
+    if not unchanged:
+        raise _changed(files)
+
+
+@contextmanager
+def as_source_errors(files: SceneFiles) -> Iterator[None]:
+    """Report a failed request or read as a fault of the scene."""
+    try:
+        yield
+    except (Replaced, Missing, FileNotFoundError):
+        raise _changed(files) from None
+    except OSError as error:
+        raise SourceError(
+            f"{error.filename or files.label} cannot be read: {error.strerror}.\n"
+            "Restore it, or give this user the right to read it."
+        ) from None
+    except RemoteError as error:
+        # A new listing of the catalog gives new signatures, and SceneChanged asks for one.
+        is_signed = any(file.location != shown(file.location) for file in files.all)
+        may_have_expired = isinstance(error, Denied) and is_signed and files.item
+        raise (SceneChanged if may_have_expired else SourceError)(str(error)) from None
+
+
+def read_whole(files: SceneFiles, file: SourceFile, access: S3Access) -> bytes:
+    if not is_remote(file.location):
+        return Path(file.location).read_bytes()
+    with as_source_errors(files):
+        return RangeReader(file.location, file.version, file.size, access).read()
+
+
+def _changed(files: SceneFiles) -> SceneChanged:
+    return SceneChanged(
+        f"{files.label} changed while it was being read.\n"
+        "Build again when the delivery is complete."
+    )

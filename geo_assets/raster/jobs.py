@@ -1,0 +1,51 @@
+"""Rendered tiles as the objects that are stored for them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from geo_assets.core.grid import Tile
+from geo_assets.core.keys import Recipe, sha256
+from geo_assets.ledger.plans import EncodedTile, Plan, TileContent
+from geo_assets.raster.metatile import Metatile, RenderedTile
+from geo_assets.raster.render.downsample import downsample
+from geo_assets.raster.render.encoding import encode
+from geo_assets.raster.render.painting import Painter
+from geo_assets.raster.render.pixels import Pixels, pack_contributors, pack_pixels
+
+
+@dataclass(frozen=True, slots=True)
+class Pictures:
+    painter: Painter
+    recipe: Recipe
+    metatile_zoom: int
+
+    def of(self, rendered: RenderedTile, scenes: Sequence[int]) -> EncodedTile:
+        if (pixels := rendered.pixels) is None:
+            return EncodedTile(rendered.tile, TileContent(), [])
+        picture = encode(self.painter.paint(pixels), self.recipe)
+        used = tuple(at for at, scene in enumerate(scenes) if scene in rendered.used)
+        data = [picture]
+        if rendered.tile.z <= self.metatile_zoom:
+            data.append(pack_pixels(pixels))
+        if rendered.contributors:
+            data.append(pack_contributors(rendered.contributors))
+        content = TileContent(sha256(picture), len(picture), pixels.valid_percent, used)
+        return EncodedTile(rendered.tile, content, data)
+
+    def over(self, tile: Tile, children: Sequence[Pixels | None]) -> EncodedTile:
+        return self.of(RenderedTile(tile, downsample(children, self.recipe.style)), ())
+
+
+@dataclass(frozen=True, slots=True)
+class MetatileJob:
+    """See `Job`."""
+
+    metatile: Metatile
+    pictures: Pictures
+    waits: bool = False
+
+    def make(self, wanted: Plan) -> Iterator[EncodedTile]:
+        """All of it is computed, but only the wanted tiles are encoded."""
+        for rendered in self.metatile.render():
+            if rendered.tile in wanted:
+                yield self.pictures.of(rendered, wanted[rendered.tile].scenes)

@@ -1,0 +1,178 @@
+"""Rendering one metatile: the work that a worker process is given."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import or_
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import geometry_mask
+from shapely import MultiPolygon
+
+from geo_assets.core.geometry.georeference import Georeference
+from geo_assets.core.geometry.lonlat import LONLAT, polygons_of, transformer
+from geo_assets.core.grid import Bounds, Grid, Tile
+from geo_assets.core.styles import Hillshade, Terrain
+from geo_assets.raster.formats.opening import reading_settings
+from geo_assets.raster.formats.reading import SceneReader
+from geo_assets.raster.render.downsample import downsample
+from geo_assets.raster.render.mosaic import Mosaic, composite
+from geo_assets.raster.render.patch import Patch
+from geo_assets.raster.render.pixels import Mask, Pixels
+from geo_assets.raster.render.placement import Canvas, Frame, Placement, place
+from geo_assets.raster.render.planes import Source
+from geo_assets.raster.render.relief import halo_of, with_slopes
+from geo_assets.raster.render.window import Window
+from geo_assets.sources.scene import Scene
+from geo_assets.storage.store import has_map
+
+_WINDOW_BYTES = 128 << 20
+"""For the scenes' windows over a metatile. Those that do not fit are read tile by tile."""
+
+
+@dataclass(frozen=True, slots=True)
+class RenderedTile:
+    tile: Tile
+    pixels: Pixels | None
+    """None if the tile is empty."""
+    used: frozenset[int] = frozenset()
+    """The scenes that gave it a pixel."""
+    contributors: list[Mask] | None = None
+    """At the top zoom, the pixels that each used scene gave, bottom first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Metatile:
+    """Everything needed to render it. Scenes are known by their positions in the revision."""
+
+    root: Tile
+    grid: Grid
+    top_tiles: Mapping[Tile, tuple[int, ...]]
+    scenes: Mapping[int, tuple[Scene, Bounds]]
+    reader: SceneReader
+    cutline: MultiPolygon | None
+
+    def render(self) -> Iterator[RenderedTile]:
+        """Every tile, children first. Raises SceneChanged rather than yield suspect pixels."""
+        readers = {number: _Reader(self, number) for number in self.scenes}
+        top_zoom = next(iter(self.top_tiles)).z
+        occupied = {
+            tile.ancestor(zoom)
+            for tile in self.top_tiles
+            for zoom in range(self.root.z, top_zoom + 1)
+        }
+
+        def descend(tile: Tile) -> Generator[RenderedTile, None, RenderedTile]:
+            if tile not in occupied:
+                return RenderedTile(tile, None)
+            if tile.z == top_zoom:
+                rendered = self._top_tile(tile, readers)
+            else:
+                children = []
+                for child in tile.children():
+                    children.append((yield from descend(child)))
+                used = frozenset[int]().union(*(child.used for child in children))
+                pixels = downsample([one.pixels for one in children], self.reader.recipe.style)
+                rendered = RenderedTile(tile, pixels, used)
+            yield rendered
+            return rendered
+
+        with reading_settings():
+            yield from descend(self.root)
+
+    @property
+    def is_surface(self) -> bool:
+        return isinstance(self.reader.recipe.style, Hillshade | Terrain)
+
+    def canvas(self, tile: Tile) -> Canvas:
+        return Canvas.of(tile, self.grid, halo_of(self.reader.recipe.style))
+
+    def _top_tile(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> RenderedTile:
+        if self.cutline is None:
+            mosaic = self._mosaic(tile, readers)
+        elif (inside := self._inside(self.cutline, tile)).any():
+            mosaic = self._mosaic(tile, readers)
+            mosaic = mosaic if mosaic is None or inside.all() else mosaic.within(inside)
+        else:
+            mosaic = None
+        if mosaic is None:
+            return RenderedTile(tile, None)
+        masks = [mask for _, mask in sorted(mosaic.gave.items()) if mask is not None]
+        contributors = masks if has_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
+        return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.gave), contributors)
+
+    def _mosaic(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> Mosaic | None:
+        def room() -> int:
+            return _WINDOW_BYTES - sum(reader.held for reader in readers.values())
+
+        patches = (
+            (number, patch)
+            for number in reversed(self.top_tiles[tile])
+            for patch in readers[number].patches(tile, room)
+        )
+        recipe = self.reader.recipe
+        mosaic = composite(patches, recipe.resampling, surface=self.is_surface)
+        if mosaic and isinstance(recipe.style, Hillshade):
+            return with_slopes(mosaic, self.canvas(tile), transformer(self.grid.crs, LONLAT))
+        return mosaic
+
+    def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
+        """The pixels whose centres the cutline holds."""
+        box, (left, top, pixel, size) = (
+            shapely.box(*self.grid.bounds(tile)),
+            Canvas.of(tile, self.grid),
+        )
+        if (whole := cutline.covers(box)) or (part := polygons_of(cutline & box)).is_empty:
+            return np.full((size, size), whole)
+        transform = Affine(pixel, 0, left, 0, -pixel, top)
+        return np.asarray(geometry_mask([part], (size, size), transform, invert=True))
+
+
+class _Reader:
+    """One scene's pixels for one metatile, read in a single window where that fits."""
+
+    def __init__(self, metatile: Metatile, number: int) -> None:
+        self._metatile, self._number = metatile, number
+        self._scene, bounds = metatile.scenes[number]
+        raster = self._scene.facts
+        where, pixels = Georeference.of(raster), Window(0, 0, raster.width, raster.height)
+        self._frame = Frame(pixels, partial(where.locate, metatile.grid.crs), where.lap, bounds)
+        self._placements: dict[Tile, list[Placement]] | None = None
+        self._kept: tuple[Window, Pixels] | None = None
+        self.held = 0
+        """The bytes that it keeps."""
+
+    def patches(self, tile: Tile, room: Callable[[], int]) -> list[Patch]:
+        if self._placements is None:
+            self._placements = self._place_all()
+            self._keep_window([one for many in self._placements.values() for one in many], room())
+        source = Source(self._frame.pixels, self._read, self._scene.facts.striped)
+        resampling = self._metatile.reader.recipe.resampling
+        return [Patch(one, source, resampling) for one in self._placements[tile]]
+
+    def _place_all(self) -> dict[Tile, list[Placement]]:
+        metatile = self._metatile
+        resampling, precise = metatile.reader.recipe.resampling, metatile.is_surface
+        return {
+            tile: list(place(self._frame, metatile.canvas(tile), resampling, precise=precise))
+            for tile, scenes in metatile.top_tiles.items()
+            if self._number in scenes
+        }
+
+    def _keep_window(self, placements: list[Placement], room: int) -> None:
+        if not placements:
+            return
+        window = reduce(or_, (placement.window for placement in placements)) & self._frame.pixels
+        size = math.prod(window.shape) * self._metatile.reader.bytes_per_pixel(self._scene)
+        if size <= room:
+            self._kept, self.held = (window, self._read(window)), size
+
+    def _read(self, window: Window) -> Pixels:
+        if self._kept:
+            kept, pixels = self._kept
+            return pixels.crop(*window.within(kept))
+        columns, rows = (window.left, window.right), (window.top, window.bottom)
+        return Pixels(*self._metatile.reader.read(self._scene, columns, rows))

@@ -1,0 +1,90 @@
+"""The tiles that a revision of a raster layer should have, and their work keys."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import shapely
+
+from geo_assets.core import keys
+from geo_assets.core.geometry.lonlat import polygons_of
+from geo_assets.core.grid import Layout, Tile
+from geo_assets.core.keys import Recipe
+from geo_assets.ledger.plans import Plan, PlannedTile
+from geo_assets.raster.coverage import Coverage
+from geo_assets.raster.materials import Materials
+from geo_assets.raster.metatile import Metatile
+from geo_assets.sources.scene import Scene, content_key
+
+
+class RasterPlanner:
+    """See `Planner`."""
+
+    def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
+        self.scenes, self.recipe, self.layout = scenes, recipe, layout
+        self.coverage = Coverage(scenes, recipe, layout)
+        self._recipe_version = recipe.digest()
+        self._content_keys = [*map(content_key, scenes)]
+
+    def work(self) -> set[Tile]:
+        return self.layout.with_overviews(self.coverage.blocks())
+
+    def block(self, root: Tile) -> Plan:
+        level: Plan = {}
+        for tile, touching in sorted(self.coverage.top_tiles(root).items()):
+            digest = keys.top_source_digest(self._content_keys[scene] for scene in touching)
+            level[tile] = self._planned(tile, digest, tuple(touching))
+        plan = dict(level)
+        for zoom in range(self.layout.top_zoom - 1, max(root.z, self.layout.min_zoom) - 1, -1):
+            level = self._parents(level, zoom)
+            plan |= level
+        return plan
+
+    def metatiles(self, plan: Plan, materials: Materials) -> dict[Tile, Metatile]:
+        """What renders a block's plan, by root."""
+        groups: defaultdict[Tile, dict[Tile, tuple[int, ...]]] = defaultdict(dict)
+        for tile, planned in plan.items():
+            if tile.z == self.layout.top_zoom:
+                groups[tile.ancestor(self.layout.metatile_zoom)][tile] = planned.scenes
+        return {root: self._metatile(root, tiles, materials) for root, tiles in groups.items()}
+
+    def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
+        return {
+            tile: self._over(tile, children)
+            for tile in tiles
+            if tile.z >= self.layout.min_zoom and not children.keys().isdisjoint(tile.children())
+        }
+
+    def _metatile(
+        self, root: Tile, tiles: Mapping[Tile, tuple[int, ...]], materials: Materials
+    ) -> Metatile:
+        scenes = {
+            number: (self.scenes[number], self.coverage.bounds(number))
+            for number in set[int]().union(*tiles.values())
+        }
+        grid, cutline = self.coverage.grid, materials.cutline
+        if cutline is not None:
+            cutline = polygons_of(cutline & shapely.box(*grid.bounds(root)))
+        return Metatile(root, grid, tiles, scenes, materials.reader, cutline)
+
+    def _parents(self, level: Plan, zoom: int) -> Plan:
+        work_keys = {tile: planned.work_key for tile, planned in level.items()}
+        touching: defaultdict[Tile, set[int]] = defaultdict(set)
+        for tile, planned in level.items():
+            touching[tile.ancestor(zoom)].update(planned.scenes)
+        return {
+            tile: self._over(tile, work_keys, sorted(scenes, key=self._by_digest))
+            for tile, scenes in touching.items()
+        }
+
+    def _by_digest(self, scene: int) -> tuple[bytes, int]:
+        return self.scenes[scene].digest, scene
+
+    def _over(
+        self, tile: Tile, children: Mapping[Tile, bytes], scenes: Iterable[int] = ()
+    ) -> PlannedTile:
+        digest = keys.overview_source_digest(map(children.get, tile.children()))
+        return self._planned(tile, digest, tuple(scenes))
+
+    def _planned(self, tile: Tile, source_digest: bytes, scenes: tuple[int, ...]) -> PlannedTile:
+        key = keys.work_key(self.recipe.grid, tile, source_digest, self._recipe_version)
+        return PlannedTile(key, source_digest, scenes)

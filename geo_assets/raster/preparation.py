@@ -1,0 +1,68 @@
+"""From a layer's settings and its listing to scenes that can be drawn."""
+
+from collections.abc import Sequence
+
+from geo_assets.core.keys import Recipe
+from geo_assets.core.styles import Coloured, Python
+from geo_assets.project import Layer
+from geo_assets.project.references import colour_entries
+from geo_assets.raster.proposal import measure
+from geo_assets.raster.render.functions import apply_function, load_function
+from geo_assets.raster.render.pixels import Image, Pixels
+from geo_assets.raster.survey import survey_scenes
+from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene_errors import MeasurementNeeded
+
+
+def prepare(
+    layer: Layer,
+    listing: list[SceneFiles],
+    known: Sequence[Scene] = (),
+    known_under: Recipe | None = None,
+    *,
+    rehash: bool = False,
+) -> tuple[Layer, list[Scene]]:
+    """The layer, with any setting that it needs and lacks measured; and its scenes.
+
+    What is measured follows from the listing alone, so that a clean build would find the same.
+    """
+
+    def survey(layer: Layer) -> tuple[Layer, list[Scene]]:
+        reinspect = layer.recipe != known_under
+        return layer, survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
+
+    _check_references(layer := layer.pinned())
+    try:
+        return survey(layer)
+    except MeasurementNeeded:
+        pass
+    return survey(measured(layer, listing))
+
+
+def measured(layer: Layer, listing: list[SceneFiles]) -> Layer:
+    """With every setting chosen that the project file leaves open."""
+    return measure(layer, listing, _try_function)
+
+
+def _check_references(layer: Layer) -> None:
+    """So that a fault in one opens no revision."""
+    recipe, references = layer.recipe, layer.references
+    if cutline := references.get("cutline"):
+        load_cutline(cutline, recipe.load_grid())
+    if colours := references.get("colours"):
+        colour_entries(colours, recipe.style.range if isinstance(recipe.style, Coloured) else None)
+    if isinstance(recipe.style, Python):
+        load_function(references["function"], recipe.style.function)
+
+
+def _try_function(layer: Layer, values: Image) -> Image:
+    style = layer.settings.style
+    assert isinstance(style, Python)
+    if not len(values):
+        return values[:, :1]
+    result, valid = apply_function(
+        layer.references["function"], style.function, Pixels(values[None])
+    )
+    return result[valid]

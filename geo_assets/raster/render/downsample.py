@@ -1,0 +1,56 @@
+"""A tile from its four children."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from geo_assets.core.styles import AnyStyle, Classes
+from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, spread
+
+
+def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | None:
+    """Children in the order of `Tile.children`; None stands for an empty tile."""
+    reduce = _commonest if isinstance(style, Classes) else halve
+    halves = {index: reduce(child) for index, child in enumerate(children) if child}
+    if not halves:
+        return None
+    one = next(iter(halves.values())).values
+    half, channels = len(one), max(quarter.values.shape[2] for quarter in halves.values())
+    values = np.zeros((2 * half, 2 * half, channels), one.dtype)
+    alpha = np.zeros((2 * half, 2 * half), np.uint8)
+    for index, quarter in halves.items():
+        row, column = (half * offset for offset in divmod(index, 2))
+        place = np.s_[row : row + half, column : column + half]
+        values[place] = quarter.values  # A grey child of a colour tile fills all three channels.
+        alpha[place] = 255 if quarter.alpha is None else quarter.alpha
+    return Pixels.of(values, alpha)
+
+
+def halve(pixels: Pixels) -> Pixels:
+    if pixels.alpha is None:
+        return Pixels(_means(pixels.values))
+    # Weighted by alpha, so that what is transparent lends no colour.
+    weight = pixels.alpha.astype(np.float32)[..., None]
+    alpha = _means(weight)
+    values = _means(pixels.values * spread(weight, pixels.values))
+    values /= spread(np.maximum(alpha, np.float32(0.25)), values)
+    # At least 1: a tile with any valid pixel has a parent that is not empty.
+    rounded = np.maximum(np.floor(alpha + 0.5), alpha > 0)
+    return Pixels(as_type_of(pixels.values, values), rounded[..., 0].astype(np.uint8))
+
+
+def _means(image: Image) -> Image:
+    """Of each 2 × 2 pixels."""
+    if image.shape[2] > 4:  # More than OpenCV takes.
+        return np.dstack([_means(image[..., :4]), _means(image[..., 4:])])
+    return np.atleast_3d(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+
+
+def _commonest(pixels: Pixels) -> Pixels:
+    """Of the valid RGBA colours in each 2 × 2 pixels; in a tie, the first."""
+    colours = np.ascontiguousarray(pixels.values).view(np.uint32)[..., 0]  # 0 where invalid.
+    four = np.array([colours[row::2, column::2] for row, column in np.ndindex(2, 2)])
+    votes = (four[:, None] == four).sum(axis=1, dtype=np.uint8) * (four != 0)
+    chosen = np.take_along_axis(four, votes.argmax(axis=0)[None], axis=0)[0]
+    return Pixels(chosen[..., None].view(np.uint8), (chosen != 0) * np.uint8(255))

@@ -1,0 +1,91 @@
+"""One scene's part of one tile, resampled."""
+
+from functools import cached_property
+
+import numpy as np
+
+from geo_assets.core.keys import Resampling
+from geo_assets.raster.render.pixels import Floats, Image, Mask, Pixels, spread
+from geo_assets.raster.render.placement import Placement
+from geo_assets.raster.render.planes import Planes, Source, averaged, planes_of, thinned
+from geo_assets.raster.render.warp import Shift, Warp
+
+TINY = np.float32(1e-6)
+
+
+class Patch:
+    """Reads nothing until asked, so a hidden scene costs nothing."""
+
+    def __init__(self, placement: Placement, source: Source, resampling: Resampling) -> None:
+        self._placement, self._source, self._resampling = placement, source, resampling
+        self._inside = placement.window & source.pixels
+        self.scale = placement.scale
+
+    def solid(self) -> Image | None:
+        """The tile's values, if this scene alone gives all of them."""
+        placement = self._placement
+        if self._inside != placement.window or placement.factors != (1, 1):
+            return None
+        if not placement.whole or self._pixels.alpha is not None:
+            return None
+        return self.warp(self._pixels.values, self._resampling)
+
+    def coverage(self, shift: Shift) -> Floats:
+        """The source's alpha, 0 to 1, with a hard edge where the scene or its data ends."""
+        return self.warp(self.opacity, "nearest", shift)[..., 0]
+
+    def sample(self, shift: Shift) -> tuple[Floats, Floats, Floats]:
+        """Values, interpolated alpha, and the share of each kernel that fell on valid pixels."""
+        _, alpha, valid, _ = self.planes
+        # Cubic's negative lobes would make nonsense of weights, so it is applied afterwards.
+        kernel: Resampling = "bilinear" if self._resampling == "cubic" else self._resampling
+        total, opacity = self.convolved(kernel, shift)
+        weight = opacity if alpha is valid else self.warp(valid, kernel, shift)[..., 0]
+        values = np.asarray(total / spread(np.maximum(opacity, TINY), total), np.float32)
+        if self._resampling == "cubic":
+            total, reached = self.convolved("cubic", shift)
+            np.divide(total, reached[..., None], out=values, where=is_whole(reached)[..., None])
+        return values, np.asarray(opacity / np.maximum(weight, TINY), np.float32), weight
+
+    def support(self, kernel: Resampling) -> Floats:
+        """Return the kernel's sum of alpha, which is 1 where it met only opaque pixels."""
+        return self.warp(self.planes.alpha, kernel)[..., 0]
+
+    def convolved(self, kernel: Resampling, shift: Shift = (0, 0)) -> tuple[Floats, Floats]:
+        """The kernel's sums of the values times alpha, and of alpha."""
+        weighted, alpha, _, _ = self.planes
+        return self.warp(weighted, kernel, shift), self.warp(alpha, kernel, shift)[..., 0]
+
+    def forget(self) -> None:
+        """Free the memory. It reads again if it is asked again."""
+        for name in ("planes", "opacity", "_pixels", "warp"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def planes(self) -> Planes:
+        window, factors = self._placement.window, self._placement.factors
+        if factors == (1, 1):
+            return planes_of(self._pixels, self._inside, window)
+        reduce = thinned if self._resampling == "nearest" else averaged
+        return reduce(self._source, window, factors)
+
+    @cached_property
+    def opacity(self) -> Floats:
+        """The alpha plane. Where the scene was reduced, a partly valid cell counts in full."""
+        _, alpha, valid, _ = self.planes
+        if self._placement.factors == (1, 1):
+            return alpha
+        return np.asarray(np.divide(alpha, valid, out=np.zeros_like(alpha), where=valid > 0))
+
+    @cached_property
+    def _pixels(self) -> Pixels:
+        return self._source.read(self._inside)
+
+    @cached_property
+    def warp(self) -> Warp:
+        return self._placement.warp()
+
+
+def is_whole(weight: Floats) -> Mask:
+    """Where a kernel met only opaque pixels."""
+    return np.asarray(np.abs(weight - 1) < 2e-4)

@@ -1,0 +1,216 @@
+"""Which part of a scene a tile needs, and where in it each of the tile's pixels falls.
+
+A lattice over the tile is projected. An affine map stands in for the rest if it is close enough,
+or else a polynomial. Where neither is, as round a pole, every pixel is projected. All of it depends
+on the tile and the scene alone, never on what is rendered beside them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from geo_assets.core.grid import Bounds, Grid, Tile
+from geo_assets.core.keys import Resampling
+from geo_assets.raster.render.warp import Matrix, Warp
+from geo_assets.raster.render.window import Window
+
+KERNEL_RADIUS: dict[Resampling, float] = {"nearest": 0.25, "bilinear": 1, "cubic": 2}
+"""How far a sample reaches, in the larger of a source pixel and a tile pixel."""
+
+_LATTICE = np.linspace(0, 1, 9)
+_DEGREE = 6
+_AFFINE_ERROR = 1 / 16
+"""In tile pixels at the lattice's points, which keeps the error between them under 1/8."""
+_POLYNOMIAL_ERROR = 1 / 64
+_PRECISE_ERROR = 1e-4
+_MAX_WINDOW = 4.7
+"""In tiles. A window with a longer side is reduced as it is read, which bounds the memory."""
+_NOWHERE = -1e5
+
+_BASIS = np.array([np.tile(_LATTICE, 9), np.repeat(_LATTICE, 9), np.ones(81)])
+_AFFINE_FIT = np.linalg.pinv(_BASIS)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Where a scene's pixels lie."""
+
+    pixels: Window
+    locate: Callable[[Matrix, Matrix], Matrix]
+    """From x and y on the grid to (2, …): columns and rows, or NaN beyond its CRS's reach."""
+    lap: tuple[float, float] | None
+    """The columns and rows that go once round the world, in a CRS that wraps."""
+    bounds: Bounds
+    """Of its footprint and margin, in the grid's CRS."""
+
+
+class Canvas(NamedTuple):
+    """A tile, with any halo."""
+
+    left: float
+    top: float
+    pixel_size: float
+    size: int
+
+    @classmethod
+    def of(cls, tile: Tile, grid: Grid, halo: int = 0) -> "Canvas":
+        left, _, _, top = grid.bounds(tile)
+        pixel = grid.pixel_size(tile.z)
+        return cls(left - halo * pixel, top + halo * pixel, pixel, grid.tile_size + 2 * halo)
+
+    def points(self, columns: Matrix, rows: Matrix) -> tuple[Matrix, Matrix]:
+        return self.left + columns * self.pixel_size, self.top - rows * self.pixel_size
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    window: Window
+    """It may reach past the scene's edge, where weights must fall to nothing."""
+    factors: tuple[int, int]
+    """How many columns and rows of the window make one pixel of what the warp takes."""
+    scale: float
+    """The scene's pixels for each of the canvas's, along a diagonal."""
+    whole: bool
+    """Whether all of the canvas is known to fall in the window."""
+    warp: Callable[[], Warp]
+    """Made when it is wanted, since it may hold a position for every pixel."""
+
+
+class _Fit(NamedTuple):
+    points: Matrix
+    """(2, n): positions in the scene that bound all those that matter."""
+    reduction: Matrix
+    whole: bool
+    mapping: Callable[[], Matrix]
+    """As a `Warp` takes it, but to the whole scene."""
+
+
+def place(
+    frame: Frame, canvas: Canvas, resampling: Resampling, *, precise: bool = False
+) -> Iterator[Placement]:
+    """Usually one; none if the scene is out of reach; more where it meets itself at 180°."""
+    fit = _fit_lattice(frame, canvas, precise) or _fit_pixels(frame, canvas)
+    if fit is None:
+        return
+    extent, nearest = np.array(frame.pixels[2:]), resampling == "nearest"
+    # Means of squares take the place of all but the last 2 to 4 times of a reduction.
+    least = np.ones(2) if nearest else np.maximum(fit.reduction // 2, 1)
+    reach = 0 if nearest else np.ceil(KERNEL_RADIUS[resampling] * fit.reduction / least)
+    pad = np.maximum((reach + 2) * least, np.ceil(fit.reduction / 4) + 2)
+    for laps in (0, -1, 1) if frame.lap else (0,):
+        offset = laps * np.array(frame.lap or (0, 0))
+        points = fit.points + offset[:, None]
+        if not fit.whole:
+            points = points[:, ((-pad < points.T) & (extent + pad > points.T)).all(axis=1)]
+        low = np.maximum(np.floor(points.min(axis=1, initial=np.inf)), -pad) - pad
+        high = np.minimum(np.ceil(points.max(axis=1, initial=-np.inf)), extent + pad) + pad
+        if (low >= extent).any() or (high <= 0).any():
+            continue
+        factors = np.maximum(np.ceil((high - low) / (_MAX_WINDOW * canvas.size)), least)
+        low, high = np.floor(low / factors) * factors, np.ceil(high / factors) * factors
+        yield Placement(
+            Window(*map(int, low), *map(int, high)),
+            (int(factors[0]), int(factors[1])),
+            float(np.hypot(*fit.reduction)),
+            fit.whole,
+            partial(_warp, fit.mapping, offset - low, factors, fit.reduction, canvas.size),
+        )
+
+
+def _warp(
+    whole: Callable[[], Matrix], offset: Matrix, factors: Matrix, reduction: Matrix, size: int
+) -> Warp:
+    if (mapping := whole()).ndim == 2:
+        mapping = np.column_stack([mapping[:, :2], mapping[:, 2] + offset]) / factors[:, None]
+    else:
+        mapping = (mapping + offset[:, None, None]) / factors[:, None, None]
+        mapping = np.nan_to_num(mapping, nan=_NOWHERE).clip(_NOWHERE, -_NOWHERE)
+    across, down = reduction / factors
+    return Warp(mapping, size, (across, down))
+
+
+def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
+    points = frame.locate(*canvas.points(*_BASIS[:2] * canvas.size))
+    if not np.isfinite(points).all():
+        return None
+    if frame.lap:
+        points = _unwrapped(points, frame)
+    affine = points @ _AFFINE_FIT
+    linear = affine[:, :2] / canvas.size
+    a, b, c, d = map(float, linear.flat)
+
+    def follows(fitted: Matrix, tolerance: float) -> bool:
+        errors = np.array([[d, -b], [-c, a]]) @ (fitted - points)
+        allowed = _PRECISE_ERROR if precise else tolerance
+        return bool(np.abs(errors).max() < allowed * abs(a * d - b * c))
+
+    if follows(affine @ _BASIS, _AFFINE_ERROR):
+        matrix = np.column_stack([linear, affine[:, 2]])
+        return _Fit(points, np.hypot(*linear.T), True, lambda: matrix)
+    lattice = points.reshape(2, 9, 9)
+    if not follows(_interpolated(lattice, None).reshape(2, -1), _POLYNOMIAL_ERROR):
+        return None
+    down, across = (np.gradient(lattice, canvas.size / 8, axis=axis) for axis in (1, 2))
+    reduction = np.hypot(across, down).max(axis=(1, 2))
+    return _Fit(points, reduction, True, partial(_interpolated, lattice, canvas.size))
+
+
+def _unwrapped(points: Matrix, frame: Frame) -> Matrix:
+    """Without the jump at the CRS's antimeridian, and on the lap that is nearest to the scene."""
+    turns = _turns(points, frame).reshape(9, 9)
+    smooth = turns
+    if np.ptp(turns) > 0.5:
+        smooth = np.unwrap(np.unwrap(turns, period=1, axis=1), period=1, axis=0)
+    laps = np.rint(smooth - turns) - np.rint(smooth[4, 4])
+    return np.asarray(points + np.outer(frame.lap or (), laps))
+
+
+def _turns(points: Matrix, frame: Frame) -> Matrix:
+    """How many times round the world each lies from the scene's centre."""
+    assert frame.lap is not None
+    (x, y), (_, _, width, height) = frame.lap, frame.pixels
+    return np.asarray(((points[0] - width / 2) * x + (points[1] - height / 2) * y) / (x**2 + y**2))
+
+
+def _interpolated(lattice: Matrix, size: int | None) -> Matrix:
+    """The closest polynomial, at the centres of so many pixels or else at the lattice itself."""
+    weights, centre = _weights(size), lattice[:, 4:5, 4:5]
+    return np.asarray(weights @ (lattice - centre) @ weights.T + centre)
+
+
+@cache
+def _weights(size: int | None) -> Matrix:
+    at = _LATTICE if size is None else (np.arange(size) + 0.5) / size
+    fit = np.linalg.pinv(chebvander(2 * _LATTICE - 1, _DEGREE))
+    return np.asarray(chebvander(2 * at - 1, _DEGREE) @ fit)
+
+
+def _fit_pixels(frame: Frame, canvas: Canvas) -> _Fit | None:
+    positions = _project_pixels(frame, canvas)
+    corner = positions[:, 1:, 1:]
+    steps = np.hypot(corner - positions[:, 1:, :-1], corner - positions[:, :-1, 1:])
+    extent = np.array(frame.pixels[2:])[:, None, None]
+    near = ((corner + steps > 0) & (corner - steps < extent)).all(axis=0)
+    if frame.lap:  # Nothing is learnt from a step across the antimeridian.
+        near &= np.hypot(*steps) < np.hypot(*frame.lap) / 2
+    if not near.any():
+        return None
+    reduction = np.median(steps[:, near], axis=1)
+    return _Fit(positions.reshape(2, -1), reduction, False, partial(_project_pixels, frame, canvas))
+
+
+def _project_pixels(frame: Frame, canvas: Canvas) -> Matrix:
+    """Only those near the footprint: far from home, a CRS may fold the Earth over itself."""
+    centres = np.arange(canvas.size) + 0.5
+    x, y = canvas.points(*np.meshgrid(centres, centres))
+    west, south, east, north = frame.bounds + 2 * canvas.pixel_size * np.array([-1, -1, 1, 1])
+    near = (west < x) & (x < east) & (south < y) & (y < north)
+    positions = np.full((2, *near.shape), np.nan)
+    positions[:, near] = frame.locate(x[near], y[near])
+    if frame.lap:
+        positions -= np.multiply.outer(frame.lap, np.rint(_turns(positions, frame)))
+    return positions

@@ -1,0 +1,113 @@
+"""A window of a scene as the planes that a mosaic weighs, reduced as it is read if need be."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_assets.raster.render.pixels import Floats, Image, Pixels, spread
+from geo_assets.raster.render.window import Window
+
+_PIECE_SIDE = 1024
+"""No more than its square is read at once, however large the window."""
+
+
+class Source(NamedTuple):
+    """One scene's pixels."""
+
+    pixels: Window
+    read: Callable[[Window], Pixels]
+    striped: bool
+    """Whether its file is decoded a whole row at a time."""
+
+
+class Planes(NamedTuple):
+    weighted: Floats
+    """The values times alpha."""
+    alpha: Floats
+    valid: Floats
+    """It is `alpha` itself where that has no degrees."""
+    like: Image
+    """An array of the type that was read."""
+
+
+def planes_of(pixels: Pixels, inside: Window, window: Window) -> Planes:
+    """With zeros where the window reaches past what was read."""
+    place, like = inside.within(window), np.empty(0, pixels.values.dtype)
+    weighted = np.zeros((*window.shape, pixels.values.shape[2]), np.float32)
+    valid = np.zeros((*window.shape, 1), np.float32)
+    if pixels.alpha is None:
+        weighted[place], valid[place] = pixels.values, 1
+        return Planes(weighted, valid, valid, like)
+    alpha = np.zeros_like(valid)
+    alpha[place] = pixels.alpha[..., None] / np.float32(255)
+    weighted[place], valid[place] = (
+        pixels.values * spread(alpha[place], pixels.values),
+        alpha[place] > 0,
+    )
+    return Planes(weighted, valid if np.array_equal(alpha, valid) else alpha, valid, like)
+
+
+def averaged(source: Source, window: Window, factors: tuple[int, int]) -> Planes:
+    """With the mean of each cell of so many columns and rows."""
+    totals: list[NDArray[np.float64]] = []
+    for piece, cells in _pieces(source, window, factors):
+        planes = planes_of(source.read(piece), piece, piece)
+        totals = totals or [np.zeros(_shape(window, factors, plane)) for plane in planes[:3]]
+        columns, rows = _edges(piece, factors)
+        for total, plane in zip(totals, planes[:3], strict=True):
+            corners = np.atleast_3d(cv2.integral(plane, sdepth=cv2.CV_64F))[np.ix_(rows, columns)]
+            total[cells] += np.diff(np.diff(corners, axis=0), axis=1)
+    weighted, alpha, valid = (
+        np.asarray(total / (factors[0] * factors[1]), np.float32) for total in totals
+    )
+    return Planes(weighted, valid if np.array_equal(alpha, valid) else alpha, valid, planes.like)
+
+
+def thinned(source: Source, window: Window, factors: tuple[int, int]) -> Planes:
+    """With one pixel of each cell, so that no value is made up."""
+    kept: list[Floats] = []
+    for piece, cells in _pieces(source, window, factors):
+        pixels, (columns, rows) = source.read(piece), _edges(piece, factors)
+        middles = np.ix_((rows[:-1] + rows[1:]) // 2, (columns[:-1] + columns[1:]) // 2)
+        alpha = None if pixels.alpha is None else pixels.alpha[middles]
+        few = Window(0, 0, len(columns) - 1, len(rows) - 1)
+        planes = planes_of(Pixels(pixels.values[middles], alpha), few, few)
+        kept = kept or [np.zeros(_shape(window, factors, one), np.float32) for one in planes[:3]]
+        for whole, plane in zip(kept, planes[:3], strict=True):
+            whole[cells] = plane
+    return Planes(kept[0], kept[1], kept[2], planes.like)
+
+
+def _shape(window: Window, factors: tuple[int, int], plane: Floats) -> tuple[int, int, int]:
+    return window.shape[0] // factors[1], window.shape[1] // factors[0], plane.shape[2]
+
+
+def _pieces(
+    source: Source, window: Window, factors: tuple[int, int]
+) -> Iterator[tuple[Window, tuple[slice, slice]]]:
+    """Each part to read, and the window's cells that it meets."""
+    inside, (across, down) = window & source.pixels, factors
+    width = source.pixels.right if source.striped else _PIECE_SIDE
+    height = max(_PIECE_SIDE**2 // min(width, inside.shape[1]), 1)
+    for top in range(inside.top // height * height, inside.bottom, height):
+        for left in range(inside.left // width * width, inside.right, width):
+            piece = inside & Window(left, top, left + width, top + height)
+            rows, columns = piece.within(window)
+            yield (
+                piece,
+                np.s_[
+                    rows.start // down : -(-rows.stop // down),
+                    columns.start // across : -(-columns.stop // across),
+                ],
+            )
+
+
+def _edges(piece: Window, factors: tuple[int, int]) -> list[NDArray[np.int64]]:
+    """Where cells begin and end among the piece's columns, and among its rows."""
+    return [
+        np.arange(start // factor * factor, stop + factor, factor).clip(start, stop) - start
+        for start, stop, factor in zip(piece[:2], piece[2:], factors, strict=True)
+    ]

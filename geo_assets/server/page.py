@@ -1,0 +1,57 @@
+"""The map's page, and the library that it loads."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from geo_assets.core.errors import ProjectError
+
+MAPLIBRE_VERSION = "5.24.2"
+MAPLIBRE_HOME = f"https://cdn.jsdelivr.net/npm/maplibre-gl@{MAPLIBRE_VERSION}/dist/"
+_INTEGRITY = {
+    "maplibre-gl.js": "sha384-X6kbdejl82fAIaiA17OIV7LfhWyT6rQvwuUjE6h1+vcrMM+DMjVkzy6lgHDrNksF",
+    "maplibre-gl.css": "sha384-uTttxo/aOKbdE5RlD/SPzSDoDmNvGlUYPjONi2MN/b7c9HPSvW07OIuyP7uL6jxK",
+}
+_STATIC = files(__package__) / "static"
+_MEDIA_TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    maplibre: Path | None
+    """A folder with the library, in the place of the pinned one."""
+
+    def __post_init__(self) -> None:
+        for name in _INTEGRITY:
+            if self.maplibre and not (self.maplibre / name).is_file():
+                raise ProjectError(
+                    f"{self.maplibre} holds no {name}.\n"
+                    f"Name the dist folder of the npm package maplibre-gl@{MAPLIBRE_VERSION}."
+                )
+
+    def index(self, request: Request) -> Response:
+        home = "-/static/" if self.maplibre else MAPLIBRE_HOME
+        checks = {
+            name.rpartition(".")[2]: "" if self.maplibre else f' integrity="{digest}" crossorigin'
+            for name, digest in _INTEGRITY.items()
+        }
+        text = Template((_STATIC / "index.html").read_text("utf-8")).substitute(checks, home=home)
+        sources = "'self'" if self.maplibre else f"'self' {MAPLIBRE_HOME}"
+        policy = (
+            f"default-src 'self'; script-src {sources}; style-src {sources}; worker-src blob:; "
+            "img-src 'self' data: blob:; base-uri 'none'"
+        )
+        return Response(text, 200, {"content-security-policy": policy}, "text/html")
+
+    def static(self, request: Request) -> Response:
+        known = {file.name: file for file in _STATIC.iterdir()}
+        known |= {name: self.maplibre / name for name in _INTEGRITY if self.maplibre}
+        name = request.path_params["name"]
+        if name not in known or not (media_type := _MEDIA_TYPES.get(name.rpartition(".")[2])):
+            raise HTTPException(404)
+        return Response(known[name].read_bytes(), 200, {"cache-control": "no-cache"}, media_type)

@@ -1,0 +1,116 @@
+"""The capabilities document of WMTS 1.0, in its RESTful form."""
+
+import math
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from pyproj import CRS
+
+from geo_assets.core.grid import Grid
+from geo_assets.project import Layer
+from geo_assets.publish.description import Description
+
+PATH = "WMTSCapabilities.xml"
+
+_NAMESPACES = {
+    "xmlns": "http://www.opengis.net/wmts/1.0",
+    "xmlns:ows": "http://www.opengis.net/ows/1.1",
+    "xmlns:xlink": "http://www.w3.org/1999/xlink",
+}
+_STANDARD_PIXEL = 0.00028
+"""In metres on a screen, by which the standard reckons scales."""
+_METRES_PER_DEGREE = math.pi * 6378137 / 180
+
+
+def capabilities(layers: Sequence[tuple[Layer, Description]], base: str) -> bytes:
+    root = Element("Capabilities", {**_NAMESPACES, "version": "1.0.0"})
+    service = SubElement(root, "ows:ServiceIdentification")
+    _texts(service, Title="geo-assets", ServiceType="OGC WMTS", ServiceTypeVersion="1.0.0")
+    operations = SubElement(root, "ows:OperationsMetadata")
+    for name, address in (("GetCapabilities", f"{base}/{PATH}"), ("GetTile", f"{base}/")):
+        http = _nested(SubElement(operations, "ows:Operation", name=name), "ows:DCP", "ows:HTTP")
+        get = SubElement(http, "ows:Get", {"xlink:href": address})
+        constraint = SubElement(get, "ows:Constraint", name="GetEncoding")
+        _texts(SubElement(constraint, "ows:AllowedValues"), Value="RESTful")
+    contents = SubElement(root, "Contents")
+    for layer, description in layers:
+        _layer(SubElement(contents, "Layer"), layer, description, base)
+    for _, description in layers:
+        _matrix_set(SubElement(contents, "TileMatrixSet"), description)
+    SubElement(root, "ServiceMetadataURL", {"xlink:href": f"{base}/{PATH}"})
+    indent(root)
+    return bytes(tostring(root, "UTF-8", xml_declaration=True))
+
+
+def _layer(element: Element, layer: Layer, description: Description, base: str) -> None:
+    release, grid, credit = (
+        description.release,
+        description.release.grid,
+        layer.settings.attribution,
+    )
+    _texts(element, Title=layer.name, **({"Abstract": credit} if credit else {}))
+    lower, upper = _numbers(description.bounds[:2]), _numbers(description.bounds[2:])
+    _texts(SubElement(element, "ows:WGS84BoundingBox"), LowerCorner=lower, UpperCorner=upper)
+    _texts(element, Identifier=layer.name)
+    lower, upper = (_corner(grid, *description.grid_bounds[at : at + 2]) for at in (0, 2))
+    box = SubElement(element, "ows:BoundingBox", crs=_crs(grid))
+    _texts(box, LowerCorner=lower, UpperCorner=upper)
+    _texts(SubElement(element, "Style", isDefault="true"), Identifier="default")
+    SubElement(element, "Format").text = media_type = f"image/{release.recipe.format}"
+    _nested(element, "TileMatrixSetLink", "TileMatrixSet").text = _set_name(description)
+    template = (
+        f"{base}/{layer.name}/{{TileMatrix}}/{{TileCol}}/{{TileRow}}.{release.recipe.extension}"
+    )
+    SubElement(element, "ResourceURL", format=media_type, resourceType="tile", template=template)
+
+
+def _matrix_set(element: Element, description: Description) -> None:
+    """One for each layer, since a client takes every matrix in it to have tiles."""
+    release, grid = description.release, description.release.grid
+    _texts(element, Identifier=_set_name(description), SupportedCRS=_crs(grid))
+    system = CRS(grid.crs)
+    unit = (
+        _METRES_PER_DEGREE if system.is_geographic else system.axis_info[0].unit_conversion_factor
+    )
+    for zoom in range(release.min_zoom, release.top_zoom + 1):
+        matrix = SubElement(element, "TileMatrix")
+        _texts(matrix, Identifier=str(zoom))
+        columns, rows = grid.shape(zoom)
+        for tag, value in {
+            "ScaleDenominator": grid.pixel_size(zoom) * unit / _STANDARD_PIXEL,
+            "TopLeftCorner": _corner(grid, grid.left, grid.top),
+            "TileWidth": grid.tile_size,
+            "TileHeight": grid.tile_size,
+            "MatrixWidth": columns,
+            "MatrixHeight": rows,
+        }.items():
+            SubElement(matrix, tag).text = str(value)
+
+
+def _set_name(description: Description) -> str:
+    return f"{description.release.layer}-grid"
+
+
+def _crs(grid: Grid) -> str:
+    return f"urn:ogc:def:crs:EPSG::{grid.srid}" if grid.srid else grid.crs
+
+
+def _corner(grid: Grid, x: float, y: float) -> str:
+    """In the order of the CRS's own axes. Polar ones may both point north, so names decide."""
+    first = CRS(grid.crs).axis_info[0].name.lower()
+    return _numbers((y, x) if "northing" in first or "latitude" in first else (x, y))
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return " ".join(map(str, values))
+
+
+def _texts(parent: Element, **children: str) -> None:
+    for tag, text in children.items():
+        SubElement(parent, f"ows:{tag}").text = text
+
+
+def _nested(parent: Element, *tags: str) -> Element:
+    for tag in tags:
+        parent = SubElement(parent, tag)
+    return parent

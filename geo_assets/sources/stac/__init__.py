@@ -1,0 +1,1 @@
+"""Listing the items of a STAC catalog or API as scenes."""

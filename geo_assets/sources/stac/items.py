@@ -1,0 +1,131 @@
+"""STAC items as scenes."""
+
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from geo_assets.core.errors import SourceError
+from geo_assets.core.locations import shown
+from geo_assets.project import Layer
+from geo_assets.sources.file_names import is_excluded, is_raster
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.origins.file import list_file
+from geo_assets.sources.origins.folder import LocalScenes
+from geo_assets.sources.stac.catalog import Item, read_items
+from geo_assets.sources.stac.declared_bands import declared_bands
+from geo_assets.sources.stac.links import CatalogError, Json, resolve
+from geo_assets.sources.stac.signing import signer_of
+
+_THREADS = 32
+_SHA256_MULTIHASH = re.compile(r"1220([0-9a-f]{64})")
+
+
+def list_items(layer: Layer) -> list[SceneFiles]:
+    """Return a scene for every item that is not excluded, or raise SourceError."""
+    try:
+        return _list_items(layer)
+    except CatalogError as error:
+        remedy = f"Correct the catalog, or source under [layers.{layer.name}]; or try later."
+        raise SourceError(
+            f"{shown(layer.source)} cannot be read as STAC: {error}. Nothing was withdrawn.\n"
+            f"{error.remedy or remedy}"
+        ) from None
+
+
+def _list_items(layer: Layer) -> list[SceneFiles]:
+    sign, local = signer_of(layer), LocalScenes()
+    items = _by_name(read_items(layer), layer)
+    keys = {name: _chosen_assets(item, layer) for name, item in items.items()}
+
+    def list_asset(item: Item, key: str) -> SceneFiles:
+        """Ask the file itself for its version, since an item may lag behind it or run ahead."""
+        asset = item.assets[key]
+        bands = declared_bands(item.id, key, asset, item.properties)
+        files = list_file(sign(resolve(asset.get("href"), item.base, layer.s3)), layer.s3, local)
+        checksum = _SHA256_MULTIHASH.fullmatch(str(asset.get("file:checksum")).lower())
+        raster = replace(files.rasters[0], sha256=checksum and checksum[1], bands=bands)
+        return replace(files, rasters=(raster,))
+
+    def scene(name: str) -> SceneFiles:
+        return _scene(name, items[name], [list_asset(items[name], key) for key in keys[name]])
+
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        return list(pool.map(scene, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _by_name(found: list[Item], layer: Layer) -> dict[str, Item]:
+    """Name the items by their ids, and by their collections too where two share an id."""
+    items: dict[tuple[str, str | None], Item] = {}
+    for item in found:
+        if is_excluded(item.id, layer.settings.exclude):
+            continue
+        first = items.setdefault((item.id, item.collection), item)
+        if first is not item and _locations(first, layer) != _locations(item, layer):
+            places = " and ".join(dict.fromkeys([first.uri, item.uri]))
+            raise CatalogError(
+                f"two items with different assets have the id {item.id}, in {places}",
+                "Give each its own id or collection, or exclude that id.",
+            )
+    sharing = Counter(id_ for id_, _ in items)
+    return {
+        id_ if sharing[id_] == 1 else f"{id_} ({collection})": item
+        for (id_, collection), item in items.items()
+    }
+
+
+def _locations(item: Item, layer: Layer) -> list[str]:
+    hrefs = (item.assets[key].get("href") for key in _chosen_assets(item, layer))
+    return [shown(resolve(href, item.base, layer.s3)) for href in hrefs]
+
+
+def _chosen_assets(item: Item, layer: Layer) -> list[str]:
+    rasters = [key for key, asset in item.assets.items() if _is_data_raster(key, asset)]
+    keys = layer.settings.asset or (["visual"] if "visual" in rasters else rasters)
+    if set(keys) <= set(item.assets) and (layer.settings.asset or len(keys) == 1):
+        return keys
+    absent = [key for key in keys if key not in item.assets]
+    fault = f"has no asset {absent[0]!r}" if absent else f"has {len(keys)} rasters"
+    raise SourceError(
+        f"Item {item.id} {fault}; its assets are {', '.join(item.assets)}. Nothing was changed.\n"
+        f'Set asset = "NAME", or a list with one for each band, under [layers.{layer.name}]; '
+        "or exclude the item."
+    )
+
+
+def _is_data_raster(key: str, asset: Json) -> bool:
+    href, roles = str(asset.get("href")), asset.get("roles")
+    labels = [key, *roles] if isinstance(roles, list) else [key]
+    has_suffix = is_raster(href) or is_raster(re.split("[?#]", href)[0])
+    is_preview = "thumbnail" in labels or "overview" in labels
+    return (has_suffix or str(asset.get("type")).startswith("image/")) and not is_preview
+
+
+def _scene(name: str, item: Item, bands: list[SceneFiles]) -> SceneFiles:
+    return SceneFiles(
+        name,
+        rasters=tuple(band.rasters[0] for band in bands),
+        sidecars=tuple(sidecar for band in bands for sidecar in band.sidecars),
+        modified_at=_time(item, "updated", "created") or max(band.modified_at for band in bands),
+        written_at=max(band.written_at for band in bands),
+        acquired_at=_time(item, "datetime", "start_datetime"),
+        item=item.uri,
+    )
+
+
+def _time(item: Item, *keys: str) -> datetime | None:
+    if not (key := next((key for key in keys if item.properties.get(key)), None)):
+        return None
+    try:
+        # RFC 3339 allows a lower-case "t" and "z".
+        moment = datetime.fromisoformat(item.properties[key].upper())
+    except (ValueError, AttributeError):
+        raise SourceError(
+            f"Item {item.id} has {item.properties[key]!r} for its {key}.\n"
+            "Write it as 2026-08-06T22:00:00Z, or exclude the item."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

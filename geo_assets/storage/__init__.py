@@ -1,0 +1,1 @@
+"""Bytes in a folder, in an S3 bucket or on a web server."""

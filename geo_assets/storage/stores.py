@@ -1,0 +1,20 @@
+"""Choosing the store that a project names."""
+
+import os
+from pathlib import Path
+
+from geo_assets.core.locations import is_s3
+from geo_assets.project import Project
+from geo_assets.storage.folder_store import FolderStore
+from geo_assets.storage.store import Store
+
+
+def store_of(project: Project) -> Store:
+    if not is_s3(project.store):
+        root, state_folder = Path(project.store), project.state_folder
+        is_default = state_folder.exists() or not state_folder.is_symlink()
+        is_default &= root == Path(os.path.realpath(state_folder), "store")
+        return FolderStore(root, is_default=is_default)
+    from geo_assets.storage.bucket_store import BucketStore  # botocore is slow to import.
+
+    return BucketStore(project.store, project.s3)

@@ -1,0 +1,1 @@
+"""Reading vector files as features, each with a key and a digest."""
