@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
@@ -14,14 +15,19 @@ from affine import Affine
 
 from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
-from geo_assets.engine.batches import Batch, block_batches, overview_batches, overview_claim
+from geo_assets.engine.batches import block_batches, overview_batches
 from geo_assets.engine.commit import commit_batch
+from geo_assets.engine.context import Engine
 from geo_assets.engine.ingest import ingest
+from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.protocols import Work
 from geo_assets.engine.release import release_head
-from geo_assets.ledger.pending import pending_work
+from geo_assets.engine.stream import pending_blocks, pending_overviews
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.plans import TileContent
-from geo_assets.ledger.revisions import load_head
 from geo_assets.ledger.rows import Author
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.project import Project, load_project
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
@@ -66,23 +72,26 @@ def _write_sheet(folder: Path, column: int, row: int, shade: int) -> None:
 
 
 def _release(connection: Connection, project: Project) -> None:
-    store, author = store_of(project), Author(None)
+    """Commit every batch with made-up contents instead of rendering it, and release."""
+    engine, author = Engine(Database.of(project), store_of(project), Workers(1)), Author(None)
+    layer, tiles = project.layers[LAYER].resolve(), TileStore(engine.store, LAYER)
+    ingest(engine, layer, author, IngestOptions())
+    head = engine.cache.load_head(connection, LAYER)
+    renderer = engine.cache.kind(head.recipe).renderer(
+        connection, engine.database, tiles, layer, head
+    )
 
     def commit(batches: Iterable[Batch]) -> None:
-        for batch in batches:
+        for work in map(renderer.work, batches):
+            commit_batch(work, partial(_made_up_content, work), engine.store, connection, author)
 
-            def content(tile: Tile, batch: Batch = batch) -> TileContent:
-                inputs = len(batch.inputs(tile)) if batch.block else 0
-                return TileContent(sha256(str(tile).encode()), 100_000, 100, tuple(range(inputs)))
-
-            commit_batch(batch, content, store, connection, author)
-
-    ingest(connection, store, project.layers[LAYER], author)
-    head = load_head(connection, LAYER)
-    planner, blocks = (
-        head.planner(connection),
-        pending_work(connection, LAYER, head.number, "block"),
+    commit(block_batches(connection, head, renderer.planner, pending_blocks(engine, layer).claim))
+    commit(
+        overview_batches(connection, head, renderer.planner, pending_overviews(engine, layer).claim)
     )
-    commit(block_batches(connection, head, planner, blocks))
-    commit(overview_batches(connection, head, planner, overview_claim(connection, head)))
-    release_head(connection, store, LAYER)
+    release_head(engine, connection, LAYER)
+
+
+def _made_up_content(work: Work, tile: Tile) -> TileContent:
+    inputs = len(work.inputs(tile)) if work.batch.block else 0
+    return TileContent(sha256(str(tile).encode()), 100_000, 100, tuple(range(inputs)))

@@ -18,9 +18,9 @@ import morecantile
 
 from benchmarks.history import LAYER, TOP_ZOOM, make_history
 from geo_assets.core.grid import Tile
+from geo_assets.engine.explain import explain_point, explain_tile
 from geo_assets.ledger.releases import choose_release
 from geo_assets.lineage.audit import audit_database
-from geo_assets.lineage.explain import explain_point, explain_tile
 from geo_assets.lineage.impact import impact_of
 from geo_assets.lineage.records import find_records
 from geo_assets.lineage.search import Search, search_records
@@ -97,7 +97,7 @@ def _questions(connection: Connection, store: Store) -> Iterator[tuple[str, Call
 
     def tile(zoom: int, release: int | None = None) -> object:
         chosen = choose_release(connection, LAYER, release)
-        return explain_tile(connection, chosen, Tile(z, x, y).ancestor(zoom))
+        return explain_tile(connection, store, chosen, Tile(z, x, y).ancestor(zoom))
 
     def point() -> object:
         return explain_point(connection, store, choose_release(connection, LAYER), _POINT, z)

@@ -63,8 +63,8 @@ class Race:
 
     def shares(self) -> None:
         ours, folder = self._ours, self._project("bare", "")
-        bare = self._report("no ledger", folder, [sys.executable, "-m", "benchmarks.bare"])
-        print(f"  the ledger, the lineage and Dagster take {1 - bare / ours:.0%}")
+        bare = self._report("no Dagster", folder, [sys.executable, "-m", "benchmarks.bare"])
+        print(f"  Dagster takes {1 - bare / ours:.0%}")
         alone = self.run_ours("one worker", "", "--workers", "1")
         print(f"  {os.cpu_count()} workers are {alone / ours:.2f} times as fast as one")
 

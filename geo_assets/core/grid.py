@@ -161,6 +161,10 @@ class Layout:
     def metatile_zoom(self) -> int:
         return metatile_zoom(self.top_zoom)
 
+    def job_root(self, tile: Tile) -> Tile:
+        """Return the root of the tile's metatile, or the tile itself if it is at a lower zoom."""
+        return tile.ancestor(min(tile.z, self.metatile_zoom))
+
     def work_of(self, tile: Tile) -> Tile:
         """The block that holds a tile, or the tile itself if it is an overview."""
         return tile.ancestor(min(tile.z, self.block_zoom))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import WEB_MERCATOR, Grid, Matrices, Tile
 from geo_assets.core.matrix_sets import named_matrices
 from geo_assets.core.styles import Rgb, Style, style_settings
@@ -15,10 +16,9 @@ RASTER_RENDERER = 5
 """Raise this with any change to the code that alters a raster tile's bytes."""
 VECTOR_RENDERER = 5
 """Raise this with any change to the code that alters a vector tile's bytes."""
+_RENDERERS: dict[KindName, int] = {"raster": RASTER_RENDERER, "vector": VECTOR_RENDERER}
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
-Format = Literal["png", "webp", "jpeg", "mvt"]
-EXTENSIONS: dict[Format, str] = {"png": "png", "webp": "webp", "jpeg": "jpg", "mvt": "mvt"}
 
 
 class Recipe(BaseModel):
@@ -58,7 +58,7 @@ class Recipe(BaseModel):
     def settings(self) -> dict[str, Any]:
         """The settings in use. Unset ones stay out, so a new option changes no old digest."""
         chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
-        if self.is_vector:
+        if not FORMATS[self.format].is_image:
             del chosen["resampling"], chosen["tile_size"]
         return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
 
@@ -76,22 +76,23 @@ class Recipe(BaseModel):
 
     @property
     def extension(self) -> str:
-        return EXTENSIONS[self.format]
+        return FORMATS[self.format].extension
 
     @property
-    def is_vector(self) -> bool:
-        return self.format == "mvt"
+    def kind(self) -> KindName:
+        return FORMATS[self.format].kind
+
+    @property
+    def style_name(self) -> str:
+        """The kind of the style, or the kind of the layer if its tiles are not images."""
+        return self.style.kind if FORMATS[self.format].is_image else self.kind
 
     @property
     def has_current_renderer(self) -> bool:
-        return self.renderer == (VECTOR_RENDERER if self.is_vector else RASTER_RENDERER)
+        return self.renderer == _RENDERERS[self.kind]
 
     def load_grid(self) -> Grid:
         return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)
-
-
-def media_type(format_: Format) -> str:
-    return "application/vnd.mapbox-vector-tile" if format_ == "mvt" else f"image/{format_}"
 
 
 def sha256(data: bytes) -> bytes:

@@ -1,26 +1,24 @@
-"""Making a batch's tiles durable, and then visible."""
+"""Committing a batch: making its tiles durable, and then recording them in one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from geo_assets.core.errors import BuildError
 from geo_assets.core.geometry.tile_extents import extent_of
-from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256, work_key
-from geo_assets.engine.batches import Batch
+from geo_assets.engine.protocols import Work
 from geo_assets.engine.reproducibility import versions_for_step
 from geo_assets.ledger import journal, manifest
+from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.entries import Pointer, point_ledger, record_versions
 from geo_assets.ledger.manifest import TileVersion
 from geo_assets.ledger.pending import clear_pending
-from geo_assets.ledger.plans import TileContent
+from geo_assets.ledger.plans import ContentOf
 from geo_assets.ledger.rows import Author, FileMetadata, Input, Step, step_rows
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import as_columns
 from geo_assets.storage.store import Store, StoreObject, manifest_name
-
-ContentOf = Callable[[Tile], TileContent]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +30,11 @@ class TileCounts:
     size: int = 0
     manifest: str | None = None
     reused: int = 0
-    """Of the tiles built, those that the store already had."""
+    """The number of built tiles that the store already had."""
     resumed: int = 0
-    """Metatiles that a checkpoint spared rendering."""
+    """The number of metatiles that were taken from a checkpoint instead of being rendered."""
     restored: int = 0
-    """Of the tiles built, those that keep their keys: the store had lost them."""
+    """The number of tiles that were built again under the same key, because they were lost."""
 
     def __add__(self, other: "TileCounts") -> "TileCounts":
         return TileCounts(
@@ -51,11 +49,16 @@ class TileCounts:
 
 
 def commit_batch(
-    batch: Batch, content: ContentOf, store: Store, connection: Connection, author: Author
+    work: Work, content: ContentOf, store: Store, connection: Connection, author: Author
 ) -> TileCounts:
-    """Raises Superseded, and records nothing, if another run got here first."""
+    """Record a batch whose objects have been stored, and return what changed.
+
+    Raises:
+        Superseded: If another run committed the same work first. Nothing is recorded then.
+    """
+    batch = work.batch
     restored = _restored(batch, content)
-    inputs, versions = _versions(batch, content)
+    inputs, versions = _versions(work, content)
     if not versions:
         if restored.built:
             store.flush()
@@ -64,29 +67,30 @@ def commit_batch(
         return restored
 
     revision, step = batch.revision, _step(connection, batch, inputs, author)
-    product = _write_manifest(store, batch, versions)  # First: a row must never name what is not.
+    # The manifest is written first, so that no row ever names a missing object.
+    product = _write_manifest(store, batch, versions)
     run(connection, "make_month", moment=step.performed_at)
     with connection.transaction():
         _claim(connection, batch)
         _record_tiles(connection, batch, step, versions)
-        # Last, since every commit in the database queues for the journal.
+        # The journal comes last, because every commit in the database waits for its lock.
         kind = "block" if batch.block else "overviews"
         label = f"{revision.layer}, {batch.label}, revision {revision.number}"
         rows = step_rows(step, label, product, revision.layer)
         journal.append(connection, kind, revision.layer, rows, revision=revision.number)
 
     before = batch.difference.ledger
-    blank = (one.tile for one in versions if one.sha256 is None)
+    blank = (version.tile for version in versions if version.sha256 is None)
     return restored + TileCounts(
-        built=sum(one.sha256 is not None for one in versions),
+        built=sum(version.sha256 is not None for version in versions),
         removed=sum(tile in before and before[tile].content.sha256 is not None for tile in blank),
-        size=sum(one.size or 0 for one in versions),
+        size=sum(version.size or 0 for version in versions),
         manifest=product.sha256.hex(),
     )
 
 
 def _restored(batch: Batch, content: ContentOf) -> TileCounts:
-    """Lost tiles get no new version, so they must have come out as they were."""
+    """Count the restored tiles. They get no new version, so their bytes must be as before."""
     layer, lost = batch.revision.layer, batch.difference.lost
     for tile in lost:
         if content(tile).sha256 != batch.difference.ledger[tile].content.sha256:
@@ -115,20 +119,25 @@ def _record_tiles(
     record_versions(
         connection, versions, layer=layer, revision=number, step_id=step.id, built_at=now
     )
-    run(connection, "delete_tiles", layer=layer, **as_columns(one.tile for one in versions))
-    present = [Pointer(one.tile, now, one.sha256 is None) for one in versions if one.work_key]
+    run(connection, "delete_tiles", layer=layer, **as_columns(version.tile for version in versions))
+    present = [
+        Pointer(version.tile, now, version.sha256 is None)
+        for version in versions
+        if version.work_key
+    ]
     point_ledger(connection, layer, batch.revision.recipe.load_grid(), present)
 
 
-def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
-    """The step's inputs, and the batch's changes in key order."""
+def _versions(work: Work, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:
+    """Return the step's inputs, and the batch's new tile versions ordered by address."""
+    batch = work.batch
     numbers: dict[Input, int] = {}
     versions = [TileVersion(tile) for tile in batch.difference.gone]
     lost = set(batch.difference.lost)
     for tile, planned in batch.difference.stale.items():
         if tile in lost:
             continue
-        inputs, used, held = batch.inputs(tile), _used(batch, tile, content), content(tile)
+        inputs, used, held = work.inputs(tile), work.used_inputs(tile, content), content(tile)
         versions.append(
             TileVersion(
                 tile,
@@ -137,26 +146,12 @@ def _versions(batch: Batch, content: ContentOf) -> tuple[list[Input], list[TileV
                 held.sha256,
                 held.size,
                 held.valid_percent,
-                [numbers.setdefault(one, len(numbers)) for one in inputs],
-                [numbers[one] for one in inputs if one in used],
+                [numbers.setdefault(input_, len(numbers)) for input_ in inputs],
+                [numbers[input_] for input_ in inputs if input_ in used],
                 held.left_out,
             )
         )
     return list(numbers), sorted(versions, key=lambda version: version.tile)
-
-
-def _used(batch: Batch, tile: Tile, content: ContentOf) -> set[Input]:
-    if batch.revision.recipe.is_vector:
-        return set(batch.inputs(tile) if content(tile).sha256 else ())
-    if batch.datasets is not None:
-        children = (child for child in tile.children() if child in batch.datasets)
-        return {batch.datasets[child] for child in children if content(child).sha256}
-    if tile.z >= batch.revision.layout.metatile_zoom:
-        inputs = batch.inputs(tile)
-        return {inputs[position] for position in content(tile).used}
-    # From the metatiles: an entry higher up may date from another block_zoom, as an overview.
-    children = (child for child in tile.children() if child in batch.difference.plan)
-    return {one for child in children for one in _used(batch, child, content)}
 
 
 def _step(connection: Connection, batch: Batch, inputs: Sequence[Input], author: Author) -> Step:
@@ -182,13 +177,13 @@ def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion])
     )
     name = manifest_name(revision.layer, sha256(data))
     store.put([StoreObject(name, data)])
-    store.flush()  # The objects too. Until a row names it, nothing trusts the manifest.
-    extent = extent_of([one.tile for one in versions if _is_on_grid(batch, one)], grid)
+    store.flush()  # This makes the tiles durable as well as the manifest.
+    extent = extent_of([version.tile for version in versions if _is_on_grid(batch, version)], grid)
     return FileMetadata(store.uri(name), sha256(data), manifest.MEDIA_TYPE, extent, grid.srid)
 
 
 def _is_on_grid(batch: Batch, version: TileVersion) -> bool:
-    """A tile that an earlier recipe made, and that is now removed, may be of another grid."""
+    """Return False for a removed tile of an earlier recipe, which may have used another grid."""
     if version.work_key:
         return True
     recipe, was = batch.revision.recipe, batch.difference.ledger[version.tile]

@@ -1,17 +1,18 @@
-"""What a build would change, worked out without changing anything."""
+"""Counting what a build would change, without changing anything."""
 
 from geo_assets.core.grid import Tile
-from geo_assets.engine.batches import Difference, by_zoom, compare_block, compare_overviews
-from geo_assets.engine.observation import Observation, work_asked
+from geo_assets.engine.batches import by_zoom, compare_block, compare_overviews
+from geo_assets.engine.observation import Observation
+from geo_assets.ledger.batch import Difference
 from geo_assets.ledger.pending import pending_work
 from geo_assets.sql import Connection
 
 
 def forecast(connection: Connection, seen: Observation) -> tuple[int, int]:
-    """How many tiles would get a new key, and how many would leave the plan."""
+    """Return how many tiles a build would render, and how many it would remove."""
     layer, planner = seen.layer.name, seen.planner(connection)
-    work = work_asked(connection, seen)
-    if seen.head and not seen.reshapes:
+    work = seen.changed_work(connection)
+    if seen.head and not seen.replans_everything:
         for kind in ("block", "overview"):
             work.update(pending_work(connection, layer, seen.head.number, kind).tiles)
 

@@ -1,19 +1,22 @@
-"""Recording an observation: as a new revision with its pending work, if anything differs."""
+"""Recording an observation of a layer's source, as a new revision if anything has changed."""
 
 from dataclasses import asdict, fields, replace
 
 from psycopg.types.json import Jsonb
 
 from geo_assets.core.geometry.datums import environment_digest
-from geo_assets.engine.observation import Observation, observe, work_asked
+from geo_assets.engine.context import Engine
+from geo_assets.engine.observation import Observation, observe
+from geo_assets.engine.options import IngestOptions
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.features import record_features, store_features
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.pending import add_pending
+from geo_assets.ledger.releases import references_of
 from geo_assets.ledger.rows import Author, scene_input, scene_row, source_row
 from geo_assets.lineage.records import last_correction
-from geo_assets.lineage.references import reference_facts, reference_id, references_of
+from geo_assets.lineage.references import reference_facts, reference_id
 from geo_assets.project import Layer
 from geo_assets.sources.listing import fingerprint
 from geo_assets.sql import Connection, fetch_one, query, run
@@ -21,56 +24,64 @@ from geo_assets.sql.locks import holding, ingest_lock, objects_lock, sharing
 from geo_assets.storage.store import Store
 
 
-def ingest(
+def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions) -> Observation:
+    """Observe the layer's source. If anything has changed, open a revision with its pending work.
+
+    Raises:
+        GeoAssetsError: If the source or the settings cannot be used. Nothing is recorded then.
+    """
+    with engine.database.connect() as connection:
+        copy_journal(connection, engine.store)  # This notices a lost store or database.
+        with (
+            sharing(connection, objects_lock(layer.name)),
+            holding(connection, ingest_lock(layer.name)),
+        ):
+            resolved = layer.resolve()
+            seen = observe(
+                connection, engine.cache, resolved, rehash=options.rehash, settle=options.settle
+            )
+            if not options.allow_withdrawal:
+                seen.refuse_mass_withdrawal()
+            listing = (scene.files for scene in seen.scenes)
+            _record(connection, engine.store, seen, fingerprint(resolved, listing), author)
+        copy_journal(connection, engine.store)
+    return seen
+
+
+def _record(
     connection: Connection,
     store: Store,
-    layer: Layer,
+    seen: Observation,
+    source_fingerprint: bytes,
     author: Author,
-    *,
-    rehash: bool = False,
-    allow_withdrawal: bool = False,
-    settle: bool = False,
-) -> tuple[int, Observation]:
-    """Observe the layer's source. Returns the head revision's number, and what was seen."""
-    copy_journal(connection, store)  # Which notices a lost store or database.
-    with (
-        sharing(connection, objects_lock(layer.name)),
-        holding(connection, ingest_lock(layer.name)),
-    ):
-        layer = layer.pinned()  # So that the fingerprint is of what was observed.
-        seen = observe(connection, layer, rehash=rehash, settle=settle)
-        if not allow_withdrawal:
-            seen.refuse_mass_withdrawal()
-        is_new = bool(seen.changes) or seen.reshapes
-        number = (seen.head.number if seen.head else 0) + is_new
-        features = seen.delivery.versions if seen.delivery else []
-        manifests = store_features(store, layer.name, number, features)
-        with connection.transaction():
-            run(  # First: it waits for commits under way, and holds off others.
-                connection,
-                "move_head",
-                layer=layer.name,
-                revision=number,
-                fingerprint=fingerprint(layer, (scene.files for scene in seen.scenes)),
-                environment=environment_digest(),
-                delivered_at=seen.delivered_at,
-            )
-            if is_new:
-                record_features(connection, layer.name, number, features)
-                _open_revision(connection, seen, number, author, manifests)
-            _update_scenes(connection, seen)
-    copy_journal(connection, store)
-    return number, seen
+) -> None:
+    name, number, features = seen.layer.name, seen.revision, seen.survey.feature_versions
+    manifests = store_features(store, name, number, features)
+    with connection.transaction():
+        # This comes first, because it waits for running commits and blocks new ones.
+        run(
+            connection,
+            "move_head",
+            layer=name,
+            revision=number,
+            fingerprint=source_fingerprint,
+            environment=environment_digest(),
+            delivered_at=seen.delivered_at,
+        )
+        if seen.opens_revision:
+            record_features(connection, name, number, features)
+            _open_revision(connection, seen, number, author, manifests)
+        _update_scenes(connection, seen)
 
 
 def _open_revision(
     connection: Connection, seen: Observation, number: int, author: Author, manifests: list[Row]
 ) -> None:
     name, recipe = seen.layer.name, seen.layer.recipe
-    if seen.reshapes:  # Old work may be cut into other blocks. All of it is asked for again.
+    if seen.replans_everything:  # The new layout may cut the old work into other blocks.
         run(connection, "drop_pending", layer=name)
         run(connection, "drop_blocks", layer=name)
-    add_pending(connection, name, number, seen.layout, work_asked(connection, seen))
+    add_pending(connection, name, number, seen.layout, seen.changed_work(connection))
 
     journal.lock(connection)  # Another layer may be recording the same recipe or sources.
     known = fetch_one(connection, "knows_recipe", version=recipe.digest()).present
@@ -87,7 +98,7 @@ def _open_revision(
     rows: dict[str, list[Row]] = {
         "recipe": [] if known else [{"version": recipe.digest(), "settings": recipe.settings()}],
         "revision": [revision],
-        "source": _unknown(connection, sources + files),
+        "source": _not_yet_recorded(connection, sources + files),
         "scene_change": changes,
         "reference": references,
         "feature_manifest": manifests,
@@ -97,7 +108,7 @@ def _open_revision(
     journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at, files=listed)
 
 
-def _unknown(connection: Connection, sources: list[Row]) -> list[Row]:
+def _not_yet_recorded(connection: Connection, sources: list[Row]) -> list[Row]:
     rows = {row["id"]: row for row in sources}
     for known in run(connection, "known_sources", ids=list(rows)):
         del rows[known.id]
@@ -107,7 +118,7 @@ def _unknown(connection: Connection, sources: list[Row]) -> list[Row]:
 def _reference_rows(
     connection: Connection, seen: Observation, number: int
 ) -> tuple[list[Row], list[Row]]:
-    """For `source` and for `reference`."""
+    """Return the new rows of the tables `source` and `reference`."""
     layer, sources, references = seen.layer, [], list[Row]()
     before = references_of(connection, layer.name, number - 1)
     for kind, file in layer.references.items():
@@ -123,9 +134,13 @@ def _reference_rows(
 def _scene_rows(
     connection: Connection, seen: Observation, number: int
 ) -> tuple[list[Row], list[Row]]:
-    """For `source` and for `scene_change`."""
+    """Return the new rows of the tables `source` and `scene_change`."""
     head = seen.head
-    before = {s.name: one for s, one in zip(head.scenes, head.inputs, strict=True)} if head else {}
+    before = (
+        {old.name: record for old, record in zip(head.scenes, head.inputs, strict=True)}
+        if head
+        else {}
+    )
     sources, changes = {}, list[Row]()
     for kind in (field.name for field in fields(seen.changes)):
         for scene in getattr(seen.changes, kind):

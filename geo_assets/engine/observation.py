@@ -1,126 +1,121 @@
-"""Looking at a layer's source, and working out what that asks for. Nothing is written."""
+"""Looking at a layer's source, and working out what needs building. Nothing is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from geo_assets.core.errors import SourceError
 from geo_assets.core.grid import Layout, Tile
+from geo_assets.engine.context import BuildCache
 from geo_assets.engine.layout import choose_layout
+from geo_assets.engine.protocols import Survey
 from geo_assets.engine.reconcile import all_work
-from geo_assets.engine.reproducibility import with_libraries
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.plans import Planner
-from geo_assets.ledger.revisions import Revision, find_head
-from geo_assets.project import Layer
-from geo_assets.raster.planner import RasterPlanner
-from geo_assets.raster.preparation import prepare
-from geo_assets.sources.changes import SceneChanges, compare_scenes, disturbed
+from geo_assets.ledger.revisions import Revision
+from geo_assets.project import ResolvedLayer
+from geo_assets.sources.changes import ChangedNames, SceneChanges, compare_scenes
 from geo_assets.sources.listing import as_listed, list_scenes, settled
-from geo_assets.sources.scene import AnyScene, of_kind
-from geo_assets.sources.scene_info import RasterInfo, VectorInfo
+from geo_assets.sources.scene import AnyScene
 from geo_assets.sql import Connection
-from geo_assets.vector.delivery import Delivery, take_delivery
-
-
-class Names(NamedTuple):
-    """Of the scenes that differ or, in a vector layer, of the features."""
-
-    added: list[str]
-    changed: list[str]
-    withdrawn: list[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    layer: Layer
-    """With its references pinned, and with any settings that had to be measured."""
+    """A layer's source and settings at one moment, compared with its newest revision."""
+
+    layer: ResolvedLayer
+    """The layer, with measured settings and with the digest of this process's libraries."""
     head: Revision | None
-    scenes: Sequence[AnyScene]
+    """The newest revision before the observation."""
+    survey: Survey
     layout: Layout
     changes: SceneChanges
-    delivery: Delivery | None
-    """Of a vector layer."""
     observed_at: datetime
 
     @property
-    def reshapes(self) -> bool:
-        """Whether the recipe or the layout is new, so that every tile must be planned again."""
-        return not self.head or (self.head.recipe, self.head.layout) != (
-            self.layer.recipe,
-            self.layout,
-        )
+    def scenes(self) -> Sequence[AnyScene]:
+        return self.survey.scenes
 
     @property
-    def names(self) -> Names:
-        if delivery := self.delivery:
-            return Names(delivery.added, delivery.changed, delivery.withdrawn)
-        scenes = self.changes.added, self.changes.corrected, self.changes.withdrawn
-        return Names(*([scene.name for scene in some] for some in scenes))
+    def names(self) -> ChangedNames:
+        return self.survey.changed_names(self.changes)
+
+    @property
+    def replans_everything(self) -> bool:
+        """Whether the recipe or the layout is new, so that every tile must be planned again."""
+        head = self.head
+        return not head or (head.recipe, head.layout) != (self.layer.recipe, self.layout)
+
+    @property
+    def opens_revision(self) -> bool:
+        return bool(self.changes) or self.replans_everything
+
+    @property
+    def revision(self) -> int:
+        """The number of the newest revision once the observation has been recorded."""
+        return (self.head.number if self.head else 0) + self.opens_revision
 
     @property
     def withdraws_most(self) -> bool:
-        lost, had, _ = self._losses
-        return 2 * lost > had
+        """Whether more than half of the scenes or features have gone."""
+        losses = self.survey.losses(self.changes)
+        return 2 * losses.lost > losses.before
 
     @property
     def delivered_at(self) -> datetime:
-        """The publisher's time, which a wrong clock cannot put in the future."""
+        """The publisher's time of the newest scene, capped at the time of the observation."""
         return min(max(scene.files.modified_at for scene in self.scenes), self.observed_at)
 
     def refuse_mass_withdrawal(self) -> None:
+        """Raise SourceError if most of the source has gone, as after a failed copy."""
         if self.withdraws_most:
-            lost, had, things = self._losses
-            example = (self.names.withdrawn or [self.changes.withdrawn[0].name])[0]
+            lost, before, unit = self.survey.losses(self.changes)
+            example = (self.names.withdrawn or self.changes.names.withdrawn)[0]
             raise SourceError(
-                f"{lost} of the {had} {things} of {self.layer.name} are gone, such as {example}. "
+                f"{lost} of the {before} {unit} of {self.layer.name} are gone, such as {example}. "
                 "Nothing was withdrawn.\n"
                 "Restore them or, if this is meant, build with --allow-withdrawal."
             )
 
     def planner(self, connection: Connection) -> Planner:
-        if self.delivery:
-            return self.delivery.planner(connection, self.layer.recipe, self.layout)
-        return RasterPlanner(of_kind(RasterInfo, self.scenes), self.layer.recipe, self.layout)
+        """Return the planner of the revision that the observation would open."""
+        return self.survey.planner(connection, self.layer.recipe, self.layout)
 
-    @property
-    def _losses(self) -> tuple[int, int, str]:
-        """How many have gone without another coming in their place; of how many; and of what."""
-        if self.delivery and self.head and self.head.recipe.is_vector:
-            names = self.names
-            return len(names.withdrawn) - len(names.added), len(self.delivery.before), "features"
-        return self.changes.lost, len(self.head.scenes) if self.head else 0, "scenes"
+    def changed_work(self, connection: Connection) -> set[Tile]:
+        """Return the blocks and overviews whose keys may differ from the newest revision's."""
+        if self.replans_everything:
+            return all_work(connection, self.layer.name, self.planner(connection), self.layout)
+        return self.survey.changed_work(connection, self.layer.recipe, self.layout)
 
 
 def observe(
-    connection: Connection, layer: Layer, *, rehash: bool = False, settle: bool = False
+    connection: Connection,
+    cache: BuildCache,
+    layer: ResolvedLayer,
+    *,
+    rehash: bool = False,
+    settle: bool = False,
 ) -> Observation:
-    head = find_head(connection, layer.name)
-    known, under = (head.scenes, head.recipe.without_libraries()) if head else ([], None)
+    """List, hash and inspect the layer's source.
+
+    Args:
+        rehash: Hash every scene, even one that looks unchanged.
+        settle: Leave out new files that may still be arriving.
+
+    Raises:
+        GeoAssetsError: If the source cannot be read, or a scene or a setting cannot be used.
+    """
+    head = cache.find_head(connection, layer.name)
+    known = head.scenes if head else ()
     listing = list_scenes(layer, products_of(connection, layer))
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
-    layer, delivery = as_listed(layer.pinned(), listing), None
-    scenes: Sequence[AnyScene]
-    if layer.recipe.is_vector:
-        tables = of_kind(VectorInfo, known if layer.recipe == under else ())
-        number = head.number if head else 0
-        scenes, delivery = take_delivery(connection, layer, listing, tables, number, rehash=rehash)
-    else:
-        layer, scenes = prepare(layer, listing, of_kind(RasterInfo, known), under, rehash=rehash)
-    layer = with_libraries(connection, layer)
-    layout = choose_layout(layer, [scene.facts for scene in scenes])
-    changes = compare_scenes(known, scenes)
-    return Observation(layer, head, scenes, layout, changes, delivery, datetime.now(UTC))
-
-
-def work_asked(connection: Connection, seen: Observation) -> set[Tile]:
-    """The blocks and overviews whose keys may differ from the head revision's."""
-    recipe, layout = seen.layer.recipe, seen.layout
-    if not seen.head or seen.reshapes:
-        return all_work(connection, seen.layer.name, seen.planner(connection), layout)
-    if seen.delivery:
-        return seen.delivery.disturbed(connection, recipe, layout)
-    scenes = of_kind(RasterInfo, disturbed(seen.head.scenes, seen.scenes))
-    return RasterPlanner(scenes, recipe, layout).work() if scenes else set()
+    layer = as_listed(layer, listing)
+    kind = cache.kind(layer.recipe)
+    survey = kind.survey(connection, layer, listing, head, rehash=rehash)
+    libraries = kind.libraries_digest(connection, survey.layer, survey.layer.recipe)
+    layer = replace(survey.layer, libraries=libraries)
+    layout = choose_layout(layer, [scene.facts for scene in survey.scenes])
+    changes = compare_scenes(known, survey.scenes)
+    return Observation(layer, head, survey, layout, changes, datetime.now(UTC))

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from geo_assets.core.grid import Layout, Tile
-from geo_assets.engine.batches import Difference, by_zoom, compare_block, compare_overviews
+from geo_assets.engine.batches import by_zoom, compare_block, compare_overviews
+from geo_assets.ledger.batch import Difference
 from geo_assets.ledger.plans import Planner
 from geo_assets.ledger.revisions import Revision
 from geo_assets.sql import Connection, run
@@ -11,18 +12,16 @@ from geo_assets.sql.addresses import address_of
 
 
 def all_work(connection: Connection, layer: str, planner: Planner, layout: Layout) -> set[Tile]:
-    """Every block and overview in which the ledger has a tile, or the plan has one."""
+    """Return every block and overview in which the ledger or the plan has a tile."""
     built = run(connection, "occupied_addresses", layer=layer, zoom=layout.block_zoom)
     return planner.work() | layout.with_overviews(map(address_of, built))
 
 
 def differences(
-    connection: Connection, revision: Revision, work: Collection[Tile]
+    connection: Connection, revision: Revision, planner: Planner, work: Collection[Tile]
 ) -> Iterator[Difference]:
-    """For each of the blocks, and then for the overviews at each zoom."""
-    if not work:
-        return
-    layer, planner = revision.layer, revision.planner(connection)
+    """Yield the difference for each of the blocks, and then for each zoom of the overviews."""
+    layer = revision.layer
     for tiles in by_zoom(work):
         if tiles[0].z == revision.layout.block_zoom:
             yield from (compare_block(connection, layer, planner, root) for root in tiles)
@@ -30,7 +29,13 @@ def differences(
             yield compare_overviews(connection, layer, planner, tiles)
 
 
-def unfinished(connection: Connection, revision: Revision, work: Collection[Tile]) -> set[Tile]:
-    """Those of the blocks and overviews in which the ledger is not as planned."""
-    found = differences(connection, revision, work)
-    return {revision.layout.work_of(tile) for one in found for tile in (*one.stale, *one.gone)}
+def unfinished(
+    connection: Connection, revision: Revision, planner: Planner, work: Collection[Tile]
+) -> set[Tile]:
+    """Return those of the blocks and overviews in which the ledger is not as planned."""
+    found = differences(connection, revision, planner, work)
+    return {
+        revision.layout.work_of(tile)
+        for difference in found
+        for tile in (*difference.stale, *difference.gone)
+    }

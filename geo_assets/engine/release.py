@@ -1,33 +1,56 @@
 """Releasing a revision, and advancing the watermark, once the ledger shows it complete."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from geo_assets.core.errors import BuildError, Superseded
 from geo_assets.core.grid import Tile
+from geo_assets.engine.context import BuildCache, Engine
 from geo_assets.engine.reconcile import unfinished
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.pending import mark_pending
-from geo_assets.ledger.revisions import Revision, load_head
+from geo_assets.ledger.revisions import Revision
+from geo_assets.ledger.rows import Author
 from geo_assets.ledger.serving import move_pointer
 from geo_assets.ledger.status import LayerState, layer_state
+from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.addresses import address_of
-from geo_assets.sql.locks import holding
-from geo_assets.storage.store import Store
+from geo_assets.sql.locks import holding, objects_lock, sharing
 
 
-def release_head(connection: Connection, store: Store, layer: str) -> int:
-    """Release the newest revision and return its number. Raises unless it is complete."""
+class Released(NamedTuple):
+    """The outcome of the last step of a build."""
+
+    number: int
+    foreign: int = 0
+    """The number of tiles found in a target that the project did not make."""
+
+
+def release_layer(engine: Engine, connection: Connection, layer: Layer, author: Author) -> Released:
+    """Release the newest revision without publishing it. See `release_head` for the errors."""
+    with sharing(connection, objects_lock(layer.name)):
+        return Released(release_head(engine, connection, layer.name))
+
+
+def release_head(engine: Engine, connection: Connection, layer: str) -> int:
+    """Release the newest revision, advance the watermark, and return the release's number.
+
+    Raises:
+        BuildError: If work is pending.
+        Superseded: If a newer revision has been opened, or the ledger turns out to lack tiles.
+    """
+    store = engine.store
     with holding(connection, f"release {layer}"):
-        head, state = load_head(connection, layer), layer_state(connection, layer)
+        head, state = engine.cache.load_head(connection, layer), layer_state(connection, layer)
         if state.revision == head.number and state.pending:
             raise BuildError(
                 f"Revision {head.number} of {layer} has {state.pending} block(s) and "
                 "overview(s) pending.\nMaterialize them first, or run `geo-assets build`."
             )
-        wrong = _unexpected(connection, head, since=state.newest or 0)
+        wrong = _unexpected(connection, engine.cache, head, since=state.newest or 0)
         copy_journal(connection, store)  # A release must be recoverable from the store alone.
         with connection.transaction():
             run(connection, "lock_head", layer=layer)
@@ -44,12 +67,15 @@ def release_head(connection: Connection, store: Store, layer: str) -> int:
     return head.number
 
 
-def _unexpected(connection: Connection, head: Revision, since: int) -> set[Tile]:
-    """Of the work done since a release, any whose keys in the ledger are not the planned ones."""
+def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since: int) -> set[Tile]:
+    """Return the work, done since that release, whose ledger entries are not as planned."""
     rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
-    lost = run(connection, "lost_tiles", layer=head.layer)
+    lost = set(map(address_of, run(connection, "lost_tiles", layer=head.layer)))
     built = head.layout.with_overviews(map(address_of, rows))
-    return unfinished(connection, head, built) | set(map(address_of, lost))
+    if not built:
+        return lost
+    planner = cache.kind(head.recipe).planner(connection, head)
+    return unfinished(connection, head, planner, built) | lost
 
 
 def _record(connection: Connection, layer: str, state: LayerState) -> None:

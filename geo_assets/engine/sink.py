@@ -1,77 +1,73 @@
-"""Storing tiles' objects. Workers do this themselves, so that no pixel crosses a pipe."""
+"""Storing rendered tiles. Workers do this themselves, so that no pixel crosses a pipe."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from typing import NamedTuple
 
 from geo_assets.core.grid import Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.checkpoints import Checkpoint
-from geo_assets.ledger.plans import EncodedTile, Job, Plan, PlannedTile, TileContent
-from geo_assets.storage.store import Store, StoreObject, has_map, objects_of
+from geo_assets.ledger.plans import EncodedTile, Job, Plan, TileContent
+from geo_assets.ledger.tile_store import NewTile, TileRef, TileStore, extras_of
 
 Contents = dict[Tile, TileContent]
 
 
+class JobResult(NamedTuple):
+    contents: Contents
+    resumed: bool
+    """Whether the tiles were found through a checkpoint instead of being rendered."""
+
+
 @dataclass(frozen=True)
 class Sink:
-    store: Store
-    layer: str
+    """Stores the tiles of one revision under their work keys."""
+
+    tiles: TileStore
     recipe: Recipe
     layout: Layout
 
-    def put_job(self, job: Job, wanted: Plan, checkpoint: Checkpoint) -> tuple[Contents, bool]:
-        """The wanted tiles' contents, and whether a checkpoint spared rendering them."""
+    def put_job(self, job: Job, wanted: Plan, checkpoint: Checkpoint) -> JobResult:
+        """Run a job and store its tiles, unless a checkpoint shows that they are stored."""
         finished = checkpoint.resume()
         if all(planned.work_key in finished for planned in wanted.values()):
-            return {tile: finished[planned.work_key] for tile, planned in wanted.items()}, True
-        contents, sizes = self.put(job.make(wanted), wanted)
-        checkpoint.save({wanted[tile].work_key: one for tile, one in contents.items()}, sizes)
-        return contents, False
+            contents = {tile: finished[planned.work_key] for tile, planned in wanted.items()}
+            return JobResult(contents, resumed=True)
+        contents, sizes = self.put(job.render(wanted), wanted)
+        by_key = {wanted[tile].work_key: content for tile, content in contents.items()}
+        checkpoint.save(by_key, sizes)
+        return JobResult(contents, resumed=False)
 
-    def put(self, tiles: Iterable[EncodedTile], plan: Plan) -> tuple[Contents, dict[str, int]]:
-        """Returns what each tile holds, and each object's size."""
+    def put(self, encoded: Iterable[EncodedTile], plan: Plan) -> tuple[Contents, dict[str, int]]:
+        """Store the tiles. Return the content of each tile, and the size of each object."""
         contents: Contents = {}
-        sizes: dict[str, int] = {}
 
-        def objects() -> Iterator[StoreObject]:
-            for made in tiles:
-                contents[made.tile], stored = made.content, self._objects(made, plan[made.tile])
-                sizes.update((one.name, len(one.data)) for one in stored)
-                yield from stored
+        def new_tiles() -> Iterator[NewTile]:
+            for tile, content, objects in encoded:
+                contents[tile] = content
+                if ref := self._ref(tile, plan[tile].work_key, content):
+                    metadata = {
+                        "source-digest": plan[tile].source_digest.hex(),
+                        "recipe-version": self._recipe_version,
+                    }
+                    yield NewTile(ref, objects, metadata)
 
-        self.store.put(objects())
-        return contents, sizes
+        return contents, self.tiles.put(new_tiles())
 
-    def still_held(self, contents: Mapping[Tile, TileContent], plan: Plan) -> Contents:
-        """Those for which everything that `put` once stored is still there."""
-        names = {
-            tile: self._names(tile, plan[tile].work_key, one) for tile, one in contents.items()
-        }
-        sizes = iter(self.store.sizes([name for some in names.values() for name in some]))
-        found = {tile: list(islice(sizes, len(some))) for tile, some in names.items()}
-        return {
-            tile: content
-            for tile, content in contents.items()
-            if not content.sha256 or (all(found[tile]) and found[tile][0] == content.size)
-        }
+    def still_stored(self, contents: Mapping[Tile, TileContent], plan: Plan) -> Contents:
+        """Return those of the tiles whose objects are all still in the store."""
+        refs = (self._ref(tile, plan[tile].work_key, content) for tile, content in contents.items())
+        missing = {ref.tile for ref in self.tiles.missing(list(filter(None, refs)))}
+        return {tile: content for tile, content in contents.items() if tile not in missing}
 
     @cached_property
     def _recipe_version(self) -> str:
         return self.recipe.digest().hex()
 
-    def _names(self, tile: Tile, key: bytes, content: TileContent) -> list[str]:
+    def _ref(self, tile: Tile, work_key: bytes, content: TileContent) -> TileRef | None:
         if content.sha256 is None:
-            return []
-        mapped = has_map(len(content.used), content.valid_percent)
-        extension = self.recipe.extension
-        return objects_of(self.layer, tile, key, extension, self.layout.top_zoom, mapped)
-
-    def _objects(self, made: EncodedTile, planned: PlannedTile) -> list[StoreObject]:
-        metadata = {
-            "source-digest": planned.source_digest.hex(),
-            "recipe-version": self._recipe_version,
-        }
-        names = self._names(made.tile, planned.work_key, made.content)
-        return [StoreObject(*pair, metadata) for pair in zip(names, made.data, strict=True)]
+            return None
+        format_, top_zoom = self.recipe.format, self.layout.top_zoom
+        extras = extras_of(tile, format_, top_zoom, len(content.used), content.valid_percent)
+        return TileRef(tile, work_key, format_, content.sha256, content.size, extras)

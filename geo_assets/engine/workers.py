@@ -66,7 +66,7 @@ class Workers:
             (failed := Future[T]()).set_exception(error)
             return failed
 
-    def submit_waiting(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def submit_to_thread(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         """To a thread, for a job that only waits for another process."""
         return _threads(self.count).submit(job, *args, **kwargs)
 

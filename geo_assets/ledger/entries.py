@@ -59,6 +59,11 @@ def earlier_entries(
     return _entries(run(connection, "earlier_entries", layer=layer, **parameters))
 
 
+def manifests_of_steps(connection: Connection, step_ids: Iterable[UUID]) -> dict[UUID, UUID]:
+    """Return the id of the manifest that each of the steps produced."""
+    return dict(run(connection, "datasets_of_steps", steps=list(set(step_ids))))
+
+
 def _entries(rows: Iterable[Any]) -> dict[Tile, LedgerEntry]:
     return {
         address_of(row): LedgerEntry(

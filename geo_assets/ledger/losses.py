@@ -9,6 +9,7 @@ from geo_assets.ledger.objects import Damage, NeededObjects, damage_among
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.retention import expire, kept_releases
 from geo_assets.ledger.status import layer_state
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import as_columns
 from geo_assets.storage.store import Store
@@ -21,8 +22,8 @@ def record_losses(connection: Connection, store: Store, layer: str) -> None:
     columns, spoilt = needs.columns(), set[int]()
     task = Task(f"Looking for the objects of {layer}", len(columns))
     for column in columns:
-        damage = list(damage_among(store, needs.in_column(column)))
-        tiles = {one.needed.tile for one in damage if one.needed.in_ledger}
+        damage = list(damage_among(TileStore(store, layer), needs.in_column(column)))
+        tiles = {one.needed.ref.tile for one in damage if one.needed.in_ledger}
         mark_lost(connection, layer, tiles)
         spoilt |= beyond_repair(damage)
         task.advance()

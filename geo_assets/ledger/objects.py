@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from geo_assets.core.grid import Tile
-from geo_assets.core.keys import EXTENSIONS
+from geo_assets.ledger.tile_store import TileRef, TileStore, extras_of
 from geo_assets.sql import Connection, run
-from geo_assets.storage.store import Store, has_map, objects_of
 
 Column = tuple[int, int]
 """The `z` and `x` of its tiles."""
@@ -17,18 +16,14 @@ Column = tuple[int, int]
 class NeededTile:
     """A tile under one work key."""
 
-    tile: Tile
-    sha256: bytes
-    size: int
-    names: list[str]
-    """Of its objects; its picture's is first."""
+    ref: TileRef
     in_ledger: bool = False
     releases: list[int] = field(default_factory=list)
 
     @property
-    def essential(self) -> list[str]:
-        """Only the ledger's tiles are built upon; of a release's, the picture is enough."""
-        return self.names if self.in_ledger else self.names[:1]
+    def essential(self) -> TileRef:
+        """The tile with the extras that are still needed. Only a build reads those."""
+        return self.ref if self.in_ledger else self.ref._replace(extras=())
 
 
 class Damage(NamedTuple):
@@ -51,21 +46,26 @@ class NeededObjects:
         (z, x), found = column, dict[bytes, NeededTile]()
         where = {"layer": self._layer, "releases": self._releases, "z": z, "x": x}
         for row in run(self._connection, "versions_needed", **where):
-            tile, mapped = Tile(z, x, row.y), has_map(len(row.used), row.valid_px_pct)
-            extension = EXTENSIONS[row.format]
-            names = objects_of(self._layer, tile, row.work_key, extension, row.top_zoom, mapped)
-            needed = found.setdefault(row.work_key, NeededTile(tile, row.sha256, row.size, names))
+            tile = Tile(z, x, row.y)
+            extras = extras_of(tile, row.format, row.top_zoom, len(row.used), row.valid_px_pct)
+            ref = TileRef(tile, row.work_key, row.format, row.sha256, row.size, extras)
+            needed = found.setdefault(row.work_key, NeededTile(ref))
             needed.in_ledger |= row.is_newest
             needed.releases += row.releases
         return list(found.values())
 
 
-def damage_among(store: Store, column: Collection[NeededTile]) -> Iterator[Damage]:
-    """As far as a listing shows it: what is missing or empty, and pictures of the wrong size."""
-    folders = {name.rpartition("/")[0] for needed in column for name in needed.essential}
-    sizes = {name: one.size for folder in folders for name, one in store.listing(folder).items()}
-    for needed in column:
-        for name in needed.essential:
+def damage_among(tiles: TileStore, column: Collection[NeededTile]) -> Iterator[Damage]:
+    """Yield the damage that a listing shows: missing or empty objects, and wrong sizes."""
+    names = [(needed, tiles.names(needed.essential)) for needed in column]
+    folders = {name.rpartition("/")[0] for _, own in names for name in own}
+    sizes = {
+        name: found.size
+        for folder in folders
+        for name, found in tiles.store.listing(folder).items()
+    }
+    for needed, own in names:
+        for name in own:
             size = sizes.get(name)
-            if not size or (name == needed.names[0] and size != needed.size):
+            if not size or (name == own[0] and size != needed.ref.size):
                 yield Damage(needed, name, missing=size is None)

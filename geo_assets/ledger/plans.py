@@ -1,59 +1,71 @@
-"""What is asked of a tile, and what its work key turned out to hold."""
+"""The values that pass between the engine and a kind of layer while tiles are built."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from geo_assets.core.grid import Tile
 
 
 class PlannedTile(NamedTuple):
+    """The key that a tile should have, and the inputs that touch it."""
+
     work_key: bytes
     source_digest: bytes
     scenes: tuple[int, ...] = ()
-    """In a block, the positions of the scenes that touch it: in mosaic order at the top zoom,
-    and by digest above. Either way the work key fixes the order, whatever the scenes' names.
+    """The positions of the scenes that touch the tile, or of the deliveries of its features.
 
-    For a vector tile, those of its features' deliveries."""
+    Scenes are in mosaic order at the top zoom, and ordered by digest at lower zooms. In both cases
+    the work key fixes the order, so renaming a scene does not change it.
+    """
 
 
 Plan = dict[Tile, PlannedTile]
 
 
 class Planner(Protocol):
-    """One half of a kind of layer: each tile's key, for one revision."""
+    """Computes which tiles one revision should have, and their work keys."""
 
     def work(self) -> set[Tile]:
-        """Every block and overview that is to have a tile."""
+        """Return every block and overview that should have a tile."""
 
-    def block(self, root: Tile) -> Plan: ...
+    def block(self, root: Tile) -> Plan:
+        """Plan the tiles of one block."""
 
     def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
-        """Those of the tiles that should exist, given the work keys of their children."""
+        """Plan those of the overviews that should exist, given the work keys of their children."""
 
 
 class TileContent(NamedTuple):
+    """What a rendered tile holds."""
+
     sha256: bytes | None = None
-    """None if the tile is empty."""
+    """The digest of its bytes, or None if the tile is empty."""
     size: int = 0
     valid_percent: float = 0.0
     used: tuple[int, ...] = ()
-    """Which of the tile's own inputs gave it a pixel, by position, which no renaming disturbs."""
+    """The positions, among the tile's own inputs, of those that gave it a pixel."""
     left_out: int | None = None
-    """Of the features that touch a vector tile."""
+    """How many of the features that touch a vector tile were left out of it."""
+
+
+ContentOf = Callable[[Tile], TileContent]
 
 
 class EncodedTile(NamedTuple):
+    """A rendered tile, ready to be stored."""
+
     tile: Tile
     content: TileContent
-    data: list[bytes]
-    """Of its objects, in the order of their names."""
+    objects: list[bytes]
+    """The tile's bytes, followed by its extra objects in the order of `TileRef.extras`."""
 
 
 class Job(Protocol):
-    """The other half: the bytes of a metatile's tiles, or of one over them."""
+    """Renders the tiles of one metatile, or one tile at a lower zoom."""
 
     @property
-    def waits(self) -> bool:
-        """Whether the database does the work, so that it needs a thread and no process."""
+    def runs_in_database(self) -> bool:
+        """Whether the database does the work, so that the job needs a thread and not a process."""
 
-    def make(self, wanted: Plan) -> Iterator[EncodedTile]: ...
+    def render(self, wanted: Plan) -> Iterator[EncodedTile]:
+        """Render and encode the wanted tiles."""

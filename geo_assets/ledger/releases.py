@@ -9,7 +9,6 @@ from uuid import UUID
 from geo_assets.core.errors import LineageError
 from geo_assets.core.grid import Grid, Order, Tile
 from geo_assets.core.keys import Recipe
-from geo_assets.lineage.references import references_of
 from geo_assets.sources.order import height_of
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of, as_columns
@@ -77,3 +76,9 @@ def choose_release(
         f"Layer {layer} has no release {number}.\n"
         f"Choose from: {'…, ' * (len(numbers) > 20)}{', '.join(numbers[-20:])}."
     )
+
+
+def references_of(connection: Connection, layer: str, revision: int) -> dict[str, Any]:
+    """The `id` and `uri` of each, by its kind."""
+    rows = run(connection, "references_of_revision", layer=layer, revision=revision)
+    return {row.kind: row for row in rows}

@@ -6,17 +6,14 @@ from dataclasses import dataclass
 from geo_assets.core.errors import BuildError
 from geo_assets.core.grid import Layout
 from geo_assets.core.keys import Recipe
+from geo_assets.ledger.releases import references_of
 from geo_assets.ledger.rows import Input
-from geo_assets.lineage.references import references_of
-from geo_assets.raster.planner import RasterPlanner
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
-from geo_assets.sources.scene import AnyScene, Scene, of_kind
-from geo_assets.sources.scene_info import RasterInfo, SceneInfo
+from geo_assets.sources.scene import AnyScene, Scene
+from geo_assets.sources.scene_info import SceneInfo
 from geo_assets.sql import Connection, run, snapshot
 from geo_assets.sql.addresses import layout_of
-from geo_assets.vector.index import load_index
-from geo_assets.vector.planner import VectorPlanner
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,25 +27,20 @@ class Revision:
     inputs: Sequence[Input]
     """Each scene's record in the lineage."""
     references: Sequence[Input]
-
-    def planner(self, connection: Connection) -> RasterPlanner | VectorPlanner:
-        if self.recipe.is_vector:
-            index = load_index(connection, self.layer, self.number)
-            return VectorPlanner(connection, index, self.recipe, self.layout)
-        return RasterPlanner(of_kind(RasterInfo, self.scenes), self.recipe, self.layout)
+    edition: str
+    """A text that changes whenever the revision or the listing of its scenes does."""
 
 
-_last: dict[str, Revision] = {}
-"""By its edition. Each step of a build asks for it, and 10,000 scenes take a while."""
+def find_head(connection: Connection, layer: str, known: Revision | None = None) -> Revision | None:
+    """Load the layer's newest revision, or return None if it has none.
 
-
-def find_head(connection: Connection, layer: str) -> Revision | None:
-    """The layer's newest revision, if it has any."""
+    Loading 10,000 scenes takes a while, so `known` is returned instead if it is still current.
+    """
     with snapshot(connection):
         head = run(connection, "head_revision", layer=layer).fetchone()
         if head is None:
             return None
-        if known := _last.get(head.edition):
+        if known and known.edition == head.edition:
             return known
         rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
         references = references_of(connection, layer, head.number)
@@ -57,12 +49,12 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
         Scene(
             SceneFiles.from_json(name, row.files),
             row.sha256,
-            SceneInfo.from_json(row.facts, vector=recipe.is_vector),
+            SceneInfo.from_json(row.facts, recipe.kind),
         )
         for name, row in rows.items()
     )
     scenes = in_mosaic_order(unordered, head.mosaic_order)
-    revision = Revision(
+    return Revision(
         layer,
         head.number,
         recipe,
@@ -73,13 +65,12 @@ def find_head(connection: Connection, layer: str) -> Revision | None:
             for row in (rows[scene.name] for scene in scenes)
         ],
         [Input("source", row.id, "reference") for row in references.values()],
+        head.edition,
     )
-    _last.clear()
-    _last[head.edition] = revision
-    return revision
 
 
-def load_head(connection: Connection, layer: str) -> Revision:
-    if head := find_head(connection, layer):
+def load_head(connection: Connection, layer: str, known: Revision | None = None) -> Revision:
+    """Load the layer's newest revision as `find_head` does, or raise BuildError."""
+    if head := find_head(connection, layer, known):
         return head
     raise BuildError(f"Layer {layer} has no revision yet.\nMaterialize {layer}/scenes first.")

@@ -15,6 +15,7 @@ from shapely.geometry.base import BaseGeometry
 from geo_assets.core.geometry.lonlat import polygons_of
 from geo_assets.ledger.journal import Row
 from geo_assets.sources.scene import AnyScene
+from geo_assets.sql import Connection, run
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +84,12 @@ def scene_input(scene: AnyScene) -> Input:
         return Input("dataset", scene.files.dataset)
     facts = scene.files.uri, scene.digest.hex(), scene.facts.extent, scene.acquired_at
     return Input("source", uuid5(NAMESPACE_URL, " ".join(map(str, facts))))
+
+
+def inputs_by_id(connection: Connection, ids: Sequence[UUID]) -> list[Input]:
+    """Look up whether each record is a source or a dataset, and return them in the same order."""
+    kinds = dict(run(connection, "kinds_of_records", ids=list(ids)))
+    return [Input(kinds[id_], id_) for id_ in ids]
 
 
 def scene_row(scene: AnyScene, ingested_at: datetime, supersedes: UUID | None) -> Row:

@@ -1,24 +1,20 @@
 """What a tile, or one pixel of it, was made from."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from geo_assets.core.errors import LineageError
-from geo_assets.core.geometry.lonlat import LONLAT, transformer
 from geo_assets.core.grid import Tile
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.rows import Role
-from geo_assets.lineage.feature_history import TileFeature, features_of
-from geo_assets.lineage.graph import Graph, ancestry
+from geo_assets.lineage.feature_history import TileFeature
+from geo_assets.lineage.graph import Graph
 from geo_assets.lineage.records import Record, RecordedStep
-from geo_assets.raster.contributors import Part, SceneKey, givers_of, numbered, scenes_under
 from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.addresses import address_of
-from geo_assets.storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,98 +64,59 @@ class Explanation:
     """Of a vector tile, bottom first; or those at the point."""
 
 
-def explain_tile(connection: Connection, release: Release, tile: Tile) -> Explanation:
-    if release.recipe.is_vector:
-        return _explain_features(connection, release, tile)
-    return _explain(connection, release, tile, scenes_under(connection, release, tile))
+class Contribution(NamedTuple):
+    """The part that one scene or delivery has in a tile."""
+
+    used: bool
+    read: frozenset[UUID]
+    """The ids of the records under which builds read it."""
 
 
-def explain_point(
-    connection: Connection, store: Store, release: Release, point: tuple[float, float], zoom: int
-) -> Explanation:
-    grid = release.grid
-    x, y = transformer(LONLAT, grid.crs).transform(*point)
-    _check_zoom(release, zoom)
-    west, south, east, north = grid.matrices.bounds
-    if not (west - 1e-6 <= x <= east + 1e-6 and south - 1e-6 <= y <= north + 1e-6):
-        raise LineageError(
-            f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude first."
-        )
-    column, row = (
-        min(max(math.floor(offset / grid.pixel_size(zoom)), 0), tiles * grid.tile_size - 1)
-        for offset, tiles in zip((x - grid.left, grid.top - y), grid.shape(zoom), strict=True)
-    )
-    pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)  # A pixel is a small tile.
-    tile, within = pixel.ancestor(zoom), (column % grid.tile_size, row % grid.tile_size)
-    if release.recipe.is_vector:
-        return _explain_features(connection, release, tile, (x, y), within)
-    givers = givers_of(connection, store, release, pixel)
-    parts = scenes_under(connection, release, tile).items()
-    scenes = {scene: part._replace(used=scene in givers) for scene, part in parts}
-    return _explain(connection, release, tile, scenes, within)
+class TilePoint(NamedTuple):
+    """A point inside a tile."""
+
+    coordinates: tuple[float, float]
+    """The point in the grid's CRS."""
+    pixel: Tile
+    """The pixel that holds the point, addressed as a tile of a deeper zoom."""
+    column_and_row: tuple[int, int]
+    """The pixel's position in the tile."""
 
 
-def _explain(
-    connection: Connection,
-    release: Release,
-    tile: Tile,
-    scenes: dict[SceneKey, Part],
-    pixel: tuple[int, int] | None = None,
-) -> Explanation:
-    version = _version_of(connection, release, tile)
-    named = release.scenes(connection, {digest for digest, _ in scenes})
-    keys = numbered([scene.sha256 for scene in named])
-    references = release.references(connection)
-    graph = ancestry(connection, [*(scene.id for scene in named), *references])
-    parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
-    return _answer(connection, release, version, [*_sources(graph, parts, references)], pixel)
+def tile_version(connection: Connection, release: Release, tile: Tile, input_name: str) -> Any:
+    """Return the tile's version in the release.
 
+    Args:
+        input_name: What an error calls one input of the layer, such as "scene".
 
-def _explain_features(
-    connection: Connection,
-    release: Release,
-    tile: Tile,
-    point: tuple[float, float] | None = None,
-    pixel: tuple[int, int] | None = None,
-) -> Explanation:
-    version, references = _version_of(connection, release, tile), release.references(connection)
-    features, deliveries = features_of(connection, release, tile, version.left_out, point)
-    used = {feature.delivery for feature in features if not feature.left_out}
-    graph = ancestry(connection, [*deliveries, *references])
-    parts = [
-        (id_, None, Part(id_ in used, frozenset([id_])))
-        for id_ in sorted(deliveries, key=lambda id_: (graph.records[id_].recorded_at, id_))
-    ]
-    sources = [*_sources(graph, parts, references)]
-    return _answer(connection, release, version, sources, pixel, features)
-
-
-def _version_of(connection: Connection, release: Release, tile: Tile) -> Any:
-    _check_zoom(release, tile.z)
+    Raises:
+        LineageError: If the release has no such zoom or tile.
+    """
+    check_zoom(release, tile.z)
     if not (version := release.versions(connection, [tile]).get(tile)):
-        thing = "feature" if release.recipe.is_vector else "scene"
         raise LineageError(
-            f"Release {release.number} of {release.layer} has no tile {tile}: no {thing} touches "
-            "it.\nCount y from the north, and give a point's longitude first."
+            f"Release {release.number} of {release.layer} has no tile {tile}: no {input_name} "
+            "touches it.\nCount y from the north, and give a point's longitude first."
         )
     return version
 
 
-def _answer(
+def explanation_of(
     connection: Connection,
     release: Release,
     version: Any,
     sources: list[TileSource],
-    pixel: tuple[int, int] | None,
+    point: TilePoint | None,
     features: list[TileFeature] | None = None,
 ) -> Explanation:
+    """Combine a tile's version and its sources with the step that built it."""
     step = Record.of(fetch_one(connection, "manifest_of_step", step=version.step_id)).step
     assert step is not None
     return Explanation(
         layer=release.layer,
         release=release.number,
         tile=str(address_of(version)),
-        pixel=pixel,
+        pixel=point.column_and_row if point else None,
         sha256=version.sha256 and version.sha256.hex(),
         work_key=version.work_key.hex(),
         recipe_version=release.recipe.digest().hex(),
@@ -174,8 +131,8 @@ def _answer(
     )
 
 
-def _sources(
-    graph: Graph, scenes: Sequence[tuple[UUID, str | None, Part]], references: list[UUID]
+def tile_sources(
+    graph: Graph, scenes: Sequence[tuple[UUID, str | None, Contribution]], references: list[UUID]
 ) -> Iterator[TileSource]:
     """An ancestor is `primary` only if every edge on the way to it is."""
     inputs, seen = graph.inputs(), set()
@@ -209,7 +166,7 @@ def _sources(
             waiting.append((edge.input, None, onward, gave and onward == "primary", id_))
 
 
-def _check_zoom(release: Release, zoom: int) -> None:
+def check_zoom(release: Release, zoom: int) -> None:
     if not release.min_zoom <= zoom <= release.top_zoom:
         raise LineageError(
             f"Release {release.number} of {release.layer} has no zoom {zoom}.\n"

@@ -9,13 +9,8 @@ from uuid import UUID
 
 from geo_assets.core.errors import LineageError
 from geo_assets.core.feature_properties import storable
-from geo_assets.core.grid import Tile
 from geo_assets.core.locations import location_of
-from geo_assets.ledger.releases import Release
 from geo_assets.sql import Connection, run
-
-_NEAR = 1 / 128
-"""Of a tile's side: how far from a line or a point a click may fall."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,41 +58,6 @@ class FeatureHistory:
     """The oldest first."""
 
 
-def features_of(
-    connection: Connection,
-    release: Release,
-    tile: Tile,
-    left_out: int,
-    point: tuple[float, float] | None,
-) -> tuple[list[TileFeature], set[UUID]]:
-    """Bottom first, all of them or those at a point on the grid; and the deliveries of all."""
-    (x, y), grid = point or (None, None), release.grid
-    rows = run(
-        connection,
-        "features_in_reach",
-        layer=release.layer,
-        release=release.number,
-        **dict(zip(("west", "south", "east", "north"), grid.reach(tile), strict=True)),
-        x=x,
-        y=y,
-        distance=_NEAR * grid.span(tile.z),
-    ).fetchall()
-    kept = len(rows) - left_out
-    features = [
-        TileFeature(
-            one.key,
-            one.digest.hex(),
-            one.revision,
-            one.delivery,
-            at >= kept,
-            _as_drawn(one.properties),
-        )
-        for at, one in enumerate(rows)
-        if one.near or not point
-    ]
-    return features, {row.delivery for row in rows}
-
-
 def versions_of_feature(connection: Connection, layer: str, key: str) -> FeatureHistory:
     rows = run(connection, "feature_history", layer=layer, key=storable(key)).fetchall()
     if not rows:
@@ -121,7 +81,7 @@ def versions_of_feature(connection: Connection, layer: str, key: str) -> Feature
                 recorded_until=later and later.observed_at,
                 actor=row.actor,
                 digest=row.digest and row.digest.hex(),
-                properties=_as_drawn(row.properties),
+                properties=as_drawn(row.properties),
                 changed=sorted(differing) if changes else [],
                 reshaped=changes and row.reshaped,
                 name=row.uri and location_of(row.uri).rpartition("/")[2],
@@ -133,7 +93,7 @@ def versions_of_feature(connection: Connection, layer: str, key: str) -> Feature
     return FeatureHistory(layer, key, versions)
 
 
-def _as_drawn(properties: dict[str, Any] | None) -> dict[str, Any] | None:
+def as_drawn(properties: dict[str, Any] | None) -> dict[str, Any] | None:
     """Turn large floats back into floats. `jsonb` writes 1e300 as an integer of 301 digits."""
     return properties and {
         name: float(value) if isinstance(value, int) and abs(value) > 2**63 else value

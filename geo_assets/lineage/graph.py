@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, UUID, uuid5
 
+from geo_assets.core.formats import FORMATS
 from geo_assets.core.geometry.extents import bounds_of
-from geo_assets.core.keys import media_type
 from geo_assets.ledger import journal
 from geo_assets.ledger.manifest import BLOCK_ALGORITHM
 from geo_assets.ledger.releases import Release, choose_release
@@ -122,7 +122,7 @@ def _as_record(connection: Connection, release: Release, scenes: Sequence[Record
         label=f"{release.layer}, release {release.number}",
         uri=f"geo-assets://layers/{release.layer}",
         sha256=head,
-        media_type=media_type(recipe.format),
+        media_type=FORMATS[recipe.format].media_type,
         bounds=bounds_of(scene.extent for scene in scenes if scene.extent),
         native_srid=release.grid.srid,
         acquired_at=None,

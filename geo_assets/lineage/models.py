@@ -1,36 +1,13 @@
 """Sources and datasets as a user describes them, and what is read from their files."""
 
-import mimetypes
 import os
-import re
-from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
-from dataclasses import KW_ONLY, dataclass, replace
-from datetime import UTC, date, datetime, time
-from pathlib import Path
+from dataclasses import KW_ONLY, dataclass
+from datetime import date, datetime
 from typing import Any
-from urllib.parse import urlsplit
 from uuid import UUID
 
-from pyproj import CRS
-from pyproj.exceptions import ProjError
-from rasterio.errors import RasterioError
-
-from geo_assets.core.errors import LineageError
-from geo_assets.core.geometry.extents import lonlat_extent
-from geo_assets.core.geometry.georeference import Georeference
 from geo_assets.core.geometry.lonlat import LONLAT
-from geo_assets.core.locations import S3Access, is_remote, location_of, shown, uri_of
-from geo_assets.ledger.rows import FileMetadata, Role
-from geo_assets.lineage.derivation import Given
-from geo_assets.lineage.files import files_at, reading
 from geo_assets.lineage.records import Record
-from geo_assets.raster.formats.opening import OpenScene, reading_settings
-from geo_assets.raster.formats.validation import MEDIA_TYPES
-from geo_assets.sources.acquisition import time_in_tags
-from geo_assets.sources.digests import digest_of
-from geo_assets.sources.file_names import is_raster
-from geo_assets.sources.scene_errors import UnusableScene
 
 Known = Record | UUID | str
 """A record, or its id."""
@@ -63,111 +40,3 @@ class Dataset(Description):
     """The product of a derivation."""
 
     label: str | None = None
-
-
-def file_metadata(described: Description, access: S3Access) -> FileMetadata:
-    """Raises LineageError."""
-    try:
-        location = location_of(os.fspath(described.uri))
-        urlsplit(location)
-    except (TypeError, ValueError):
-        raise LineageError(
-            f"{shown(str(described.uri))} is neither a path nor a URI.\nCorrect it."
-        ) from None
-    if not re.match(r"[A-Za-z][\w+.-]+:", location):
-        location = os.path.abspath(location)  # noqa: PTH100 (as a layer does, it keeps links)
-    uri = uri_of(location) if Path(location).is_absolute() else shown(location)
-    if described.sha256 is None:
-        facts = _read(location, uri, access)
-    elif re.fullmatch(r"[0-9a-fA-F]{64}", str(described.sha256)):
-        facts = FileMetadata(uri, bytes.fromhex(described.sha256), _media_type(location))
-    else:
-        raise LineageError(
-            f"{described.sha256!r} is no SHA-256 digest, for {uri}.\n"
-            "Give its 64 hexadecimal digits, or leave it out to have the file hashed."
-        )
-    if described.extent is not None:
-        try:
-            extent = lonlat_extent(described.extent, described.crs)
-        except ValueError as error:
-            raise LineageError(
-                f"The extent of {uri} cannot be used: {error}.\nCorrect extent or crs."
-            ) from None
-        srid = facts.native_srid or CRS(described.crs).to_epsg()
-        facts = replace(facts, extent=extent, native_srid=srid)
-    return replace(
-        facts,
-        media_type=described.media_type or facts.media_type,
-        acquired_at=_moment(described.acquired_at) or facts.acquired_at,
-        modified_at=_moment(described.published_at),
-        supersedes=None if described.supersedes is None else id_of(described.supersedes),
-    )
-
-
-def given_as(
-    inputs: Iterable[object], references: Iterable[object], access: S3Access
-) -> list[Given]:
-    """Each is a Source, or has or is the id of a record."""
-    given = list[Given]()
-    roles: dict[Role, Iterable[object]] = {"primary": inputs, "reference": references}
-    for role, some in roles.items():
-        if isinstance(some, str | Mapping) or not isinstance(some, Iterable):
-            raise LineageError(f"The {role} inputs are not a list.\nPut them in [ ].")
-        given += [
-            (file_metadata(one, access) if isinstance(one, Description) else id_of(one), role)
-            for one in some
-        ]
-    return given
-
-
-def id_of(known: object) -> UUID:
-    try:
-        return UUID(str(getattr(known, "id", known)))
-    except ValueError:
-        raise LineageError(
-            f"{shown(str(known))!r} is not the id of a record.\n"
-            "Give what record_derivation returned, or its id; or for a file, Source(path)."
-        ) from None
-
-
-def _read(location: str, uri: str, access: S3Access) -> FileMetadata:
-    if not is_remote(location) and not Path(location).is_absolute():
-        raise LineageError(f"{uri} cannot be read from here.\nGive its sha256.")
-    if Path(location).is_dir():
-        raise LineageError(f"{location} is a folder.\nDescribe each file in it, or give a sha256.")
-    with reading(location):
-        files = files_at(location, access)
-        digest = digest_of(files, access)
-    facts = FileMetadata(uri, digest, _media_type(location), written_at=files.modified_at)
-    if not is_raster(files.name):
-        return facts
-    # A raster that cannot be placed is still a file, with no extent.
-    with (
-        reading_settings(),
-        closing(OpenScene(files, access)) as opened,
-        suppress(RasterioError, ProjError, UnusableScene),
-    ):
-        with opened.checked():
-            raster = opened.dataset()
-            media_type = MEDIA_TYPES.get(raster.driver, facts.media_type)
-            facts = replace(facts, media_type=media_type, acquired_at=time_in_tags(raster))
-        if raster.crs and not raster.transform.is_identity:
-            place = Georeference(raster.crs.to_wkt(), raster.transform, raster.width, raster.height)
-            facts = replace(facts, extent=place.extent() or None, native_srid=raster.crs.to_epsg())
-    return facts
-
-
-def _media_type(location: str) -> str:
-    return mimetypes.guess_type(shown(location))[0] or "application/octet-stream"
-
-
-def _moment(given: object) -> datetime | None:
-    if given is None:
-        return None
-    if isinstance(given, datetime) and given.tzinfo:
-        return given.astimezone(UTC)
-    if isinstance(given, date) and not isinstance(given, datetime):
-        return datetime.combine(given, time(), UTC)
-    raise LineageError(
-        f"{given!r} is not a moment in time.\nGive a date, or a datetime with its tzinfo."
-    )

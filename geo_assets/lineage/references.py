@@ -1,6 +1,5 @@
 """A recipe's references as sources: its cutline, colour file, function and grid."""
 
-from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from geo_assets.core.geometry.lonlat import polygons_of
@@ -8,7 +7,6 @@ from geo_assets.core.grid import Grid
 from geo_assets.ledger.rows import FileMetadata
 from geo_assets.project.references import Kind, Reference
 from geo_assets.sources.cutline import load_cutline
-from geo_assets.sql import Connection, run
 
 _MEDIA_TYPES = {"colours": "text/plain", "function": "text/x-python", "grid": "application/json"}
 
@@ -25,9 +23,3 @@ def reference_facts(kind: Kind, file: Reference, grid: Grid) -> FileMetadata:
 
 def reference_id(facts: FileMetadata) -> UUID:
     return uuid5(NAMESPACE_URL, f"reference {facts.uri} {facts.sha256.hex()}")
-
-
-def references_of(connection: Connection, layer: str, revision: int) -> dict[str, Any]:
-    """The `id` and `uri` of each, by its kind."""
-    rows = run(connection, "references_of_revision", layer=layer, revision=revision)
-    return {row.kind: row for row in rows}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from geo_assets.core.files import DRAFT
-from geo_assets.core.keys import EXTENSIONS
+from geo_assets.core.formats import EXTENSIONS
 from geo_assets.core.progress import Task
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
@@ -14,6 +14,7 @@ from geo_assets.ledger.losses import mark_lost
 from geo_assets.ledger.objects import NeededObjects
 from geo_assets.ledger.retention import expire, kept_releases
 from geo_assets.ledger.status import layer_state
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import DATASETS_LOCK, holding, holding_when_free, objects_lock
 from geo_assets.storage.store import (
@@ -67,7 +68,7 @@ class GarbageCollector:
             going = self._expire(layer, kept_releases(self.connection, layer))
             needs = NeededObjects(self.connection, layer, ())
             for column in () if self.dry_run else needs.columns():
-                mark_lost(self.connection, layer, [one.tile for one in needs.in_column(column)])
+                mark_lost(self.connection, layer, [one.ref.tile for one in needs.in_column(column)])
             self._columns(layer, ("tiles", "arrays"), None)
             self._leftovers(layer)
         return going
@@ -115,7 +116,10 @@ class GarbageCollector:
         task = Task(f"Looking through the objects of {layer}", len(folders))
         for found in filter(None, map(_COLUMN.fullmatch, folders)):
             needed = needs.in_column((int(found[1]), int(found[2]))) if needs else ()
-            self._keep_only(found[0], {name for one in needed for name in one.names})
+            self._keep_only(
+                found[0],
+                {name for one in needed for name in TileStore(self.store, layer).names(one.ref)},
+            )
             task.advance()
 
     def _keep_only(self, prefix: str, needed: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from geo_assets.core.errors import ProjectError, SourceError
+from geo_assets.engine.kinds import load_kind
 from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.reconcile import all_work, unfinished
 from geo_assets.ledger.backup import copy_journal
@@ -18,7 +19,7 @@ from geo_assets.ledger.revisions import Revision, load_head
 from geo_assets.ledger.status import layer_state, recorded_layers
 from geo_assets.maintenance.replay import replay
 from geo_assets.project import Layer
-from geo_assets.sources.listing import as_vector, fingerprint
+from geo_assets.sources.listing import as_kind, fingerprint
 from geo_assets.sql import Connection, query, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding, holding_when_free, ingest_lock, objects_lock
@@ -53,7 +54,12 @@ def _restore_layer(connection: Connection, name: str, layer: Layer | None) -> No
     # Pending work waits for a new listing, since the journal has no signatures for URLs.
     if layer and _is_set_up_as(head, layer) and not layer_state(connection, name).pending:
         listing = (scene.files for scene in head.scenes)
-        run(connection, "set_fingerprint", layer=name, fingerprint=fingerprint(layer, listing))
+        run(
+            connection,
+            "set_fingerprint",
+            layer=name,
+            fingerprint=fingerprint(layer.resolve(), listing),
+        )
 
 
 def _restore_from_records(connection: Connection, layer: str) -> None:
@@ -87,18 +93,19 @@ def _restore_work(connection: Connection, head: Revision) -> None:
     layer, where = head.layer, {"layer": head.layer, "revision": head.number}
     run(connection, "drop_pending", layer=layer)
     run(connection, "drop_blocks", layer=layer)
-    work = all_work(connection, layer, head.planner(connection), head.layout)
+    planner = load_kind(head.recipe.kind).planner(connection, head)
+    work = all_work(connection, layer, planner, head.layout)
     blocks = [where | tile._asdict() for tile in work if tile.z == head.layout.block_zoom]
     connection.cursor().executemany(query("mark_block_built"), blocks)
     if layer_state(connection, layer).newest != head.number:
-        mark_pending(connection, layer, unfinished(connection, head, work))
+        mark_pending(connection, layer, unfinished(connection, head, planner, work))
 
 
 def _is_set_up_as(head: Revision, layer: Layer) -> bool:
     """Whether the project file still asks for the head's recipe and layout."""
     try:
-        layer = as_vector(layer) if head.recipe.is_vector and not layer.settings.kind else layer
-        layout = choose_layout(layer, [scene.facts for scene in head.scenes])
-        return (layer.recipe, layout) == (head.recipe.without_libraries(), head.layout)
+        resolved = as_kind(layer.resolve(), head.recipe.kind)
+        layout = choose_layout(resolved, [scene.facts for scene in head.scenes])
+        return (resolved.recipe, layout) == (head.recipe.without_libraries(), head.layout)
     except (ProjectError, SourceError):
         return False

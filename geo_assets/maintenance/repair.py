@@ -12,6 +12,7 @@ from geo_assets.ledger.objects import Damage
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
+from geo_assets.ledger.tile_store import NewTile, TileStore
 from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.maintenance.checks.files import faulty_files, tiles_to_mend
 from geo_assets.maintenance.checks.ledger import faulty_rows
@@ -23,11 +24,11 @@ from geo_assets.publish.marker import marker_for
 from geo_assets.publish.marking import begin_repair, finish_update
 from geo_assets.publish.publishing import deliver
 from geo_assets.publish.repair import replace_tiles
-from geo_assets.publish.target import Target, targets_of
+from geo_assets.publish.target import Target, file_name, targets_of
 from geo_assets.publish.target_state import target_state
 from geo_assets.sql import Connection, snapshot
 from geo_assets.sql.locks import holding
-from geo_assets.storage.store import Store, StoreObject
+from geo_assets.storage.store import Store
 
 
 def repair_record(connection: Connection, store: Store, *, deep: bool) -> None:
@@ -53,10 +54,12 @@ def repair_objects(connection: Connection, store: Store, layer: Layer, *, deep: 
     """
     spoilt, targets = set[int](), targets_of(connection, layer)
     for damage in damaged_objects(connection, store, layer.name, deep=deep):
-        left = [one for one in damage if not _copy_back(store, one, targets)]
+        left = [one for one in damage if not _copy_back(TileStore(store, layer.name), one, targets)]
         if wrong := [one.name for one in left if not one.missing]:
             store.delete(wrong)  # Or a build, which goes by their sizes, might use them again.
-        mark_lost(connection, layer.name, {one.needed.tile for one in left if one.needed.in_ledger})
+        mark_lost(
+            connection, layer.name, {one.needed.ref.tile for one in left if one.needed.in_ledger}
+        )
         spoilt |= beyond_repair(left)
     return expire_unless_required(connection, layer.name, spoilt)
 
@@ -91,7 +94,9 @@ def _mend_tree(target: Target, store: Store, release: int, deep: bool) -> None:
 
     def can_be_mended(fault: FaultyTile) -> bool:
         nonlocal complete
-        is_lost = fault.needed and store.sizes(fault.needed.names[:1]) != [fault.needed.size]
+        is_lost = fault.needed and TileStore(store, target.layer.name).missing(
+            [fault.needed.ref._replace(extras=())]
+        )
         complete &= not is_lost
         return not is_lost
 
@@ -101,13 +106,13 @@ def _mend_tree(target: Target, store: Store, release: int, deep: bool) -> None:
         finish_update(target, release, begun)
 
 
-def _copy_back(store: Store, damage: Damage, targets: Iterable[Target]) -> bool:
-    needed = damage.needed
-    if damage.name == needed.names[0]:
-        name = f"{needed.tile}.{damage.name.rpartition('.')[2]}"
+def _copy_back(tiles: TileStore, damage: Damage, targets: Iterable[Target]) -> bool:
+    ref = damage.needed.ref._replace(extras=())
+    if damage.name == tiles.name(ref):
+        name = file_name(ref.tile, ref.format)
         for data in (target.destination.read(name) for target in targets if not target.archive):
-            if data and sha256(data) == needed.sha256:
-                store.put([StoreObject(damage.name, data)])
+            if data and sha256(data) == ref.sha256:
+                tiles.put([NewTile(ref, [data])])
                 return True
     return False
 

@@ -1,7 +1,6 @@
 """Bringing layers up to date."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from geo_assets.core.errors import GeoAssetsError
+from geo_assets.core.keys import Recipe
 from geo_assets.core.progress import Task
+from geo_assets.engine.kinds import KINDS
+from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.feature_report import FeatureReport, feature_report
+from geo_assets.ledger.feature_report import FeatureReport
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.failures import unexpected_failure
@@ -28,6 +30,8 @@ from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.storage.store import Mountable
 from geo_assets.storage.stores import store_of
+
+Runner = Callable[[Project, Layer, IngestOptions, Workers], BuildTotals]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,16 +87,46 @@ def build(
         GeoAssetsError: After the other layers have been built, if any failed. Its `done` has
             their results.
     """
-    layers, results, faults = project.select(layer), {}, dict[str, GeoAssetsError]()
-    config = {"rehash": rehash, "allow_withdrawal": allow_withdrawal}
-    pool, store = Workers.of(workers), store_of(project)
-    if store_lost and isinstance(store, Mountable):
+    layers = project.select(layer)
+    if store_lost and isinstance(store := store_of(project), Mountable):
         store.declare_lost()
+    options = IngestOptions(rehash, allow_withdrawal)
+    return build_layers(project, layers, options, Workers.of(workers), run_in_dagster)
+
+
+def run_in_dagster(
+    project: Project, layer: Layer, options: IngestOptions, workers: Workers
+) -> BuildTotals:
+    """Build and publish a layer as Dagster runs, which appear in the project's Dagster UI."""
+    from geo_assets.orchestration.local_runs import run_layer
+
+    return run_layer(project, layer, options, workers)
+
+
+def run_in_engine(
+    project: Project, layer: Layer, options: IngestOptions, workers: Workers
+) -> BuildTotals:
+    """Build and publish a layer without Dagster. The tiles and the lineage are the same."""
+    from geo_assets.engine.build import build_layer
+    from geo_assets.engine.context import Engine
+    from geo_assets.publish.publishing import release_and_publish
+
+    engine = Engine(Database.of(project), store_of(project), workers)
+    return build_layer(engine, layer, options, release_and_publish)
+
+
+def build_layers(
+    project: Project, layers: list[Layer], options: IngestOptions, workers: Workers, runner: Runner
+) -> dict[str, LayerBuild]:
+    """Bring the layers up to date with `runner`. The result and the errors are those of `build`."""
+    results, faults = {}, dict[str, GeoAssetsError]()
     with _connecting(Database.of(project)) as connection:
-        copy_journal(connection, store)  # Which notices a lost store or database.
+        copy_journal(connection, store_of(project))  # This notices a lost store or database.
         for each in layers:
             try:
-                results[each.name] = _build_layer(connection, project, each, config, pool)
+                results[each.name] = _build_layer(
+                    connection, project, each, options, workers, runner
+                )
             except GeoAssetsError as error:
                 faults[each.name] = error
             except Exception as error:
@@ -135,48 +169,49 @@ def _build_layer(
     connection: Connection,
     project: Project,
     layer: Layer,
-    config: Mapping[str, bool],
+    options: IngestOptions,
     workers: Workers,
+    runner: Runner,
 ) -> LayerBuild:
-    counts = Counter[str]()
+    totals = BuildTotals()
     # Commits are safe without the lock, but two builds would each render everything.
     waiting = Task(f"Waiting for another build of {layer.name}", 1)
     with holding(connection, build_lock(layer.name)):
         waiting.advance()
         aside_before = set(set_aside_folder(layer).glob("*"))
-        if config["rehash"] or why_behind(connection, layer):
-            if layer.settings.kind != "vector":
-                workers.start("geo_assets.raster.jobs")
-            from geo_assets.orchestration.local_runs import run_layer
-
-            counts = run_layer(connection, project, layer, config, workers)
+        if options.rehash or why_behind(connection, layer):
+            if module := KINDS[layer.settings.kind or "raster"].worker_module:
+                workers.start(module)
+            totals = runner(project, layer, options, workers)
         elif has_unrecorded_target(connection, layer):
             from geo_assets.publish.publishing import publish
 
             publish(connection, store_of(project), layer, Author(None))
         now = layer_state(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
-    used = fetch_one(connection, "head_revision", layer=layer.name).settings
+    recipe = Recipe.from_settings(fetch_one(connection, "head_revision", layer=layer.name).settings)
     scene_names = [row.name for row in run(connection, "scene_names", layer=layer.name)]
-    is_vector = used["format"] == "mvt"
     return LayerBuild(
         revision=now.revision,
         release=now.release,
         held=now.held,
-        built=counts["built"],
-        restored=counts["restored"],
-        removed=counts["removed"],
+        built=totals.built,
+        restored=totals.restored,
+        removed=totals.removed,
         tiles=now.tiles,
-        foreign=counts["foreign"],
+        foreign=totals.foreign,
         audit_head=journal.head_at_release(connection, layer.name, now.newest),
-        measured=_measured(used, layer),
-        features=feature_report(connection, layer.name) if is_vector else None,
+        measured=_measured(recipe.settings(), layer),
+        features=KINDS[recipe.kind].feature_report(connection, layer.name),
         newest_release=now.newest,
         set_aside=max(aside, default=None),
-        unused=unused_geodata(layer, scene_names, vector=is_vector),
+        unused=unused_geodata(layer, scene_names, recipe.kind),
     )
 
 
 def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
-    given, no_keys = layer.recipe.settings(), ("references", "name", "renderer", "libraries")
+    given, no_keys = (
+        layer.resolve().recipe.settings(),
+        ("references", "name", "renderer", "libraries"),
+    )
     return {k: value for k, value in used.items() if k not in no_keys and given.get(k) != value}

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from geo_assets.core.errors import LineageError
+from geo_assets.engine.descriptions import file_metadata, given_as
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.rows import Author
 from geo_assets.lineage.derivation import Draft, Method
-from geo_assets.lineage.models import Dataset, Known, Source, file_metadata, given_as
+from geo_assets.lineage.models import Dataset, Known, Source
 from geo_assets.lineage.records import Record, file_name, load_records
 from geo_assets.project import Project
 from geo_assets.sql.database import Database

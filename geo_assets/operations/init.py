@@ -16,8 +16,9 @@ from geo_assets.core.errors import SourceError
 from geo_assets.core.files import locked
 from geo_assets.core.geometry.datums import describe_accuracy
 from geo_assets.core.locations import is_remote, redacted, shown
+from geo_assets.engine.kinds import load_kind
 from geo_assets.ledger.datasets import products_of
-from geo_assets.project import Layer, Project, load_project, project_path
+from geo_assets.project import Layer, Project, ResolvedLayer, load_project, project_path
 from geo_assets.project.model import Choice
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.settings import ASSET, STATE_FOLDER
@@ -61,7 +62,7 @@ def init(
         text, project = with_layer(file, name, choices)
         save(file, text)
     new, reasoned = project.layers[name], [choice for choice in choices if choice.reason]
-    unused = unused_geodata(new, [files.name for files in listing], vector=new.recipe.is_vector)
+    unused = unused_geodata(new, [files.name for files in listing], new.resolve().recipe.kind)
     return NewLayer(project, name, len(listing), reasoned, unused, _accuracy_notes(facts))
 
 
@@ -78,19 +79,16 @@ def _measure(
     file: Path, name: str, location: str
 ) -> tuple[list[Choice], list[SceneFiles], list[SceneInfo]]:
     from geo_assets.engine.layout import choose_layout
-    from geo_assets.raster.preparation import measured
-    from geo_assets.raster.survey import inspect_scenes
 
     source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
     _, project = with_layer(file, name, [source, publish])
-    layer = _by_content(project.layers[name])
+    layer = _by_content(project.layers[name].resolve())
     listing = list_scenes(layer, _products(project, layer))
     try:
         layer = as_listed(layer, listing)
-        if layer.recipe.is_vector:
-            layer, scenes = _inspect_vectors(layer, listing)
-        else:
-            scenes = [*inspect_scenes(layer := measured(layer, listing), listing)]
+        kind = load_kind(layer.recipe.kind)
+        layer = kind.choose_settings(layer, listing)
+        scenes = list(kind.inspect(layer, listing))
     except SourceError as error:
         drawing = layer.measured or ()
         raise SourceError(
@@ -105,7 +103,7 @@ def _measure(
     return [source, *(layer.measured or ()), *zooms, publish], listing, scenes
 
 
-def _by_content(layer: Layer) -> Layer:
+def _by_content(layer: ResolvedLayer) -> ResolvedLayer:
     """A local JSON file may be STAC or features, whatever its suffix."""
     from geo_assets.sources.vector_files.geojson import looks_like_geojson
 
@@ -115,17 +113,8 @@ def _by_content(layer: Layer) -> Layer:
     with path.open("rb") as file:
         is_catalog = b'"stac_version"' in (start := file.read(1 << 16))
     if is_catalog and layer.settings.kind:
-        return layer.choosing(Choice("format", "png", "it is STAC, despite its suffix"))
+        return layer.with_choices(Choice("format", "png", "it is STAC, despite its suffix"))
     return as_vector(layer) if not is_catalog and looks_like_geojson(start) else layer
-
-
-def _inspect_vectors(layer: Layer, listing: list[SceneFiles]) -> tuple[Layer, list[SceneInfo]]:
-    from geo_assets.vector.formats.features import FeatureReader
-    from geo_assets.vector.proposal import propose_key
-
-    layer = layer if layer.measured else as_vector(layer)
-    reader = FeatureReader(layer := layer.choosing(*propose_key(layer, listing)))
-    return layer, [reader.read(files, lambda _: None) for files in listing]
 
 
 def _products(project: Project, layer: Layer) -> list[Product]:

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 from geo_assets.core.grid import Layout
 from geo_assets.core.keys import Recipe
+from geo_assets.engine.context import BuildCache
 from geo_assets.engine.forecast import forecast
 from geo_assets.engine.observation import Observation, observe
+from geo_assets.engine.reproducibility import reasons_to_reread
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
-from geo_assets.raster.survey import why_reread
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection
 
@@ -50,10 +51,9 @@ def plan(
 
 
 def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
-    seen = observe(connection, layer, rehash=rehash)
+    seen = observe(connection, BuildCache(), layer.resolve(), rehash=rehash)
     to_build, to_remove = forecast(connection, seen)
     state = layer_state(connection, layer.name)
-    opens_revision = bool(seen.changes) or seen.reshapes
     return LayerPlan(
         *seen.names,
         settings=_changed_settings(seen),
@@ -62,10 +62,8 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
         needs_allow_withdrawal=seen.withdraws_most,
         release=state.release,
         held=state.held,
-        newest_release=(seen.head.number if seen.head else 0) + opens_revision,
-        unused=unused_geodata(
-            layer, [scene.name for scene in seen.scenes], vector=seen.layer.recipe.is_vector
-        ),
+        newest_release=seen.revision,
+        unused=unused_geodata(layer, [scene.name for scene in seen.scenes], seen.layer.recipe.kind),
     )
 
 
@@ -76,9 +74,8 @@ def _changed_settings(seen: Observation) -> list[str]:
     changed = {key for key in before | now if before.get(key) != now.get(key)}
     if not seen.head.recipe.libraries:  # Format version 1 did not record them.
         changed.discard("libraries")
-    grid = seen.head.recipe.load_grid()
     if seen.changes.reread and seen.head.recipe.has_current_renderer:
-        changed.update(filter(None, (why_reread(scene.facts, grid) for scene in seen.head.scenes)))
+        changed.update(reasons_to_reread(seen.head))
     return sorted(changed)
 
 

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from geo_assets.core.errors import LineageError, ProjectError
 from geo_assets.core.grid import MAX_ZOOM, Tile
+from geo_assets.engine.explain import explain_point, explain_tile
 from geo_assets.ledger.releases import Release, choose_release, served_number
 from geo_assets.lineage import graph
-from geo_assets.lineage.explain import Explanation, explain_point, explain_tile
+from geo_assets.lineage.explain import Explanation
 from geo_assets.lineage.impact import Impact, impact_of
 from geo_assets.lineage.json_validation import is_storable
 from geo_assets.lineage.records import Record, find_records
@@ -41,7 +42,7 @@ def explain(
     with query_connection(project) as connection:
         chosen = _release(connection, project, layer, release, as_of)
         if address:
-            return explain_tile(connection, chosen, address)
+            return explain_tile(connection, store_of(project), chosen, address)
         assert point is not None
         zoom = chosen.top_zoom if zoom is None else zoom
         return explain_point(connection, store_of(project), chosen, point, zoom)

@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from geo_assets.core.errors import ProjectError
+from geo_assets.core.formats import FORMATS
+from geo_assets.engine.kinds import KINDS
 from geo_assets.ledger import journal, serving
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.retention import kept_releases
@@ -89,20 +91,23 @@ def _history_of(connection: Connection, layer: str) -> History:
         counts = Counter({(one.release, one.kind): one.scenes for one in changes})
         changes = run(connection, "feature_changes_by_release", layer=layer)
         features = Counter({(one.release, one.kind): one.features for one in changes})
-    releases = [
-        PastRelease(
-            row.number,
-            row.released_at,
-            row.actor,
-            row.tiles,
-            "features" if row.format == "mvt" else "scenes",
-            found[row.number, "added"],
-            found[row.number, "corrected"],
-            found[row.number, "withdrawn"],
-            row.recipe_version.hex(),
-            served=row.number == state.release,
-            kept=row.number in kept,
+    releases = []
+    for row in rows:
+        counted = KINDS[FORMATS[row.format].kind].counted
+        found = {"scenes": counts, "features": features}[counted]
+        releases.append(
+            PastRelease(
+                row.number,
+                row.released_at,
+                row.actor,
+                row.tiles,
+                counted,
+                found[row.number, "added"],
+                found[row.number, "corrected"],
+                found[row.number, "withdrawn"],
+                row.recipe_version.hex(),
+                served=row.number == state.release,
+                kept=row.number in kept,
+            )
         )
-        for row, found in ((row, features if row.format == "mvt" else counts) for row in rows)
-    ]
     return History(layer, state.release, state.held, releases)

@@ -45,7 +45,8 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
     if reason := why_incomplete(connection, layer):
         return reason
     try:
-        seen = fingerprint(layer, list_scenes(layer, products_of(connection, layer)))
+        listing, resolved = list_scenes(layer, products_of(connection, layer)), layer.resolve()
+        seen = fingerprint(resolved, listing)
     except SourceError as error:
         return error.first_sentence
     state = layer_state(connection, layer.name)
@@ -56,7 +57,7 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
     from geo_assets.engine.reproducibility import why_irreproducible  # It imports GDAL.
     from geo_assets.ledger.revisions import load_head
 
-    difference = why_irreproducible(connection, layer, load_head(connection, layer.name))
+    difference = why_irreproducible(connection, resolved, load_head(connection, layer.name))
     return difference and f"a change of {difference} affects its tiles"
 
 

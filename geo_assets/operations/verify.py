@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from geo_assets.core.errors import GeoAssetsError, SourceError
+from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.status import layer_state
@@ -84,7 +85,7 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
 
                 # An unfinished revision may be one that the project file no longer asks for.
                 ingest = withdrawn or before.revision != before.newest
-                run_layer(connection, project, layer, {}, Workers.of(), ingest=ingest)
+                run_layer(project, layer, IngestOptions(), Workers.of(), ingest_first=ingest)
                 # A new revision may have replaced lost tiles, rather than made them again.
                 given_up += repair_objects(connection, store, layer, deep=False)
                 mend_targets()

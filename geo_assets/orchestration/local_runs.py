@@ -11,10 +11,13 @@ from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy.exc import OperationalError
 
 from geo_assets.core.errors import GeoAssetsError, SceneChanged, Superseded
+from geo_assets.engine.build import run_stages
+from geo_assets.engine.context import Engine
+from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.pending import pending_work
 from geo_assets.ledger.status import layer_state
-from geo_assets.orchestration.assets.graph import layer_assets, project_resources
+from geo_assets.orchestration.assets.graph import layer_assets
 from geo_assets.orchestration.assets.names import (
     QUIET_TAG,
     RANGE_END_TAG,
@@ -23,62 +26,44 @@ from geo_assets.orchestration.assets.names import (
     asset_key,
 )
 from geo_assets.orchestration.assets.scenes import scenes_config, sync_partitions
+from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.resources.instance import open_instance
+from geo_assets.orchestration.resources.project_resources import project_resources
 from geo_assets.project import Layer, Project
-from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.database import Database, failure_of
+from geo_assets.storage.stores import store_of
 
-_FRUITLESS_ATTEMPTS = 3
-"""A build starts again when its source changes, a signed link expires or another run overtakes it.
-
-It gives up after this many attempts that committed no block.
-"""
-_MAX_ATTEMPTS = 100
 _BUILD_TAG = "geo-assets/build"
 """The same on all the runs of one layer in one command."""
 _NO_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_layer(
-    connection: Connection,
     project: Project,
     layer: Layer,
-    config: Mapping[str, bool],
+    options: IngestOptions,
     workers: Workers,
     *,
-    ingest: bool = True,
-) -> Counter[str]:
-    """From scenes to release. Returns the sums of the materializations' whole numbers.
+    ingest_first: bool = True,
+) -> BuildTotals:
+    """Build, release and publish a layer as Dagster runs in this process.
 
-    Without `ingest`, the source is only looked at if the pending work finds it changed.
+    Args:
+        ingest_first: If False, the source is read only if the pending work finds it changed.
+
+    Raises:
+        GeoAssetsError: If the layer cannot be built or published.
     """
-    with _restating_failures(), open_instance(Database.of(project)) as instance:
-        runs = _Runs(instance, layer, project_resources(project, workers))
-        fruitless = 0
-        for attempt in range(1, _MAX_ATTEMPTS + 1):
-            blocks_before = runs.blocks_committed
-            try:
-                if ingest or attempt > 1:
-                    runs.materialize(["scenes"], config=scenes_config(layer, **config))
-                runs.materialize_pending_blocks(connection)
-                runs.materialize(["overviews", "release"])
-                break
-            except (SceneChanged, Superseded):
-                runs.count_failed_run()
-                fruitless += runs.blocks_committed == blocks_before
-                if fruitless == _FRUITLESS_ATTEMPTS or attempt == _MAX_ATTEMPTS:
-                    raise
-            except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
-                workers.stop()
-                raise KeyboardInterrupt from None
-        if attempt > 1:
-            runs.count_each_tile_once(connection)
-        return runs.counts
+    engine = Engine(Database.of(project), store_of(project), workers)
+    with _unwrapping_errors(), open_instance(engine.database) as instance:
+        resources = project_resources(project, workers, engine.cache)
+        stages = _DagsterStages(instance, engine.database, layer, options, resources)
+        return run_stages(engine, layer.name, stages, ingest_first=ingest_first)
 
 
 @contextmanager
-def _restating_failures() -> Iterator[None]:
-    """Dagster wraps some of ours, and has its own for the database."""
+def _unwrapping_errors() -> Iterator[None]:
+    """Raise our own error in place of one that Dagster has wrapped, or that its database gave."""
     try:
         yield
     except (dg.DagsterError, DagsterPostgresException, OperationalError) as error:
@@ -90,64 +75,80 @@ def _restating_failures() -> Iterator[None]:
         raise (failure_of(cause.orig) if isinstance(cause, OperationalError) else cause) from None
 
 
-class _Runs:
-    def __init__(
-        self, instance: dg.DagsterInstance, layer: Layer, resources: Mapping[str, object]
-    ) -> None:
-        self._instance, self._layer, self._resources = instance, layer, resources
-        self._assets = layer_assets(layer)
-        self._tags = {_BUILD_TAG: uuid4().hex}
-        self._counted_runs = set[str]()
-        self.counts = Counter[str]()
-        self.blocks_committed = 0
+class _DagsterStages:
+    """Each stage of a build as one Dagster run. See `engine.build.Stages`."""
 
-    def materialize_pending_blocks(self, connection: Connection) -> None:
-        """In one run, over the range that holds them all. It skips the blocks between."""
-        revision = layer_state(connection, self._layer.name).revision or 0
-        pending = set(map(str, pending_work(connection, self._layer.name, revision, "block").tiles))
-        known = sync_partitions(self._instance, connection, self._layer)
+    def __init__(
+        self,
+        instance: dg.DagsterInstance,
+        database: Database,
+        layer: Layer,
+        options: IngestOptions,
+        resources: Mapping[str, object],
+    ) -> None:
+        self._instance, self._database, self._resources = instance, database, resources
+        self._layer_name, self._options = layer.name, options
+        self._assets = layer_assets(LayerHandle(layer))
+        self._tags = {_BUILD_TAG: uuid4().hex}
+        self.totals = BuildTotals()
+
+    def ingest(self) -> None:
+        self._materialize(["scenes"], config=scenes_config(self._layer_name, self._options))
+
+    def build_blocks(self) -> None:
+        """Materialize one range that holds all pending blocks. It skips the others in the range."""
+        with self._database.connect() as connection:
+            revision = layer_state(connection, self._layer_name).revision or 0
+            pending = set(
+                map(str, pending_work(connection, self._layer_name, revision, "block").tiles)
+            )
+            known = sync_partitions(self._instance, connection, self._layer_name)
         if keys := [key for key in known if key in pending]:
             run_tags = {RANGE_START_TAG: keys[0], RANGE_END_TAG: keys[-1], QUIET_TAG: "true"}
-            self.materialize(["tiles"], run_tags=run_tags)
+            self._materialize(["tiles"], run_tags=run_tags)
 
-    def materialize(
+    def finish(self) -> None:
+        self._materialize(["overviews", "release"])
+
+    def _materialize(
         self,
         parts: list[Part],
         config: Mapping[str, Any] | None = None,
         run_tags: Mapping[str, str] | None = None,
     ) -> None:
-        keys = [asset_key(self._layer, part) for part in parts]
-        result = dg.materialize(
-            self._assets,
-            selection=keys,
-            instance=self._instance,
-            resources=self._resources,
-            run_config={**_NO_CONSOLE, **(config or {})},
-            tags={**self._tags, **(run_tags or {})},
-        )
+        try:
+            result = dg.materialize(
+                self._assets,
+                selection=[asset_key(self._layer_name, part) for part in parts],
+                instance=self._instance,
+                resources=self._resources,
+                run_config={**_NO_CONSOLE, **(config or {})},
+                tags={**self._tags, **(run_tags or {})},
+            )
+        except (SceneChanged, Superseded):
+            self._count_failed_run()
+            raise
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
         self._count(result.run_id, result.get_asset_materialization_events())
 
-    def count_failed_run(self) -> None:
-        """Add what it committed before it failed. It returned no result, so its log is read."""
+    def _count_failed_run(self) -> None:
+        """Count what the run committed before it failed. It has no result, so its log is read."""
         run_ids = self._instance.get_run_ids(dg.RunsFilter(tags=self._tags))
-        for run_id in set(run_ids) - self._counted_runs:
+        for run_id in set(run_ids) - self.totals.run_ids:
             log = self._instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
             self._count(run_id, [entry.get_dagster_event() for entry in log])
 
-    def count_each_tile_once(self, connection: Connection) -> None:
-        """Correct `built` for tiles that more than one attempt built."""
-        runs = list(self._counted_runs)
-        distinct = fetch_one(
-            connection, "count_tiles_built_by", layer=self._layer.name, runs=runs
-        ).tiles
-        self.counts["built"] = distinct + self.counts["restored"]
-
     def _count(self, run_id: str, events: Iterable[dg.DagsterEvent]) -> None:
-        self._counted_runs.add(run_id)
+        totals, counts = self.totals, Counter[str]()
+        totals.run_ids.add(run_id)
         for event in events:
             materialization = event.step_materialization_data.materialization
-            self.blocks_committed += materialization.partition is not None
-            metadata = materialization.metadata
-            self.counts.update(
-                {k: v.value for k, v in metadata.items() if isinstance(v, dg.IntMetadataValue)}
-            )
+            totals.blocks += materialization.partition is not None
+            for name, entry in materialization.metadata.items():
+                if isinstance(entry, dg.IntMetadataValue):
+                    counts[name] += entry.value or 0
+        totals.built += counts["built"]
+        totals.restored += counts["restored"]
+        totals.removed += counts["removed"]
+        totals.foreign += counts["foreign"]

@@ -1,7 +1,7 @@
 """The project file, `geo-assets.toml`."""
 
-from geo_assets.project.model import Layer, Project
+from geo_assets.project.model import Layer, Project, ResolvedLayer
 from geo_assets.project.reading import load_project, project_path
 from geo_assets.project.settings import LayerSettings
 
-__all__ = ["Layer", "LayerSettings", "Project", "load_project", "project_path"]
+__all__ = ["Layer", "LayerSettings", "Project", "ResolvedLayer", "load_project", "project_path"]

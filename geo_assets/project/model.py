@@ -1,9 +1,10 @@
 """The project that a project file describes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.keys import Recipe
@@ -22,9 +23,9 @@ class Choice(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layer:
-    """One tile pyramid: a source, a recipe and a grid."""
+    """One tile pyramid, as the project file describes it."""
 
     name: str
     settings: LayerSettings
@@ -38,13 +39,8 @@ class Layer:
     """The project's, which holds the scenes if an asset makes them."""
     project_s3: S3Access = field(default_factory=S3Access)
     """For its targets."""
-    follows: Path | None = None
-    """A project file to read again before each use, in a process that outlives edits to it."""
-    pinned_references: References | None = field(default=None, repr=False)
     measured: tuple[Choice, ...] | None = None
-    """Once the scenes have been measured for it, the settings that came of that."""
-    libraries: str | None = None
-    """Once its source has been observed, the digest that its recipe holds under this name."""
+    """The settings that were chosen by looking at the scenes, or None if nobody has looked."""
 
     @property
     def state_folder(self) -> Path:
@@ -65,28 +61,45 @@ class Layer:
         return str(local(self.folder, source))
 
     @property
-    def recipe(self) -> Recipe:
-        recipe = recipe_of(self.name, self.settings, self.references)
-        return recipe.model_copy(update={"libraries": self.libraries}) if self.libraries else recipe
+    def targets(self) -> list[str]:
+        """The locations that the layer is published to."""
+        return [resolve(self.folder, target) for target in self.settings.publish]
 
-    @property
-    def references(self) -> References:
-        """The files that its settings name: as they are now, unless they have been pinned."""
-        if self.pinned_references is None:
-            return read_references(self.name, self.settings, self.folder)
-        return self.pinned_references
-
-    def pinned(self) -> "Layer":
-        """With its references read once, so that all of one job sees the same."""
-        return replace(self, pinned_references=self.references)
-
-    def choosing(self, *choices: Choice) -> "Layer":
-        settings = self.settings.model_copy(update={one.key: one.value for one in choices})
+    def with_choices(self, *choices: Choice) -> Self:
+        """Return a copy in which the chosen settings replace those of the project file."""
+        settings = self.settings.model_copy(update={choice.key: choice.value for choice in choices})
         return replace(self, settings=settings, measured=(*(self.measured or ()), *choices))
 
-    @property
-    def targets(self) -> list[str]:
-        return [resolve(self.folder, target) for target in self.settings.publish]
+    def resolve(self) -> "ResolvedLayer":
+        """Read the files that the settings name, such as a cutline or a colour table.
+
+        Raises:
+            SourceError: If one of them cannot be read.
+        """
+        values = {attribute.name: getattr(self, attribute.name) for attribute in fields(Layer)}
+        references = read_references(self.name, self.settings, self.folder)
+        return ResolvedLayer(**values, references=references)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedLayer(Layer):
+    """A layer with the contents of the files that its settings name.
+
+    It reads no file again, so every step of a job sees the same recipe.
+    """
+
+    references: References = field(repr=False)
+    libraries: str | None = None
+    """The digest of what the libraries render from a fixed sample, once it has been taken."""
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """Everything but the scenes that decides the bytes of a tile."""
+        recipe = recipe_of(self.name, self.settings, self.references)
+        return recipe.model_copy(update={"libraries": self.libraries})
+
+    def resolve(self) -> "ResolvedLayer":
+        return self
 
 
 @dataclass(frozen=True, slots=True)

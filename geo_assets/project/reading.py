@@ -44,11 +44,6 @@ def read_text(file: Path) -> str:
         raise ProjectError(f"{file} is not UTF-8 text.\nSave it again as UTF-8.") from None
 
 
-def latest(layer: Layer) -> Layer:
-    """The layer as the file that it follows describes it now."""
-    return load_project(layer.follows).select(layer.name)[0] if layer.follows else layer
-
-
 def parse_project(text: str, file: Path) -> Project:
     try:
         return make_project(tomllib.loads(text), file)

@@ -39,6 +39,13 @@ References = Mapping[Kind, Reference]
 
 
 def read_references(layer: str, settings: LayerSettings, folder: Path) -> References:
+    """Read and hash each file that the settings name. Raises SourceError."""
+    paths = reference_paths(settings, folder)
+    return {kind: _read(path, f"layers.{layer}.{_KEYS[kind]}") for kind, path in paths.items()}
+
+
+def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
+    """Return the path of each file that the settings name, without reading it."""
     style, paths = settings.style, dict[Kind, Path]()
     if settings.cutline:
         paths["cutline"] = local(folder, settings.cutline)
@@ -48,7 +55,7 @@ def read_references(layer: str, settings: LayerSettings, folder: Path) -> Refere
         paths["function"] = _module_path(style.function.partition(":")[0], folder)
     if is_grid_file(settings.grid):
         paths["grid"] = local(folder, settings.grid)
-    return {kind: _read(path, f"layers.{layer}.{_KEYS[kind]}") for kind, path in paths.items()}
+    return paths
 
 
 def _module_path(module: str, folder: Path) -> Path:

@@ -15,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from geo_assets.core.formats import Format
 from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR, Order
-from geo_assets.core.keys import Format, Resampling
+from geo_assets.core.keys import Resampling
 from geo_assets.core.locations import is_s3, shown, split_s3
 from geo_assets.core.matrix_sets import named_matrices
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style

@@ -39,16 +39,16 @@ def faulty_tiles(
     task = Task(f"Checking {target.location}", len(columns))
 
     def is_right(name: str, needed: NeededTile, size: int | None) -> bool:
-        if size != needed.size or depth == "sizes":
-            return size == needed.size
-        return target.destination.digest(name, trusting=depth == "labels") == needed.sha256
+        if size != needed.ref.size or depth == "sizes":
+            return size == needed.ref.size
+        return target.destination.digest(name, trusting=depth == "labels") == needed.ref.sha256
 
     with ThreadPoolExecutor(target.destination.concurrency) as pool:
         each = map if depth == "sizes" else pool.map
         for column in columns:
             found = {name: (tile, size) for tile, name, size in target.files_in(column)}
             wanted = {
-                file_name(needed.tile, release.recipe.format): needed
+                file_name(needed.ref.tile, release.recipe.format): needed
                 for needed in needs.in_column(column)
                 if needed.releases
             }
@@ -57,7 +57,7 @@ def faulty_tiles(
             for (name, needed), size, right in zip(wanted.items(), sizes, verdicts, strict=True):
                 if not right:
                     yield FaultyTile(
-                        "missing" if size is None else "wrong", name, needed.tile, needed
+                        "missing" if size is None else "wrong", name, needed.ref.tile, needed
                     )
             for name, (tile, _) in found.items():
                 if (scope and scope.covers(tile.z, name)) or target.is_ours(tile, name):

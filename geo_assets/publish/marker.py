@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from geo_assets.core.formats import EXTENSIONS
 from geo_assets.core.grid import MAX_ZOOM
-from geo_assets.core.keys import EXTENSIONS, sha256
+from geo_assets.core.keys import sha256
 from geo_assets.core.locations import is_s3
 from geo_assets.ledger import journal
 from geo_assets.project.settings import TARGET_MARKER

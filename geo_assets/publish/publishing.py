@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from geo_assets.core.errors import StoreError
+from geo_assets.engine.context import Engine
+from geo_assets.engine.release import Released, release_head
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
@@ -14,6 +16,22 @@ from geo_assets.publish.tree import update_tree
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding, objects_lock, sharing
 from geo_assets.storage.store import Store
+
+
+def release_and_publish(
+    engine: Engine, connection: Connection, layer: Layer, author: Author
+) -> Released:
+    """Release the layer's newest revision, and bring each target to the served release.
+
+    Raises:
+        GeoAssetsError: If the revision is not complete, or a target cannot be written.
+    """
+    with publishing(connection, layer):
+        is_first = not layer_state(connection, layer.name).release
+        number = release_head(engine, connection, layer.name)
+        return Released(
+            number, publish(connection, engine.store, layer, author, just_built=is_first)
+        )
 
 
 def publish(

@@ -6,6 +6,7 @@ from itertools import islice
 
 from geo_assets.core.errors import StoreError
 from geo_assets.ledger.releases import choose_release
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.publish.comparison import FaultyTile, faulty_tiles, scope_of
 from geo_assets.publish.description import describe
 from geo_assets.publish.marker import FILE_NAME, Marker, Scope
@@ -13,7 +14,7 @@ from geo_assets.publish.marking import begin_repair, finish_update
 from geo_assets.publish.target import Target
 from geo_assets.publish.target_state import TargetState
 from geo_assets.publish.tilejson import metadata, published_layout
-from geo_assets.storage.store import Store, check_digest
+from geo_assets.storage.store import Store
 
 _TILES_AT_ONCE = 256
 
@@ -34,8 +35,8 @@ def replace_tiles(target: Target, store: Store, release: int, faults: Iterable[F
         if fault.kind != "missing" and not target.is_ours(fault.tile, fault.name):
             target.set_aside(fault.name)
         if needed := fault.needed:
-            data = check_digest(store, needed.names[0], store.get(needed.names[0]), needed.sha256)
-            target.destination.write(fault.name, data, target.label(needed.sha256, format_))
+            data = TileStore(store, target.layer.name).get(needed.ref)
+            target.destination.write(fault.name, data, target.label(needed.ref.sha256, format_))
 
     with ThreadPoolExecutor(max(store.concurrency, target.destination.concurrency)) as pool:
         while batch := list(islice(waiting, _TILES_AT_ONCE)):

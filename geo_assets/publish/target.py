@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
 
+from geo_assets.core.formats import EXTENSIONS, FORMATS, Format
 from geo_assets.core.grid import MAX_ZOOM, Tile
-from geo_assets.core.keys import EXTENSIONS, Format, canonical_json, media_type, sha256
+from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import is_s3
 from geo_assets.project import Layer
 from geo_assets.project.settings import is_archive
@@ -77,7 +78,7 @@ class Target:
         return cast(Format, row.settings["format"])
 
     def label(self, digest: bytes, format_: Format) -> Label:
-        return Label(digest, media_type(format_), self.layer.settings.cache_control)
+        return Label(digest, FORMATS[format_].media_type, self.layer.settings.cache_control)
 
     def columns(self) -> list[tuple[int, int]]:
         """The `z` and `x` of each folder that is named like one of ours."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import MAX_ZOOM
 from geo_assets.core.keys import sha256
 from geo_assets.core.styles import Terrain
@@ -43,7 +44,7 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
         "generator": _GENERATOR,
     }
-    if recipe.is_vector:
+    if not FORMATS[recipe.format].is_image:
         zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
         layers = [{"id": recipe.name, "fields": description.fields, **zooms}]
         document |= {"vector_layers": layers, "tileSize": None}

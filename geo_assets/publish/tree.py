@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from geo_assets.core.errors import StoreError
+from geo_assets.core.formats import EXTENSIONS, Format
 from geo_assets.core.grid import Tile
-from geo_assets.core.keys import EXTENSIONS, Format
 from geo_assets.core.progress import Task
 from geo_assets.ledger.serving import tiles_touched
 from geo_assets.publish.marking import begin_update, finish_update

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from geo_assets.core.styles import AnyStyle, Python, Rgb
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.scene_info import Bands
 
 
-def misfits(layer: Layer, scenes: Sequence[Scene]) -> list[str]:
+def misfits(layer: ResolvedLayer, scenes: Sequence[Scene]) -> list[str]:
     """A message for each scene whose bands are unlike most, or that has no place in the order."""
     style, table = layer.recipe.style, f"[layers.{layer.name}]"
     kinds = [_kind(scene.facts.bands, style) for scene in scenes]

@@ -14,12 +14,12 @@ from geo_assets.raster.render.pixels import Pixels, pack_contributors, pack_pixe
 
 
 @dataclass(frozen=True, slots=True)
-class Pictures:
+class TileEncoder:
     painter: Painter
     recipe: Recipe
     metatile_zoom: int
 
-    def of(self, rendered: RenderedTile, scenes: Sequence[int]) -> EncodedTile:
+    def encode(self, rendered: RenderedTile, scenes: Sequence[int]) -> EncodedTile:
         if (pixels := rendered.pixels) is None:
             return EncodedTile(rendered.tile, TileContent(), [])
         picture = encode(self.painter.paint(pixels), self.recipe)
@@ -32,8 +32,8 @@ class Pictures:
         content = TileContent(sha256(picture), len(picture), pixels.valid_percent, used)
         return EncodedTile(rendered.tile, content, data)
 
-    def over(self, tile: Tile, children: Sequence[Pixels | None]) -> EncodedTile:
-        return self.of(RenderedTile(tile, downsample(children, self.recipe.style)), ())
+    def from_children(self, tile: Tile, children: Sequence[Pixels | None]) -> EncodedTile:
+        return self.encode(RenderedTile(tile, downsample(children, self.recipe.style)), ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,11 @@ class MetatileJob:
     """See `Job`."""
 
     metatile: Metatile
-    pictures: Pictures
-    waits: bool = False
+    encoder: TileEncoder
+    runs_in_database: bool = False
 
-    def make(self, wanted: Plan) -> Iterator[EncodedTile]:
+    def render(self, wanted: Plan) -> Iterator[EncodedTile]:
         """All of it is computed, but only the wanted tiles are encoded."""
         for rendered in self.metatile.render():
             if rendered.tile in wanted:
-                yield self.pictures.of(rendered, wanted[rendered.tile].scenes)
+                yield self.encoder.encode(rendered, wanted[rendered.tile].scenes)

@@ -8,7 +8,7 @@ from geo_assets.core.colours import Legend, parse_colour
 from geo_assets.core.errors import SceneChanged
 from geo_assets.core.keys import Recipe
 from geo_assets.core.styles import Classes
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.project.references import References, colour_entries
 from geo_assets.raster.formats.reading import SceneReader
 from geo_assets.raster.render.painting import Painter
@@ -23,7 +23,7 @@ class Materials:
     """In the grid's CRS."""
 
 
-def load_materials(layer: Layer, recipe: Recipe) -> Materials:
+def load_materials(layer: ResolvedLayer, recipe: Recipe) -> Materials:
     """Raises SceneChanged if the layer's references are no longer those of the recipe."""
     references, wanted = layer.references, recipe.references or {}
     found = {str(kind): file.sha256.hex() for kind, file in references.items()}

@@ -16,6 +16,7 @@ from geo_assets.core.geometry.georeference import Georeference
 from geo_assets.core.geometry.lonlat import LONLAT, polygons_of, transformer
 from geo_assets.core.grid import Bounds, Grid, Tile
 from geo_assets.core.styles import Hillshade, Terrain
+from geo_assets.ledger.tile_store import has_contributor_map
 from geo_assets.raster.formats.opening import reading_settings
 from geo_assets.raster.formats.reading import SceneReader
 from geo_assets.raster.render.downsample import downsample
@@ -27,7 +28,6 @@ from geo_assets.raster.render.planes import Source
 from geo_assets.raster.render.relief import halo_of, with_slopes
 from geo_assets.raster.render.window import Window
 from geo_assets.sources.scene import Scene
-from geo_assets.storage.store import has_map
 
 _WINDOW_BYTES = 128 << 20
 """For the scenes' windows over a metatile. Those that do not fit are read tile by tile."""
@@ -101,7 +101,9 @@ class Metatile:
         if mosaic is None:
             return RenderedTile(tile, None)
         masks = [mask for _, mask in sorted(mosaic.gave.items()) if mask is not None]
-        contributors = masks if has_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
+        contributors = (
+            masks if has_contributor_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
+        )
         return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.gave), contributors)
 
     def _mosaic(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> Mosaic | None:
@@ -138,7 +140,14 @@ class _Reader:
         self._metatile, self._number = metatile, number
         self._scene, bounds = metatile.scenes[number]
         raster = self._scene.facts
-        where, pixels = Georeference.of(raster), Window(0, 0, raster.width, raster.height)
+        where = Georeference(
+            raster.crs,
+            Affine(*raster.transform),
+            raster.width,
+            raster.height,
+            raster.control_points,
+        )
+        pixels = Window(0, 0, raster.width, raster.height)
         self._frame = Frame(pixels, partial(where.locate, metatile.grid.crs), where.lap, bounds)
         self._placements: dict[Tile, list[Placement]] | None = None
         self._kept: tuple[Window, Pixels] | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from geo_assets.core.keys import Recipe
 from geo_assets.core.styles import Coloured, Python
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.project.references import colour_entries
 from geo_assets.raster.proposal import measure
 from geo_assets.raster.render.functions import apply_function, load_function
@@ -17,23 +17,23 @@ from geo_assets.sources.scene_errors import MeasurementNeeded
 
 
 def prepare(
-    layer: Layer,
+    layer: ResolvedLayer,
     listing: list[SceneFiles],
     known: Sequence[Scene] = (),
     known_under: Recipe | None = None,
     *,
     rehash: bool = False,
-) -> tuple[Layer, list[Scene]]:
+) -> tuple[ResolvedLayer, list[Scene]]:
     """The layer, with any setting that it needs and lacks measured; and its scenes.
 
     What is measured follows from the listing alone, so that a clean build would find the same.
     """
 
-    def survey(layer: Layer) -> tuple[Layer, list[Scene]]:
+    def survey(layer: ResolvedLayer) -> tuple[ResolvedLayer, list[Scene]]:
         reinspect = layer.recipe != known_under
         return layer, survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
 
-    _check_references(layer := layer.pinned())
+    _check_references(layer)
     try:
         return survey(layer)
     except MeasurementNeeded:
@@ -41,12 +41,12 @@ def prepare(
     return survey(measured(layer, listing))
 
 
-def measured(layer: Layer, listing: list[SceneFiles]) -> Layer:
+def measured(layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
     """With every setting chosen that the project file leaves open."""
     return measure(layer, listing, _try_function)
 
 
-def _check_references(layer: Layer) -> None:
+def _check_references(layer: ResolvedLayer) -> None:
     """So that a fault in one opens no revision."""
     recipe, references = layer.recipe, layer.references
     if cutline := references.get("cutline"):
@@ -57,7 +57,7 @@ def _check_references(layer: Layer) -> None:
         load_function(references["function"], recipe.style.function)
 
 
-def _try_function(layer: Layer, values: Image) -> Image:
+def _try_function(layer: ResolvedLayer, values: Image) -> Image:
     style = layer.settings.style
     assert isinstance(style, Python)
     if not len(values):

@@ -4,15 +4,16 @@ from collections import defaultdict
 
 import numpy as np
 
+from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import MAX_ZOOM, Tile
-from geo_assets.core.keys import EXTENSIONS
+from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.raster.render.downsample import halve
 from geo_assets.raster.render.encoding import decode
 from geo_assets.raster.render.pixels import Pixels
 from geo_assets.raster.render.png import encode_png
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of, as_columns
-from geo_assets.storage.store import Store, check_digest, tile_name
+from geo_assets.storage.store import Store
 
 _TILES_ACROSS = 3
 _LARGEST = 256
@@ -24,11 +25,10 @@ def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
     for row in run(
         connection, "pictures_at", layer=layer, **as_columns(_choose(connection, layer))
     ):
-        if row.format == "mvt":
+        if not FORMATS[row.format].is_image:  # A newer revision has changed the kind of layer.
             return None
-        name = tile_name(layer, address_of(row), row.work_key, EXTENSIONS[row.format])
-        data = check_digest(store, name, store.get(name), row.sha256)
-        pictures[address_of(row)] = decode(data).rgba()
+        ref = TileRef(address_of(row), row.work_key, row.format, row.sha256, row.size)
+        pictures[ref.tile] = decode(TileStore(store, layer).get(ref)).rgba()
     if not any(picture[..., 3].any() for picture in pictures.values()):
         return None
     size = len(next(iter(pictures.values())))

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from geo_assets.core.errors import SceneChanged, SourceError
-from geo_assets.core.geometry.datums import transformation_digest
 from geo_assets.core.grid import Grid
 from geo_assets.core.progress import Task
 from geo_assets.core.styles import lacks_range
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
+from geo_assets.project.crs_setting import check_crs_setting
 from geo_assets.raster.compatibility import misfits
 from geo_assets.raster.formats.decoders import decoder_digests
-from geo_assets.raster.formats.georeferencing import check_crs_setting
 from geo_assets.raster.formats.inspection import inspect_scene
+from geo_assets.sources.changes import datum_grids_changed
 from geo_assets.sources.digests import hashing
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
@@ -22,14 +22,14 @@ from geo_assets.sources.scene_errors import MeasurementNeeded
 from geo_assets.sources.scene_info import RasterInfo, SceneInfo
 
 
-def inspect_scenes(layer: Layer, listing: list[SceneFiles]) -> list[RasterInfo]:
+def inspect_scenes(layer: ResolvedLayer, listing: list[SceneFiles]) -> list[RasterInfo]:
     """What the layer's scenes are, without hashing them."""
     unhashed = _each(layer, listing, lambda files: Scene(files, b"", inspect_scene(files, layer)))
     return [scene.facts for scene in unhashed]
 
 
 def survey_scenes(
-    layer: Layer,
+    layer: ResolvedLayer,
     listing: list[SceneFiles],
     known: Sequence[Scene] = (),
     *,
@@ -76,7 +76,7 @@ def survey_scenes(
 
 def why_reread(facts: SceneInfo, grid: Grid) -> str | None:
     """Name what has changed on this machine, since a scene was inspected, that bears on it."""
-    if facts.crs and facts.transformation != transformation_digest(facts.crs, grid.crs):
+    if datum_grids_changed(facts, grid):
         return "datum grids"
     if isinstance(facts, RasterInfo) and facts.decoders != decoder_digests(dict(facts.decoders)):
         return "libraries"
@@ -84,7 +84,7 @@ def why_reread(facts: SceneInfo, grid: Grid) -> str | None:
 
 
 def _each(
-    layer: Layer, listing: list[SceneFiles], read: Callable[[SceneFiles], Scene]
+    layer: ResolvedLayer, listing: list[SceneFiles], read: Callable[[SceneFiles], Scene]
 ) -> list[Scene]:
     """Goes on past a fault, so that one run names them all."""
     check_crs_setting(layer)

@@ -17,10 +17,10 @@ from geo_assets.core.geometry.lonlat import LONLAT, transformer
 from geo_assets.core.grid import Tile
 from geo_assets.core.json_output import as_json
 from geo_assets.core.keys import Recipe
+from geo_assets.engine.explain import explain_point
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import layer_state
-from geo_assets.lineage.explain import explain_point
 from geo_assets.lineage.feature_history import versions_of_feature
 from geo_assets.project import Layer
 from geo_assets.publish.changes import differing
@@ -57,7 +57,7 @@ class ApiRoutes:
         document = {
             **metadata(description, layer.settings.attribution),
             "release": release.number,
-            "style": "vector" if release.recipe.is_vector else release.recipe.style.kind,
+            "style": release.recipe.style_name,
             "key": release.recipe.key,
             "grid": release.recipe.grid,
             "extra_zooms": sheet.extra_zooms,

@@ -10,8 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from geo_assets.core.errors import StoreError
+from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import Tile
-from geo_assets.core.keys import media_type, sha256
+from geo_assets.core.keys import sha256
 from geo_assets.project import Layer
 from geo_assets.publish.description import Description
 from geo_assets.publish.tilejson import tilejson
@@ -42,7 +43,7 @@ class TileRoutes:
         _, description, _ = await named_release(self.catalog, request)
         release, given = description.release, request.path_params
         tile, recipe = Tile(*(_whole(given[axis]) for axis in "zxy")), release.recipe
-        if given["extension"] not in (recipe.extension, recipe.format, "pbf" * recipe.is_vector):
+        if given["extension"] not in (recipe.extension, *FORMATS[recipe.format].other_extensions):
             raise HTTPException(404, f"This release's tiles end in .{recipe.extension}.")
         if not release.min_zoom <= tile.z <= release.top_zoom:
             raise HTTPException(404, f"Its zooms are {release.min_zoom} to {release.top_zoom}.")
@@ -69,7 +70,7 @@ class TileRoutes:
                 "This tile is lost or damaged, or the store failed. "
                 "Run `geo-assets verify --deep --repair`.",
             )
-        return Response(data, 200, headers, media_type(recipe.format))
+        return Response(data, 200, headers, FORMATS[recipe.format].media_type)
 
     async def tilejson(self, request: Request) -> Response:
         layer, description, named = await named_release(self.catalog, request)
@@ -80,7 +81,7 @@ class TileRoutes:
 
     async def wmts(self, request: Request) -> Response:
         layers = [await self.catalog.find(name) for name in sorted(await self.catalog.served())]
-        layers = [one for one in layers if not one[1].release.recipe.is_vector]
+        layers = [one for one in layers if FORMATS[one[1].release.recipe.format].is_image]
         return _document(request, capabilities(layers, self._base(request)), "application/xml")
 
     def _base(self, request: Request) -> str:

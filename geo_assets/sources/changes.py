@@ -4,8 +4,29 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
+from geo_assets.core.geometry.datums import transformation_digest
+from geo_assets.core.grid import Grid
 from geo_assets.sources.scene import AnyScene
+from geo_assets.sources.scene_info import SceneInfo
+
+
+class ChangedNames(NamedTuple):
+    """The names of the scenes that changed or, in a vector layer, the keys of the features."""
+
+    added: list[str]
+    changed: list[str]
+    withdrawn: list[str]
+
+
+class Losses(NamedTuple):
+    """How much of a layer has gone without a replacement."""
+
+    lost: int
+    before: int
+    unit: str
+    """What is counted, in the plural."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +45,15 @@ class SceneChanges:
         return bool(self.added or self.corrected or self.withdrawn or self.moved or self.reread)
 
     @property
-    def lost(self) -> int:
-        """How many withdrawn scenes did not come back under another name."""
+    def names(self) -> ChangedNames:
+        groups = self.added, self.corrected, self.withdrawn
+        return ChangedNames(*([scene.name for scene in scenes] for scenes in groups))
+
+    def losses(self, scenes_before: int) -> Losses:
+        """Count the withdrawn scenes that did not come back under another name."""
         arrived = Counter(scene.digest for scene in (*self.added, *self.corrected))
-        return (Counter(scene.digest for scene in self.withdrawn) - arrived).total()
+        lost = Counter(scene.digest for scene in self.withdrawn) - arrived
+        return Losses(lost.total(), scenes_before, "scenes")
 
 
 def compare_scenes(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> SceneChanges:
@@ -46,6 +72,11 @@ def compare_scenes(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> Scene
             if was.files.uri == new.files.uri and _understanding(was) != _understanding(new)
         ),
     )
+
+
+def datum_grids_changed(info: SceneInfo, grid: Grid) -> bool:
+    """Return whether PROJ would now place the scene differently than when it was inspected."""
+    return bool(info.crs) and info.transformation != transformation_digest(info.crs, grid.crs)
 
 
 def _understanding(scene: AnyScene) -> object:

@@ -12,7 +12,7 @@ from geo_assets.core.errors import SourceError
 from geo_assets.core.files import file_sha256
 from geo_assets.core.keys import scene_digest
 from geo_assets.core.locations import S3Access, is_remote, shown
-from geo_assets.raster.formats.opening import as_source_errors, check_unchanged
+from geo_assets.sources.access import as_source_errors, check_unchanged
 from geo_assets.sources.file_names import sidecar_role
 from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.scene import AnyScene

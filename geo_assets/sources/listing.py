@@ -7,11 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
+from typing import TypeVar
 
 from geo_assets.core.errors import SceneChanged, SourceError
+from geo_assets.core.formats import KindName
 from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import is_remote, is_s3, is_web, shown
-from geo_assets.project import Layer
+from geo_assets.project import Layer, ResolvedLayer
 from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.file_names import is_packed, is_raster, is_vector, is_zip, unreadable_kind
@@ -19,6 +21,8 @@ from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.origins.folder import list_folder
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sources.vrt import is_vrt
+
+AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 _THREADS = 16
 
@@ -52,7 +56,7 @@ def list_scenes(
             f"Mount or restore it, or correct source under [layers.{layer.name}]."
         ) from error
     if not scenes and not may_be_empty:
-        for name in unused_geodata(layer, (), vector=False) if listed_by_name else ():
+        for name in unused_geodata(layer, (), "raster") if listed_by_name else ():
             _refuse_unreadable(f"{shown(layer.source)} holds no scenes, and {name}")
         remedy = "Materialize it" if layer.asset else "Mount it or put scenes there"
         raise SourceError(
@@ -62,11 +66,16 @@ def list_scenes(
     return sorted((_dated(files, layer) for files in scenes), key=lambda files: files.name)
 
 
-def as_vector(layer: Layer) -> Layer:
-    return layer.choosing(Choice("format", "mvt", "vector tiles"))
+def as_vector(layer: AnyLayer) -> AnyLayer:
+    return layer.with_choices(Choice("format", "mvt", "vector tiles"))
 
 
-def as_listed(layer: Layer, listing: list[SceneFiles]) -> Layer:
+def as_kind(layer: AnyLayer, kind: KindName) -> AnyLayer:
+    """Give the layer that kind, if its settings leave the kind open."""
+    return as_vector(layer) if kind == "vector" and not layer.settings.kind else layer
+
+
+def as_listed(layer: AnyLayer, listing: list[SceneFiles]) -> AnyLayer:
     """A layer whose settings leave its kind open is of vectors if its source has nothing else."""
     if layer.settings.kind or not all(is_vector(files.rasters[0].name) for files in listing):
         return layer
@@ -99,7 +108,7 @@ def settled(layer: Layer, listing: list[SceneFiles], known: Collection[str]) -> 
     return rest
 
 
-def fingerprint(layer: Layer, listing: Iterable[SceneFiles]) -> bytes:
+def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
     """While this stays the same, a survey would find nothing new."""
     chosen = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
     settings = [layer.recipe.settings(), chosen, layer.settings.style is None]

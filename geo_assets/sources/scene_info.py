@@ -1,12 +1,12 @@
 """What inspecting a scene finds, so that planning need not open it."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
-ControlPoint = tuple[float, ...]
-"""Column, row, x and y."""
+from geo_assets.core.formats import KindName
 
 Depth = Literal["8-bit", "integer", "real"]
 
@@ -59,8 +59,8 @@ class SceneInfo:
         return asdict(self)
 
     @staticmethod
-    def from_json(text: str, *, vector: bool) -> "SceneInfo":
-        return (_TABLE if vector else _RASTER).validate_json(text)
+    def from_json(text: str, kind: KindName) -> "SceneInfo":
+        return _ADAPTERS[kind].validate_json(text)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,8 +72,8 @@ class RasterInfo(SceneInfo):
     crs: str
     transform: tuple[float, ...]
     """The six affine coefficients from pixels to the CRS."""
-    control_points: tuple[ControlPoint, ...]
-    """If there are any, they take the transform's place."""
+    control_points: tuple[tuple[float, ...], ...]
+    """Each is a column, a row, x and y. If there are any, they take the transform's place."""
     striped: bool
     bands: Bands
     pixel_size: float
@@ -100,4 +100,18 @@ class VectorInfo(SceneInfo):
     """The smallest distance that tiles should show."""
 
 
-_RASTER, _TABLE = TypeAdapter(RasterInfo), TypeAdapter(VectorInfo)
+_ADAPTERS: dict[KindName, TypeAdapter[SceneInfo]] = {
+    "raster": TypeAdapter(RasterInfo),
+    "vector": TypeAdapter(VectorInfo),
+}
+
+
+class SourceSize(NamedTuple):
+    """The measurements of a layer's scenes from which its zooms and block size are chosen."""
+
+    top_zoom: Callable[[], int]
+    """Computes the lowest zoom that shows all the detail."""
+    most_tiles: Callable[[float], float]
+    """Given a tile's side, returns an upper bound on the number of tiles, which may be infinite."""
+    most_pixels: Callable[[float], float]
+    """Given a square's side, returns the most scene pixels that any such square holds."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from geo_assets.core.locations import S3Access, is_remote, shown
-from geo_assets.raster.formats.opening import read_whole
+from geo_assets.sources.access import read_whole
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.files import DRAFT
-from geo_assets.core.grid import Tile, metatile_zoom
+from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
 
 JOURNAL = "journal"
@@ -92,33 +92,6 @@ class Mountable(Protocol):
 
 def tile_name(layer: str, tile: Tile, work_key: bytes, extension: str) -> str:
     return f"layers/{layer}/tiles/{tile}-{work_key.hex()}.{extension}"
-
-
-def array_name(layer: str, tile: Tile, work_key: bytes) -> str:
-    return f"layers/{layer}/arrays/{tile}-{work_key.hex()}.npz.zst"
-
-
-def contributors_name(layer: str, tile: Tile, work_key: bytes) -> str:
-    return f"layers/{layer}/contributors/{tile}-{work_key.hex()}.npz.zst"
-
-
-def has_map(used: int, valid_percent: float) -> bool:
-    """Whether a top-zoom tile has a map of contributors: unless one scene gave every pixel."""
-    return used > 1 or 0 < valid_percent < 100
-
-
-def objects_of(
-    layer: str, tile: Tile, work_key: bytes, extension: str, top_zoom: int, mapped: bool
-) -> list[str]:
-    """The names of all that is stored for a tile that is not empty. Its picture's is first."""
-    names = [tile_name(layer, tile, work_key, extension)]
-    if extension == "mvt":
-        return names
-    if tile.z <= metatile_zoom(top_zoom):
-        names.append(array_name(layer, tile, work_key))
-    if tile.z == top_zoom and mapped:
-        names.append(contributors_name(layer, tile, work_key))
-    return names
 
 
 def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str:

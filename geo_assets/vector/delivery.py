@@ -1,7 +1,7 @@
 """A delivery, as the features that it adds, changes and withdraws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,80 +10,94 @@ from geo_assets.core.grid import Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.core.progress import Task
 from geo_assets.ledger.features import FeatureVersion, first_id
+from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import scene_input
-from geo_assets.project import Layer
-from geo_assets.raster.formats.georeferencing import check_crs_setting
-from geo_assets.raster.survey import why_reread
+from geo_assets.project import ResolvedLayer
+from geo_assets.project.crs_setting import check_crs_setting
+from geo_assets.sources.changes import ChangedNames, Losses, SceneChanges, datum_grids_changed
 from geo_assets.sources.digests import hashing
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
-from geo_assets.sources.scene import Scene
+from geo_assets.sources.scene import Scene, of_kind
 from geo_assets.sources.scene_info import VectorInfo
 from geo_assets.sql import Connection, run
-from geo_assets.vector.index import ROW, Index, index_of, load_index
+from geo_assets.vector.index import ROW, Index, index_of
 from geo_assets.vector.planner import VectorPlanner
 
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
+    """A vector layer's files, compared with its newest revision. See `engine.protocols.Survey`."""
+
+    layer: ResolvedLayer
+    scenes: Sequence[Scene[VectorInfo]]
+    head: Revision | None
     before: Index
-    versions: list[FeatureVersion] = field(default_factory=list)
-    """For the next revision, by key."""
+    feature_versions: Sequence[FeatureVersion] = ()
+    """The versions that the next revision records, ordered by key."""
 
-    @property
-    def added(self) -> list[str]:
-        return [one.key for one in self.versions if not one.replaces]
+    def changed_names(self, changes: SceneChanges) -> ChangedNames:
+        versions = self.feature_versions
+        return ChangedNames(
+            added=[version.key for version in versions if not version.replaces],
+            changed=[version.key for version in versions if version.replaces and version.digest],
+            withdrawn=[version.key for version in versions if not version.digest],
+        )
 
-    @property
-    def changed(self) -> list[str]:
-        return [one.key for one in self.versions if one.replaces and one.digest]
-
-    @property
-    def withdrawn(self) -> list[str]:
-        return [one.key for one in self.versions if not one.digest]
+    def losses(self, changes: SceneChanges) -> Losses:
+        if self.head and self.head.recipe.kind != "vector":
+            return changes.losses(len(self.head.scenes))
+        names = self.changed_names(changes)
+        return Losses(len(names.withdrawn) - len(names.added), len(self.before), "features")
 
     def planner(self, connection: Connection, recipe: Recipe, layout: Layout) -> VectorPlanner:
         """For the layer as it leaves it."""
         return self._with_the_new(connection, self.before[~self._replaced], recipe, layout)
 
-    def disturbed(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
+    def changed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
         """The blocks and overviews that the old or the new shapes touch."""
         return self._with_the_new(connection, self.before[self._replaced], recipe, layout).work()
 
     @property
     def _replaced(self) -> Index:
-        return np.isin(self.before["id"], [one.replaces for one in self.versions if one.replaces])
+        return np.isin(
+            self.before["id"], [one.replaces for one in self.feature_versions if one.replaces]
+        )
 
     def _with_the_new(
         self, connection: Connection, old: Index, recipe: Recipe, layout: Layout
     ) -> VectorPlanner:
-        new = [one for one in self.versions if one.digest]
+        new = [one for one in self.feature_versions if one.digest]
         index = np.concatenate([old, index_of(new)], dtype=ROW)
         return VectorPlanner(connection, index, recipe, layout, {one.id: one.shape for one in new})
 
 
 def take_delivery(
     connection: Connection,
-    layer: Layer,
+    layer: ResolvedLayer,
     listing: list[SceneFiles],
-    known: Sequence[Scene[VectorInfo]],
-    revision: int,
+    head: Revision | None,
+    before: Index,
     *,
     rehash: bool,
-) -> tuple[list[Scene[VectorInfo]], Delivery]:
-    """Against that revision, whose scenes are `known` unless its recipe was another.
+) -> Delivery:
+    """Compare the listed files with the newest revision, whose features are in `before`.
 
-    A feature may move from file to file, so all are read if any has changed.
+    A feature may move from one file to another, so all files are read if any has changed.
     """
     check_crs_setting(layer)
-    before, was = load_index(connection, layer.name, revision), {one.name: one for one in known}
+    has_same_recipe = head and head.recipe.without_libraries() == layer.recipe
+    known = of_kind(VectorInfo, head.scenes if head and has_same_recipe else ())
+    revision, was = head.number if head else 0, {scene.name: scene for scene in known}
     with hashing(listing, known, layer.s3, rehash=rehash) as hashed:
         digests = {one.name: was[one.name].digest for one in listing if one.name in was}
         digests |= {name: digest.result() for name, digest in hashed.items()}
     grid = layer.recipe.load_grid()
-    if digests == {one.name: one.digest for one in known if not why_reread(one.facts, grid)}:
+    if digests == {
+        one.name: one.digest for one in known if not datum_grids_changed(one.facts, grid)
+    }:
         scenes = [replace(was[files.name], files=files) for files in listing]
-        return in_mosaic_order(scenes, layer.settings.order), Delivery(before)
+        return Delivery(layer, in_mosaic_order(scenes, layer.settings.order), head, before)
 
     from geo_assets.vector.formats.features import Feature, FeatureReader  # With its own GDAL.
 
@@ -110,4 +124,4 @@ def take_delivery(
         FeatureVersion(id_, old.get(key), *(new.pop(key)[2:] if key in new else (key, latest)))
         for id_, key in enumerate(sorted(old.keys() | new.keys()), first_id(revision + 1))
     ]
-    return in_mosaic_order(scenes, layer.settings.order), Delivery(before, versions)
+    return Delivery(layer, in_mosaic_order(scenes, layer.settings.order), head, before, versions)

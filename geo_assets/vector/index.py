@@ -1,7 +1,7 @@
 """What planning needs of each feature, as one array."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
@@ -26,33 +26,30 @@ ROW = np.dtype(
 """The columns of `feature_version` that have these names."""
 
 
-class _Loaded(NamedTuple):
-    manifests: list[bytes]
-    """The digests of those that it was made from, which hold the layer's name and every id."""
-    last_id: int
-    index_: Index
+class IndexLoader:
+    """Loads the index of a revision. After the first time, it fetches only what is newer."""
 
+    def __init__(self) -> None:
+        # A manifest's digest covers the layer's name and every id, so these identify the index.
+        self._manifests: list[bytes] = []
+        self._last_id = 0
+        self._index: Index = np.empty(0, ROW)
 
-_NOTHING = _Loaded([], 0, np.empty(0, ROW))
-_last = [_NOTHING]
-
-
-def load_index(connection: Connection, layer: str, revision: int) -> Index:
-    """A build asks several times, so only what is newer than the last answer is fetched."""
-    rows = run(connection, "feature_manifests", layer=layer, revision=revision).fetchall()
-    manifests, (known,) = [row.sha256 for row in rows], _last
-    if manifests[: len(known.manifests)] != known.manifests:
-        known = _NOTHING
-    if manifests != known.manifests:
-        where = {"layer": layer, "after": known.last_id, "last": rows[-1].last_id}
-        packed = connection.execute(query("feature_index"), where, binary=True)
-        new = np.frombuffer(b"".join(row.packed for row in packed), ROW.newbyteorder(">"))
-        index = np.concatenate([known.index_, new], dtype=ROW)
-        replaced = fetch_one(connection, "features_replaced", **where).ids
-        _last[0] = known = _Loaded(
-            manifests, rows[-1].last_id, index[~np.isin(index["id"], replaced)]
-        )
-    return known.index_
+    def load(self, connection: Connection, layer_name: str, revision: int) -> Index:
+        """Return one row for each feature that the layer has at that revision."""
+        rows = run(connection, "feature_manifests", layer=layer_name, revision=revision).fetchall()
+        manifests = [row.sha256 for row in rows]
+        if manifests[: len(self._manifests)] != self._manifests:
+            self._manifests, self._last_id, self._index = [], 0, np.empty(0, ROW)
+        if manifests != self._manifests:
+            where = {"layer": layer_name, "after": self._last_id, "last": rows[-1].last_id}
+            packed = connection.execute(query("feature_index"), where, binary=True)
+            new = np.frombuffer(b"".join(row.packed for row in packed), ROW.newbyteorder(">"))
+            index = np.concatenate([self._index, new], dtype=ROW)
+            replaced = fetch_one(connection, "features_replaced", **where).ids
+            self._index = index[~np.isin(index["id"], replaced)]
+            self._manifests, self._last_id = manifests, rows[-1].last_id
+        return self._index
 
 
 def index_of(versions: Sequence[FeatureVersion]) -> Index:

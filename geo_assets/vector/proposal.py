@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.project.model import Choice
 from geo_assets.sources.files import SceneFiles
 from geo_assets.vector.formats.columns import column_texts, key_of
@@ -16,7 +16,7 @@ _CODE = re.compile(
 _NAME = re.compile(r"name|nome?|nombre|naam", re.IGNORECASE)
 
 
-def propose_key(layer: Layer, listing: list[SceneFiles]) -> list[Choice]:
+def propose_key(layer: ResolvedLayer, listing: list[SceneFiles]) -> list[Choice]:
     """A code before a name, text before numbers, long before short; never the number of a row."""
     if layer.settings.key:
         return []

@@ -31,9 +31,9 @@ class VectorJob:
     grid: Grid
     top_zoom: int
     features: Callable[[Tile], Index]
-    waits: bool = True
+    runs_in_database: bool = True
 
-    def make(self, wanted: Plan) -> Iterator[EncodedTile]:
+    def render(self, wanted: Plan) -> Iterator[EncodedTile]:
         with self.connect() as connection:
             for tile in wanted:
                 features = self.features(tile)

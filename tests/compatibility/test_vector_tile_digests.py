@@ -18,5 +18,5 @@ def test_vector_tiles_have_the_bytes_of_the_renderer_version(site):
     write_geojson(site.scenes / "a.geojson", FEATURES)
     site.configure(format="mvt", zoom=[8, 10])
     site.build()
-    version = site.project.layers["map"].recipe.renderer
+    version = site.project.layers["map"].resolve().recipe.renderer
     assert_as_pinned("vector", version, "mvt", site.files())

@@ -6,16 +6,17 @@ from geo_assets.core.errors import BuildError, SourceError, Superseded
 from geo_assets.core.progress import watching
 from geo_assets.engine.batches import block_batches
 from geo_assets.engine.commit import commit_batch
+from geo_assets.engine.context import Engine
 from geo_assets.engine.ingest import ingest
-from geo_assets.engine.jobs import work_on
+from geo_assets.engine.kinds import load_kind
+from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.production import Production
 from geo_assets.engine.release import release_head
-from geo_assets.engine.work import Production
+from geo_assets.engine.stream import pending_blocks
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.checkpoints import Checkpoints
-from geo_assets.ledger.pending import pending_work
-from geo_assets.ledger.revisions import load_head
 from geo_assets.ledger.rows import Author
-from geo_assets.orchestration.io_managers.tile_set import TileSet
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql.database import Database
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
@@ -23,20 +24,27 @@ from tests.support.site import LAYER
 FAR = 20 * 256
 
 
+def engine_of(site):
+    return Engine(Database.of(site.project), site.store, Workers(2))
+
+
 def render_but_wait(site):
     """Open a revision and store its one block's objects. Returns the commit, yet to be made."""
+    engine, layer = engine_of(site), site.project.layers[LAYER].resolve()
+    ingest(engine, layer, Author(None), IngestOptions())
+    stream, tiles = pending_blocks(engine, layer), TileStore(site.store, LAYER)
     with site.connect() as connection:
-        ingest(connection, site.store, site.project.layers[LAYER], Author(None))
-        head = load_head(connection, LAYER)
-        claim = pending_work(connection, LAYER, head.number, "block")
-        stored = TileSet(LAYER, None, Database.of(site.project), site.store)
-        (work,) = work_on(site.project.layers[LAYER], head, claim, block_batches, stored)
-        production = Production(work, connection, Checkpoints(site.store, "run"), Workers(2))
+        renderer = load_kind("raster").renderer(
+            connection, engine.database, tiles, layer, stream.revision
+        )
+        (batch,) = block_batches(connection, stream.revision, renderer.planner, stream.claim)
+        work = renderer.work(batch)
+        production = Production(engine, connection, renderer, work, Checkpoints(site.store, "run"))
         production.finish(lambda _: None)
 
     def commit():
         with site.connect() as connection:
-            commit_batch(work.batch, production.content, site.store, connection, Author(None))
+            commit_batch(work, production.content, site.store, connection, Author(None))
 
     return commit
 
@@ -76,7 +84,7 @@ def test_nothing_is_released_while_work_is_pending(site):
     site.deliver("a.tif", flat(RED), 20, 20)
     render_but_wait(site)()
     with site.connect() as connection, pytest.raises(BuildError, match="pending"):
-        release_head(connection, site.store, LAYER)
+        release_head(engine_of(site), connection, LAYER)
     status = site.status()
     assert (status.release, status.watermark, status.pending) == (None, None, 2)
     assert site.plan().to_build == 2

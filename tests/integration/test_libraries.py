@@ -10,6 +10,7 @@ from affine import Affine
 
 import geo_assets
 from geo_assets.core import libraries
+from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.reproducibility import LibrariesDiffer
 from geo_assets.engine.workers import Workers
 from geo_assets.operations.init import init
@@ -58,10 +59,12 @@ def test_a_worker_with_other_libraries_renders_nothing(site, monkeypatch, module
     definitions = geo_assets.project_definitions(site.project, workers=2)
     assert definitions.resolve_job_def(f"{LAYER}_ingest").execute_in_process().success
     monkeypatch.setattr(module, "_digest", lambda *_: "another")
-    monkeypatch.setattr("geo_assets.orchestration.local_runs._MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("geo_assets.engine.build._MAX_ATTEMPTS", 1)
     project = site.project
-    with site.connect() as connection, pytest.raises(LibrariesDiffer, match="same versions"):
-        run_layer(connection, project, project.layers[LAYER], {}, Workers.of(2), ingest=False)
+    with pytest.raises(LibrariesDiffer, match="same versions"):
+        run_layer(
+            project, project.layers[LAYER], IngestOptions(), Workers.of(2), ingest_first=False
+        )
     assert not site.objects()
 
 

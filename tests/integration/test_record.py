@@ -31,7 +31,7 @@ def test_the_ledger_describes_each_tile(built):
     assert (row.sha256, row.size) == (hashlib.sha256(published).digest(), len(published))
     assert row.valid_px_pct == pytest.approx(100 * 236 * 100 / 256**2, abs=0.001)
     assert built.store.get(tile_name(LAYER, tile_at(), row.work_key, "png")) == published
-    assert row.recipe_version == built.project.layers[LAYER].recipe.digest()
+    assert row.recipe_version == built.project.layers[LAYER].resolve().recipe.digest()
 
     z, x, y = tile_at()
     (box,) = built.sql(

@@ -27,9 +27,7 @@ KILL_POINTS = {
     "with the work claimed": KillPoint(f"{_COMMIT}._claim", "after", 2),
     "with the ledger written": KillPoint(f"{_COMMIT}._record_tiles", "after", 2),
     "with the record appended": KillPoint(_APPEND, "after", 3),
-    "with a block committed": KillPoint(
-        "geo_assets.orchestration.io_managers.tile_io_manager.commit_batch", "after"
-    ),
+    "with a block committed": KillPoint("geo_assets.engine.writer.commit_batch", "after"),
     "in the release's transaction": KillPoint(f"{_RELEASE}._record", "after"),
     "with the release not copied": KillPoint(f"{_RELEASE}.copy_journal", "before", 2),
     "with some files published": KillPoint(

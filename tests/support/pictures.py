@@ -25,7 +25,7 @@ MERCATOR = morecantile.tms.get("WebMercatorQuad")
 
 
 def layer_of(source, **settings):
-    return Layer("test", LayerSettings(source=str(source), **settings), source.parent)
+    return Layer("test", LayerSettings(source=str(source), **settings), source.parent).resolve()
 
 
 def prepared(source, **settings):
@@ -34,7 +34,7 @@ def prepared(source, **settings):
 
 
 def prepared_layer(declared):
-    layer, scenes = prepare(declared, list_scenes(declared))
+    layer, scenes = prepare(declared.resolve(), list_scenes(declared))
     layout = choose_layout(layer, [one.facts for one in scenes])
     return RasterPlanner(scenes, layer.recipe, layout), load_materials(layer, layer.recipe)
 

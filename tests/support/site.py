@@ -16,6 +16,9 @@ import geo_assets
 from geo_assets.cli.main import app
 from geo_assets.core.files import replacing
 from geo_assets.core.grid import Tile
+from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.workers import Workers
+from geo_assets.operations.build import build_layers, run_in_engine
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 from tests.support.pictures import decode
@@ -68,6 +71,13 @@ class Site:
         return Database.of(self.project).connect()
 
     def build(self, workers=2, **options):
+        """Build as `geo_assets.build` does, but call the engine directly, which is much quicker."""
+        project, pool = self.project, Workers.of(workers)
+        return build_layers(
+            project, project.select(), IngestOptions(**options), pool, run_in_engine
+        )[LAYER]
+
+    def build_in_dagster(self, workers=2, **options):
         return geo_assets.build(self.project, workers=workers, **options)[LAYER]
 
     def plan(self):

@@ -14,7 +14,7 @@ from tests.support.site import LAYER, Site
 
 def layout_of(site, **settings):
     site.configure(**settings)
-    layer = site.project.layers[LAYER]
+    layer = site.project.layers[LAYER].resolve()
     return choose_layout(layer, inspect_scenes(layer, list_scenes(layer)))
 
 

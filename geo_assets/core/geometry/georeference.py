@@ -26,7 +26,9 @@ from geo_assets.core.geometry.lonlat import (
     transformer,
 )
 from geo_assets.core.grid import Grid
-from geo_assets.sources.scene_info import ControlPoint, RasterInfo
+
+ControlPoint = tuple[float, ...]
+"""A column, a row, x and y."""
 
 _EARTH = Geod(ellps="WGS84")
 _FAR_BEYOND_A_POLE = 100
@@ -46,11 +48,6 @@ class Georeference:
     height: int
     control_points: tuple[ControlPoint, ...] = ()
     """If there are any, they take the transform's place."""
-
-    @classmethod
-    def of(cls, raster: RasterInfo) -> "Georeference":
-        transform = Affine(*raster.transform)
-        return cls(raster.crs, transform, raster.width, raster.height, raster.control_points)
 
     @property
     def lap(self) -> tuple[float, float] | None:

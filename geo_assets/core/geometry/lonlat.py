@@ -31,6 +31,11 @@ def is_geographic(crs: str) -> bool:
 
 
 @cache
+def is_on_earth(crs: str) -> bool:
+    return CRS(crs).is_geographic or CRS(crs).is_projected
+
+
+@cache
 def metres_per_unit(crs: str) -> float:
     return CRS(crs).axis_info[0].unit_conversion_factor
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from geo_assets.core.grid import Tile
+from geo_assets.engine.kinds import load_kind
 from geo_assets.engine.reconcile import all_work, differences
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.pending import pending_work
@@ -29,10 +30,11 @@ def missing_scenes(connection: Connection, layer: Layer) -> list[str]:
 def _differing(connection: Connection, layer: str) -> Iterator[tuple[Kind, Tile]]:
     if (head := find_head(connection, layer)) is None:
         return
-    work = all_work(connection, layer, head.planner(connection), head.layout)
+    planner = load_kind(head.recipe.kind).planner(connection, head)
+    work = all_work(connection, layer, planner, head.layout)
     for kind in ("block", "overview"):
         work -= pending_work(connection, layer, head.number, kind).tiles.keys()
-    for difference in differences(connection, head, work):
+    for difference in differences(connection, head, planner, work):
         yield from (("extra", tile) for tile in difference.gone)
         for tile in sorted(difference.stale.keys() - difference.lost):
             yield "wrong" if tile in difference.ledger else "missing", tile

@@ -7,8 +7,8 @@ import dagster as dg
 from geo_assets.ledger.status import layer_state
 from geo_assets.maintenance.checks import check_all
 from geo_assets.orchestration.assets.names import asset_key, own_name
+from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.project import Layer
-from geo_assets.project.reading import latest
 from geo_assets.publish.completeness import why_incomplete
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
@@ -49,16 +49,16 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     )
 
 
-def verification_check(layer: Layer) -> dg.AssetChecksDefinition:
+def verification_check(layer: LayerHandle) -> dg.AssetChecksDefinition:
     """Apart from the others, since its cost follows the layer's size and not a change's."""
 
-    @dg.asset_check(asset=asset_key(layer, "release"), name=VERIFIED)
+    @dg.asset_check(asset=asset_key(layer.name, "release"), name=VERIFIED)
     def verified(
         postgis: dg.ResourceParam[Database], tile_store: dg.ResourceParam[Store]
     ) -> dg.AssetCheckResult:
         """`geo-assets verify` finds nothing missing, extra or of the wrong size."""
         with postgis.connect() as connection:
-            found = check_all(connection, tile_store, [latest(layer)])
+            found = check_all(connection, tile_store, [layer.load()])
         lines = [*(f"{one.kind} {one.subject}: {one.where}" for one in found.shown), *found.notes]
         return dg.AssetCheckResult(
             passed=not found.counts,
@@ -69,11 +69,11 @@ def verification_check(layer: Layer) -> dg.AssetChecksDefinition:
     return verified
 
 
-def layer_checks(layer: Layer) -> dg.AssetChecksDefinition:
-    release, checks = asset_key(layer, "release"), (complete, fresh)
+def layer_checks(layer: LayerHandle) -> dg.AssetChecksDefinition:
+    release, checks = asset_key(layer.name, "release"), (complete, fresh)
 
     @dg.multi_asset_check(
-        name=own_name(layer, "checks"),
+        name=own_name(layer.name, "checks"),
         specs=[dg.AssetCheckSpec(c.__name__, asset=release, description=c.__doc__) for c in checks],
         can_subset=True,
     )
@@ -82,6 +82,6 @@ def layer_checks(layer: Layer) -> dg.AssetChecksDefinition:
     ) -> Iterator[dg.AssetCheckResult]:
         wanted = {key.name for key in context.selected_asset_check_keys}
         with postgis.connect() as connection:
-            yield from (c(connection, latest(layer)) for c in checks if c.__name__ in wanted)
+            yield from (c(connection, layer.load()) for c in checks if c.__name__ in wanted)
 
     return evaluate

@@ -5,8 +5,6 @@ from typing import Literal
 import dagster as dg
 from dagster._core.storage import tags
 
-from geo_assets.project import Layer
-
 Part = Literal["scenes", "tiles", "overviews", "release"]
 
 TILE_IO_MANAGER = "tile_io_manager"
@@ -18,18 +16,18 @@ QUIET_TAG = tags.EXTERNALLY_MANAGED_ASSETS_TAG
 """On a run whose range is mostly current: Dagster then writes no event for each key in it."""
 
 
-def asset_key(layer: Layer, part: Part) -> dg.AssetKey:
-    return dg.AssetKey([layer.name, part])
+def asset_key(layer_name: str, part: Part) -> dg.AssetKey:
+    return dg.AssetKey([layer_name, part])
 
 
-def partitions_name(layer: Layer) -> str:
-    return f"{layer.name}_blocks"
+def partitions_name(layer_name: str) -> str:
+    return f"{layer_name}_blocks"
 
 
-def own_name(layer: Layer, purpose: str) -> str:
+def own_name(layer_name: str, purpose: str) -> str:
     """Of a job, a sensor or a schedule."""
-    return f"{group_name(layer)}_{purpose}"
+    return f"{group_name(layer_name)}_{purpose}"
 
 
-def group_name(layer: Layer) -> str:
-    return layer.name.replace("-", "_")
+def group_name(layer_name: str) -> str:
+    return layer_name.replace("-", "_")

@@ -9,6 +9,7 @@ import dagster as dg
 
 from geo_assets.core.errors import BuildError, SceneChanged
 from geo_assets.core.locations import shown
+from geo_assets.engine.options import IngestOptions
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.pending import pending_work
 from geo_assets.ledger.revisions import load_head
@@ -37,7 +38,7 @@ def watch_source(tick: Tick) -> Outcome:
         return dg.SkipReason("The source has no scenes yet.")
     try:
         known = [row.name for row in run(tick.connection, "scene_names", layer=layer.name)]
-        seen = fingerprint(layer, settled(layer, listing, known))
+        seen = fingerprint(layer.resolve(), settled(layer, listing, known))
     except SceneChanged as arriving:
         return dg.SkipReason(str(arriving))
     if seen == state.fingerprint:
@@ -50,7 +51,9 @@ def watch_source(tick: Tick) -> Outcome:
 
     # The nightly run would fail as these do, so it is a new day that starts the attempts again.
     task = f"{tick.runs.task('ingest')}:{seen.hex()[:16]}:{datetime.now(UTC):%F}"
-    return tick.attempt(task, tick.runs.ended(task), scenes_config(layer, settle=True))
+    return tick.attempt(
+        task, tick.runs.ended(task), scenes_config(layer.name, IngestOptions(settle=True))
+    )
 
 
 def _has_new_links(tick: Tick, listing: list[SceneFiles]) -> bool:
@@ -72,7 +75,7 @@ def _renew_links(tick: Tick, state: LayerState) -> Outcome:
     task = f"{tick.layer.name}:renew:{progress}"
     if attempts_of(ended := tick.runs.ended(task)).exhausted:
         return dg.SkipReason("The signed links were renewed, and the work still fails.")
-    return tick.attempt(task, ended, scenes_config(tick.layer, settle=True))
+    return tick.attempt(task, ended, scenes_config(tick.layer.name, IngestOptions(settle=True)))
 
 
 def request_blocks(tick: Tick) -> Outcome:
@@ -80,7 +83,7 @@ def request_blocks(tick: Tick) -> Outcome:
     if not (pending := _pending_blocks(tick)):
         return dg.SkipReason("No block is pending.")
     keys, task = (
-        sync_partitions(tick.instance, tick.connection, tick.layer),
+        sync_partitions(tick.instance, tick.connection, tick.layer.name),
         tick.runs.task("render"),
     )
     busy = {key for one in tick.runs.under_way("tiles") for key in blocks_of(one, keys)}

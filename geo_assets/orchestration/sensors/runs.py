@@ -43,7 +43,7 @@ class LayerRuns:
 
     def under_way(self, *parts: Part) -> list[dg.DagsterRun]:
         """Whoever asked for them. A dead one is marked as failed, which frees its place."""
-        wanted = {asset_key(self.layer, part) for part in parts}
+        wanted = {asset_key(self.layer.name, part) for part in parts}
         records = self.instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
         return [
             record.dagster_run
@@ -53,7 +53,7 @@ class LayerRuns:
 
     def task(self, purpose: str) -> str:
         """Names work for as long as `scenes` is not materialized again, which starts afresh."""
-        found = self.instance.fetch_materializations(asset_key(self.layer, "scenes"), limit=1)
+        found = self.instance.fetch_materializations(asset_key(self.layer.name, "scenes"), limit=1)
         return f"{self.layer.name}:{purpose}:{found.records[0].storage_id if found.records else 0}"
 
     def ended(self, task: str) -> list[dg.RunRecord]:
@@ -63,8 +63,8 @@ class LayerRuns:
 
     def _selection(self, run: dg.DagsterRun) -> set[dg.AssetKey]:
         for purpose, parts in JOB_PARTS.items():
-            if run.job_name == own_name(self.layer, purpose):
-                return {asset_key(self.layer, part) for part in parts}
+            if run.job_name == own_name(self.layer.name, purpose):
+                return {asset_key(self.layer.name, part) for part in parts}
         return set(run.asset_selection or ())
 
     def _buried(self, record: dg.RunRecord) -> bool:
@@ -76,7 +76,7 @@ class LayerRuns:
         if time.time() - heard < (_LONGEST_START if run.status == _Status.STARTING else _SILENCE):
             return False
         # A run with other assets may be busy with those. It is not waited for, but is left alone.
-        if self._selection(run) <= {asset_key(self.layer, part) for part in get_args(Part)}:
+        if self._selection(run) <= {asset_key(self.layer.name, part) for part in get_args(Part)}:
             fresh = self.instance.get_run_by_id(run.run_id)
             if fresh and not fresh.is_finished:
                 self.instance.report_run_failed(fresh, "Its process has died.")

@@ -9,10 +9,10 @@ import dagster as dg
 
 from geo_assets.core.errors import BuildError
 from geo_assets.orchestration.assets.names import asset_key, own_name
+from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.sensors.retries import MAX_ATTEMPTS
 from geo_assets.orchestration.sensors.runs import TASK_TAG, LayerRuns, attempts_of, run_key
 from geo_assets.project import Layer
-from geo_assets.project.reading import latest
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, is_held
@@ -54,7 +54,7 @@ class Tick:
 
     def report(self, result: dg.AssetCheckResult) -> None:
         """Record a check's outcome without a run, if it is not the one on show."""
-        key = dg.AssetCheckKey(asset_key(self.layer, "release"), result.check_name or "")
+        key = dg.AssetCheckKey(asset_key(self.layer.name, "release"), result.check_name or "")
         record = self.instance.get_latest_asset_check_evaluation_record(key)
         if record is None or record.status.value != ("SUCCEEDED" if result.passed else "FAILED"):
             self.instance.report_runless_asset_event(
@@ -70,21 +70,21 @@ class Tick:
 
 
 def layer_sensor(
-    purpose: str, look: Callable[[Tick], Outcome], layer: Layer, database: Database, job: Any
+    purpose: str, look: Callable[[Tick], Outcome], layer: LayerHandle, database: Database, job: Any
 ) -> dg.SensorDefinition:
     @dg.sensor(
-        name=own_name(layer, purpose),
+        name=own_name(layer.name, purpose),
         description=look.__doc__,
         job=job,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        minimum_interval_seconds=int(layer.settings.poll.total_seconds()),
+        minimum_interval_seconds=int(layer.poll.total_seconds()),
     )
     def sensor(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         with database.connect() as connection:
             if is_held(connection, build_lock(layer.name)):
                 outcome: Outcome = dg.SkipReason("`geo-assets build` is working on the layer.")
             else:
-                outcome = look(Tick(context.instance, connection, latest(layer)))
+                outcome = look(Tick(context.instance, connection, layer.load()))
         yield from [outcome] if isinstance(outcome, dg.SkipReason) else outcome
 
     return sensor

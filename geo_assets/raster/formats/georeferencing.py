@@ -1,6 +1,5 @@
 """Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
 
-from functools import cache
 from uuid import uuid4
 
 import numpy as np
@@ -11,35 +10,16 @@ from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.io import DatasetReader, MemoryFile
 
-from geo_assets.core.errors import ProjectError
-from geo_assets.core.geometry.georeference import Georeference, polynomial_through
-from geo_assets.core.geometry.lonlat import LONLAT, period_of
-from geo_assets.project import Layer
+from geo_assets.core.geometry.georeference import ControlPoint, Georeference, polynomial_through
+from geo_assets.core.geometry.lonlat import LONLAT, is_on_earth, period_of
+from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.netcdf import is_in_degrees, is_netcdf
 from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.sources.file_names import is_world_file, sidecar_role
 from geo_assets.sources.scene_errors import UnusableScene
-from geo_assets.sources.scene_info import ControlPoint
 
 
-def check_crs_setting(layer: Layer) -> None:
-    try:
-        usable = layer.settings.crs is None or _is_on_earth(layer.settings.crs)
-    except ProjError:
-        usable = False
-    if not usable:
-        raise ProjectError(
-            f"layers.{layer.name}.crs cannot be {layer.settings.crs!r}.\n"
-            'Give a geographic or projected system, by a code such as "EPSG:32633" or as WKT.'
-        )
-
-
-@cache
-def _is_on_earth(crs: str) -> bool:
-    return CRS(crs).is_geographic or CRS(crs).is_projected
-
-
-def georeference_of(opened: OpenScene, layer: Layer) -> Georeference:
+def georeference_of(opened: OpenScene, layer: ResolvedLayer) -> Georeference:
     """Raises Unusable."""
     dataset = opened.dataset()
     transform, crs, table = dataset.transform, dataset.crs, f"[layers.{layer.name}]"
@@ -54,9 +34,9 @@ def georeference_of(opened: OpenScene, layer: Layer) -> Georeference:
     text = crs.to_wkt(version="WKT2_2019") if crs else None
     if not crs and is_netcdf(opened.files.rasters[0].name) and is_in_degrees(dataset):
         text = CRS(LONLAT).to_wkt()
-    if text is None or (not _is_on_earth(text) and layer.settings.crs):
+    if text is None or (not is_on_earth(text) and layer.settings.crs):
         text = _declared_crs(opened, layer, table)
-    if not _is_on_earth(text):
+    if not is_on_earth(text):
         raise UnusableScene(
             f"is in {CRS(text).name}, which cannot be placed on the Earth.\n"
             f'Set crs = "EPSG:…" under {table} to its true coordinate system, or exclude it.'
@@ -130,7 +110,7 @@ def _from_arc_info(text: str) -> str | None:
         return str(placed.crs.to_wkt()) if placed.crs else None
 
 
-def _declared_crs(opened: OpenScene, layer: Layer, table: str) -> str:
+def _declared_crs(opened: OpenScene, layer: ResolvedLayer, table: str) -> str:
     for sidecar in opened.files.sidecars:
         if sidecar_role(sidecar.name) == ".prj":  # GDAL does not look for one beside an image.
             text = opened.read(sidecar).decode("utf-8-sig", errors="replace")

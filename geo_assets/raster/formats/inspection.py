@@ -18,7 +18,7 @@ from geo_assets.core.geometry.footprint import on_grid
 from geo_assets.core.geometry.lonlat import LONLAT, polygons_of
 from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import shown
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.alpha import judge_opacity
 from geo_assets.raster.formats.bands import check_stretch, choose_bands, split_alpha
 from geo_assets.raster.formats.decoders import codecs_of, decoder_digests
@@ -40,7 +40,7 @@ from geo_assets.sources.scene_info import Bands, Depth, RasterInfo
 _GDAL_PATH = re.compile(r"/vsiriopener\w+/\d+/")
 
 
-def inspect_scene(files: SceneFiles, layer: Layer) -> RasterInfo:
+def inspect_scene(files: SceneFiles, layer: ResolvedLayer) -> RasterInfo:
     """Raises SourceError with the scene's location, the cause and the remedy."""
     with examining(files, layer) as opened:
         bands = bands_of(opened, layer.recipe, layer)
@@ -50,13 +50,13 @@ def inspect_scene(files: SceneFiles, layer: Layer) -> RasterInfo:
 
 
 @contextmanager
-def examining(files: SceneFiles, layer: Layer) -> Iterator[OpenScene]:
+def examining(files: SceneFiles, layer: ResolvedLayer) -> Iterator[OpenScene]:
     opened = OpenScene(files, layer.s3, layer.settings.variable, layer.recipe.bands)
     with reading_settings(), closing(opened), opened.checked():
         yield opened
 
 
-def bands_of(opened: OpenScene, recipe: Recipe, layer: Layer) -> Bands:
+def bands_of(opened: OpenScene, recipe: Recipe, layer: ResolvedLayer) -> Bands:
     """Raises SourceError."""
     each, table = [], f"[layers.{layer.name}]"
     for index, listed in enumerate(opened.listed.rasters):
@@ -72,7 +72,7 @@ def bands_of(opened: OpenScene, recipe: Recipe, layer: Layer) -> Bands:
     return bands
 
 
-def _crs_of(opened: OpenScene, layer: Layer) -> str:
+def _crs_of(opened: OpenScene, layer: ResolvedLayer) -> str:
     try:
         return georeference_of(opened, layer).crs
     except UnusableScene:  # The scene is refused later. Its values can be sampled meanwhile.
@@ -80,7 +80,7 @@ def _crs_of(opened: OpenScene, layer: Layer) -> str:
 
 
 @contextmanager
-def _blaming(file: SourceFile, layer: Layer) -> Iterator[None]:
+def _blaming(file: SourceFile, layer: ResolvedLayer) -> Iterator[None]:
     try:
         yield
     except RasterioError as error:
@@ -96,7 +96,7 @@ def _blaming(file: SourceFile, layer: Layer) -> Iterator[None]:
         raise kind(f"{shown(file.location)} {error}") from None
 
 
-def _check_stackable(opened: OpenScene, index: int, layer: Layer) -> None:
+def _check_stackable(opened: OpenScene, index: int, layer: ResolvedLayer) -> None:
     first, this = opened.dataset(0), opened.dataset(index)
     if this.count > 1:
         fault = "has more than one band"
@@ -129,7 +129,7 @@ def _stacked(opened: OpenScene, each: list[Bands], recipe: Recipe) -> Bands:
     )
 
 
-def _describe(opened: OpenScene, bands: Bands, layer: Layer) -> RasterInfo:
+def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterInfo:
     dataset, table = opened.dataset(), f"[layers.{layer.name}]"
     place, grid = georeference_of(opened, layer), layer.recipe.load_grid()
     try:

@@ -5,7 +5,7 @@ import re
 from rasterio.io import DatasetReader
 
 from geo_assets.core.styles import Python, Rgb
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.project.model import Choice
 from geo_assets.raster.formats.alpha import judge_opacity
 from geo_assets.raster.formats.bands import alpha_band, labels, tagged_colours
@@ -22,7 +22,7 @@ _DESCRIPTIONS = [
 ]
 
 
-def propose_variable(layer: Layer, scenes: list[SceneFiles]) -> list[Choice]:
+def propose_variable(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
     names = {scene: scene.rasters[0].name for scene in scenes}
     files = [scene for scene, name in names.items() if is_netcdf(name) or is_packed(name)]
     if layer.settings.variable or not files:
@@ -41,7 +41,7 @@ def propose_variable(layer: Layer, scenes: list[SceneFiles]) -> list[Choice]:
     )
 
 
-def propose_bands(layer: Layer, scenes: list[SceneFiles]) -> list[Choice]:
+def propose_bands(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
     style = layer.recipe.style
     if layer.settings.chosen_bands or layer.settings.asset[1:] or isinstance(style, Python):
         return []

@@ -11,7 +11,7 @@ from rasterio.errors import RasterioError
 
 from geo_assets.core.errors import SourceError
 from geo_assets.core.styles import AnyStyle, Classes, Ramp, Rgb
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.alpha import bits_of
 from geo_assets.raster.formats.bands import labels, palette_of
 from geo_assets.raster.formats.inspection import bands_of, examining
@@ -40,7 +40,9 @@ class Sample:
     """(pixel, channel): the valid ones of an even lattice, scaled."""
 
 
-def look_at(layer: Layer, scenes: Iterable[SceneFiles], look: Callable[[OpenScene], T]) -> list[T]:
+def look_at(
+    layer: ResolvedLayer, scenes: Iterable[SceneFiles], look: Callable[[OpenScene], T]
+) -> list[T]:
     """For each scene that can be read."""
     seen = []
     for files in scenes:
@@ -58,7 +60,7 @@ def commonest(things: list[T], kind: Callable[[T], Hashable]) -> list[T]:
     return [thing for thing in things if kind(thing) in usual]
 
 
-def take_samples(layer: Layer, scenes: Iterable[SceneFiles]) -> list[Sample]:
+def take_samples(layer: ResolvedLayer, scenes: Iterable[SceneFiles]) -> list[Sample]:
     recipe = layer.recipe
     # With a style that takes the values as they are, and asks for no more than it is given.
     numeric: dict[type, AnyStyle] = {Rgb: Rgb(stretch=[[0.0, 1e-20]]), Classes: Ramp()}

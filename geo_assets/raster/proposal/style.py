@@ -10,12 +10,12 @@ import numpy as np
 
 from geo_assets.core.colours import colour_text
 from geo_assets.core.styles import AnyStyle, Classes, Hillshade, Python, Ramp, Rgb, lacks_range
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.project.model import Choice
 from geo_assets.raster.formats.values import Array
 from geo_assets.raster.proposal.samples import Sample
 
-Trial = Callable[[Layer, Array], Array]
+Trial = Callable[[ResolvedLayer, Array], Array]
 """What a layer's `python` style makes of (pixel, channel): the valid results, in the same form."""
 
 _HEIGHTS = re.compile(
@@ -30,7 +30,7 @@ _TAIL = 2
 """The per cent of pixels at each end that a stretch gives up, so that the rest have contrast."""
 
 
-def propose_nodata(layer: Layer, samples: list[Sample]) -> list[Choice]:
+def propose_nodata(layer: ResolvedLayer, samples: list[Sample]) -> list[Choice]:
     lows = {float(sample.values.min(initial=0)) for sample in samples}
     declared = {value for sample in samples for value in sample.bands.nodata or ()}
     found = [value for value in _USUAL_NODATA if value in lows and declared <= {value}]
@@ -39,7 +39,7 @@ def propose_nodata(layer: Layer, samples: list[Sample]) -> list[Choice]:
     return [Choice("nodata", found[0], "the scenes hold it, and do not declare it")]
 
 
-def propose_style(layer: Layer, samples: list[Sample], trial: Trial) -> list[Choice]:
+def propose_style(layer: ResolvedLayer, samples: list[Sample], trial: Trial) -> list[Choice]:
     channels, given = max(sample.values.shape[1] for sample in samples), layer.settings.style
     values = np.vstack([np.broadcast_to(s.values, (len(s.values), channels)) for s in samples])
     if given is not None:
@@ -58,7 +58,7 @@ def propose_style(layer: Layer, samples: list[Sample], trial: Trial) -> list[Cho
     return choices
 
 
-def _suited(layer: Layer, samples: list[Sample], values: Array) -> tuple[AnyStyle, str]:
+def _suited(layer: ResolvedLayer, samples: list[Sample], values: Array) -> tuple[AnyStyle, str]:
     first, resampling = samples[0], layer.settings.resampling
     eight_bit, may_be_classes = first.bands.depth == "8-bit", resampling in (None, "nearest")
     if not values.size and values.shape[1] == 1 and not eight_bit:

@@ -10,7 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from geo_assets.core.keys import Format, Recipe, Resampling
+from geo_assets.core.formats import Format
+from geo_assets.core.keys import Recipe, Resampling
 from geo_assets.core.styles import AnyStyle, Hillshade, Ramp, Rgb
 from geo_assets.raster.render.downsample import halve
 from geo_assets.raster.render.encoding import encode

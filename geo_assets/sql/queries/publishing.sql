@@ -100,7 +100,7 @@ ORDER BY z, x, y;
 
 -- name: pictures_at
 -- Those of the tiles that have the newest recipe among them.
-SELECT z, x, y, work_key, sha256, settings ->> 'format' AS format
+SELECT z, x, y, work_key, sha256, size, settings ->> 'format' AS format
 FROM (
     SELECT *, first_value(recipe_version) OVER (ORDER BY revision DESC) AS newest
     FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)

@@ -10,7 +10,7 @@ import shapely
 
 from geo_assets.core.feature_properties import objects
 from geo_assets.core.keys import sha256
-from geo_assets.project import Layer
+from geo_assets.project import ResolvedLayer
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.scene_info import VectorInfo
@@ -38,7 +38,7 @@ class Feature(NamedTuple):
 class FeatureReader:
     """For all of a layer's files, across which a key may not repeat."""
 
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, layer: ResolvedLayer) -> None:
         self._layer, self._grid = layer, layer.recipe.load_grid()
         self._files: dict[str, str] = {}
         """The name of the one that has each key."""

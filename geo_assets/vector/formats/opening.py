@@ -19,8 +19,8 @@ from geo_assets.core.feature_properties import column_names
 from geo_assets.core.gdal import PYOGRIO, without_user_options
 from geo_assets.core.locations import is_remote
 from geo_assets.core.temporary import temporary_folder
-from geo_assets.project import Layer
-from geo_assets.raster.formats.opening import as_source_errors, check_unchanged
+from geo_assets.project import ResolvedLayer
+from geo_assets.sources.access import as_source_errors, check_unchanged
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.vector_files import VECTOR_MEDIA_TYPES, geojson
@@ -62,7 +62,7 @@ def blaming(files: SceneFiles) -> Iterator[None]:
     check_unchanged(files)
 
 
-def read_rows(files: SceneFiles, layer: Layer) -> Rows:
+def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Rows:
     """Use it inside `blaming`."""
     table = f"[layers.{layer.name}]"
     with (
@@ -87,7 +87,7 @@ def read_rows(files: SceneFiles, layer: Layer) -> Rows:
             ) from None
 
 
-def _copy(files: SceneFiles, layer: Layer, folder: Path) -> dict[str, Path]:
+def _copy(files: SceneFiles, layer: ResolvedLayer, folder: Path) -> dict[str, Path]:
     """The vector files that it is or holds, by their stems."""
     if not files.rasters[0].size:
         raise UnusableScene("is empty.\nDeliver it again, or exclude it.")
@@ -103,7 +103,7 @@ def _copy(files: SceneFiles, layer: Layer, folder: Path) -> dict[str, Path]:
     return unzip(main) if main.suffix == ".zip" else {PurePosixPath(name).stem: main}
 
 
-def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
+def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | None]:
     """The file and the layer in it. Only a GeoPackage's layers go by names of their own."""
     found: dict[str, tuple[Path, str | None]] = {}
     for stem, path in paths.items():
@@ -133,7 +133,7 @@ def _choose(paths: dict[str, Path], layer: Layer) -> tuple[Path, str | None]:
     )
 
 
-def _read(path: Path, name: str | None, layer: Layer) -> Rows:
+def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
     settings, collection = layer.settings, None
     if path.suffix in geojson.SUFFIXES:
         collection = geojson.parse_geojson(path)

@@ -8,10 +8,11 @@ from geo_assets.core.errors import Superseded
 from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import S3Access
 from geo_assets.core.temporary import temporary_folder
+from geo_assets.engine.descriptions import file_metadata
 from geo_assets.ledger.datasets import DatasetEntry, entries_of, entry_with_key
 from geo_assets.ledger.rows import Author, FileMetadata, Input
 from geo_assets.lineage.derivation import Draft, Given, Method, load_known
-from geo_assets.lineage.models import Dataset, Source, file_metadata
+from geo_assets.lineage.models import Dataset, Source
 from geo_assets.lineage.records import load_records
 from geo_assets.orchestration.io_managers.datasets.upstream import Holdings, holdings_of
 from geo_assets.orchestration.io_managers.datasets.values import Derivation, as_file, suffix_of

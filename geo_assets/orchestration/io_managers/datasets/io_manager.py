@@ -9,12 +9,13 @@ import dagster as dg
 
 from geo_assets.core.errors import LineageError
 from geo_assets.core.locations import S3Access
+from geo_assets.engine.descriptions import given_as
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.datasets import WHOLE, entries_of
 from geo_assets.ledger.rows import Author
 from geo_assets.lineage.derivation import Given, Method
-from geo_assets.lineage.models import Source, given_as
+from geo_assets.lineage.models import Source
 from geo_assets.lineage.records import load_records
 from geo_assets.orchestration.io_managers.datasets.commit import Slot, label_of
 from geo_assets.orchestration.io_managers.datasets.stored import StoredDataset

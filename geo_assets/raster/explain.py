@@ -2,29 +2,51 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
-from uuid import UUID
 
 import numpy as np
 
 from geo_assets.core.grid import Tile
 from geo_assets.ledger.manifest import BLOCK_ALGORITHM
 from geo_assets.ledger.releases import Release
+from geo_assets.ledger.tile_store import TileStore, has_contributor_map
+from geo_assets.lineage.explain import (
+    Contribution,
+    Explanation,
+    TilePoint,
+    explanation_of,
+    tile_sources,
+    tile_version,
+)
+from geo_assets.lineage.graph import ancestry
 from geo_assets.raster.render.pixels import unpack_contributors
 from geo_assets.sql import Connection, run
-from geo_assets.storage.store import Store, contributors_name, has_map
+from geo_assets.storage.store import Store
 
 SceneKey = tuple[bytes, int]
 """A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
 
 
-class Part(NamedTuple):
-    used: bool
-    read: frozenset[UUID]
-    """The records under which builds read the scene."""
+def explain_raster(
+    connection: Connection, store: Store, release: Release, tile: Tile, point: TilePoint | None
+) -> Explanation:
+    """Explain which scenes made a raster tile, or one pixel of it."""
+    scenes = scenes_under(connection, release, tile)
+    if point:
+        givers = givers_of(connection, store, release, point.pixel)
+        scenes = {key: part._replace(used=key in givers) for key, part in scenes.items()}
+    version = tile_version(connection, release, tile, "scene")
+    named = release.scenes(connection, {digest for digest, _ in scenes})
+    keys = numbered([scene.sha256 for scene in named])
+    references = release.references(connection)
+    graph = ancestry(connection, [*(scene.id for scene in named), *references])
+    parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
+    sources = list(tile_sources(graph, parts, references))
+    return explanation_of(connection, release, version, sources, point)
 
 
-def scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[SceneKey, Part]:
+def scenes_under(
+    connection: Connection, release: Release, tile: Tile
+) -> dict[SceneKey, Contribution]:
     """Each scene that touches the tile, and whether it gave it a pixel.
 
     An overview's inputs are manifests, which hold other tiles too. So we go by its children.
@@ -37,12 +59,12 @@ def scenes_under(connection: Connection, release: Release, tile: Tile) -> dict[S
         level = [child for overview in overviews for child in overview.children()]
     rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
     inputs = {(row.step_id, row.number): row for row in rows}
-    scenes = defaultdict[SceneKey, Part](lambda: Part(False, frozenset()))
+    scenes = defaultdict[SceneKey, Contribution](lambda: Contribution(False, frozenset()))
     for row in in_blocks:
         taken = [inputs[row.step_id, number] for number in row.inputs]
         for key, scene in zip(numbered([each.sha256 for each in taken]), taken, strict=True):
             used, read = scenes[key]
-            scenes[key] = Part(used or scene.number in row.used, read | {scene.id})
+            scenes[key] = Contribution(used or scene.number in row.used, read | {scene.id})
     return dict(scenes)
 
 
@@ -53,10 +75,10 @@ def givers_of(connection: Connection, store: Store, release: Release, pixel: Til
     if tile == pixel or not used:
         return set(used)
     version = release.versions(connection, [tile])[tile]
-    if not has_map(len(used), version.valid_px_pct):
+    if not has_contributor_map(len(used), version.valid_px_pct):
         return set(used)
-    name = contributors_name(release.layer, tile, version.work_key)
-    planes, levels = unpack_contributors(store.get(name)), pixel.z - tile.z
+    packed = TileStore(store, release.layer).get_extra("contributors", tile, version.work_key)
+    planes, levels = unpack_contributors(packed), pixel.z - tile.z
     side = planes.shape[1] >> levels
     left, top = (side * (at % (1 << levels)) for at in (pixel.x, pixel.y))
     gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))

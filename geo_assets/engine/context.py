@@ -1,0 +1,47 @@
+"""The services that one build uses, and what its steps remember between them."""
+
+from dataclasses import dataclass, field
+
+from geo_assets.core.formats import KindName
+from geo_assets.core.keys import Recipe
+from geo_assets.engine.kinds import load_kind
+from geo_assets.engine.protocols import LayerKind
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.revisions import Revision, find_head, load_head
+from geo_assets.sql import Connection
+from geo_assets.sql.database import Database
+from geo_assets.storage.store import Store
+
+
+class BuildCache:
+    """Keeps what every step of a build needs and is slow to load: its scenes and its features."""
+
+    def __init__(self) -> None:
+        self._head: Revision | None = None
+        self._kinds: dict[KindName, LayerKind] = {}
+
+    def kind(self, recipe: Recipe) -> LayerKind:
+        """Return this build's instance of the recipe's kind of layer."""
+        if recipe.kind not in self._kinds:
+            self._kinds[recipe.kind] = load_kind(recipe.kind)
+        return self._kinds[recipe.kind]
+
+    def find_head(self, connection: Connection, layer_name: str) -> Revision | None:
+        """Return the layer's newest revision, or None if it has none."""
+        self._head = find_head(connection, layer_name, self._head)
+        return self._head
+
+    def load_head(self, connection: Connection, layer_name: str) -> Revision:
+        """Return the layer's newest revision, or raise BuildError if it has none."""
+        self._head = load_head(connection, layer_name, self._head)
+        return self._head
+
+
+@dataclass(frozen=True, slots=True)
+class Engine:
+    """The database, the store, the workers and the cache of one build."""
+
+    database: Database
+    store: Store
+    workers: Workers
+    cache: BuildCache = field(default_factory=BuildCache)

@@ -1,0 +1,146 @@
+"""The build loop: render each batch of a stream into the store, and commit it."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+
+import psycopg
+
+from geo_assets.core.errors import GeoAssetsError, SceneChanged, SourceError, StoreError, Superseded
+from geo_assets.core.grid import Tile
+from geo_assets.core.progress import Task
+from geo_assets.engine.batches import block_batches, overview_batches
+from geo_assets.engine.commit import TileCounts, commit_batch
+from geo_assets.engine.production import Production
+from geo_assets.engine.reproducibility import check_reproducible
+from geo_assets.engine.stream import TileStream
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.checkpoints import LIFE_IN_DAYS, Checkpoints
+from geo_assets.ledger.rows import Author
+from geo_assets.ledger.tile_store import TileStore
+from geo_assets.sql import Connection
+from geo_assets.sql.locks import objects_lock, sharing
+from geo_assets.storage.store import CHECKPOINTS, Store
+
+_JOBS_AHEAD = 8
+"""The number of metatiles queued for each worker, which keeps it busy while a block commits."""
+
+_log = logging.getLogger(__name__)
+
+
+def write_tiles(
+    stream: TileStream,
+    run_id: str,
+    on_commit: Callable[[Connection, Tile | None, TileCounts], None],
+    warn: Callable[[str], None] = _log.warning,
+) -> TileCounts:
+    """Render and commit every batch of the stream, and return the totals.
+
+    Args:
+        run_id: The run that the lineage records, and that owns the checkpoints.
+        on_commit: Called after each batch, with its block or with None for overviews.
+        warn: Called with each warning.
+
+    Raises:
+        SceneChanged: At once, if a scene changed while it was being read.
+        SourceError: If a scene is damaged, after the batches that do not need it have committed.
+    """
+    engine, author = stream.engine, Author(run_id)
+    task = Task(stream.title, len(stream.claim.tiles))
+    totals, failures = TileCounts(), dict[str, list[str]]()
+    checkpoints = _open_checkpoints(stream, run_id, warn)
+    with (
+        engine.database.connect() as connection,
+        sharing(connection, objects_lock(stream.layer.name)),
+        _copying_journal(connection, engine.store),
+        closing(_productions(stream, connection, checkpoints)) as productions,
+    ):
+        for block in stream.current:
+            on_commit(connection, block, TileCounts())
+        for production in productions:
+            try:
+                production.finish(task.advance)
+            except SceneChanged:
+                raise
+            except SourceError as error:
+                failures.setdefault(str(error), []).append(production.batch.label)
+                continue
+            counts = _commit(production, engine.store, connection, author)
+            checkpoints.discard(production.checkpoints)
+            on_commit(connection, production.batch.block, counts)
+            totals += counts
+    if failures:
+        raise SourceError("\n\n".join(_describe(*failure) for failure in failures.items()))
+    return totals
+
+
+def _productions(
+    stream: TileStream, connection: Connection, checkpoints: Checkpoints
+) -> Generator[Production, None, None]:
+    """Yield the batches in order, while the workers already render the following ones."""
+    if not stream.claim.tiles:
+        return
+    engine, revision, layer = stream.engine, stream.revision, stream.layer.resolve()
+    check_reproducible(connection, layer, revision)
+    kind, tiles = engine.cache.kind(revision.recipe), TileStore(engine.store, layer.name)
+    renderer = kind.renderer(connection, engine.database, tiles, layer, revision)
+    batches = overview_batches if stream.is_overviews else block_batches
+    started, enough_jobs = deque[Production](), _JOBS_AHEAD * engine.workers.count
+    try:
+        for batch in batches(connection, revision, renderer.planner, stream.claim):
+            work = renderer.work(batch)
+            started.append(Production(engine, connection, renderer, work, checkpoints))
+            while started and (
+                work.must_commit_first or _jobs_behind_first(started) >= enough_jobs
+            ):
+                yield started.popleft()
+        while started:
+            yield started.popleft()
+    finally:
+        for production in started:
+            production.cancel()
+
+
+def _jobs_behind_first(started: deque[Production]) -> int:
+    jobs = [len(production.jobs) or 1 for production in started]
+    return sum(jobs[1:])
+
+
+def _commit(
+    production: Production, store: Store, connection: Connection, author: Author
+) -> TileCounts:
+    try:
+        counts = commit_batch(production.work, production.content, store, connection, author)
+    except Superseded:  # Another run has done the work, or it is pending under a newer revision.
+        return TileCounts()
+    return replace(counts, reused=production.reused_tiles, resumed=production.resumed_metatiles)
+
+
+def _open_checkpoints(stream: TileStream, run_id: str, warn: Callable[[str], None]) -> Checkpoints:
+    store = stream.engine.store
+    if stream.is_overviews:  # Overviews have no metatiles, so there is nothing to resume.
+        return Checkpoints(store, run_id)
+    try:
+        store.expire(CHECKPOINTS, LIFE_IN_DAYS)
+    except StoreError as error:
+        warn(f"The checkpoints of dead runs will not expire. {error}")
+    return Checkpoints.open(store, run_id)
+
+
+@contextmanager
+def _copying_journal(connection: Connection, store: Store) -> Iterator[None]:
+    """Copy the journal to the store afterwards. After a failure, do so only if it is possible."""
+    try:
+        yield
+    except BaseException:
+        with suppress(GeoAssetsError, psycopg.Error):
+            copy_journal(connection, store)
+        raise
+    copy_journal(connection, store)
+
+
+def _describe(failure: str, batches: list[str]) -> str:
+    more = f" and {len(batches) - 3} more" if len(batches) > 3 else ""
+    return f"{failure}\nNot built: {', '.join(batches[:3])}{more}. There is no new release."

@@ -1,0 +1,20 @@
+"""Checking a layer's `crs`. This needs PROJ, so it waits until the scenes are read."""
+
+from pyproj.exceptions import ProjError
+
+from geo_assets.core.errors import ProjectError
+from geo_assets.core.geometry.lonlat import is_on_earth
+from geo_assets.project.model import Layer
+
+
+def check_crs_setting(layer: Layer) -> None:
+    """Raise ProjectError unless the setting is absent, or a geographic or projected CRS."""
+    try:
+        usable = layer.settings.crs is None or is_on_earth(layer.settings.crs)
+    except ProjError:
+        usable = False
+    if not usable:
+        raise ProjectError(
+            f"layers.{layer.name}.crs cannot be {layer.settings.crs!r}.\n"
+            'Give a geographic or projected system, by a code such as "EPSG:32633" or as WKT.'
+        )

@@ -1,0 +1,140 @@
+"""Raster layers, as the engine sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+import rasterio
+from numpy.typing import NDArray
+
+from geo_assets.core.grid import Grid, Layout, Tile
+from geo_assets.core.keys import Recipe
+from geo_assets.core.locations import S3Access
+from geo_assets.ledger.features import FeatureVersion
+from geo_assets.ledger.releases import Release
+from geo_assets.ledger.revisions import Revision
+from geo_assets.ledger.rows import FileMetadata
+from geo_assets.ledger.tile_store import TileStore
+from geo_assets.lineage.explain import Explanation, TilePoint
+from geo_assets.project import ResolvedLayer
+from geo_assets.raster.explain import explain_raster
+from geo_assets.raster.file_metadata import describe_raster
+from geo_assets.raster.materials import load_materials
+from geo_assets.raster.planner import RasterPlanner
+from geo_assets.raster.preparation import measured, prepare
+from geo_assets.raster.preview import preview
+from geo_assets.raster.render.encoding import decode
+from geo_assets.raster.render.pixels import is_intact
+from geo_assets.raster.render.probe import rendering_digest
+from geo_assets.raster.source_size import measure_rasters
+from geo_assets.raster.survey import inspect_scenes, why_reread
+from geo_assets.raster.work import RasterRenderer
+from geo_assets.sources.changes import ChangedNames, Losses, SceneChanges, disturbed
+from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.scene import AnyScene, Scene, of_kind
+from geo_assets.sources.scene_info import RasterInfo, SceneInfo, SourceSize
+from geo_assets.sql import Connection
+from geo_assets.sql.database import Database
+from geo_assets.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class RasterSurvey:
+    """The scenes of a raster layer, compared with those of its newest revision."""
+
+    layer: ResolvedLayer
+    scenes: Sequence[Scene]
+    scenes_before: Sequence[AnyScene]
+    feature_versions: Sequence[FeatureVersion] = ()
+
+    def changed_names(self, changes: SceneChanges) -> ChangedNames:
+        return changes.names
+
+    def losses(self, changes: SceneChanges) -> Losses:
+        return changes.losses(len(self.scenes_before))
+
+    def planner(self, connection: Connection, recipe: Recipe, layout: Layout) -> RasterPlanner:
+        return RasterPlanner(self.scenes, recipe, layout)
+
+    def changed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
+        scenes = of_kind(RasterInfo, disturbed(self.scenes_before, self.scenes))
+        return RasterPlanner(scenes, recipe, layout).work() if scenes else set()
+
+
+class RasterKind:
+    """See `engine.protocols.LayerKind`, which documents each method."""
+
+    def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
+        return measured(layer, listing)
+
+    def inspect(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> Sequence[SceneInfo]:
+        return inspect_scenes(layer, listing)
+
+    def survey(
+        self,
+        connection: Connection,
+        layer: ResolvedLayer,
+        listing: list[SceneFiles],
+        head: Revision | None,
+        *,
+        rehash: bool,
+    ) -> RasterSurvey:
+        known, recipe = (head.scenes, head.recipe.without_libraries()) if head else ((), None)
+        layer, scenes = prepare(layer, listing, of_kind(RasterInfo, known), recipe, rehash=rehash)
+        return RasterSurvey(layer, scenes, known)
+
+    def measure(self, layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> SourceSize:
+        return measure_rasters(layer, [info for info in scenes if isinstance(info, RasterInfo)])
+
+    def planner(self, connection: Connection, revision: Revision) -> RasterPlanner:
+        return RasterPlanner(of_kind(RasterInfo, revision.scenes), revision.recipe, revision.layout)
+
+    def renderer(
+        self,
+        connection: Connection,
+        database: Database,
+        tiles: TileStore,
+        layer: ResolvedLayer,
+        revision: Revision,
+    ) -> RasterRenderer:
+        materials = load_materials(layer, revision.recipe)
+        return RasterRenderer(connection, self.planner(connection, revision), materials, tiles)
+
+    def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
+        cutline = (
+            layer.references.get("cutline") if "cutline" in (recipe.references or ()) else None
+        )
+        shift = load_cutline(cutline, recipe.load_grid()).transformation if cutline else None
+        return f"{rendering_digest(recipe)} {shift or ''}".rstrip()
+
+    def library_versions(self, connection: Connection) -> dict[str, str]:
+        return {"gdal": rasterio.__gdal_version__, "proj": pyproj.proj_version_str}
+
+    def why_reread(self, scene: SceneInfo, grid: Grid) -> str | None:
+        return why_reread(scene, grid)
+
+    def explain(
+        self,
+        connection: Connection,
+        store: Store,
+        release: Release,
+        tile: Tile,
+        point: TilePoint | None,
+    ) -> Explanation:
+        return explain_raster(connection, store, release, tile, point)
+
+    def describe_file(
+        self, files: SceneFiles, access: S3Access, metadata: FileMetadata
+    ) -> FileMetadata:
+        return describe_raster(files, access, metadata)
+
+    def preview(self, connection: Connection, store: Store, layer_name: str) -> bytes | None:
+        return preview(connection, store, layer_name)
+
+    def to_rgba(self, data: bytes) -> NDArray[np.uint8]:
+        return decode(data).rgba()
+
+    def is_extra_intact(self, data: bytes) -> bool:
+        return is_intact(data)

@@ -1,0 +1,138 @@
+"""Vector layers, as the engine sees them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_assets.core.errors import GeoAssetsError, SourceError
+from geo_assets.core.grid import VECTOR_UNITS, Grid, Tile
+from geo_assets.core.keys import Recipe, sha256
+from geo_assets.core.locations import S3Access, shown
+from geo_assets.ledger.releases import Release
+from geo_assets.ledger.revisions import Revision
+from geo_assets.ledger.rows import FileMetadata
+from geo_assets.ledger.tile_store import TileStore
+from geo_assets.lineage.explain import Explanation, TilePoint
+from geo_assets.project import ResolvedLayer
+from geo_assets.sources.changes import (
+    datum_grids_changed,
+)
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.listing import as_vector
+from geo_assets.sources.scene_info import SceneInfo, SourceSize, VectorInfo
+from geo_assets.sql import Connection, fetch_one
+from geo_assets.sql.database import Database
+from geo_assets.storage.store import Store
+from geo_assets.vector.delivery import Delivery, take_delivery
+from geo_assets.vector.explain import explain_vector
+from geo_assets.vector.index import IndexLoader
+from geo_assets.vector.planner import VectorPlanner
+from geo_assets.vector.work import VectorRenderer
+
+_USUAL_TOP_ZOOM = 15
+"""At this zoom a tile's unit is 30 cm or less. Clients enlarge the top zoom without loss."""
+
+
+class VectorKind:
+    """See `engine.protocols.LayerKind`, which documents each method.
+
+    The readers of vector files load a GDAL of their own, so they are imported only when needed.
+    """
+
+    def __init__(self) -> None:
+        self._index = IndexLoader()
+
+    def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
+        from geo_assets.vector.proposal import propose_key
+
+        layer = layer if layer.measured else as_vector(layer)
+        return layer.with_choices(*propose_key(layer, listing))
+
+    def inspect(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> Sequence[SceneInfo]:
+        from geo_assets.vector.formats.features import FeatureReader
+
+        reader = FeatureReader(layer)
+        return [reader.read(files, lambda _: None) for files in listing]
+
+    def survey(
+        self,
+        connection: Connection,
+        layer: ResolvedLayer,
+        listing: list[SceneFiles],
+        head: Revision | None,
+        *,
+        rehash: bool,
+    ) -> Delivery:
+        before = self._index.load(connection, layer.name, head.number if head else 0)
+        return take_delivery(connection, layer, listing, head, before, rehash=rehash)
+
+    def measure(self, layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> SourceSize:
+        grid = layer.recipe.load_grid()
+        files = [info for info in scenes if isinstance(info, VectorInfo)]
+        if not files:
+            raise SourceError(
+                f"{shown(layer.source)} holds no feature that has a shape on {grid.name}. Nothing "
+                f"was changed.\nDeliver it again, or correct source under [layers.{layer.name}]."
+            )
+
+        def top_zoom() -> int:
+            finest = min(file.detail for file in files)
+            return min(math.ceil(math.log2(grid.span(0) / VECTOR_UNITS / finest)), _USUAL_TOP_ZOOM)
+
+        def most_tiles(span: float) -> float:
+            touched = sum(
+                file.area / span**2 + file.length / span + file.features for file in files
+            )
+            return touched or math.inf
+
+        return SourceSize(top_zoom, most_tiles, most_pixels=lambda span: 0)
+
+    def planner(self, connection: Connection, revision: Revision) -> VectorPlanner:
+        index = self._index.load(connection, revision.layer, revision.number)
+        return VectorPlanner(connection, index, revision.recipe, revision.layout)
+
+    def renderer(
+        self,
+        connection: Connection,
+        database: Database,
+        tiles: TileStore,
+        layer: ResolvedLayer,
+        revision: Revision,
+    ) -> VectorRenderer:
+        return VectorRenderer(connection, database, self.planner(connection, revision))
+
+    def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
+        return sha256(fetch_one(connection, "vector_probe").tile).hex()[:32]
+
+    def library_versions(self, connection: Connection) -> dict[str, str]:
+        server = fetch_one(connection, "vector_probe")
+        return {"postgis": server.postgis, "geos": server.geos}
+
+    def why_reread(self, scene: SceneInfo, grid: Grid) -> str | None:
+        return "datum grids" if datum_grids_changed(scene, grid) else None
+
+    def explain(
+        self,
+        connection: Connection,
+        store: Store,
+        release: Release,
+        tile: Tile,
+        point: TilePoint | None,
+    ) -> Explanation:
+        return explain_vector(connection, release, tile, point)
+
+    def describe_file(
+        self, files: SceneFiles, access: S3Access, metadata: FileMetadata
+    ) -> FileMetadata:
+        return metadata
+
+    def preview(self, connection: Connection, store: Store, layer_name: str) -> bytes | None:
+        return None
+
+    def to_rgba(self, data: bytes) -> NDArray[np.uint8]:
+        raise GeoAssetsError("A vector tile has no pixels.\nUse read() to get its bytes.")
+
+    def is_extra_intact(self, data: bytes) -> bool:
+        return True  # Vector tiles have no extra objects.

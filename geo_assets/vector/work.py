@@ -1,0 +1,47 @@
+"""The render jobs of a vector layer's batches, and the inputs that their tiles record."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from geo_assets.core.grid import Tile
+from geo_assets.ledger.batch import Batch
+from geo_assets.ledger.plans import ContentOf, EncodedTile, Job
+from geo_assets.ledger.rows import Input, inputs_by_id
+from geo_assets.sql import Connection
+from geo_assets.sql.database import Database
+from geo_assets.vector.planner import VectorPlanner
+from geo_assets.vector.render import VectorJob
+
+
+@dataclass(frozen=True, slots=True)
+class VectorWork:
+    """A batch whose tiles have deliveries as their inputs. See `engine.protocols.Work`."""
+
+    batch: Batch
+    jobs: Mapping[Tile, Job]
+    deliveries: Sequence[Input]
+    must_commit_first: bool = False
+
+    def inputs(self, tile: Tile) -> list[Input]:
+        return [self.deliveries[position] for position in self.batch.difference.plan[tile].scenes]
+
+    def used_inputs(self, tile: Tile, content: ContentOf) -> set[Input]:
+        return set(self.inputs(tile) if content(tile).sha256 else ())
+
+
+class VectorRenderer:
+    """Creates the work for each batch of one revision. See `engine.protocols.Renderer`."""
+
+    def __init__(self, connection: Connection, database: Database, planner: VectorPlanner) -> None:
+        self.planner, self._database = planner, database
+        self._deliveries = inputs_by_id(connection, planner.deliveries)
+
+    def work(self, batch: Batch) -> VectorWork:
+        revision, layout = batch.revision, batch.revision.layout
+        grid, features = revision.recipe.load_grid(), self.planner.features()
+        job = VectorJob(self._database.connect, revision.layer, grid, layout.top_zoom, features)
+        roots = {layout.job_root(tile) for tile in batch.difference.stale}
+        return VectorWork(batch, dict.fromkeys(roots, job), self._deliveries)
+
+    def from_children(self, tile: Tile, children: Mapping[Tile, bytes]) -> EncodedTile:
+        raise AssertionError(f"Every vector tile has a job, but {tile} has none.")
