@@ -4,7 +4,7 @@ from dataclasses import asdict, fields, replace
 
 from psycopg.types.json import Jsonb
 
-from geo_assets.core.geometry.datums import environment_digest
+from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.engine.context import Engine
 from geo_assets.engine.observation import Observation, observe
 from geo_assets.engine.options import IngestOptions

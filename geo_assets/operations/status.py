@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from geo_assets.core.errors import SourceError
-from geo_assets.core.geometry.datums import environment_digest
+from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.status import layer_state

@@ -27,7 +27,7 @@ def upgrade(monkeypatch):
     """Pretend that rasterio has another version."""
     versions = {**libraries.library_versions(), "rasterio": "99"}
     return lambda: monkeypatch.setattr(
-        "geo_assets.core.geometry.datums.library_versions", lambda: versions
+        "geo_assets.core.geometry.environment.library_versions", lambda: versions
     )
 
 

@@ -1,20 +1,16 @@
 """Datum transformations, which depend on the grids that PROJ finds installed."""
 
-import os
 import warnings
 from functools import cache
-from pathlib import Path
 
 from pyproj import CRS, Transformer
-from pyproj.datadir import get_data_dir, get_user_data_dir  # type: ignore[attr-defined]
+from pyproj.datadir import get_user_data_dir  # type: ignore[attr-defined]
 from pyproj.exceptions import ProjError
-from pyproj.network import is_network_enabled  # type: ignore[attr-defined]
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from geo_assets.core.geometry.lonlat import LONLAT
 from geo_assets.core.grid import Bounds
 from geo_assets.core.keys import canonical_json, sha256
-from geo_assets.core.libraries import library_versions
 
 
 @cache
@@ -26,16 +22,6 @@ def transformation_digest(crs: str, grid_crs: str) -> str | None:
     pairs = {(crs, grid_crs), (crs, LONLAT), (grid_crs, LONLAT)}
     shifts = sorted({shift for pair in pairs for shift in _shifts(*map(_geodetic, pair))})
     return sha256(canonical_json(shifts)).hex()[:32] if shifts else None
-
-
-def environment_digest() -> bytes:
-    """Hash the libraries' versions and the names of the installed grids.
-
-    While this stays the same, so does every digest that measures them, and it is far cheaper.
-    """
-    folders = [*get_data_dir().split(os.pathsep), get_user_data_dir()]
-    grids = sorted(path.name for folder in folders for path in Path(folder).glob("*"))
-    return sha256(canonical_json([library_versions(), grids, is_network_enabled()]))
 
 
 def describe_accuracy(crs: str, bounds: Bounds) -> str | None:
