@@ -1,4 +1,4 @@
-"""Colours as people write them: in a project file, and in GDAL's colour files."""
+"""Parse the colours in a project file and in GDAL's colour files."""
 
 import math
 import re
@@ -27,9 +27,9 @@ _NAMED = {
     "indigo": "#007fff",
     "transparent": "#00000000",
 }
-"""With the values that `gdaldem` gives them."""
+"""The colour names that `gdaldem` accepts, with the values that it gives them."""
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+%?[\s;:]+[\w#]")
-"""GDAL would take the decimals for the red."""
+"""Matches a value with a decimal comma. GDAL would read its decimals as the red channel."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +38,15 @@ class Legend:
 
     colours: Mapping[float, Colour]
     other: Colour | None = None
-    """Without it, a value that is not listed is an error."""
+    """The colour of values that are not listed. If it is None, such a value is an error."""
 
 
 def parse_colour(value: object) -> Colour:
-    """Raises ValueError, with the remedy."""
+    """Parse a colour name, a hexadecimal colour or a list of channels.
+
+    Raises:
+        ValueError: If the value is not a colour. The message gives the remedy.
+    """
     channels = value
     if isinstance(value, str):
         text = _NAMED.get(value.lower(), value)
@@ -58,20 +62,26 @@ def parse_colour(value: object) -> Colour:
 
 
 def colour_text(colour: Colour) -> str:
+    """Format a colour as `#rrggbb`, or as `#rrggbbaa` if it is not opaque."""
     return "#" + bytes(colour if colour[3] < 255 else colour[:3]).hex()
 
 
 def parse_colour_file(data: bytes, span: list[float] | None = None) -> list[tuple[float, Colour]]:
-    """The entries of a `gdaldem color-relief` file, by value. Percentages are of the span.
+    """Parse a `gdaldem color-relief` file into pairs of a value and a colour, sorted by value.
 
-    Raises ValueError with the rest of a sentence that begins with the file's name.
+    Args:
+        data: The content of the file.
+        span: The values that 0% and 100% stand for.
+
+    Raises:
+        ValueError: If the file is invalid. The caller puts the file's name before the message.
     """
     entries = []
     for number, line in enumerate(data.decode("utf-8-sig", errors="replace").splitlines(), 1):
         words = re.findall(r"[^\s,:;]+", line)
         if not words or words[0].startswith(("#", "/")) or words[0].lower() in ("nv", "nan"):
             continue
-        if words[0] == "INTERPOLATION":  # QGIS's header.
+        if words[0] == "INTERPOLATION":  # QGIS writes this header.
             if words[1:] == ["DISCRETE"]:
                 raise ValueError("holds a discrete ramp.\nExport it as a linear or an exact one.")
             continue
@@ -108,5 +118,5 @@ def _value(word: str, span: list[float] | None) -> float:
 def _colour(words: list[str]) -> Colour:
     if words and not words[0].isdecimal():
         return parse_colour(words[0])
-    has_alpha = len(words) > 3 and words[3].isdecimal()  # What follows is a label.
+    has_alpha = len(words) > 3 and words[3].isdecimal()  # Any further words are a label.
     return parse_colour([*map(int, words[: 3 + has_alpha])])

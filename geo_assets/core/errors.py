@@ -1,4 +1,4 @@
-"""Expected failures. Each message names the thing, the cause and the remedy."""
+"""The errors that geo-assets raises. Each message names the thing, the cause and the remedy."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -6,10 +6,10 @@ from typing import Any
 
 
 class GeoAssetsError(Exception):
-    """A failure that the user can act on; the command prints it without a traceback."""
+    """A failure that the user can act on. The command line prints it without a traceback."""
 
     done: Mapping[str, Any] = MappingProxyType({})
-    """The results for the layers that did not fail, of a build of several."""
+    """If a build of several layers failed, this holds the results of the layers that succeeded."""
 
     @property
     def first_sentence(self) -> str:
@@ -25,7 +25,7 @@ class SourceError(GeoAssetsError):
 
 
 class SceneChanged(SourceError):
-    """A scene changed after it was hashed, so what was read belongs to no revision."""
+    """A scene changed after it was hashed, so the pixels that were read cannot be used."""
 
 
 class DatabaseError(GeoAssetsError):
@@ -45,4 +45,4 @@ class Superseded(GeoAssetsError):
 
 
 class LineageError(GeoAssetsError):
-    """The lineage has no answer to a question, or cannot take a record."""
+    """The lineage cannot answer a query, or cannot accept a record."""

@@ -1,4 +1,7 @@
-"""Properties as JSON that is the same for the same values, whatever format held them."""
+"""Convert the properties of features to canonical JSON.
+
+Equal values give the same text in every file format, so a change of format changes no digest.
+"""
 
 import json
 import math
@@ -9,7 +12,7 @@ from json.encoder import encode_basestring
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _LARGEST = 1.79769313486231e308
-"""The largest float of 15 digits. The few above it would round to infinity."""
+"""The largest float with 15 significant digits. Larger floats would round to infinity."""
 
 
 def storable(text: str) -> str:
@@ -57,7 +60,7 @@ def value_text(value: object) -> str | None:
 
 
 def _needs_text(integer: int) -> bool:
-    """Tell whether it is beyond a float, or is an unsigned 64-bit id that a float would round."""
+    """Return whether an integer is too large for a float, or is a 64-bit id that a float rounds."""
     is_unsigned_id = 0 < integer < 2**64 and len(str(integer).rstrip("0")) > 15
     return is_unsigned_id or abs(integer) > sys.float_info.max
 
@@ -69,12 +72,12 @@ def _number_text(value: float) -> str | None:
         if math.isinf(value):
             return '"Infinity"' if value > 0 else '"-Infinity"'
         value = math.copysign(_LARGEST, value)
-    number = round(float(f"{value:.15g}"), 15)  # As much as a shapefile keeps.
+    number = round(float(f"{value:.15g}"), 15)  # A shapefile keeps only this precision.
     return str(int(number)) if number.is_integer() and abs(number) < 2**63 else repr(number)
 
 
 def objects(columns: Mapping[str, Iterable[str | None]], count: int) -> list[str]:
-    """One JSON object for each row, from the columns' texts."""
+    """Return one JSON object for each of `count` rows, given the `value_text` of each cell."""
     if not columns:
         return ["{}"] * count
     members = (_members(name, columns[name]) for name in sorted(columns))
@@ -82,7 +85,7 @@ def objects(columns: Mapping[str, Iterable[str | None]], count: int) -> list[str
 
 
 def object_text(properties: Mapping[str, object]) -> str:
-    """What `objects` gave, from the values that it stands for."""
+    """Return the canonical JSON of one feature's properties, exactly as `objects` writes it."""
     return objects({name: [value_text(value)] for name, value in properties.items()}, 1)[0]
 
 

@@ -1,4 +1,4 @@
-"""Local files: copied, hashed, locked, and replaced so that a crash leaves nothing half done."""
+"""Copy, hash, lock and atomically replace local files."""
 
 import ctypes
 import fcntl
@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DRAFT = re.compile(r"\.geo-assets-[0-9a-f]{16}\.part")
-"""The name of what a crash inside `replacing` or `write_whole` leaves."""
+"""Matches the temporary files that remain if `replacing` or `write_whole` is killed."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a hidden path to write, which takes the place of `path` in one step afterwards."""
+    """Yield a temporary path to write to, and rename it to `path` when the block succeeds."""
     draft = path.with_name(_draft_name())
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: str, data: bytes) -> None:
-    """As with `replacing`, in half the time, which tells over a million tiles."""
+    """Write a file atomically. This is twice as fast as `replacing`, which matters for tiles."""
     folder = path.rpartition("/")[0]
     draft, flags, rest = f"{folder}/{_draft_name()}", os.O_WRONLY | os.O_CREAT, memoryview(data)
     try:
@@ -57,17 +57,18 @@ def _draft_name() -> str:
 
 
 def clone(source: Path, target: Path) -> None:
-    """Copy inside the kernel, which shares the blocks on a file system that can."""
+    """Copy a file inside the kernel. A copy-on-write file system shares the data instead."""
     try:
         with source.open("rb", buffering=0) as reader, target.open("wb", buffering=0) as writer:
             while os.copy_file_range(reader.fileno(), writer.fileno(), 1 << 30):
                 pass
-    except (AttributeError, OSError):  # Not Linux, or not on one file system.
+    except (AttributeError, OSError):  # The call needs Linux and a single file system.
         shutil.copyfile(source, target)
 
 
 def file_sha256(path: Path) -> bytes:
-    digest = hashlib.sha256()  # Not by file_digest, whose buffer costs more than a tile does.
+    # hashlib.file_digest takes longer to allocate its buffer than this takes to hash a tile.
+    digest = hashlib.sha256()
     with descriptor(path, os.O_RDONLY) as handle:
         while piece := os.read(handle, 1 << 18):
             digest.update(piece)
@@ -75,13 +76,14 @@ def file_sha256(path: Path) -> bytes:
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:
+    """Remove those of the folders that are empty, starting with the deepest."""
     for folder in sorted(folders, reverse=True):
-        with suppress(OSError):  # It still holds something.
+        with suppress(OSError):  # The folder is not empty.
             folder.rmdir()
 
 
 def flush_file_system(folder: Path) -> None:
-    """Make everything written under the folder durable; far cheaper than an fsync per file."""
+    """Flush the folder's whole file system to disk, which is much faster than syncing each file."""
     if sys.platform != "linux":
         os.sync()
         return
@@ -93,6 +95,7 @@ def flush_file_system(folder: Path) -> None:
 
 @contextmanager
 def descriptor(path: Path, flags: int) -> Iterator[int]:
+    """Open a file descriptor for the duration of the block."""
     handle = os.open(path, flags, 0o666)
     try:
         yield handle
@@ -102,7 +105,7 @@ def descriptor(path: Path, flags: int) -> Iterator[int]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Hold a lock between processes. The kernel frees it if the holder dies."""
+    """Hold an exclusive lock on a file. The kernel releases the lock if the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with descriptor(path, os.O_RDONLY | os.O_CREAT) as handle:
         fcntl.flock(handle, fcntl.LOCK_EX)
@@ -111,14 +114,15 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_file(folder: Path, purpose: str) -> Iterator[Path]:
-    """A path in a hidden folder of its own, for one process at a time with that purpose.
+    """Yield a path in a hidden subfolder of `folder`, and delete that subfolder afterwards.
 
-    The folder goes afterwards or, after a crash, when it is next asked for.
+    The subfolder's name depends only on `purpose`, so the next call removes what a crash left. Only
+    one process at a time may use the same purpose.
     """
-    room = folder / f".geo-assets-{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.scratch"
-    shutil.rmtree(room, ignore_errors=True)
-    room.mkdir(parents=True)
+    scratch = folder / f".geo-assets-{hashlib.sha256(purpose.encode()).hexdigest()[:16]}.scratch"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
     try:
-        yield room / "draft"
+        yield scratch / "draft"
     finally:
-        shutil.rmtree(room, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,7 +1,8 @@
-"""GDAL's configuration: ours applies while we read a source, and the user's does not.
+"""Isolate GDAL from the user's configuration while a source is read.
 
 GDAL takes hundreds of options from the environment and from `~/.gdal/gdalrc`. Many of them change
-the pixels, the place or the features that a file is read with, and none of them is in a work key.
+the pixels, georeferencing or features that GDAL reads from a file. Work keys do not cover those
+options, so they must have no effect.
 """
 
 import ctypes
@@ -32,7 +33,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
 """The functions of GDAL's C API that we need, and that neither rasterio nor pyogrio wraps."""
 
 RASTERIO, PYOGRIO = "rasterio._env", "pyogrio._ogr"
-"""Extension modules. Each of the two wheels has its own copy of GDAL."""
+"""The extension modules through which we reach GDAL. Each wheel has its own copy of GDAL."""
 
 
 @cache
@@ -77,12 +78,12 @@ class _UserOptions:
 
 _lock = threading.Lock()
 _user_options: dict[int | None, _UserOptions] = {}
-"""By an address in the library, since conda's rasterio and pyogrio share one GDAL."""
+"""Keyed by an address in the library, because conda's rasterio and pyogrio share one GDAL."""
 
 
 @contextmanager
 def without_user_options(extension: str) -> Iterator[None]:
-    """Hide the environment and the global options from one GDAL, in the whole process."""
+    """Make one copy of GDAL ignore the user's options, in all threads, until the block ends."""
     library = gdal_library(extension)
     address = ctypes.cast(library.CPLGetConfigOption, _POINTER).value
     with _lock:
@@ -97,7 +98,7 @@ def without_user_options(extension: str) -> Iterator[None]:
 
 @contextmanager
 def gdal_settings(**options: object) -> Iterator[None]:
-    """Read rasters with these options and no others."""
+    """Make rasterio use these GDAL options, and no others, until the block ends."""
     from rasterio.env import Env, defenv, delenv
     from rasterio.session import DummySession
 
@@ -109,15 +110,17 @@ def gdal_settings(**options: object) -> Iterator[None]:
 
 
 def forgo_sessions() -> None:
-    """Stop rasterio from signing in to AWS. GDAL never needs it, as it reads through our opener.
+    """Stop rasterio from creating AWS sessions.
 
-    With keys in the environment, each rasterio `Env` makes a boto3 session, which takes longer
-    than a tile does. This affects all of rasterio, so call it only where no user's asset runs.
+    GDAL does not need them, because it reads remote files through our own client. With AWS keys in
+    the environment, each rasterio `Env` creates a boto3 session, which takes longer than rendering
+    a tile. This affects all of rasterio, so call it only in a process that runs none of the user's
+    assets.
     """
     modules: dict[str, Any] = sys.modules
-    modules.setdefault("boto3", None)  # This spares a worker the import.
+    modules.setdefault("boto3", None)  # This stops rasterio from importing boto3.
     from rasterio import session
 
     if modules["boto3"] is None:
         del modules["boto3"]
-    session.boto3 = None  # As when it is not installed.
+    session.boto3 = None  # rasterio now behaves as if boto3 were not installed.

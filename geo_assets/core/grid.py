@@ -1,4 +1,4 @@
-"""Tile addresses, the grid that places them on the ground, and a layer's layout on it."""
+"""Tile addresses, tile grids, and the division of a layer into blocks and metatiles."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 METATILE_LEVELS = 3
-"""A metatile is 2³ × 2³ tiles at the top zoom, and the three levels over them."""
+"""A metatile is 8 × 8 tiles at the top zoom, and their ancestors at the next three lower zooms."""
 
 MAX_ZOOM = 24
 
@@ -14,19 +14,19 @@ WEB_MERCATOR = "WebMercatorQuad"
 _HALF_EQUATOR = math.pi * 6378137
 
 VECTOR_UNITS = 4096
-"""Across a vector tile."""
+"""The width of a vector tile in its own coordinates, which the MVT format calls its extent."""
 VECTOR_BUFFER = 64
-"""In those units: how far past its edges a vector tile reaches."""
+"""How far the geometry of a vector tile extends past its edges, in the same units."""
 
 Bounds = tuple[float, float, float, float]
-"""West, south, east, north."""
+"""A bounding box: west, south, east and north."""
 
 Order = Literal["name", "newest", "finest"]
 """Which scene lies on top: the last by name, the last acquired, or the one with most detail."""
 
 
 class Tile(NamedTuple):
-    """An address in the pyramid; `y` counts from the north."""
+    """The address of a tile. Rows (`y`) are counted from the north."""
 
     z: int
     x: int
@@ -37,20 +37,21 @@ class Tile(NamedTuple):
 
     @classmethod
     def parse(cls, address: str) -> "Tile":
+        """Parse an address of the form `z/x/y`."""
         return cls(*map(int, address.split("/")))
 
     def ancestor(self, zoom: int) -> "Tile":
-        """The tile at `zoom` that covers this one; itself at its own zoom."""
+        """Return the tile at `zoom` that covers this one. At its own zoom, that is the tile."""
         levels = self.z - zoom
         return Tile(zoom, self.x >> levels, self.y >> levels)
 
     def children(self) -> tuple["Tile", ...]:
-        """North-west, north-east, south-west, south-east."""
+        """Return the north-west, north-east, south-west and south-east children, in that order."""
         z, x, y = self.z + 1, self.x * 2, self.y * 2
         return Tile(z, x, y), Tile(z, x + 1, y), Tile(z, x, y + 1), Tile(z, x + 1, y + 1)
 
     def morton(self) -> int:
-        """The position on the Z-order curve of its zoom, on which neighbours stay close."""
+        """Return the tile's position on the Z-order curve, which keeps neighbours close."""
         return int(f"{self.x:b}", 4) + 2 * int(f"{self.y:b}", 4)
 
 
@@ -60,16 +61,16 @@ class Matrices:
 
     crs: str
     bounds: Bounds
-    """Tiles count from its north-west corner."""
+    """The extent of the set. Tiles are counted from its north-west corner."""
     span: float
-    """The side of a tile at zoom 0, even if the set begins at a later zoom."""
+    """The width of a tile at zoom 0 in CRS units, even if the set begins at a higher zoom."""
     min_zoom: int
     tile_size: int
 
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """A tile matrix set, drawn with tiles of some size."""
+    """A named tile matrix set, together with the size of the layer's tiles in pixels."""
 
     name: str
     matrices: Matrices
@@ -93,16 +94,16 @@ class Grid:
 
     @property
     def is_web_mercator(self) -> bool:
-        """By its tiles, since a grid from a file may have any name."""
-        found = -self.left, self.top, self.matrices.span / 2
-        return self.srid == 3857 and all(math.isclose(one, _HALF_EQUATOR) for one in found)
+        """Whether the tiles are Web Mercator's. A grid from a file may have any name."""
+        lengths = -self.left, self.top, self.matrices.span / 2
+        return self.srid == 3857 and all(math.isclose(size, _HALF_EQUATOR) for size in lengths)
 
     def span(self, zoom: int) -> float:
-        """The side of a tile, in the units of the grid's CRS."""
+        """Return the width of a tile, in the units of the grid's CRS."""
         return self.matrices.span / (1 << zoom)
 
     def shape(self, zoom: int) -> tuple[int, int]:
-        """How many columns and rows of tiles the zoom has."""
+        """Return the number of columns and the number of rows of tiles at a zoom."""
         west, south, east, north = self.matrices.bounds
         columns, rows = (
             math.ceil(side / self.span(zoom) - 1e-3) for side in (east - west, north - south)
@@ -122,16 +123,17 @@ class Grid:
         )
 
     def buffer(self, zoom: int) -> float:
-        """Of a vector tile, in the units of the grid's CRS."""
+        """Return the width of a vector tile's buffer, in the units of the grid's CRS."""
         return self.span(zoom) * VECTOR_BUFFER / VECTOR_UNITS
 
     def reach(self, tile: Tile) -> Bounds:
-        """Of a vector tile: its bounds with the buffer. They hold those of its children."""
+        """Return a vector tile's bounds including its buffer. They contain those of its children.
+        """
         (west, south, east, north), buffer = self.bounds(tile), self.buffer(tile.z)
         return west - buffer, south - buffer, east + buffer, north + buffer
 
     def ranges(self, bounds: Bounds, zoom: int) -> tuple[range, range]:
-        """The columns and rows of the tiles that a box reaches."""
+        """Return the columns and the rows of the tiles that intersect a bounding box."""
         west, south, east, north = bounds
 
         def between(near: float, far: float, count: int) -> range:
@@ -147,9 +149,9 @@ class Grid:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """A layer's zooms, how they are cut into blocks, and how its scenes are stacked.
+    """A layer's zoom range, its division into blocks, and the rule that orders its scenes.
 
-    It is in no key, though the order that comes of it is.
+    No work key covers the layout itself. The keys do cover the resulting order of the scenes.
     """
 
     min_zoom: int
@@ -166,18 +168,18 @@ class Layout:
         return tile.ancestor(min(tile.z, self.metatile_zoom))
 
     def work_of(self, tile: Tile) -> Tile:
-        """The block that holds a tile, or the tile itself if it is an overview."""
+        """Return the block that contains a tile, or the tile itself if it is an overview."""
         return tile.ancestor(min(tile.z, self.block_zoom))
 
     def overviews_of(self, tile: Tile) -> Iterator[Tile]:
-        """The layer's tiles over a block, or over another overview."""
+        """Return the ancestors of a block or an overview, down to the layer's lowest zoom."""
         return (tile.ancestor(zoom) for zoom in range(self.min_zoom, tile.z))
 
     def with_overviews(self, tiles: Iterable[Tile]) -> set[Tile]:
-        """Blocks or overviews, and every overview over them."""
-        return {over for tile in tiles for over in (tile, *self.overviews_of(tile))}
+        """Return the given blocks or overviews together with all their ancestors."""
+        return {above for tile in tiles for above in (tile, *self.overviews_of(tile))}
 
 
 def metatile_zoom(top_zoom: int) -> int:
-    """The zoom of the metatiles' roots."""
+    """Return the zoom at which one tile covers a whole metatile."""
     return max(top_zoom - METATILE_LEVELS, 0)

@@ -1,4 +1,4 @@
-"""Our values in JSON, as the commands and the server give them."""
+"""Convert results to the JSON that the commands and the server return."""
 
 import dataclasses
 from datetime import UTC, datetime
@@ -7,11 +7,12 @@ from uuid import UUID
 
 
 def timestamp(moment: datetime) -> str:
+    """Format a time in UTC, as ISO 8601 to the second."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def as_json(value: object) -> object:
-    """For `json.dumps` to take as its `default`."""
+    """Convert a dataclass, a time, a path or a UUID. Pass this to `json.dumps` as `default`."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         shown = (field.name for field in dataclasses.fields(value) if field.repr)
         return {name: getattr(value, name) for name in shown}

@@ -1,4 +1,7 @@
-"""The digests that decide what is stale. Changing any of them rebuilds every user's tiles."""
+"""Recipes, and the digests that decide which tiles are stale.
+
+Changing how any of these digests is computed rebuilds every user's tiles.
+"""
 
 import hashlib
 import json
@@ -22,7 +25,7 @@ Resampling = Literal["nearest", "bilinear", "cubic"]
 
 
 class Recipe(BaseModel):
-    """Everything but the scenes that decides a tile's bytes."""
+    """Everything that decides a tile's bytes, apart from the scenes."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -30,7 +33,7 @@ class Recipe(BaseModel):
     style: Style = Rgb()
     format: Format = "png"
     quality: int | None = None
-    """None for a lossless format."""
+    """The encoder's quality, or None for a lossless format."""
     background: str | None = None
     resampling: Resampling = "bilinear"
     crs: str | None = None
@@ -41,22 +44,24 @@ class Recipe(BaseModel):
     variable: str | None = None
     grid: str = WEB_MERCATOR
     matrices: Matrices | None = None
-    """Of a grid from a file, so that a release can be read without it."""
+    """The matrices of a grid that came from a file, so that a release does not need the file."""
     tile_size: int = 256
     references: dict[str, str] | None = None
     """The digest of each file that the settings name, by its kind."""
     name: str | None = None
-    """Of a vector layer, whose tiles hold it. The next four are for such a layer too."""
+    """The name that a vector layer has inside its tiles. Raster layers leave it unset, as they do
+    the next four fields.
+    """
     key: str | None = None
     properties: tuple[str, ...] | None = None
     encoding: str | None = None
     source_layer: str | None = None
     renderer: int = RASTER_RENDERER
     libraries: str | None = None
-    """A digest of what the libraries make of a fixed sample. It is set when scenes are read."""
+    """A digest of a fixed sample as the installed libraries render it. Ingestion sets it."""
 
     def settings(self) -> dict[str, Any]:
-        """The settings in use. Unset ones stay out, so a new option changes no old digest."""
+        """Return the settings that are set. A new optional setting thus changes no old digest."""
         chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
         if not FORMATS[self.format].is_image:
             del chosen["resampling"], chosen["tile_size"]
@@ -67,11 +72,11 @@ class Recipe(BaseModel):
         return cls.model_validate(settings)
 
     def without_libraries(self) -> "Recipe":
-        """Return the part that follows from the project file."""
+        """Return the recipe as the project file gives it, without the digest of the libraries."""
         return self.model_copy(update={"libraries": None})
 
     def digest(self) -> bytes:
-        """The recipe version."""
+        """Return the recipe version, which is the SHA-256 of the settings."""
         return sha256(canonical_json(self.settings()))
 
     @property
@@ -100,25 +105,25 @@ def sha256(data: bytes) -> bytes:
 
 
 def canonical_json(value: object) -> bytes:
-    """The same bytes for the same value, on any machine."""
+    """Encode a value as JSON that is the same on every machine."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 
 def scene_digest(rasters: Sequence[bytes], sidecars: Iterable[tuple[str, bytes]]) -> bytes:
-    """From the digests of a scene's files. With no sidecar it is what `sha256sum` prints."""
+    """Combine the digests of a scene's files. For a single file, this is the file's SHA-256."""
     raster = rasters[0] if len(rasters) == 1 else sha256(b"".join([b"bands", *rasters]))
-    # A sidecar's suffix says how it is read, so that counts, though the rest of its name does not.
+    # The digest covers a sidecar's suffix, which decides how it is read, but not its whole name.
     others = sorted(sha256(suffix.encode() + digest) for suffix, digest in sidecars)
     return sha256(b"".join([b"scene", raster, *others])) if others else raster
 
 
 def top_source_digest(scenes: Iterable[bytes]) -> bytes:
-    """From the digests of the scenes that touch a top-zoom tile, bottom first."""
+    """Combine the digests of the scenes that touch a top-zoom tile, from the bottom scene up."""
     return sha256(b"".join([b"top", *scenes]))
 
 
 def overview_source_digest(children: Iterable[bytes | None]) -> bytes:
-    """From the work keys of a tile's four children; None for one that does not exist."""
+    """Combine the work keys of a tile's four children. A child that does not exist is None."""
     return sha256(b"".join([b"overview", *(key or bytes(32) for key in children)]))
 
 
@@ -131,4 +136,5 @@ def vector_source_digest(features: bytes, *, exact: bool) -> bytes:
 
 
 def work_key(grid: str, tile: Tile, source_digest: bytes, recipe_version: bytes) -> bytes:
+    """Return the key that identifies a tile's bytes: equal keys always give equal bytes."""
     return sha256(f"{grid}/{tile}/".encode() + source_digest + recipe_version)

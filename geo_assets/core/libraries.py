@@ -19,5 +19,5 @@ def library_versions() -> dict[str, str]:
 def _version(distribution: str) -> str:
     try:
         return version(distribution)
-    except PackageNotFoundError:  # It came under another name, as OpenCV does from conda-forge.
+    except PackageNotFoundError:  # conda-forge installs OpenCV under another name.
         return "unknown"

@@ -1,4 +1,4 @@
-"""Locations: paths, `s3://` URIs and web addresses, and how to show one without its secrets."""
+"""Functions for locations, which are local paths, `s3://` URIs or web addresses."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,14 +11,16 @@ _QUERY = re.compile(r"\?[^\s\"'<>]*=[^\s\"'<>]*")
 
 @dataclass(frozen=True, slots=True)
 class S3Access:
-    """Named as in dagster-aws's `S3Resource`. What is unset comes from AWS's usual chain."""
+    """The settings for reaching S3, named as in dagster-aws's `S3Resource`.
+
+    A setting that is None is taken from the environment or from AWS's configuration files.
+    """
 
     endpoint_url: str | None = None
     region_name: str | None = None
     profile_name: str | None = None
     use_unsigned_session: bool = False
     max_attempts: int | None = None
-    """If it is given, it overrides AWS's setting."""
     verify: bool | None = None
     aws_access_key_id: str | None = field(default=None, repr=False)
     aws_secret_access_key: str | None = field(default=None, repr=False)
@@ -45,7 +47,7 @@ def split_s3(location: str) -> tuple[str, str]:
 
 
 def redacted(text: str) -> str:
-    """Without the passwords and queries of any URLs in it, since a query may be a signature."""
+    """Remove the passwords and query strings of all URLs in a text. A query may be a signature."""
     return _QUERY.sub("", _CREDENTIALS.sub("", text))
 
 
@@ -55,10 +57,10 @@ def shown(location: str) -> str:
 
 
 def uri_of(location: str) -> str:
-    """For the lineage."""
+    """Return the URI under which the lineage records a location. It contains no secrets."""
     return shown(location) if is_remote(location) else Path(location).as_uri()
 
 
 def location_of(uri: str) -> str:
-    """A `file:` URI as a path; anything else as it is."""
+    """Convert a `file:` URI to a path, and return any other URI unchanged."""
     return unquote(urlsplit(uri).path) if uri.startswith("file:") else uri

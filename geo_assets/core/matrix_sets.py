@@ -1,4 +1,7 @@
-"""Tile matrix sets, from morecantile or an OGC file. It is slow to import, so that is put off."""
+"""Load tile matrix sets by name or from an OGC JSON file.
+
+morecantile is slow to import, so each function imports it when it is called.
+"""
 
 import json
 import math
@@ -13,7 +16,7 @@ if TYPE_CHECKING:
 
 @cache
 def named_matrices(name: str) -> Matrices:
-    """Raises ValueError, with the cause."""
+    """Return a standard tile matrix set. Raises ValueError if it is unknown or not a quadtree."""
     import morecantile
 
     if name not in (known := morecantile.tms.list()):
@@ -23,7 +26,11 @@ def named_matrices(name: str) -> Matrices:
 
 @cache
 def parse_matrices(file: bytes) -> tuple[str, Matrices]:
-    """The name and matrices in a file of OGC's version 1 or 2. Raises ValueError."""
+    """Return the name and the matrices of an OGC tile matrix set file, of version 1 or 2.
+
+    Raises:
+        ValueError: If the file is invalid, or its matrices are not a quadtree.
+    """
     from morecantile import TileMatrixSet
     from pyproj.exceptions import CRSError
 
@@ -58,7 +65,7 @@ def _quadtree(matrices: "TileMatrixSet") -> Matrices:
     for zoom, level in enumerate(levels, min_zoom):
         if level.cornerOfOrigin != "topLeft":
             raise ValueError("its rows count from the bottom; give one with a topLeft origin")
-        # Published sets round their sizes, and the deepest keep few digits.
+        # Published sets round their cell sizes, so the highest zooms have few significant digits.
         halved = math.isclose(level.cellSize * level.tileWidth * 2**zoom, span, rel_tol=2e-3)
         regular = level.tileWidth == level.tileHeight and not level.variableMatrixWidths
         if not (halved and regular and level.pointOfOrigin == first.pointOfOrigin):

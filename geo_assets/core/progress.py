@@ -1,4 +1,4 @@
-"""How long work tells whoever is watching how far it has got."""
+"""Report the progress of long tasks, for example to the command line's progress bars."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 Watcher = Callable[[str, float, float], None]
 
-# A context variable, because the calls between a command and the work pass through Dagster.
+# The watcher cannot be an argument, because the calls from a command pass through Dagster.
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
@@ -21,7 +21,7 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 
 class Task:
-    """One countable piece of work. It may be advanced from any thread."""
+    """A task whose progress is reported to the current watcher. Any thread may advance it."""
 
     def __init__(self, name: str, total: float) -> None:
         self._name, self._total, self._done = name, total, 0.0

@@ -1,4 +1,4 @@
-"""What a layer's `style` may say."""
+"""The models that validate a raster layer's `style` setting."""
 
 import re
 from itertools import pairwise
@@ -79,11 +79,11 @@ class _Style(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     bands: BandNumbers | None = None
-    """Another place for the layer's `bands`."""
+    """The bands to draw. Users may give them here or in the layer's own `bands` setting."""
 
 
 class Rgb(_Style):
-    """Bands as the red, green and blue of the picture, or one as grey."""
+    """Draws three bands as red, green and blue, or one band as grey."""
 
     kind: Literal["rgb"] = "rgb"
     stretch: Annotated[list[Span], BeforeValidator(_one_or_three)] | None = None
@@ -91,7 +91,7 @@ class Rgb(_Style):
 
 
 class Coloured(_Style):
-    """A style that may lay a ramp of colours over values."""
+    """The settings shared by the styles that can map values to a colour ramp."""
 
     ramp: RampName | None = None
     range: Span | None = None
@@ -108,15 +108,19 @@ class Coloured(_Style):
 
     @property
     def has_values(self) -> bool:
-        """Whether it says which values the colours stand for."""
+        """Whether the style says which values its colours stand for."""
         return bool(self.range or self.stops or self.file)
 
 
 class Ramp(Coloured):
+    """Maps the values of one band to a colour ramp."""
+
     kind: Literal["ramp"] = "ramp"
 
 
 class Hillshade(Coloured):
+    """Shades the relief of an elevation model, optionally over a colour ramp."""
+
     kind: Literal["hillshade"] = "hillshade"
     azimuth: Annotated[float, Field(ge=0, le=360)] = 315.0
     altitude: Annotated[float, Field(gt=0, le=90)] = 45.0
@@ -125,12 +129,14 @@ class Hillshade(Coloured):
 
 
 class Python(Coloured):
+    """Passes the bands to a function that the user wrote."""
+
     kind: Literal["python"] = "python"
     function: FunctionName
 
 
 class Classes(_Style):
-    """With neither a table nor a file, each scene's own palette."""
+    """Gives each class a colour, from a table, from a file or from each scene's own palette."""
 
     kind: Literal["classes"] = "classes"
     table: Annotated[dict[str, ColourText], AfterValidator(_classes)] | None = None
@@ -145,6 +151,8 @@ class Classes(_Style):
 
 
 class Terrain(_Style):
+    """Encodes heights in the colour channels, for 3D terrain in a map client."""
+
     kind: Literal["terrain"] = "terrain"
     encoding: Literal["mapbox", "terrarium"] = "mapbox"
 
@@ -158,18 +166,18 @@ def _with_kind(style: object) -> object:
 AnyStyle = Rgb | Ramp | Classes | Hillshade | Terrain | Python
 Style = Annotated[AnyStyle, Field(discriminator="kind"), BeforeValidator(_with_kind)]
 KINDS: dict[str, type[BaseModel]] = {
-    one.model_fields["kind"].default: one
-    for one in (Rgb, Ramp, Classes, Hillshade, Terrain, Python)
+    model.model_fields["kind"].default: model
+    for model in (Rgb, Ramp, Classes, Hillshade, Terrain, Python)
 }
 
 
 def style_settings(style: AnyStyle) -> dict[str, object]:
-    """Its kind, and what differs from the defaults."""
+    """Return the style's kind and those of its settings that differ from the defaults."""
     return {"kind": style.kind, **style.model_dump(mode="json", exclude_defaults=True)}
 
 
 def lacks_range(style: AnyStyle | None) -> bool:
-    """Whether it may need a range that it does not give."""
+    """Return whether the style may need a range of values but does not give one."""
     if not isinstance(style, Coloured) or style.has_values:
         return False
     return not isinstance(style, Hillshade) or style.ramp is not None

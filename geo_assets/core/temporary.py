@@ -1,4 +1,4 @@
-"""Temporary folders that say so when they are full."""
+"""Create temporary folders, and raise a clear error when they run out of space."""
 
 import os
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ class TemporaryFolderError(GeoAssetsError):
 def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
     """Create a folder in `parent`, or else in TMPDIR, and delete it after the block.
 
-    GDAL, SQLite and the S3 client each report a full disk in their own way, often as a fault of the
-    file that they were reading. So after any failure in the block, this tests the folder itself.
+    GDAL, SQLite and the S3 client each report a full disk in their own way, often as an error in
+    the file that they were reading. So after any failure in the block, this tests the folder.
 
     Raises:
         TemporaryFolderError: If the folder cannot be created, or the block failed and it is full.
@@ -53,6 +53,7 @@ def check_space(folder: Path) -> None:
 
 
 def unwritable(parent: Path | str, error: OSError, *, movable: bool) -> TemporaryFolderError:
+    """Return the error for a full temporary folder. `movable` says whether TMPDIR would help."""
     alternative = ", or set TMPDIR to a folder that has more" if movable else ""
     return TemporaryFolderError(
         f"Cannot write to the temporary folder {parent}: {error.strerror}.\n"
