@@ -127,8 +127,7 @@ class Grid:
         return self.span(zoom) * VECTOR_BUFFER / VECTOR_UNITS
 
     def reach(self, tile: Tile) -> Bounds:
-        """Return a vector tile's bounds including its buffer. They contain those of its children.
-        """
+        """Return a vector tile's bounds with its buffer. They contain those of its children."""
         (west, south, east, north), buffer = self.bounds(tile), self.buffer(tile.z)
         return west - buffer, south - buffer, east + buffer, north + buffer
 

@@ -1,1 +1,4 @@
-"""Building a layer: ingest, plan, render, commit and release. Nothing here uses Dagster."""
+"""The engine builds a layer: it ingests, plans, renders, commits and releases.
+
+Nothing in this package uses Dagster. Start reading at `build.py`.
+"""

@@ -1,4 +1,4 @@
-"""Cutting pending work into batches, by comparing its plan with the ledger."""
+"""Divide pending work into batches, and compare the plan of each batch with the ledger."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -23,9 +23,9 @@ def block_batches(
 def overview_batches(
     connection: Connection, revision: Revision, planner: Planner, claim: Claim
 ) -> Iterator[Batch]:
-    """Yield one batch for each zoom of the claimed overviews, the deepest first.
+    """Yield one batch for each zoom of the claimed overviews, starting with the highest zoom.
 
-    Each is planned from the ledger as it is when the batch is taken.
+    Each batch is planned only when it is requested, so it sees what the previous one committed.
     """
     for tiles in by_zoom(claim.tiles):
         difference = compare_overviews(connection, revision.layer, planner, tiles)
@@ -50,7 +50,8 @@ def compare_overviews(
     """Compare the plan of some overviews of one zoom with the ledger.
 
     Args:
-        foreseen: Work keys that the ledger does not hold yet, or None for a tile that will go.
+        foreseen: Work keys to use in place of the ledger's, for a dry run. The value is None for a
+            tile that would be removed.
     """
     children = [child for tile in tiles for child in tile.children()]
     ledger = entries_at(connection, layer_name, [*tiles, *children])
@@ -60,6 +61,6 @@ def compare_overviews(
 
 
 def by_zoom(tiles: Collection[Tile]) -> Iterator[list[Tile]]:
-    """Group the tiles by zoom, the deepest first."""
+    """Group the tiles by zoom, starting with the highest zoom."""
     for zoom in sorted({tile.z for tile in tiles}, reverse=True):
         yield sorted(tile for tile in tiles if tile.z == zoom)

@@ -1,4 +1,4 @@
-"""Taking a layer from its source to a release, and starting again if the source changes."""
+"""Build a layer from its source to a release, and start again if the source changes meanwhile."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -45,7 +45,7 @@ def run_stages(
 ) -> BuildTotals:
     """Run the stages until one attempt reaches a release, and return the totals.
 
-    A new attempt starts when the source changes, a signed link expires or another run gets ahead.
+    A new attempt starts if the source changes, a signed link expires or another run commits first.
 
     Args:
         ingest_first: Whether the first attempt reads the source. Later attempts always do.
@@ -92,6 +92,8 @@ def build_layer(
 
 
 class _DirectStages:
+    """Runs each stage by calling the engine directly."""
+
     def __init__(
         self, engine: Engine, layer: Layer, options: IngestOptions, release: ReleaseStep
     ) -> None:

@@ -1,4 +1,4 @@
-"""Committing a batch: making its tiles durable, and then recording them in one transaction."""
+"""Commit a batch: make its tiles durable, and then record them in one transaction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -95,14 +95,16 @@ def _restored(batch: Batch, content: ContentOf) -> TileCounts:
     for tile in lost:
         if content(tile).sha256 != batch.difference.ledger[tile].content.sha256:
             raise BuildError(
-                f"Tile {tile} of {layer} was lost, and now comes out with other bytes, as after "
-                f"an upgrade of GDAL.\nChange version under [layers.{layer}] to build it anew."
+                f"Tile {tile} of {layer} was lost, and rendering it again gave other bytes. This "
+                "can happen after an upgrade of GDAL.\n"
+                f"Change version under [layers.{layer}] to rebuild the layer."
             )
     size = sum(content(tile).size for tile in lost)
     return TileCounts(built=len(lost), restored=len(lost), size=size)
 
 
 def _claim(connection: Connection, batch: Batch) -> None:
+    """Mark the batch's work as done. Raises Superseded if another run has already done so."""
     layer = batch.revision.layer
     clear_pending(connection, batch.claim)
     if lost := batch.difference.lost:
@@ -137,18 +139,18 @@ def _versions(work: Work, content: ContentOf) -> tuple[list[Input], list[TileVer
     for tile, planned in batch.difference.stale.items():
         if tile in lost:
             continue
-        inputs, used, held = work.inputs(tile), work.used_inputs(tile, content), content(tile)
+        inputs, used, stored = work.inputs(tile), work.used_inputs(tile, content), content(tile)
         versions.append(
             TileVersion(
                 tile,
                 planned.work_key,
                 planned.source_digest,
-                held.sha256,
-                held.size,
-                held.valid_percent,
+                stored.sha256,
+                stored.size,
+                stored.valid_percent,
                 [numbers.setdefault(input_, len(numbers)) for input_ in inputs],
                 [numbers[input_] for input_ in inputs if input_ in used],
-                held.left_out,
+                stored.left_out,
             )
         )
     return list(numbers), sorted(versions, key=lambda version: version.tile)
@@ -166,8 +168,8 @@ def _step(connection: Connection, batch: Batch, inputs: Sequence[Input], author:
     }
     algorithm = manifest.BLOCK_ALGORITHM if batch.block else manifest.OVERVIEW_ALGORITHM
     version = str(revision.recipe.renderer)
-    every = [*inputs, *revision.references]
-    return Step(algorithm, version, parameters, every, author, datetime.now(UTC))
+    all_inputs = [*inputs, *revision.references]
+    return Step(algorithm, version, parameters, all_inputs, author, datetime.now(UTC))
 
 
 def _write_manifest(store: Store, batch: Batch, versions: Sequence[TileVersion]) -> FileMetadata:
@@ -186,5 +188,7 @@ def _is_on_grid(batch: Batch, version: TileVersion) -> bool:
     """Return False for a removed tile of an earlier recipe, which may have used another grid."""
     if version.work_key:
         return True
-    recipe, was = batch.revision.recipe, batch.difference.ledger[version.tile]
-    return was.work_key == work_key(recipe.grid, version.tile, was.source_digest, recipe.digest())
+    recipe, entry = batch.revision.recipe, batch.difference.ledger[version.tile]
+    return entry.work_key == work_key(
+        recipe.grid, version.tile, entry.source_digest, recipe.digest()
+    )

@@ -1,4 +1,4 @@
-"""The services that one build uses, and what its steps remember between them."""
+"""The services that a build uses, and the cache that its steps share."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from geo_assets.storage.store import Store
 
 
 class BuildCache:
-    """Keeps what every step of a build needs and is slow to load: its scenes and its features."""
+    """Caches the newest revision and the kinds of layer, whose scenes and features load slowly."""
 
     def __init__(self) -> None:
         self._head: Revision | None = None

@@ -1,4 +1,4 @@
-"""Turning a user's description of a file into the metadata that the lineage records."""
+"""Convert a user's description of a file to the metadata that the lineage records."""
 
 import mimetypes
 import os
@@ -24,7 +24,11 @@ from geo_assets.sources.digests import digest_of
 
 
 def file_metadata(described: Description, access: S3Access) -> FileMetadata:
-    """Raises LineageError."""
+    """Return the metadata of a described file. The file is read unless its digest is given.
+
+    Raises:
+        LineageError: If the description is invalid, or the file cannot be read.
+    """
     try:
         location = location_of(os.fspath(described.uri))
         urlsplit(location)
@@ -33,15 +37,16 @@ def file_metadata(described: Description, access: S3Access) -> FileMetadata:
             f"{shown(str(described.uri))} is neither a path nor a URI.\nCorrect it."
         ) from None
     if not re.match(r"[A-Za-z][\w+.-]+:", location):
-        location = os.path.abspath(location)  # noqa: PTH100 (as a layer does, it keeps links)
+        # Symbolic links are not resolved, so that the URI matches the one that a layer records.
+        location = os.path.abspath(location)  # noqa: PTH100
     uri = uri_of(location) if Path(location).is_absolute() else shown(location)
     if described.sha256 is None:
-        facts = _read(location, uri, access)
+        metadata = _read(location, uri, access)
     elif re.fullmatch(r"[0-9a-fA-F]{64}", str(described.sha256)):
-        facts = FileMetadata(uri, bytes.fromhex(described.sha256), _media_type(location))
+        metadata = FileMetadata(uri, bytes.fromhex(described.sha256), _media_type(location))
     else:
         raise LineageError(
-            f"{described.sha256!r} is no SHA-256 digest, for {uri}.\n"
+            f"{described.sha256!r} is not a SHA-256 digest, but is given for {uri}.\n"
             "Give its 64 hexadecimal digits, or leave it out to have the file hashed."
         )
     if described.extent is not None:
@@ -51,12 +56,12 @@ def file_metadata(described: Description, access: S3Access) -> FileMetadata:
             raise LineageError(
                 f"The extent of {uri} cannot be used: {error}.\nCorrect extent or crs."
             ) from None
-        srid = facts.native_srid or CRS(described.crs).to_epsg()
-        facts = replace(facts, extent=extent, native_srid=srid)
+        srid = metadata.native_srid or CRS(described.crs).to_epsg()
+        metadata = replace(metadata, extent=extent, native_srid=srid)
     return replace(
-        facts,
-        media_type=described.media_type or facts.media_type,
-        acquired_at=_moment(described.acquired_at) or facts.acquired_at,
+        metadata,
+        media_type=described.media_type or metadata.media_type,
+        acquired_at=_moment(described.acquired_at) or metadata.acquired_at,
         modified_at=_moment(described.published_at),
         supersedes=None if described.supersedes is None else id_of(described.supersedes),
     )
@@ -65,20 +70,24 @@ def file_metadata(described: Description, access: S3Access) -> FileMetadata:
 def given_as(
     inputs: Iterable[object], references: Iterable[object], access: S3Access
 ) -> list[Given]:
-    """Each is a Source, or has or is the id of a record."""
+    """Pair each of a derivation's inputs and references with its role.
+
+    Each item is a `Source`, the id of a lineage record, or an object that has such an `id`.
+    """
     given = list[Given]()
     roles: dict[Role, Iterable[object]] = {"primary": inputs, "reference": references}
-    for role, some in roles.items():
-        if isinstance(some, str | Mapping) or not isinstance(some, Iterable):
+    for role, items in roles.items():
+        if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
             raise LineageError(f"The {role} inputs are not a list.\nPut them in [ ].")
         given += [
-            (file_metadata(one, access) if isinstance(one, Description) else id_of(one), role)
-            for one in some
+            (file_metadata(item, access) if isinstance(item, Description) else id_of(item), role)
+            for item in items
         ]
     return given
 
 
 def id_of(known: object) -> UUID:
+    """Return the id of a lineage record, given the record or its id. Raises LineageError."""
     try:
         return UUID(str(getattr(known, "id", known)))
     except ValueError:
@@ -96,10 +105,10 @@ def _read(location: str, uri: str, access: S3Access) -> FileMetadata:
     with reading(location):
         files = files_at(location, access)
         digest = digest_of(files, access)
-    facts = FileMetadata(uri, digest, _media_type(location), written_at=files.modified_at)
+    metadata = FileMetadata(uri, digest, _media_type(location), written_at=files.modified_at)
     for name in KINDS:
-        facts = load_kind(name).describe_file(files, access, facts)
-    return facts
+        metadata = load_kind(name).describe_file(files, access, metadata)
+    return metadata
 
 
 def _media_type(location: str) -> str:

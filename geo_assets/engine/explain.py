@@ -1,4 +1,4 @@
-"""Explaining a tile or a point of a release, whatever the kind of its layer."""
+"""Explain a tile or a point of a release, by passing the question to its kind of layer."""
 
 import math
 

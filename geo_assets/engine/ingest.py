@@ -1,4 +1,4 @@
-"""Recording an observation of a layer's source, as a new revision if anything has changed."""
+"""Ingest a layer's source: observe it, and record a new revision if anything has changed."""
 
 from dataclasses import asdict, fields, replace
 
@@ -31,31 +31,35 @@ def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions)
         GeoAssetsError: If the source or the settings cannot be used. Nothing is recorded then.
     """
     with engine.database.connect() as connection:
-        copy_journal(connection, engine.store)  # This notices a lost store or database.
+        copy_journal(connection, engine.store)  # This also detects a lost store or database.
         with (
             sharing(connection, objects_lock(layer.name)),
             holding(connection, ingest_lock(layer.name)),
         ):
             resolved = layer.resolve()
-            seen = observe(
+            observation = observe(
                 connection, engine.cache, resolved, rehash=options.rehash, settle=options.settle
             )
             if not options.allow_withdrawal:
-                seen.refuse_mass_withdrawal()
-            listing = (scene.files for scene in seen.scenes)
-            _record(connection, engine.store, seen, fingerprint(resolved, listing), author)
+                observation.refuse_mass_withdrawal()
+            listing = (scene.files for scene in observation.scenes)
+            _record(connection, engine.store, observation, fingerprint(resolved, listing), author)
         copy_journal(connection, engine.store)
-    return seen
+    return observation
 
 
 def _record(
     connection: Connection,
     store: Store,
-    seen: Observation,
+    observation: Observation,
     source_fingerprint: bytes,
     author: Author,
 ) -> None:
-    name, number, features = seen.layer.name, seen.revision, seen.survey.feature_versions
+    name, number, features = (
+        observation.layer.name,
+        observation.revision,
+        observation.survey.feature_versions,
+    )
     manifests = store_features(store, name, number, features)
     with connection.transaction():
         # This comes first, because it waits for running commits and blocks new ones.
@@ -66,22 +70,27 @@ def _record(
             revision=number,
             fingerprint=source_fingerprint,
             environment=environment_digest(),
-            delivered_at=seen.delivered_at,
+            delivered_at=observation.delivered_at,
         )
-        if seen.opens_revision:
+        if observation.opens_revision:
             record_features(connection, name, number, features)
-            _open_revision(connection, seen, number, author, manifests)
-        _update_scenes(connection, seen)
+            _open_revision(connection, observation, number, author, manifests)
+        _update_scenes(connection, observation)
 
 
 def _open_revision(
-    connection: Connection, seen: Observation, number: int, author: Author, manifests: list[Row]
+    connection: Connection,
+    observation: Observation,
+    number: int,
+    author: Author,
+    manifests: list[Row],
 ) -> None:
-    name, recipe = seen.layer.name, seen.layer.recipe
-    if seen.replans_everything:  # The new layout may cut the old work into other blocks.
+    """Insert the revision's pending work, and append the revision to the journal."""
+    name, recipe = observation.layer.name, observation.layer.recipe
+    if observation.replans_everything:  # The new layout may divide the layer into different blocks.
         run(connection, "drop_pending", layer=name)
         run(connection, "drop_blocks", layer=name)
-    add_pending(connection, name, number, seen.layout, seen.changed_work(connection))
+    add_pending(connection, name, number, observation.layout, observation.changed_work(connection))
 
     journal.lock(connection)  # Another layer may be recording the same recipe or sources.
     known = fetch_one(connection, "knows_recipe", version=recipe.digest()).present
@@ -89,12 +98,12 @@ def _open_revision(
         "layer": name,
         "number": number,
         "recipe_version": recipe.digest(),
-        **asdict(seen.layout),
-        "observed_at": seen.observed_at,
+        **asdict(observation.layout),
+        "observed_at": observation.observed_at,
         **asdict(author),
     }
-    sources, changes = _scene_rows(connection, seen, number)
-    files, references = _reference_rows(connection, seen, number)
+    sources, changes = _scene_rows(connection, observation, number)
+    files, references = _reference_rows(connection, observation, number)
     rows: dict[str, list[Row]] = {
         "recipe": [] if known else [{"version": recipe.digest(), "settings": recipe.settings()}],
         "revision": [revision],
@@ -104,8 +113,10 @@ def _open_revision(
         "feature_manifest": manifests,
     }
     changed = {change["name"] for change in changes}
-    listed = {s.name: s.files.unsigned().to_json() for s in seen.scenes if s.name in changed}
-    journal.append(connection, "revision", name, rows, delivered_at=seen.delivered_at, files=listed)
+    listed = {s.name: s.files.unsigned().to_json() for s in observation.scenes if s.name in changed}
+    journal.append(
+        connection, "revision", name, rows, delivered_at=observation.delivered_at, files=listed
+    )
 
 
 def _not_yet_recorded(connection: Connection, sources: list[Row]) -> list[Row]:
@@ -116,36 +127,36 @@ def _not_yet_recorded(connection: Connection, sources: list[Row]) -> list[Row]:
 
 
 def _reference_rows(
-    connection: Connection, seen: Observation, number: int
+    connection: Connection, observation: Observation, number: int
 ) -> tuple[list[Row], list[Row]]:
     """Return the new rows of the tables `source` and `reference`."""
-    layer, sources, references = seen.layer, [], list[Row]()
+    layer, sources, references = observation.layer, [], list[Row]()
     before = references_of(connection, layer.name, number - 1)
     for kind, file in layer.references.items():
         facts = reference_facts(kind, file, layer.recipe.load_grid())
         id_ = reference_id(facts)
-        if (was := before.get(kind)) and was.uri == facts.uri:
-            facts = replace(facts, supersedes=last_correction(connection, was.id))
-        sources.append(source_row(id_, facts, seen.observed_at))
+        if (previous := before.get(kind)) and previous.uri == facts.uri:
+            facts = replace(facts, supersedes=last_correction(connection, previous.id))
+        sources.append(source_row(id_, facts, observation.observed_at))
         references.append({"layer": layer.name, "revision": number, "kind": kind, "source_id": id_})
     return sources, references
 
 
 def _scene_rows(
-    connection: Connection, seen: Observation, number: int
+    connection: Connection, observation: Observation, number: int
 ) -> tuple[list[Row], list[Row]]:
     """Return the new rows of the tables `source` and `scene_change`."""
-    head = seen.head
+    head = observation.head
     before = (
         {old.name: record for old, record in zip(head.scenes, head.inputs, strict=True)}
         if head
         else {}
     )
     sources, changes = {}, list[Row]()
-    for kind in (field.name for field in fields(seen.changes)):
-        for scene in getattr(seen.changes, kind):
+    for kind in (field.name for field in fields(observation.changes)):
+        for scene in getattr(observation.changes, kind):
             change = {
-                "layer": seen.layer.name,
+                "layer": observation.layer.name,
                 "name": scene.name,
                 "revision": number,
                 "kind": kind,
@@ -159,21 +170,27 @@ def _scene_rows(
                 corrects = kind == "corrected" and before[scene.name].kind == "source"
                 supersedes = before[scene.name].id if corrects else None
                 supersedes = last_correction(connection, supersedes)
-                sources[new.id] = scene_row(scene, seen.observed_at, supersedes)
+                sources[new.id] = scene_row(scene, observation.observed_at, supersedes)
             facts = {"facts": scene.facts.to_json(), "acquired_at": scene.acquired_at}
             changes.append({**change, **new.column, **facts})
     return list(sources.values()), changes
 
 
-def _update_scenes(connection: Connection, seen: Observation) -> None:
-    name = seen.layer.name
-    unchanged = set(seen.head.scenes if seen.head else ())
-    run(connection, "delete_scenes", layer=name, names=[s.name for s in seen.changes.withdrawn])
+def _update_scenes(connection: Connection, observation: Observation) -> None:
+    """Store the current listing of each scene, so that unchanged files are not hashed again."""
+    name = observation.layer.name
+    unchanged = set(observation.head.scenes if observation.head else ())
+    run(
+        connection,
+        "delete_scenes",
+        layer=name,
+        names=[s.name for s in observation.changes.withdrawn],
+    )
     connection.cursor().executemany(
         query("put_scene"),
         [
             {"layer": name, "name": scene.name, "files": Jsonb(scene.files.to_json())}
-            for scene in seen.scenes
+            for scene in observation.scenes
             if scene not in unchanged
         ],
     )

@@ -1,4 +1,4 @@
-"""Measuring the zooms and the block size that suit a layer's scenes."""
+"""Choose a layer's zoom range and block size, and check them against the limits."""
 
 import math
 from collections.abc import Sequence
@@ -14,44 +14,50 @@ from geo_assets.project import ResolvedLayer
 from geo_assets.sources.scene_info import SceneInfo
 
 USUAL_BLOCKS = 2_000
+"""Unless `block_zoom` is set, blocks are made larger until a layer has at most this many."""
 MAX_BLOCKS = 100_000
 """Dagster's advised limit on an asset's partitions."""
 MAX_TILES = 500_000_000
 MAX_METATILE_PIXELS = 100_000_000_000
-"""Of scenes. One worker reads them all, at some hundred million a second."""
+"""The most source pixels for one metatile. A worker reads about 100 million a second."""
 MAX_BLOCK_LEVELS = 9
 """A block is planned in memory, so it is at most 2⁹ × 2⁹ tiles."""
 
 
 def choose_layout(layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> Layout:
-    """The project file's choices, and measurements of the scenes for what it leaves open."""
+    """Return the layout that the settings give, measuring the scenes for any that are not set.
+
+    Raises:
+        ProjectError: If the grid lacks the lowest zoom, or the layer would exceed a limit.
+    """
     settings, grid = layer.settings, layer.recipe.load_grid()
-    first = grid.matrices.min_zoom
+    grid_min_zoom = grid.matrices.min_zoom
     footprints = shapely.from_wkb([scene.footprint for scene in scenes])
     scenes = list(compress(scenes, ~shapely.is_empty(footprints)))
     size = load_kind(layer.recipe.kind).measure(layer, scenes)
-    ground = cache(lambda: shapely.union_all(footprints).area)
+    covered_area = cache(lambda: shapely.union_all(footprints).area)
 
     def tiles_at(zoom: int) -> float:
         span = grid.span(zoom)
-        return min(ground() / span**2, size.most_tiles(span))
+        return min(covered_area() / span**2, size.most_tiles(span))
 
-    def exceeds(zoom: int, most: int) -> bool:
-        """The union of many scenes is slow, and their sum nearly always decides."""
+    def exceeds(zoom: int, limit: int) -> bool:
+        # The sum of the areas is tested first, because the union of many scenes is slow.
         return (
-            shapely.area(footprints).sum() > most * grid.span(zoom) ** 2 and tiles_at(zoom) > most
+            shapely.area(footprints).sum() > limit * grid.span(zoom) ** 2 and tiles_at(zoom) > limit
         )
 
     if settings.zoom:
         lowest, top = settings.zoom
     else:
-        top = max(size.top_zoom(), first)
+        top = max(size.top_zoom(), grid_min_zoom)
         west, south, east, north = shapely.total_bounds(footprints)
         whole_view = math.floor(math.log2(grid.span(0) / max(east - west, north - south)))
-        lowest = min(max(whole_view, first), top)
-    if lowest < first:
+        lowest = min(max(whole_view, grid_min_zoom), top)
+    if lowest < grid_min_zoom:
         raise ProjectError(
-            f"{grid.name} has no zoom {lowest}.\nStart zoom under [layers.{layer.name}] at {first}."
+            f"{grid.name} has no zoom {lowest}.\n"
+            f"Start zoom under [layers.{layer.name}] at {grid_min_zoom}."
         )
     if exceeds(top, MAX_TILES):
         raise ProjectError(
@@ -70,7 +76,8 @@ def choose_layout(layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> Layout:
         block_zoom = max(metatile_zoom(top) - 2, 0)
         while block_zoom and exceeds(block_zoom, USUAL_BLOCKS):
             block_zoom -= 1
-    # Not an error when out of range: zoom is often edited alone, and blocks change no tile.
+    # A block zoom that is out of range is clamped rather than refused, because users often edit
+    # only `zoom`, and the block size does not affect any tile.
     block_zoom = min(max(block_zoom, top - MAX_BLOCK_LEVELS), metatile_zoom(top))
     if exceeds(block_zoom, MAX_BLOCKS):
         raise ProjectError(

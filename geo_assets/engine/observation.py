@@ -1,4 +1,4 @@
-"""Looking at a layer's source, and working out what needs building. Nothing is written."""
+"""Observe a layer's source, and work out what has to be built. Nothing is written here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -64,7 +64,9 @@ class Observation:
 
     @property
     def delivered_at(self) -> datetime:
-        """The publisher's time of the newest scene, capped at the time of the observation."""
+        """When the newest scene was last modified, or the time of the observation if that is
+        earlier.
+        """
         return min(max(scene.files.modified_at for scene in self.scenes), self.observed_at)
 
     def refuse_mass_withdrawal(self) -> None:
@@ -75,7 +77,7 @@ class Observation:
             raise SourceError(
                 f"{lost} of the {before} {unit} of {self.layer.name} are gone, such as {example}. "
                 "Nothing was withdrawn.\n"
-                "Restore them or, if this is meant, build with --allow-withdrawal."
+                "Restore them. If you removed them on purpose, build with --allow-withdrawal."
             )
 
     def planner(self, connection: Connection) -> Planner:

@@ -1,4 +1,4 @@
-"""The options and the totals of a build. Importing them loads no library."""
+"""The options and the totals of a build. This module imports no library, so it loads quickly."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Rendering one batch into the store, with the workers."""
+"""Render one batch with the workers, and put its tiles in the store."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -88,7 +88,9 @@ class Production:
         return self._contents.get(tile) or self.batch.difference.ledger[tile].content
 
     def _reusable(self, connection: Connection) -> Contents:
-        """Return the stale tiles that had their new key before, and that are still stored."""
+        """Return the stale tiles that an earlier build stored under the same key that they now
+        need.
+        """
         revision, stale = self.batch.revision, self.batch.difference.stale
         if revision.number == 1 and not self.batch.difference.ledger:
             return {}

@@ -1,4 +1,4 @@
-"""What the engine asks of a kind of layer."""
+"""The protocols that a kind of layer implements, so that the engine can build it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -32,7 +32,7 @@ from geo_assets.storage.store import Store
 
 
 class Survey(Protocol):
-    """A layer's source, read and compared with the newest revision. Nothing is recorded yet."""
+    """The result of reading a layer's source and comparing it with the newest revision."""
 
     @property
     def layer(self) -> ResolvedLayer:
@@ -74,7 +74,7 @@ class Work(Protocol):
         """Whether the next batch is planned from the ledger entries that this one commits."""
 
     def inputs(self, tile: Tile) -> list[Input]:
-        """Return the lineage records that touch a planned tile."""
+        """Return the lineage records of the scenes or features that touch a planned tile."""
 
     def used_inputs(self, tile: Tile, content: ContentOf) -> set[Input]:
         """Return those of a tile's inputs that are visible in it."""

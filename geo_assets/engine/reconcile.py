@@ -1,4 +1,4 @@
-"""Comparing the ledger with what a revision should have, over more than one batch."""
+"""Compare the ledger with a revision's plan, across many blocks and overviews."""
 
 from collections.abc import Collection, Iterator
 
@@ -11,9 +11,11 @@ from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of
 
 
-def all_work(connection: Connection, layer: str, planner: Planner, layout: Layout) -> set[Tile]:
+def all_work(
+    connection: Connection, layer_name: str, planner: Planner, layout: Layout
+) -> set[Tile]:
     """Return every block and overview in which the ledger or the plan has a tile."""
-    built = run(connection, "occupied_addresses", layer=layer, zoom=layout.block_zoom)
+    built = run(connection, "occupied_addresses", layer=layer_name, zoom=layout.block_zoom)
     return planner.work() | layout.with_overviews(map(address_of, built))
 
 
@@ -21,18 +23,18 @@ def differences(
     connection: Connection, revision: Revision, planner: Planner, work: Collection[Tile]
 ) -> Iterator[Difference]:
     """Yield the difference for each of the blocks, and then for each zoom of the overviews."""
-    layer = revision.layer
+    layer_name = revision.layer
     for tiles in by_zoom(work):
         if tiles[0].z == revision.layout.block_zoom:
-            yield from (compare_block(connection, layer, planner, root) for root in tiles)
+            yield from (compare_block(connection, layer_name, planner, root) for root in tiles)
         else:
-            yield compare_overviews(connection, layer, planner, tiles)
+            yield compare_overviews(connection, layer_name, planner, tiles)
 
 
 def unfinished(
     connection: Connection, revision: Revision, planner: Planner, work: Collection[Tile]
 ) -> set[Tile]:
-    """Return those of the blocks and overviews in which the ledger is not as planned."""
+    """Return the blocks and overviews of `work` whose ledger entries differ from the plan."""
     found = differences(connection, revision, planner, work)
     return {
         revision.layout.work_of(tile)

@@ -1,4 +1,4 @@
-"""Releasing a revision, and advancing the watermark, once the ledger shows it complete."""
+"""Release a revision and advance the watermark, once the ledger shows that it is complete."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -68,7 +68,7 @@ def release_head(engine: Engine, connection: Connection, layer: str) -> int:
 
 
 def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since: int) -> set[Tile]:
-    """Return the work, done since that release, whose ledger entries are not as planned."""
+    """Return the work whose ledger entries differ from the plan, among that built after `since`."""
     rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
     lost = set(map(address_of, run(connection, "lost_tiles", layer=head.layer)))
     built = head.layout.with_overviews(map(address_of, rows))
@@ -79,6 +79,7 @@ def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since
 
 
 def _record(connection: Connection, layer: str, state: LayerState) -> None:
+    """Advance the watermark, and record the release unless the revision already has one."""
     number, mark, now = state.revision, state.delivered_at, datetime.now(UTC)
     moved = run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
     watermark = {"watermark": mark, "advanced_at": now} if moved.rowcount else {}

@@ -1,7 +1,7 @@
-"""Whether this process would render the bytes that a revision's work keys stand for.
+"""Check that this process would render the bytes that a revision's work keys stand for.
 
-The bytes depend on the renderer's version, on the libraries and on PROJ's datum grids. All three
-are in the keys, as they were in the process that opened the revision.
+The bytes depend on the renderer's version, on the libraries and on PROJ's datum grids. The keys
+cover all three as they were in the process that opened the revision.
 """
 
 from geo_assets.core.errors import SceneChanged
@@ -36,7 +36,7 @@ def reasons_to_reread(revision: Revision) -> set[str]:
 
 
 def check_reproducible(connection: Connection, layer: ResolvedLayer, revision: Revision) -> None:
-    """Raise LibrariesDiffer rather than store other bytes under the revision's keys."""
+    """Raise LibrariesDiffer if this process would render different bytes for the revision."""
     if difference := why_irreproducible(connection, layer, revision):
         versions = ", ".join(f"{name} {number}" for name, number in library_versions().items())
         raise LibrariesDiffer(

@@ -1,4 +1,4 @@
-"""Storing rendered tiles. Workers do this themselves, so that no pixel crosses a pipe."""
+"""Store rendered tiles. Workers do this themselves, so that no pixels pass between processes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ Contents = dict[Tile, TileContent]
 
 
 class JobResult(NamedTuple):
+    """What a render job returns: the digest, size and coverage of each tile."""
+
     contents: Contents
     resumed: bool
     """Whether the tiles were found through a checkpoint instead of being rendered."""

@@ -1,4 +1,4 @@
-"""Choosing the pending blocks or overviews that a run will build."""
+"""Choose the pending blocks or overviews that a run will build."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ def pending_overviews(engine: Engine, layer: Layer) -> TileStream:
     """Claim the pending overviews of the newest revision.
 
     Raises:
-        BuildError: If blocks are pending. Dagster does not wait for all partitions of an asset.
+        BuildError: If blocks are pending. Dagster can start this step before every block is built.
     """
     with engine.database.connect() as connection:
         head = engine.cache.load_head(connection, layer.name)

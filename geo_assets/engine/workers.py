@@ -1,4 +1,4 @@
-"""The processes that render."""
+"""The pool of worker processes that render tiles."""
 
 import multiprocessing
 import os
@@ -25,32 +25,35 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
-    # Or glibc gives each tile's arrays back to the kernel, and the next must fault them in again.
+    # These two stop glibc from returning each tile's memory to the kernel, which is slow.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 _NICENESS = 10
-"""So that the tile server and the database come first, on a machine that they share."""
+"""Workers run at a low priority, so that they do not slow the tile server or the database."""
 
 
-# loky replaces a worker that has grown or was idle, and warns of it, though no job is lost.
+# loky warns when it replaces an idle worker or one that uses much memory, but no job is lost.
 warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", UserWarning)
 
 
 @dataclass(frozen=True, slots=True)
 class Workers:
-    """Started when first needed. Unlike `multiprocessing`, they never import the user's script."""
+    """A pool of worker processes, which start when they are first needed.
+
+    The pool uses loky because, unlike `multiprocessing`, it never imports the user's script.
+    """
 
     count: int
 
     @classmethod
     def of(cls, count: int | None = None) -> "Workers":
-        """By default one for each core."""
+        """Return a pool of `count` workers, or by default of one worker for each core."""
         return cls(count or loky.cpu_count())
 
     def start(self, module: str) -> None:
-        """Have them import a module now, while this process is busy with something else."""
-        # They inherit the mask, which shields them from Ctrl-C until they can ignore it.
+        """Start the workers and let them import a module, while this process does other work."""
+        # Workers inherit this signal mask, so Ctrl-C cannot interrupt them while they start.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             for _ in range(self.count):
@@ -59,7 +62,7 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def submit(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        """If a worker dies, the jobs' results raise BrokenExecutor."""
+        """Run a job in a worker. If a worker dies, the job's result raises BrokenExecutor."""
         try:
             return cast("Future[T]", self._pool().submit(job, *args, **kwargs))
         except BrokenExecutor as error:
@@ -67,13 +70,13 @@ class Workers:
             return failed
 
     def submit_to_thread(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        """To a thread, for a job that only waits for another process."""
+        """Run a job in a thread of this process. Use this for jobs that wait for the database."""
         return _threads(self.count).submit(job, *args, **kwargs)
 
     def stop(self) -> None:
-        """At once, in the middle of their jobs. A later job starts new ones."""
+        """Kill the workers at once, even during a job. The next job starts new workers."""
         pool = self._pool()
-        # Its own `kill_workers` fails, and kills none, if a waiting job has been cancelled.
+        # loky's own `kill_workers` fails if a waiting job has been cancelled.
         for child in multiprocessing.active_children():
             if isinstance(child, LokyProcess):
                 os.kill(child.pid, signal.SIGKILL)
@@ -81,7 +84,11 @@ class Workers:
 
     def _pool(self) -> Any:
         return loky.get_reusable_executor(
-            self.count, timeout=30, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
+            self.count,
+            timeout=30,
+            initializer=_initialise_worker,
+            initargs=(os.getpid(),),
+            env=_ENVIRONMENT,
         )
 
 
@@ -94,8 +101,8 @@ def _load(module: str) -> None:
     import_module(module)
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+def _initialise_worker(parent: int) -> None:
+    """Set up a new worker, which ignores Ctrl-C and exits when its parent does."""
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -44,8 +44,8 @@ def write_tiles(
         warn: Called with each warning.
 
     Raises:
-        SceneChanged: At once, if a scene changed while it was being read.
-        SourceError: If a scene is damaged, after the batches that do not need it have committed.
+        SceneChanged: If a scene changed while it was being read. This stops the loop at once.
+        SourceError: If a scene is damaged. Batches that do not need the scene are committed first.
     """
     engine, author = stream.engine, Author(run_id)
     task = Task(stream.title, len(stream.claim.tiles))
@@ -142,5 +142,6 @@ def _copying_journal(connection: Connection, store: Store) -> Iterator[None]:
 
 
 def _describe(failure: str, batches: list[str]) -> str:
+    """Add the names of the batches that were not built to the message of a failure."""
     more = f" and {len(batches) - 3} more" if len(batches) > 3 else ""
     return f"{failure}\nNot built: {', '.join(batches[:3])}{more}. There is no new release."

@@ -1,4 +1,4 @@
-"""Bringing layers up to date."""
+"""The `build` operation, which brings layers up to date with their sources."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,29 +36,32 @@ Runner = Callable[[Project, Layer, IngestOptions, Workers], BuildTotals]
 
 @dataclass(frozen=True, slots=True)
 class LayerBuild:
-    """The counts leave out empty tiles."""
+    """The result of building one layer. The counts of tiles leave out empty ones."""
 
     revision: int | None
+    """The number of the newest revision."""
     release: int | None
-    """The one that is served."""
+    """The number of the release that is served."""
     held: bool
     """Whether a rollback keeps later releases from being served."""
     built: int
-    """Rendered, or reused, under a new work key; or restored."""
+    """The number of tiles that this build rendered, reused under a new work key, or restored."""
     restored: int
-    """Built again because the store had lost them."""
+    """The number of tiles that were rendered again because the store had lost them."""
     removed: int
+    """The number of tiles that this build removed from the layer."""
     tiles: int
+    """The number of tiles in the served release."""
     foreign: int
-    """Tiles that this project did not make, found and left in a folder when first filling it."""
+    """The number of tiles that were already in a new target and that this project did not make."""
     audit_head: str | None
-    """The journal's hash at the newest release. Kept elsewhere, it vouches for all before it."""
+    """The journal's hash at the newest release. Keep a copy to detect later tampering."""
     measured: Mapping[str, Any]
-    """Settings that the layer needs and the project file lacks, as its scenes now suggest."""
+    """The settings that were measured from the scenes because the project file lacks them."""
     features: FeatureReport | None
-    """Of a vector layer."""
+    """A report on the features of a vector layer, or None for a raster layer."""
     newest_release: int | None = None
-    """It differs from `release` while a rollback holds an earlier one."""
+    """The number of the newest release. It differs from `release` while a rollback is in force."""
     set_aside: Path | None = None
     """The folder to which this build moved files of a target that the project did not make."""
     unused: Sequence[str] = ()
@@ -74,18 +77,25 @@ def build(
     allow_withdrawal: bool = False,
     store_lost: bool = False,
 ) -> dict[str, LayerBuild]:
-    """Build, release and publish one layer, or all.
+    """Build, release and publish one layer, or all of them.
+
+    Only the tiles that a change affects are rendered. The work is recorded as Dagster runs.
 
     Args:
-        layer: The only layer to build.
-        workers: The number of rendering processes, by default one for each core.
+        project: The project, from `load_project`.
+        layer: The name of the only layer to build. By default, all are built.
+        workers: The number of rendering processes. The default is one for each core.
         rehash: Hash every scene, even one that looks unchanged.
         allow_withdrawal: Accept the loss of more than half the scenes or features.
-        store_lost: Take a missing or empty store for lost, rather than unmounted, and refill it.
+        store_lost: Refill a missing or empty store. Without this, such a store is assumed to be an
+            unmounted disk, and the build is refused.
+
+    Returns:
+        The result of each layer, by its name.
 
     Raises:
-        GeoAssetsError: After the other layers have been built, if any failed. Its `done` has
-            their results.
+        GeoAssetsError: If a layer failed. The other layers are built first, and the error's `done`
+            attribute holds their results.
     """
     layers = project.select(layer)
     if store_lost and isinstance(store := store_of(project), Mountable):
@@ -119,33 +129,33 @@ def build_layers(
     project: Project, layers: list[Layer], options: IngestOptions, workers: Workers, runner: Runner
 ) -> dict[str, LayerBuild]:
     """Bring the layers up to date with `runner`. The result and the errors are those of `build`."""
-    results, faults = {}, dict[str, GeoAssetsError]()
+    results, failures = {}, dict[str, GeoAssetsError]()
     with _connecting(Database.of(project)) as connection:
-        copy_journal(connection, store_of(project))  # This notices a lost store or database.
-        for each in layers:
+        copy_journal(connection, store_of(project))  # This also detects a lost store.
+        for layer in layers:
             try:
-                results[each.name] = _build_layer(
-                    connection, project, each, options, workers, runner
+                results[layer.name] = _build_layer(
+                    connection, project, layer, options, workers, runner
                 )
             except GeoAssetsError as error:
-                faults[each.name] = error
+                failures[layer.name] = error
             except Exception as error:
                 if connection.closed:  # No other layer could be built either.
                     raise
-                subject = f"Layer {each.name}"
-                faults[each.name] = unexpected_failure(subject, error, project.state_folder)
-    if faults:
-        raise faults[layers[0].name] if len(layers) == 1 else _summary_of(faults, results)
+                subject = f"Layer {layer.name}"
+                failures[layer.name] = unexpected_failure(subject, error, project.state_folder)
+    if failures:
+        raise failures[layers[0].name] if len(layers) == 1 else _summary_of(failures, results)
     return results
 
 
 def _summary_of(
-    faults: Mapping[str, GeoAssetsError], results: Mapping[str, LayerBuild]
+    failures: Mapping[str, GeoAssetsError], results: Mapping[str, LayerBuild]
 ) -> GeoAssetsError:
-    """Return one error, of the first one's kind, that names each layer that failed."""
-    parts = [f"{name}: {error}" for name, error in faults.items()]
+    """Return one error that names each layer that failed. It has the class of the first failure."""
+    parts = [f"{name}: {error}" for name, error in failures.items()]
     parts += [f"Up to date: {', '.join(results)}."] if results else []
-    first = next(iter(faults.values()))
+    first = next(iter(failures.values()))
     # Subclasses in other modules take other arguments.
     kind = next(cls for cls in type(first).__mro__ if cls.__module__ == GeoAssetsError.__module__)
     summary: GeoAssetsError = kind("\n\n".join(parts))
@@ -155,9 +165,9 @@ def _summary_of(
 
 @contextmanager
 def _connecting(database: Database) -> Iterator[Connection]:
-    """Creating the cluster and importing Dagster each take seconds, and need not take turns."""
+    """Connect to the database. While a new embedded one is created, import Dagster in a thread."""
     with ExitStack() as stack:
-        # The thread ends here, since SQLAlchemy breaks if two import it at once.
+        # This waits for the thread, because SQLAlchemy breaks if two threads import it at once.
         with ThreadPoolExecutor(1) as meanwhile:
             if not database.external_url and not database.cluster.folder.exists():
                 meanwhile.submit(import_module, "dagster_postgres")
@@ -187,31 +197,34 @@ def _build_layer(
             from geo_assets.publish.publishing import publish
 
             publish(connection, store_of(project), layer, Author(None))
-        now = layer_state(connection, layer.name)
+        state = layer_state(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
     recipe = Recipe.from_settings(fetch_one(connection, "head_revision", layer=layer.name).settings)
     scene_names = [row.name for row in run(connection, "scene_names", layer=layer.name)]
     return LayerBuild(
-        revision=now.revision,
-        release=now.release,
-        held=now.held,
+        revision=state.revision,
+        release=state.release,
+        held=state.held,
         built=totals.built,
         restored=totals.restored,
         removed=totals.removed,
-        tiles=now.tiles,
+        tiles=state.tiles,
         foreign=totals.foreign,
-        audit_head=journal.head_at_release(connection, layer.name, now.newest),
+        audit_head=journal.head_at_release(connection, layer.name, state.newest),
         measured=_measured(recipe.settings(), layer),
         features=KINDS[recipe.kind].feature_report(connection, layer.name),
-        newest_release=now.newest,
+        newest_release=state.newest,
         set_aside=max(aside, default=None),
         unused=unused_geodata(layer, scene_names, recipe.kind),
     )
 
 
 def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
-    given, no_keys = (
-        layer.resolve().recipe.settings(),
-        ("references", "name", "renderer", "libraries"),
-    )
-    return {k: value for k, value in used.items() if k not in no_keys and given.get(k) != value}
+    """Return the settings of the recipe in use that the project file does not give."""
+    configured = layer.resolve().recipe.settings()
+    internal = ("references", "name", "renderer", "libraries")
+    return {
+        name: value
+        for name, value in used.items()
+        if name not in internal and configured.get(name) != value
+    }

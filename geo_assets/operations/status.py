@@ -1,4 +1,4 @@
-"""How current each layer is."""
+"""The `status` operation, which reports whether each layer is up to date."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,44 +17,61 @@ from geo_assets.sql import Connection, fetch_one
 
 @dataclass(frozen=True, slots=True)
 class LayerStatus:
+    """The state of one layer."""
+
     revision: int | None
+    """The number of the newest revision, or None if the layer was never built."""
     release: int | None
-    """The one that is served."""
+    """The number of the release that is served, or None if there is none."""
     held: bool
     """Whether a rollback keeps later releases from being served."""
     pending: int
-    """Blocks and overviews."""
+    """The number of blocks and overviews that are not built yet."""
     tiles: int
+    """The number of tiles in the served release."""
     watermark: datetime | None
+    """The time up to which the source's deliveries are completely built."""
     age_seconds: int | None
+    """The age of the watermark."""
     fresh: bool
-    """Whether there is a watermark, no older than the layer's `max_age`."""
+    """Whether the layer has a watermark that is no older than its `max_age`."""
     behind: str | None
-    """Why a build has something to do, if it has."""
+    """The reason why a build has work to do, or None if the layer is up to date."""
 
 
 def status(project: Project, layer: str | None = None) -> dict[str, LayerStatus]:
-    """The state of one layer, or of all."""
+    """Report whether layers are up to date. This lists their sources, but opens no scene.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The name of the only layer to report. By default, all are reported.
+
+    Returns:
+        The state of each layer, by its name.
+
+    Raises:
+        GeoAssetsError: If the project has no such layer, or the database cannot be used.
+    """
     layers = project.select(layer)
     with query_connection(project, current=True) as connection:
-        return {one.name: status_of(connection, one) for one in layers}
+        return {selected.name: status_of(connection, selected) for selected in layers}
 
 
 def why_behind(connection: Connection, layer: Layer) -> str | None:
-    """None if a build would do nothing. No scene is opened."""
+    """Return why a build has work to do, or None if it has none. This opens no scene."""
     if reason := why_incomplete(connection, layer):
         return reason
     try:
         listing, resolved = list_scenes(layer, products_of(connection, layer)), layer.resolve()
-        seen = fingerprint(resolved, listing)
+        current = fingerprint(resolved, listing)
     except SourceError as error:
         return error.first_sentence
     state = layer_state(connection, layer.name)
-    if (seen, environment_digest()) == (state.fingerprint, state.environment):
+    if (current, environment_digest()) == (state.fingerprint, state.environment):
         return None
-    if seen != state.fingerprint and _has_current_renderer(connection, layer):
+    if current != state.fingerprint and _has_current_renderer(connection, layer):
         return "its source or settings have changed"
-    from geo_assets.engine.reproducibility import why_irreproducible  # It imports GDAL.
+    from geo_assets.engine.reproducibility import why_irreproducible  # This imports GDAL.
     from geo_assets.ledger.revisions import load_head
 
     difference = why_irreproducible(connection, resolved, load_head(connection, layer.name))
