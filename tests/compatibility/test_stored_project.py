@@ -113,7 +113,7 @@ def test_dagster_shows_its_runs_and_skips_the_unchanged_dataset(stored):
 def test_its_releases_are_served_until_the_next_build(stored):
     for plan in run("plan")["layers"].values():
         assert plan["added"] == plan["withdrawn"] == []
-        assert plan["settings"] in ([], ["renderer"])
+        assert plan["settings"] == ["renderer"]
     assert served_releases() == SERVED
     with serving(stored.folder) as base:
         for layer, tiles in ANSWERS["tiles"].items():

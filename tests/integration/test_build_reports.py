@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from geo_assets.core.errors import SceneChanged
+from geo_assets.engine import writer
 from geo_assets.operations import build, status
-from geo_assets.orchestration.io_managers.tile_io_manager import TileIOManager
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
-from tests.support.site import LAYER
+from tests.support.site import LAYER, Site
 
 ONE_ZOOM = {"zoom": [10, 10], "block_zoom": 10}
+BUILDS = [Site.build, pytest.param(Site.build_in_dagster, marks=pytest.mark.long)]
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def site(site):
 
 def interrupt_commits(monkeypatch, should_interrupt):
     """Raise SceneChanged in the place of each commit, counted from 1, that the function picks."""
-    commit, calls = TileIOManager._commit, []
+    commit, calls = writer.commit_batch, []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -31,7 +32,7 @@ def interrupt_commits(monkeypatch, should_interrupt):
             raise SceneChanged("The link has expired.")
         return commit(*arguments)
 
-    monkeypatch.setattr(TileIOManager, "_commit", interrupted)
+    monkeypatch.setattr(writer, "commit_batch", interrupted)
     return calls
 
 
@@ -40,20 +41,20 @@ def test_an_unexpected_error_stops_only_its_layer_and_its_traceback_is_saved(sit
         name: {"source": "scenes", "publish": [name], **ONE_ZOOM} for name in ("sql", "good")
     }
     site.configure()
-    why_behind, commit = build.why_behind, TileIOManager._commit
+    why_behind, commit = build.why_behind, writer.commit_batch
 
     def fail_in_the_database(connection, layer):
         if layer.name == "sql":
             connection.execute("SELECT 1 / 0")
         return why_behind(connection, layer)
 
-    def fail_in_a_run(manager, production, *arguments):
-        if production.batch.revision.layer == LAYER:
+    def fail_in_a_run(work, *arguments):
+        if work.batch.revision.layer == LAYER:
             raise ValueError("bad https://example.org/a.tif?sig=" + "SECRET")
-        return commit(manager, production, *arguments)
+        return commit(work, *arguments)
 
     monkeypatch.setattr(build, "why_behind", fail_in_the_database)
-    monkeypatch.setattr(TileIOManager, "_commit", fail_in_a_run)
+    monkeypatch.setattr(writer, "commit_batch", fail_in_a_run)
     output = site.ask("build", "--workers", 1, status=1)
     assert (site.folder / f"good/{tile_at()}.png").exists()
     assert re.search(r"(?s)map.*ValueError: bad.*sql.*division by zero.*Up to date: good", output)
@@ -66,8 +67,10 @@ def test_an_unexpected_error_stops_only_its_layer_and_its_traceback_is_saved(sit
     assert "ZeroDivisionError" in site.ask_json("status", status=1)["error"]
 
 
-@pytest.mark.long
-def test_attempts_that_commit_go_on_and_each_of_their_tiles_counts_once(site, monkeypatch):
+@pytest.mark.parametrize("build_site", BUILDS)
+def test_attempts_that_commit_go_on_and_each_of_their_tiles_counts_once(
+    site, monkeypatch, build_site
+):
     for block in range(1, 5):  # Each has one tile.
         site.deliver(f"{block}.tif", flat(GREEN), 2048 * block + 20, 20)
 
@@ -77,16 +80,16 @@ def test_attempts_that_commit_go_on_and_each_of_their_tiles_counts_once(site, mo
         return number % 2 == 0
 
     calls = interrupt_commits(monkeypatch, every_second_commit)
-    result = site.build()
+    result = build_site(site)
     assert len(calls) == 11
     assert result.built == len(site.files()) == 5
 
 
-@pytest.mark.long
-def test_a_build_gives_up_after_three_attempts_that_commit_nothing(site, monkeypatch):
+@pytest.mark.parametrize("build_site", BUILDS)
+def test_a_build_gives_up_after_three_attempts_that_commit_nothing(site, monkeypatch, build_site):
     calls = interrupt_commits(monkeypatch, lambda _: True)
     with pytest.raises(SceneChanged):
-        site.build()
+        build_site(site)
     assert len(calls) == 3
 
 

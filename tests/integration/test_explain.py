@@ -38,6 +38,8 @@ def test_a_hidden_scene_is_an_input_but_is_not_used_at_any_zoom(built):
 
 
 def test_the_command_names_digests_recipe_actor_run_and_time(built):
+    built.configure(version="2")
+    built.build_in_dagster()
     answer, row = built.ask_json("explain", LAYER, tile_at()), built.ledger()[tile_at()]
     assert [(one["uri"], one["sha256"], one["role"]) for one in answer["sources"]] == [
         (path.as_uri(), digest(path), "primary") for path in sorted(built.scenes.iterdir())

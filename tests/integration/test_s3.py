@@ -161,7 +161,7 @@ def test_a_role_that_may_not_set_rules_still_builds(site, bucket):
     site.deliver("a.tif", flat(RED))
     with web_server(deny_rules) as proxy:
         site.configure_project(store=bucket.uri("store"), s3={"endpoint_url": proxy.url})
-        assert site.build().release == 1
+        assert site.build_in_dagster().release == 1
     assert "will not expire" in site.everything_recorded()
 
 

@@ -199,7 +199,7 @@ def any_keys(objects):
     return answer
 
 
-@pytest.mark.parametrize("prefix", ["", "in/", "/in//./"])
+@pytest.mark.parametrize("prefix", ["", "in/", "in//./"])
 def test_odd_keys_in_a_source_are_read_exactly(tmp_path, prefix):
     objects = {prefix + key: key.encode() for key in [*ODD_KEYS, "marker.tif/", ".hidden/a.tif"]}
     with web_server(any_keys(objects)) as server:

@@ -142,7 +142,7 @@ def test_an_api_is_searched_page_by_page(site, bucket, server):
     with web_server(answer) as api:
         site.configure(source=f"{api.url}/", search={"collections": ["ortho"]})
         site.configure_project(s3={"max_attempts": 2})
-        site.build()
+        site.build_in_dagster()
         assert "collections=ortho" in api.requests[1].path
         assert site.published() == site.clean_build(server)
         assert "Signature" not in site.everything_recorded()

@@ -128,7 +128,8 @@ class Site:
             return cursor.fetchall() if cursor.description else None
 
     def everything_recorded(self):
-        """Dagster's events and runs, the lineage and the journal, as one text."""
+        """Return Dagster's events and runs, the lineage and the journal, as one text."""
+        assert self.sql("SELECT FROM dagster.runs"), "Use build_in_dagster, which records runs."
         tables = ("dagster.event_logs", "dagster.runs", "source", "process_step", "dataset")
         rows = [self.sql(f"SELECT * FROM {table}") for table in (*tables, "audit_log")]
         return repr(rows)
@@ -202,7 +203,7 @@ def command(folder, *arguments, status=0, program=COMMAND, **environment):
         timeout=300,
     )
     assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return done
 
 
