@@ -110,12 +110,13 @@ def build(
 ) -> None:
     """Bring layers up to date, release and publish them."""
     from geo_assets.operations.build import build
-    from geo_assets.operations.init import init
 
     with working(as_json):
         if source is not None and layer in (None, source) and _names_a_layer(source, layer):
             layer = source
         elif source is not None:
+            from geo_assets.operations.init import init
+
             new = init(source, layer)
             layer = new.name
             if new.scenes is not None:

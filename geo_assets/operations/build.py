@@ -17,7 +17,6 @@ from geo_assets.engine.workers import Workers
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.feature_report import FeatureReport
-from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
@@ -194,6 +193,7 @@ def _build_layer(
                 workers.start(module)
             totals = runner(project, layer, options, workers)
         elif has_unrecorded_target(connection, layer):
+            from geo_assets.ledger.rows import Author
             from geo_assets.publish.publishing import publish
 
             publish(connection, store_of(project), layer, Author(None))
