@@ -1,6 +1,10 @@
-"""A layer's recipe: its settings, with defaults filled in and files known by their digests."""
+"""Turn a layer's settings into its recipe, by filling in defaults and hashing the named files."""
+
+from collections.abc import Callable
+from typing import Any
 
 from geo_assets.core.errors import ProjectError
+from geo_assets.core.formats import KindName
 from geo_assets.core.grid import Matrices
 from geo_assets.core.keys import VECTOR_RENDERER, Recipe
 from geo_assets.core.matrix_sets import parse_matrices
@@ -8,64 +12,91 @@ from geo_assets.core.styles import Classes, Rgb, Terrain
 from geo_assets.project.references import Reference, References
 from geo_assets.project.settings import LayerSettings
 
-_QUALITY = 85
+_DEFAULT_QUALITY = 85
+
+_Fields = dict[str, Any]
+"""Fields of a `Recipe`, by name."""
 
 
-def recipe_of(layer: str, settings: LayerSettings, references: References) -> Recipe:
-    # A file counts by its content, so that moving it rebuilds nothing.
-    unnamed = {"bands": None, **({"file": "colours"} if "colours" in references else {})}
-    style = (settings.style or Rgb()).model_copy(update=unnamed)
+def recipe_of(layer_name: str, settings: LayerSettings, references: References) -> Recipe:
+    """Return the layer's recipe. A layer whose kind is still undecided gets a raster recipe.
+
+    Raises:
+        ProjectError: If the layer's grid file is invalid or has an unsupported tile size.
+    """
     grid, matrices = settings.grid, None
     if "grid" in references:
-        grid, matrices = _grid_in(references["grid"], layer, settings)
-    if settings.kind == "vector":
-        return Recipe(
-            version=settings.version,
-            format="mvt",
-            crs=settings.crs,
-            grid=grid,
-            matrices=matrices,
-            references={kind: one.sha256.hex() for kind, one in references.items()} or None,
-            name=layer,
-            key=settings.key,
-            properties=None if (kept := settings.properties) is None else tuple(sorted({*kept})),
-            encoding=settings.encoding,
-            source_layer=settings.source_layer,
-            renderer=VECTOR_RENDERER,
-        )
-    exact = isinstance(style, Terrain | Classes) and not settings.quality
-    lossless = exact if settings.lossless is None else settings.lossless
-    lossy = settings.format == "jpeg" or (settings.format == "webp" and not lossless)
+        grid, matrices = _parse_grid_file(references["grid"], layer_name, settings)
     return Recipe(
         version=settings.version,
-        style=style,
-        format=settings.format or "png",
-        quality=settings.quality or _QUALITY if lossy else None,
-        background=settings.background or "#ffffff" if settings.format == "jpeg" else None,
-        resampling=settings.resampling or ("nearest" if isinstance(style, Classes) else "bilinear"),
         crs=settings.crs,
-        nodata=settings.nodata,
-        scale=settings.scale,
-        offset=settings.offset,
-        bands=tuple(bands) if (bands := settings.chosen_bands) else None,
-        variable=settings.variable,
         grid=grid,
         matrices=matrices,
-        tile_size=settings.tile_size or (matrices.tile_size if matrices else 256),
-        references={kind: one.sha256.hex() for kind, one in references.items()} or None,
+        references={kind: file.sha256.hex() for kind, file in references.items()} or None,
+        **_FIELDS_OF_KIND[settings.kind or "raster"](layer_name, settings, matrices),
     )
 
 
-def _grid_in(file: Reference, layer: str, settings: LayerSettings) -> tuple[str, Matrices]:
+def _raster_fields(layer_name: str, settings: LayerSettings, matrices: Matrices | None) -> _Fields:
+    """Return the fields that are specific to a raster layer's recipe."""
+    style = (settings.style or Rgb()).model_copy(update={"bands": None})
+    if getattr(style, "file", None):
+        # The recipe holds the colour file's digest instead of its path, so that moving the file
+        # rebuilds nothing.
+        style = style.model_copy(update={"file": "colours"})
+    needs_exact_colours = isinstance(style, Terrain | Classes) and not settings.quality
+    lossless = needs_exact_colours if settings.lossless is None else settings.lossless
+    lossy = settings.format == "jpeg" or (settings.format == "webp" and not lossless)
+    default_resampling = "nearest" if isinstance(style, Classes) else "bilinear"
+    return {
+        "style": style,
+        "format": settings.format or "png",
+        "quality": (settings.quality or _DEFAULT_QUALITY) if lossy else None,
+        "background": (settings.background or "#ffffff") if settings.format == "jpeg" else None,
+        "resampling": settings.resampling or default_resampling,
+        "nodata": settings.nodata,
+        "scale": settings.scale,
+        "offset": settings.offset,
+        "bands": tuple(bands) if (bands := settings.chosen_bands) else None,
+        "variable": settings.variable,
+        "tile_size": settings.tile_size or (matrices.tile_size if matrices else 256),
+    }
+
+
+def _vector_fields(layer_name: str, settings: LayerSettings, matrices: Matrices | None) -> _Fields:
+    """Return the fields that are specific to a vector layer's recipe."""
+    properties = settings.properties
+    return {
+        "format": "mvt",
+        "name": layer_name,
+        "key": settings.key,
+        "properties": None if properties is None else tuple(sorted(set(properties))),
+        "encoding": settings.encoding,
+        "source_layer": settings.source_layer,
+        "renderer": VECTOR_RENDERER,
+    }
+
+
+_FIELDS_OF_KIND: dict[KindName, Callable[[str, LayerSettings, Matrices | None], _Fields]] = {
+    "raster": _raster_fields,
+    "vector": _vector_fields,
+}
+
+
+def _parse_grid_file(
+    file: Reference, layer_name: str, settings: LayerSettings
+) -> tuple[str, Matrices]:
+    """Return the name and the tile matrices of the tile matrix set in a JSON file."""
     try:
         name, matrices = parse_matrices(file.data)
     except ValueError as error:
         raise ProjectError(
-            f"{file.path} cannot be a grid: {error}.\nCorrect it, or grid under [layers.{layer}]."
+            f"{file.path} cannot be a grid: {error}.\n"
+            f"Correct the file, or change grid under [layers.{layer_name}]."
         ) from None
     if (settings.tile_size or matrices.tile_size) not in (256, 512):
         raise ProjectError(
-            f"{file.path} has tiles of {matrices.tile_size} pixels.\n"
-            f"Set tile_size to 256 or 512 under [layers.{layer}]."
+            f"{file.path} has tiles of {matrices.tile_size} pixels, which is not supported.\n"
+            f"Set tile_size to 256 or 512 under [layers.{layer_name}]."
         )
     return name, matrices

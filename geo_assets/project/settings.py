@@ -15,13 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from geo_assets.core.formats import Format
+from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR, Order
 from geo_assets.core.keys import Resampling
 from geo_assets.core.locations import is_s3, shown, split_s3
 from geo_assets.core.matrix_sets import named_matrices
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
-from geo_assets.project.s3_settings import S3Settings
 from geo_assets.project.stac_settings import Search
 
 STATE_FOLDER = ".geo-assets"
@@ -34,11 +33,14 @@ VECTOR_FILE = re.compile(
     re.IGNORECASE,
 )
 """Kinds that cannot be read are among them, so that they are refused rather than overlooked."""
-_VECTOR_KEYS = ("key", "encoding", "source_layer")
-_RASTER_KEYS = (
-    *("style", "quality", "lossless", "background", "tile_size", "resampling"),
-    *("nodata", "scale", "offset", "bands", "variable", "cutline", "asset", "search", "sign"),
-)
+_KEYS_OF_KIND: dict[KindName, tuple[str, ...]] = {
+    "raster": (
+        *("style", "quality", "lossless", "background", "tile_size", "resampling"),
+        *("nodata", "scale", "offset", "bands", "variable", "cutline", "asset", "search", "sign"),
+    ),
+    "vector": ("key", "encoding", "source_layer", "properties"),
+}
+"""The settings that only one kind of layer has."""
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -135,6 +137,25 @@ Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 Url = Annotated[str, AfterValidator(check_url)]
 
 
+class S3Settings(BaseModel):
+    """An `[s3]` table. It holds no credentials, which come from AWS's default credential chain."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    endpoint_url: Annotated[str, Field(pattern=r"^https?://[^@?\s]+$")] | None = None
+    region_name: str | None = None
+    profile_name: str | None = None
+    use_unsigned_session: bool = False
+    requester_pays: bool = False
+    max_attempts: Annotated[int, Field(ge=1, le=20)] | None = None
+
+    @model_validator(mode="after")
+    def _payer_is_known(self) -> Self:
+        if self.requester_pays and self.use_unsigned_session:
+            raise ValueError("requester_pays needs credentials, so remove use_unsigned_session")
+        return self
+
+
 class LayerSettings(BaseModel):
     """One `[layers.NAME]` table."""
 
@@ -180,25 +201,23 @@ class LayerSettings(BaseModel):
     source_layer: Name | None = None
 
     @property
-    def kind(self) -> Literal["raster", "vector"] | None:
+    def kind(self) -> KindName | None:
         """None if only the source's files can tell."""
-        if self._asks_for("raster"):
+        if self._keys_set_for("raster"):
             return "raster"
         path = shown(self.source).lower()
         named = VECTOR_FILE.search(path) and not path.endswith((".json", ".zip"))
-        return "vector" if named or self._asks_for("vector") else None
+        return "vector" if named or self._keys_set_for("vector") else None
 
-    def _asks_for(self, kind: str) -> list[str]:
-        """The keys that are set, and that only such a layer has."""
-        keys = _VECTOR_KEYS if kind == "vector" else _RASTER_KEYS
-        given = [key for key in keys if getattr(self, key) not in (None, [])]
-        given += ["properties"] * (kind == "vector" and self.properties is not None)
-        suits = self.format and (self.format == "mvt") == (kind == "vector")
-        return given + ["format"] * bool(suits)
+    def _keys_set_for(self, kind: KindName) -> list[str]:
+        """Return the keys that are set and that apply only to this kind of layer."""
+        fields = LayerSettings.model_fields
+        keys = [key for key in _KEYS_OF_KIND[kind] if getattr(self, key) != fields[key].default]
+        return [*keys, "format"] if self.format and FORMATS[self.format].kind == kind else keys
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if (raster := self._asks_for("raster")) and (vector := self._asks_for("vector")):
+        if (raster := self._keys_set_for("raster")) and (vector := self._keys_set_for("vector")):
             raise ValueError(
                 f"has {raster[0]} set as for rasters, and {vector[0]} as for vectors. Remove one"
             )

@@ -37,7 +37,8 @@ def test_another_spelling_gives_the_same_settings_and_recipe(tmp_path, template,
     assert canonical in repr(expected.settings)
     for other in others:
         found = layer(tmp_path, template % other)
-        assert (found.settings, found.recipe) == (expected.settings, expected.recipe)
+        assert found.settings == expected.settings
+        assert found.resolve().recipe == expected.resolve().recipe
 
 
 def test_names_and_paths_keep_their_case(tmp_path):
