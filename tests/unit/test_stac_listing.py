@@ -79,6 +79,9 @@ def test_every_item_is_found(names, case):
         ({}, {"code": "Timeout", "description": "try again"}, "not a catalog.*try again"),
         ({}, page("", errors=["shard down"]), "shard down"),
         ({}, page("", features=None), "not a catalog"),
+        ({}, {}, "not a catalog"),
+        ({}, {"type": "FeatureCollection", "links": []}, "not a catalog"),
+        ({"numberMatched": 1}, {"message": "slow down", "links": []}, "not a catalog.*slow down"),
         ({}, catalog(), "does not continue"),
         ({}, (200, {}, b"<html>"), "is not JSON"),
         ({}, (200, {}, b"[" * 100_000), "nested too deeply"),
@@ -86,7 +89,13 @@ def test_every_item_is_found(names, case):
         ({}, (302, {"Location": "/2"}, b""), "redirects more than"),
         ({"numberMatched": 3}, page("ab"), "counts 3 results but gave only 2"),
         ({"context": {"matched": 3}}, page("b"), "counts 3 results but gave only 2"),
+        ({"numberMatched": "3"}, page("b"), "counts 3 results but gave only 2"),
+        ({"numberMatched": 3.0}, page("b"), "counts 3 results but gave only 2"),
+        ({"numMatched": 3}, page("b"), "counts 3 results but gave only 2"),
+        ({"numberMatched": None, "numMatched": "3"}, page("b"), "counts 3 results but gave only 2"),
+        ({"context": {"matched": "3"}}, page("b"), "counts 3 results but gave only 2"),
         ({}, page("b", numberReturned=2), "counts 2 results but gave only 1"),
+        ({}, page("b", numReturned="2"), "counts 2 results but gave only 1"),
         ({}, page("b", "/search"), "form a loop"),
         ({}, endless, "5 pages in a row with nothing new"),
         ({}, page("b", {"rel": "next"}), "without a valid href"),
@@ -104,6 +113,11 @@ def test_a_listing_that_may_be_short_is_refused(names, monkeypatch, first, secon
 
 def test_an_estimated_count_can_be_disregarded(names):
     assert names({"/": page("ab", numberMatched=9)}, search={"check_count": False}) == "ab"
+
+
+@pytest.mark.parametrize("stated", ["2", "unknown", "", "9" * 30, True, 2.5, [3]])
+def test_a_count_that_is_right_or_unreadable_refuses_nothing(names, stated):
+    assert names({"/": page("ab", numberMatched=stated)}) == "ab"
 
 
 def test_size_pages_and_depth_are_limited(names, monkeypatch, tmp_path):
@@ -147,7 +161,7 @@ def test_relative_hrefs_start_from_the_redirected_address(tmp_path):
         (scene,) = listed(tmp_path, source)
     assert server.requests[-1].path == "/v2/my%20scene.tif"
     assert scene.item == f"{server.url}/item.json"
-    assert not as_listed(layer_of(tmp_path, source), [scene]).recipe.is_vector
+    assert as_listed(layer_of(tmp_path, source), [scene]).resolve().recipe.kind == "raster"
 
 
 @pytest.mark.parametrize("where", ["folder", "bucket"])

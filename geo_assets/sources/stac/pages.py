@@ -1,5 +1,8 @@
 """Follow the `next` links of a STAC document to the end, and check that nothing is missing."""
 
+import re
+from typing import Literal
+
 from geo_assets.core.locations import shown
 from geo_assets.sources.stac.client import Client, Document, Request, reported_error
 from geo_assets.sources.stac.links import CatalogError, Json, best_link, links_of
@@ -10,6 +13,7 @@ MAX_PAGES_WITHOUT_NEWS = 200
 _PAGES_PAST_THE_COUNT = 3
 """Some servers give every page a `next` link, even past the last item."""
 _LISTS = ("features", "collections", "children")
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(\.0*)?")
 
 
 def list_key(content: Json) -> str | None:
@@ -44,7 +48,7 @@ def read_pages(
     pages, asked, members = [first], {request.key}, set[str]()
     kind, place = kind_of(first), shown(request.location)
     # Later pages may count only what remains, or items that have arrived since the first.
-    expected = _count(first.content, "numberMatched", "matched") if kind in _LISTS else None
+    expected = _count(first.content, "Matched") if kind in _LISTS else None
     pages_without_news, is_repeat = 0, False
     while True:
         page, known = pages[-1], len(members)
@@ -87,15 +91,21 @@ def _member_keys(page: Document) -> list[str]:
     return [repr((folder, link.get("href"))) for link in links]
 
 
-def _count(content: Json, key: str, context_key: str) -> int | None:
-    """Read a count under its OGC name, or else from the older context extension."""
-    context = content.get("context")
-    counts = content.get(key), context.get(context_key) if isinstance(context, dict) else None
-    return next((count for count in counts if type(count) is int), None)
+def _count(content: Json, name: Literal["Matched", "Returned"]) -> int | None:
+    """Return a count that a page states, as a number or as text, or None if it states none.
+
+    For "Matched", the places tried are `numberMatched`, its older spelling `numMatched`, and
+    `context.matched` from the context extension.
+    """
+    values = [content.get(f"number{name}"), content.get(f"num{name}")]
+    if isinstance(context := content.get("context"), dict):
+        values.append(context.get(name.lower()))
+    matches = (_WHOLE_NUMBER.fullmatch(str(value).strip()) for value in values)
+    return next((int(match[1]) for match in matches if match), None)
 
 
 def _check_page_length(page: Document) -> None:
-    stated = _count(page.content, "numberReturned", "returned")
+    stated = _count(page.content, "Returned")
     if stated is not None and (found := len(page.content[kind_of(page)])) < stated:
         raise _too_few(shown(page.base), stated, found)
 

@@ -20,7 +20,7 @@ def unzip(path: Path) -> dict[str, Path]:
             raise UnusableScene("has a password.\nZip it without one.")
         try:
             for number, (name, member) in enumerate(members.items()):
-                if is_vector(name) and "/." not in f"/{name}" and _has_features(archive, member):
+                if is_vector(name) and not _is_hidden(name) and _has_features(archive, member):
                     for part in filter(members.__contains__, [name, *sidecar_names(name)]):
                         copy = path.with_name(plain_name(str(number), part))
                         with archive.open(members[part]) as packed, copy.open("wb") as target:
@@ -36,6 +36,11 @@ def unzip(path: Path) -> dict[str, Path]:
 def plain_name(stem: str, name: str) -> str:
     """Return a name with the suffix of `name`, in which GDAL finds nothing to interpret."""
     return f"{stem}.{name.rpartition('.')[2].lower()}"
+
+
+def _is_hidden(name: str) -> bool:
+    """Return whether a member or one of its folders is hidden. "." and ".." hide nothing."""
+    return any(part.startswith(".") and part not in (".", "..") for part in name.split("/"))
 
 
 def _has_features(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
