@@ -1,4 +1,4 @@
-"""Keeping in the store all that the database can be rebuilt from."""
+"""Copies the journal to the store, so that a lost database can be rebuilt from the store alone."""
 
 import json
 from contextlib import suppress
@@ -15,27 +15,39 @@ from geo_assets.storage.store import Store
 
 
 def copy_journal(connection: Connection, store: Store) -> None:
-    """Give the store the records that it lacks.
+    """Write to the store the journal records that only the database has.
 
-    A commit stores its manifest first. So a store without it has been lost, or put back to an
-    earlier state, and whatever else went with it is marked to be built again.
+    This also detects a store that was lost or restored from an old backup. Every commit stores its
+    manifest first, so a record whose manifest is missing shows that objects have disappeared. The
+    layer's lost tiles are then marked to be built again, and the manifest is rewritten.
+
+    Raises:
+        StoreError: If the store has records that the database lacks.
+        LineageError: If a record in the database has been tampered with.
     """
     with holding(connection, journal.COPY_LOCK):
-        copied, searched = journal.check_store(connection, store), set()
+        copied, checked_layers = journal.check_store(connection, store), set[str]()
         while links := journal.links_after(connection, copied):
-            commits = {name: record for link in links for name, record in _manifests_in(link)}
-            sizes = store.sizes(list(commits))
-            for name, record in compress(commits.items(), (not size for size in sizes)):
-                if record["layer"] not in searched:  # First: the manifest's absence is the sign.
-                    record_losses(connection, store, record["layer"])
-                    searched.add(record["layer"])
+            records = {name: record for link in links for name, record in _manifests_in(link)}
+            sizes = store.sizes(list(records))
+            for name, record in compress(records.items(), (not size for size in sizes)):
+                # The losses are recorded first, because the missing manifest is the only sign of
+                # them, and a crash after rewriting it would hide them.
+                if (layer_name := record["layer"]) and layer_name not in checked_layers:
+                    record_losses(connection, store, layer_name)
+                    checked_layers.add(layer_name)
                 rewrite_manifest(connection, store, record, name)
             store.put_durably(journal.as_segment(links))
             copied = links[-1].number
 
 
 def _manifests_in(link: journal.Link) -> list[tuple[str, JournalRecord]]:
-    """Each name, with the record. Refuses one that would spoil the copy."""
+    """Return the name of each manifest that a record refers to, paired with the parsed record.
+
+    Raises:
+        LineageError: If the record is malformed or does not match its hash. Copying such a record
+            would corrupt the store's journal.
+    """
     with suppress(*journal.MALFORMED):
         record = json.loads(link.record)
         if sha256(link.previous_hash + link.record) == link.hash:

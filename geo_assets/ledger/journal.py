@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from geo_assets.core.errors import StoreError
@@ -132,11 +132,6 @@ def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
     while links := links_after(connection, number):
         yield from links
         number = links[-1].number
-
-
-def records(connection: Connection) -> Iterator[dict[str, Any]]:
-    """All of the database's."""
-    return (json.loads(link.record) for link in all_links_after(connection, 0))
 
 
 def as_segment(links: Sequence[Link]) -> StoreObject:

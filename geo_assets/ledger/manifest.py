@@ -1,25 +1,50 @@
-"""A manifest: tile or feature versions of a commit, which the journal vouches for by its digest."""
+"""Reads and writes manifests, the stored files that list a commit's tile or feature versions.
+
+The commit's record in the journal holds each manifest's digest, so a changed manifest is detected.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.grid import Tile
 from geo_assets.core.keys import canonical_json, sha256
-from geo_assets.ledger.features import repack_features
+from geo_assets.ledger.features import FeatureManifestRow, repack_features
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.storage.store import Store, StoreObject, manifest_name
 
 MEDIA_TYPE = "application/json"
 BLOCK_ALGORITHM, OVERVIEW_ALGORITHM = "geo-assets.tiles", "geo-assets.overviews"
+"""The algorithms that the lineage records for the steps that build blocks and overviews."""
 
-JournalRecord = Mapping[str, Any]
+
+class JournalRecord(TypedDict):
+    """A record of the journal, parsed from JSON. Some kinds of record have further keys."""
+
+    number: int
+    kind: str
+    layer: str | None
+    rows: Mapping[str, Sequence[Any]]
+    """The rows that the commit inserted, by table."""
+    revision: NotRequired[int]
+    """The revision that was being built, if the commit is one of tiles."""
+
+
+class ManifestRow(TypedDict):
+    """The columns that locate a manifest, in a journal record's row for that manifest."""
+
+    layer: str
+    sha256: str
+    """The manifest's digest in PostgreSQL's hex format. `digest_in` decodes it."""
 
 
 class TileVersion(NamedTuple):
-    """A row of `tile_version` and of a manifest. With only an address, it is a removal."""
+    """A row of `tile_version` and of a manifest. A row with only an address records a removal.
+
+    The names and the order of the fields are stored in manifests, so they must not change.
+    """
 
     tile: Tile
     work_key: bytes | None = None
@@ -28,17 +53,22 @@ class TileVersion(NamedTuple):
     size: int | None = None
     valid_px_pct: float | None = None
     inputs: list[int] | None = None
-    """The numbers of the step's inputs that touch it."""
+    """The numbers of the step's inputs that touch the tile."""
     used: list[int] | None = None
+    """The numbers of the step's inputs that are visible in the tile."""
     left_out: int | None = None
+    """How many features were left out of a vector tile."""
 
 
 def pack_manifest(
-    layer: str, revision: int, recipe_version: bytes, versions: Sequence[TileVersion]
+    layer_name: str, revision: int, recipe_version: bytes, versions: Sequence[TileVersion]
 ) -> bytes:
-    """Not compressed, so that the same bytes can be made again from `tile_version`."""
+    """Encode tile versions as a manifest.
+
+    The JSON is not compressed, so that the same bytes can always be rebuilt from `tile_version`.
+    """
     document = {
-        "layer": layer,
+        "layer": layer_name,
         "revision": revision,
         "recipe_version": recipe_version.hex(),
         "columns": TileVersion._fields,
@@ -51,21 +81,23 @@ def pack_manifest(
 
 
 def has_tiles(record: JournalRecord) -> bool:
+    """Return whether the record is that of a commit of tiles, which has one manifest of tiles."""
     return record["kind"] in ("block", "overviews")
 
 
-def manifests_of(record: JournalRecord) -> dict[str, Mapping[str, Any]]:
-    """Those that a journal record vouches for, by their names in the store, with their rows."""
+def manifests_of(record: JournalRecord) -> dict[str, ManifestRow]:
+    """Return the record's rows for manifests, by each manifest's name in the store."""
     rows = record["rows"]["dataset"] if has_tiles(record) else feature_manifests(record)
-    return {manifest_name(record["layer"], digest_in(row)): row for row in rows}
+    return {manifest_name(row["layer"], digest_in(row)): row for row in rows}
 
 
-def feature_manifests(record: JournalRecord) -> list[Mapping[str, Any]]:
+def feature_manifests(record: JournalRecord) -> list[FeatureManifestRow]:
+    """Return the record's rows of the table `feature_manifest`."""
     return list(record["rows"].get("feature_manifest", ()))
 
 
-def fetch_manifest(store: Store, row: Mapping[str, Any]) -> bytes:
-    """Raises StoreError if it is lost or altered."""
+def fetch_manifest(store: Store, row: ManifestRow) -> bytes:
+    """Return a manifest's bytes from the store. Raises StoreError if it is lost or altered."""
     manifest = store.get(name := manifest_name(row["layer"], digest_in(row)))
     if sha256(manifest) != digest_in(row):
         raise StoreError(
@@ -75,10 +107,12 @@ def fetch_manifest(store: Store, row: Mapping[str, Any]) -> bytes:
 
 
 def read_manifest(store: Store, record: JournalRecord) -> list[TileVersion]:
-    """Of a record that has tiles. Raises StoreError."""
+    """Return the versions in a commit of tiles. Raises StoreError as `fetch_manifest` does."""
     manifest = fetch_manifest(store, *record["rows"]["dataset"])
     return [
-        TileVersion(Tile.parse(tile), *map(_unhex, values))
+        TileVersion._make(
+            [Tile.parse(tile), *(bytes.fromhex(v) if isinstance(v, str) else v for v in values)]
+        )
         for tile, *values in json.loads(manifest)["tiles"]
     ]
 
@@ -86,30 +120,37 @@ def read_manifest(store: Store, record: JournalRecord) -> list[TileVersion]:
 def rewrite_manifest(
     connection: Connection, store: Store, record: JournalRecord, name: str
 ) -> None:
-    """From the database's rows, provided that they are still those that it held."""
+    """Rebuild one of a record's manifests from the database, and put it in the store.
+
+    Raises:
+        StoreError: If the rebuilt manifest does not have the digest that the record holds.
+    """
     row = manifests_of(record)[name]
-    data = _repack(connection, record) if has_tiles(record) else repack_features(connection, row)
+    if has_tiles(record):
+        data = _repack_tiles(connection, row["layer"], record)
+    else:
+        by_digest = {digest_in(row): row for row in feature_manifests(record)}
+        data = repack_features(connection, by_digest[digest_in(row)])
     if sha256(data) != digest_in(row):
         raise StoreError(
-            f"The store lacks {name}, and the database's rows are not those that it "
-            "held.\nRestore one of the two from a backup; `geo-assets audit` says more."
+            f"The store lacks {name}, and it cannot be rebuilt because its rows in the database "
+            "have changed.\nRestore the store or the database from a backup. `geo-assets audit` "
+            "lists the changed rows."
         )
     store.put([StoreObject(name, data)])
 
 
-def digest_in(row: Mapping[str, Any]) -> bytes:
+def digest_in(row: ManifestRow) -> bytes:
+    """Return the digest of the manifest that the row describes."""
     return bytes.fromhex(row["sha256"].removeprefix("\\x"))
 
 
-def _repack(connection: Connection, record: JournalRecord) -> bytes:
+def _repack_tiles(connection: Connection, layer_name: str, record: JournalRecord) -> bytes:
+    """Rebuild the manifest of a commit of tiles from its rows in `tile_version`."""
     (step,) = record["rows"]["process_step"]
     versions = [
         TileVersion(address_of(row), *(getattr(row, name) for name in TileVersion._fields[1:]))
         for row in run(connection, "versions_of_step", step=step["id"])
     ]
     recipe_version = bytes.fromhex(step["parameters"]["recipe_version"])
-    return pack_manifest(record["layer"], record["revision"], recipe_version, sorted(versions))
-
-
-def _unhex(value: Any) -> Any:
-    return bytes.fromhex(value) if isinstance(value, str) else value
+    return pack_manifest(layer_name, record["revision"], recipe_version, sorted(versions))

@@ -1,71 +1,70 @@
-"""Which objects the ledger and the kept releases need, one column of tiles at a time."""
+"""Finds the stored tiles that a layer's ledger and releases need, one column at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from geo_assets.core.grid import Tile
-from geo_assets.ledger.tile_store import TileRef, TileStore, extras_of
+from geo_assets.ledger.tile_store import Column, DamagedObject, TileRef, extras_of
 from geo_assets.sql import Connection, run
-
-Column = tuple[int, int]
-"""The `z` and `x` of its tiles."""
 
 
 @dataclass(slots=True)
 class NeededTile:
-    """A tile under one work key."""
+    """A tile under one work key, with the reasons why the store must keep it."""
 
     ref: TileRef
     in_ledger: bool = False
+    """Whether this is the tile's newest version."""
     releases: list[int] = field(default_factory=list)
+    """The releases, among those that were asked about, that contain this version."""
 
     @property
     def essential(self) -> TileRef:
-        """The tile with the extras that are still needed. Only a build reads those."""
+        """The objects whose loss counts as damage.
+
+        A replaced version can do without its extra objects, because it is served without them
+        and no build renders from it.
+        """
         return self.ref if self.in_ledger else self.ref._replace(extras=())
 
 
 class Damage(NamedTuple):
+    """A damaged object, with the tile that needs it."""
+
     needed: NeededTile
-    name: str
-    missing: bool
-    """Otherwise it is there, with the wrong bytes."""
+    object: DamagedObject
 
 
 class NeededObjects:
-    """Those of a layer's ledger, and of some of its releases."""
+    """Looks up the tiles that are in a layer's ledger or in any of the given releases."""
 
-    def __init__(self, connection: Connection, layer: str, releases: Collection[int]) -> None:
-        self._connection, self._layer, self._releases = connection, layer, list(releases)
+    def __init__(self, connection: Connection, layer_name: str, releases: Collection[int]) -> None:
+        self._connection, self._layer_name, self._releases = connection, layer_name, list(releases)
 
     def columns(self) -> list[Column]:
-        return [*map(tuple, run(self._connection, "recorded_columns", layer=self._layer))]
+        """Return every column in which the layer has ever had a tile, in order."""
+        return [
+            (z, x) for z, x in run(self._connection, "recorded_columns", layer=self._layer_name)
+        ]
 
     def in_column(self, column: Column) -> list[NeededTile]:
-        (z, x), found = column, dict[bytes, NeededTile]()
-        where = {"layer": self._layer, "releases": self._releases, "z": z, "x": x}
+        """Return the column's needed tiles, once for each work key. Empty tiles are left out."""
+        (z, x), by_key = column, dict[bytes, NeededTile]()
+        where = {"layer": self._layer_name, "releases": self._releases, "z": z, "x": x}
         for row in run(self._connection, "versions_needed", **where):
             tile = Tile(z, x, row.y)
             extras = extras_of(tile, row.format, row.top_zoom, len(row.used), row.valid_px_pct)
             ref = TileRef(tile, row.work_key, row.format, row.sha256, row.size, extras)
-            needed = found.setdefault(row.work_key, NeededTile(ref))
+            needed = by_key.setdefault(row.work_key, NeededTile(ref))
             needed.in_ledger |= row.is_newest
             needed.releases += row.releases
-        return list(found.values())
+        return list(by_key.values())
 
 
-def damage_among(tiles: TileStore, column: Collection[NeededTile]) -> Iterator[Damage]:
-    """Yield the damage that a listing shows: missing or empty objects, and wrong sizes."""
-    names = [(needed, tiles.names(needed.essential)) for needed in column]
-    folders = {name.rpartition("/")[0] for _, own in names for name in own}
-    sizes = {
-        name: found.size
-        for folder in folders
-        for name, found in tiles.store.listing(folder).items()
-    }
-    for needed, own in names:
-        for name in own:
-            size = sizes.get(name)
-            if not size or (name == own[0] and size != needed.ref.size):
-                yield Damage(needed, name, missing=size is None)
+def attribute_damage(
+    needed_tiles: Iterable[NeededTile], damaged: Iterable[DamagedObject]
+) -> list[Damage]:
+    """Pair each damaged object with the needed tile that it belongs to."""
+    by_key = {needed.ref.work_key: needed for needed in needed_tiles}
+    return [Damage(by_key[object_.ref.work_key], object_) for object_ in damaged]

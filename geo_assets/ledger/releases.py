@@ -1,9 +1,9 @@
-"""A layer as one of its releases had it."""
+"""Looks up a release of a layer, with the scenes, references and tiles that it contains."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 from uuid import UUID
 
 from geo_assets.core.errors import LineageError
@@ -13,72 +13,141 @@ from geo_assets.sources.order import height_of
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import address_of, as_columns
 
+_RELEASES_SUGGESTED = 20
+
+
+class ReleasedScene(NamedTuple):
+    """A scene of a release."""
+
+    name: str
+    id: UUID
+    """The id of the scene's record in the lineage."""
+    sha256: bytes
+    acquired_at: datetime | None
+    ground_size: float
+    """The size of the scene's pixels on the ground, by which the order "finest" sorts."""
+
+
+class ReleasedTile(NamedTuple):
+    """The version of a tile that a release contains."""
+
+    z: int
+    x: int
+    y: int
+    revision: int
+    """The revision that built this version."""
+    built_at: datetime
+    step_id: UUID
+    work_key: bytes
+    sha256: bytes | None
+    """The digest of the tile's bytes, or None if the tile is empty."""
+    valid_px_pct: float
+    left_out: int | None
+    """How many features were left out of a vector tile."""
+    inputs: list[int]
+    """The numbers of the step's inputs that touch the tile."""
+    used: list[int]
+    """The numbers of the step's inputs that are visible in the tile."""
+    algorithm: str
+    """The step's algorithm, which shows whether the tile is in a block or is an overview."""
+
+
+class Reference(NamedTuple):
+    """The lineage record of a file that a recipe names, such as a cutline."""
+
+    kind: str
+    id: UUID
+    uri: str
+
 
 @dataclass(frozen=True, slots=True)
 class Release:
+    """A revision of a layer that has been built completely. It has the revision's number."""
+
     layer: str
     number: int
     released_at: datetime
     tiles: int
+    """The number of tiles that are not empty."""
     min_zoom: int
     top_zoom: int
     mosaic_order: Order
     actor: str
+    """The user and host that opened the revision."""
     run_id: str | None
-    """With the actor, of the run that opened its revision."""
+    """The Dagster run that opened the revision, if one did."""
     recipe: Recipe
 
     @property
     def grid(self) -> Grid:
         return self.recipe.load_grid()
 
-    def scenes(self, connection: Connection, digests: Collection[bytes] | None = None) -> list[Any]:
-        """The `name`, `id` and `sha256` of each, or of those with the digests, in mosaic order."""
+    def scenes(
+        self, connection: Connection, digests: Collection[bytes] | None = None
+    ) -> list[ReleasedScene]:
+        """Return the release's scenes in mosaic order, or only those that have the digests."""
         wanted = None if digests is None else list(digests)
         rows = run(
             connection, "scenes_of_release", layer=self.layer, release=self.number, digests=wanted
         )
         order = self.mosaic_order
-        return sorted(rows, key=lambda r: height_of(order, r.name, r.acquired_at, r.ground_size))
+        return sorted(
+            map(ReleasedScene._make, rows),
+            key=lambda scene: height_of(order, scene.name, scene.acquired_at, scene.ground_size),
+        )
 
     def references(self, connection: Connection) -> list[UUID]:
-        return [row.id for row in references_of(connection, self.layer, self.number).values()]
+        """Return the lineage ids of the files that the release's recipe names."""
+        references = references_of(connection, self.layer, self.number)
+        return [reference.id for reference in references.values()]
 
-    def versions(self, connection: Connection, tiles: Iterable[Tile]) -> dict[Tile, Any]:
-        """The rows of `tile_version` for those of the tiles that it has."""
+    def versions(self, connection: Connection, tiles: Iterable[Tile]) -> dict[Tile, ReleasedTile]:
+        """Return the release's version of each tile. Tiles that it lacks are left out."""
         where = {"layer": self.layer, "release": self.number, **as_columns(tiles)}
-        return {address_of(row): row for row in run(connection, "versions_in_release", **where)}
+        rows = run(connection, "versions_in_release", **where)
+        return {address_of(row): ReleasedTile._make(row) for row in rows}
 
 
-def served_number(connection: Connection, layer: str, moment: datetime | None = None) -> int | None:
-    row = run(connection, "served_at", layer=layer, moment=moment).fetchone()
+def served_number(
+    connection: Connection, layer_name: str, moment: datetime | None = None
+) -> int | None:
+    """Return the number of the release that is served now or was at `moment`, if there is one."""
+    row = run(connection, "served_at", layer=layer_name, moment=moment).fetchone()
     return row.release if row else None
 
 
 def choose_release(
-    connection: Connection, layer: str, number: int | None = None, as_of: datetime | None = None
+    connection: Connection,
+    layer_name: str,
+    number: int | None = None,
+    as_of: datetime | None = None,
 ) -> Release:
-    """The numbered one, or else the one that is served, now or at a time."""
-    chosen = served_number(connection, layer, as_of) if number is None else number
-    if row := run(connection, "describe_release", layer=layer, release=chosen).fetchone():
-        facts = row._asdict()
-        return Release(layer, recipe=Recipe.from_settings(facts.pop("settings")), **facts)
-    numbers = [str(row.number) for row in run(connection, "release_numbers", layer=layer)]
+    """Return the numbered release. With no number, return the one served now or at `as_of`.
+
+    Raises:
+        LineageError: If there is no such release.
+    """
+    chosen = served_number(connection, layer_name, as_of) if number is None else number
+    if row := run(connection, "describe_release", layer=layer_name, release=chosen).fetchone():
+        columns = row._asdict()
+        return Release(layer_name, recipe=Recipe.from_settings(columns.pop("settings")), **columns)
+    numbers = [str(row.number) for row in run(connection, "release_numbers", layer=layer_name)]
     if not numbers:
-        raise LineageError(f"Layer {layer} has no release yet.\nRun `geo-assets build`.")
+        raise LineageError(f"Layer {layer_name} has no release yet.\nRun `geo-assets build`.")
     if number is None:
-        first = choose_release(connection, layer, int(numbers[0])).released_at
+        first = choose_release(connection, layer_name, int(numbers[0])).released_at
         raise LineageError(
-            f"Layer {layer} had no release at {as_of:%FT%TZ}.\n"
-            f"Its first was at {first:%FT%TZ}; give a later time."
+            f"Layer {layer_name} had no release at {as_of:%FT%TZ}.\n"
+            f"Its first release was at {first:%FT%TZ}; give a later time."
         )
+    ellipsis = "…, " if len(numbers) > _RELEASES_SUGGESTED else ""
     raise LineageError(
-        f"Layer {layer} has no release {number}.\n"
-        f"Choose from: {'…, ' * (len(numbers) > 20)}{', '.join(numbers[-20:])}."
+        f"Layer {layer_name} has no release {number}.\n"
+        f"Choose from: {ellipsis}{', '.join(numbers[-_RELEASES_SUGGESTED:])}."
     )
 
 
-def references_of(connection: Connection, layer: str, revision: int) -> dict[str, Any]:
-    """The `id` and `uri` of each, by its kind."""
-    rows = run(connection, "references_of_revision", layer=layer, revision=revision)
-    return {row.kind: row for row in rows}
+def references_of(connection: Connection, layer_name: str, revision: int) -> dict[str, Reference]:
+    """Return the files that a revision's recipe names, by kind, such as "cutline"."""
+    rows = run(connection, "references_of_revision", layer=layer_name, revision=revision)
+    return {row.kind: Reference._make(row) for row in rows}

@@ -1,12 +1,13 @@
-"""Removing the objects that nothing needs. A file with a name unlike ours is never touched."""
+"""Deletes the objects in the store that nothing needs any more.
+
+A file is deleted only if its name has one of the forms that geo-assets writes.
+"""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from geo_assets.core.files import DRAFT
-from geo_assets.core.formats import EXTENSIONS
-from geo_assets.core.progress import Task
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.checkpoints import LIFE_IN_DAYS
@@ -14,7 +15,7 @@ from geo_assets.ledger.losses import mark_lost
 from geo_assets.ledger.objects import NeededObjects
 from geo_assets.ledger.retention import expire, kept_releases
 from geo_assets.ledger.status import layer_state
-from geo_assets.ledger.tile_store import TileStore
+from geo_assets.ledger.tile_store import Column, ObjectKind, TileRef, TileStore
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import DATASETS_LOCK, holding, holding_when_free, objects_lock
 from geo_assets.storage.store import (
@@ -29,18 +30,17 @@ from geo_assets.storage.store import (
 )
 
 _DIGEST = "[0-9a-f]{64}"
-_COLUMN = re.compile(r"layers/[^/]+/\w+/([12]?[0-9])/([0-9]{1,9})")
-_OURS = re.compile(
-    rf"{_COLUMN.pattern}/[0-9]+-{_DIGEST}\.({'|'.join(EXTENSIONS.values())}|npz\.zst)"
-    rf"|{MANIFESTS}/[^/]+/{_DIGEST}\.json"
+_OWN_NAME = re.compile(
+    rf"{MANIFESTS}/[^/]+/{_DIGEST}\.json"
     rf"|{DATASETS}/[^/]+/{_DIGEST}/{_DIGEST}(\.[^/]+)?"
     rf"|.*/{DRAFT.pattern}"
 )
+"""Matches the names of manifests, of datasets, and of the temporary files of interrupted writes."""
 
 
 @dataclass(slots=True)
 class GarbageCollector:
-    """Deletes, unless it is a dry run, and counts."""
+    """Deletes unneeded objects, and counts them and their bytes. A dry run only counts."""
 
     connection: Connection
     store: Store
@@ -48,86 +48,118 @@ class GarbageCollector:
     objects: int = 0
     bytes: int = 0
 
-    def layer(self, layer: str, keep: int) -> list[int]:
-        """Keep so many releases, and the served one. Returns those that expire."""
-        with holding_when_free(self.connection, objects_lock(layer)):
-            kept = kept_releases(self.connection, layer)
-            staying = {*kept[-keep:], *layer_state(self.connection, layer).required_releases}
-            going = self._expire(layer, set(kept) - staying)
-            # Recent ones that expired while the store was only unmounted can still be returned to.
-            staying.update(self._releases(layer)[-keep:])
-            self._columns(
-                layer, ("tiles", "arrays"), NeededObjects(self.connection, layer, staying)
-            )
-            self._leftovers(layer)
-        return going
+    def collect_layer(self, layer_name: str, keep: int) -> list[int]:
+        """Expire all but the newest `keep` releases and the served one, and delete their objects.
 
-    def dropped_layer(self, layer: str) -> list[int]:
-        """Every picture and array. If the layer comes back, they are built again."""
-        with holding_when_free(self.connection, objects_lock(layer)):
-            going = self._expire(layer, kept_releases(self.connection, layer))
-            needs = NeededObjects(self.connection, layer, ())
-            for column in () if self.dry_run else needs.columns():
-                mark_lost(self.connection, layer, [one.ref.tile for one in needs.in_column(column)])
-            self._columns(layer, ("tiles", "arrays"), None)
-            self._leftovers(layer)
-        return going
+        This waits until no build is using the layer. It returns the releases that it expired.
+        """
+        with holding_when_free(self.connection, objects_lock(layer_name)):
+            kept = kept_releases(self.connection, layer_name)
+            staying = {*kept[-keep:], *layer_state(self.connection, layer_name).required_releases}
+            expired = self._expire(layer_name, set(kept) - staying)
+            # A recent release may have expired only because the store was unmounted at the time.
+            # Its objects are kept, so that a rollback to it still works.
+            staying.update(self._all_releases(layer_name)[-keep:])
+            needs = NeededObjects(self.connection, layer_name, staying)
+            self._collect_tiles(layer_name, ("tiles", "arrays"), needs)
+            self._collect_uncommitted(layer_name)
+        return expired
 
-    def datasets(self, kept: Mapping[str, Collection[int]]) -> None:
-        """Keep what each partition holds, and the scenes of each layer's given releases."""
+    def collect_dropped_layer(self, layer_name: str) -> list[int]:
+        """Delete all tiles and arrays of a layer that is no longer in the project file.
+
+        The tiles are marked as lost, so they are built again if the layer is put back. This waits
+        until no build is using the layer. It returns the releases that it expired.
+        """
+        with holding_when_free(self.connection, objects_lock(layer_name)):
+            expired = self._expire(layer_name, kept_releases(self.connection, layer_name))
+            in_ledger = NeededObjects(self.connection, layer_name, releases=())
+            for column in () if self.dry_run else in_ledger.columns():
+                tiles = [needed.ref.tile for needed in in_ledger.in_column(column)]
+                mark_lost(self.connection, layer_name, tiles)
+            self._collect_tiles(layer_name, ("tiles", "arrays"), needs=None)
+            self._collect_uncommitted(layer_name)
+        return expired
+
+    def collect_datasets(self, kept: Mapping[str, Collection[int]]) -> None:
+        """Delete the stored datasets that are neither current nor a scene that a layer needs.
+
+        Args:
+            kept: For each layer, the releases whose scenes must stay.
+        """
         with holding_when_free(self.connection, DATASETS_LOCK):
-            rows = run(self.connection, "held_objects").fetchall()
-            for layer, releases in kept.items():
-                rows += run(self.connection, "scene_objects", layer=layer, releases=list(releases))
+            rows = run(self.connection, "current_dataset_objects").fetchall()
+            for layer_name, releases in kept.items():
+                rows += run(
+                    self.connection, "scene_objects", layer=layer_name, releases=list(releases)
+                )
             self._copy_journal()
             self._keep_only(DATASETS, {row.object for row in rows})
 
-    def checkpoints(self) -> None:
+    def collect_checkpoints(self) -> None:
+        """Delete the old checkpoints that dead runs left behind."""
         self._delete(old_checkpoints(self.store.listing(CHECKPOINTS), LIFE_IN_DAYS))
 
-    def journal_drafts(self) -> None:
+    def collect_journal_drafts(self) -> None:
+        """Delete the temporary files that interrupted writes left in the journal's folder."""
         with holding(self.connection, journal.COPY_LOCK):
             self._keep_only(JOURNAL, ())
 
-    def _expire(self, layer: str, releases: Collection[int]) -> list[int]:
+    def _expire(self, layer_name: str, releases: Collection[int]) -> list[int]:
+        """Record the expiry in the database and in the store, and return the sorted releases."""
         if not self.dry_run:
-            expire(self.connection, layer, releases)
+            expire(self.connection, layer_name, releases)
         self._copy_journal()
         return sorted(releases)
 
     def _copy_journal(self) -> None:
-        """Before anything goes: a database recovered from the store must not count on it."""
+        """Bring the store's journal up to date, or in a dry run only check it.
+
+        Call this before deleting anything. Otherwise a database that is later recovered from the
+        store would still expect the deleted objects.
+        """
         (journal.check_store if self.dry_run else copy_journal)(self.connection, self.store)
 
-    def _leftovers(self, layer: str) -> None:
-        """Of commits that never happened. The rest of both kinds is lineage, and stays."""
-        self._columns(
-            layer, ("contributors",), NeededObjects(self.connection, layer, self._releases(layer))
-        )
-        named = {manifest_name(*row) for row in run(self.connection, "manifest_digests")}
-        self._keep_only(f"{MANIFESTS}/{layer}", named)
+    def _collect_uncommitted(self, layer_name: str) -> None:
+        """Delete the contributor maps and manifests that were left by unfinished work.
 
-    def _releases(self, layer: str) -> list[int]:
-        return sorted(row.number for row in run(self.connection, "release_numbers", layer=layer))
+        The contributor maps of all releases and the manifests of all commits stay, even after a
+        release has expired, because the lineage needs them.
+        """
+        needs = NeededObjects(self.connection, layer_name, self._all_releases(layer_name))
+        self._collect_tiles(layer_name, ("contributors",), needs)
+        recorded = {manifest_name(*row) for row in run(self.connection, "manifest_digests")}
+        self._keep_only(f"{MANIFESTS}/{layer_name}", recorded)
 
-    def _columns(self, layer: str, kinds: Collection[str], needs: NeededObjects | None) -> None:
-        zooms = (zoom for kind in kinds for zoom in self.store.folders(f"layers/{layer}/{kind}"))
-        folders = [folder for zoom in zooms for folder in self.store.folders(zoom)]
-        task = Task(f"Looking through the objects of {layer}", len(folders))
-        for found in filter(None, map(_COLUMN.fullmatch, folders)):
-            needed = needs.in_column((int(found[1]), int(found[2]))) if needs else ()
-            self._keep_only(
-                found[0],
-                {name for one in needed for name in TileStore(self.store, layer).names(one.ref)},
-            )
-            task.advance()
+    def _all_releases(self, layer_name: str) -> list[int]:
+        """Return the numbers of the layer's releases in order, including the expired ones."""
+        rows = run(self.connection, "release_numbers", layer=layer_name)
+        return sorted(row.number for row in rows)
+
+    def _collect_tiles(
+        self, layer_name: str, kinds: Collection[ObjectKind], needs: NeededObjects | None
+    ) -> None:
+        """Delete the layer's objects of the given kinds, except those that `needs` lists."""
+
+        def keep(column: Column) -> list[TileRef]:
+            return [needed.ref for needed in needs.in_column(column)] if needs else []
+
+        collected = TileStore(self.store, layer_name).collect(kinds, keep, dry_run=self.dry_run)
+        self.objects += collected.objects
+        self.bytes += collected.bytes
 
     def _keep_only(self, prefix: str, needed: Collection[str]) -> None:
-        listing = self.store.listing(prefix).items()
-        self._delete({n: one for n, one in listing if n not in needed and _OURS.fullmatch(n)})
+        """Delete the objects under a prefix that geo-assets wrote, except the needed ones."""
+        self._delete(
+            {
+                name: listed
+                for name, listed in self.store.listing(prefix).items()
+                if name not in needed and _OWN_NAME.fullmatch(name)
+            }
+        )
 
     def _delete(self, garbage: Mapping[str, Listed]) -> None:
         if garbage and not self.dry_run:
             self.store.delete(list(garbage))
         self.objects += len(garbage)
-        self.bytes += sum(one.size for one in garbage.values())
+        self.bytes += sum(listed.size for listed in garbage.values())

@@ -1,4 +1,7 @@
-"""Rebuilding the database from the store."""
+"""Rebuilds the database from the store.
+
+The journal restores the append-only tables. The tables of current state are then derived from them.
+"""
 
 import json
 from collections.abc import Mapping
@@ -8,9 +11,11 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from geo_assets.core.errors import ProjectError, SourceError
+from geo_assets.core.geometry.datums import environment_digest
 from geo_assets.engine.kinds import load_kind
 from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.reconcile import all_work, unfinished
+from geo_assets.engine.reproducibility import why_irreproducible
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.entries import Pointer, point_ledger
 from geo_assets.ledger.losses import record_losses
@@ -25,11 +30,14 @@ from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding, holding_when_free, ingest_lock, objects_lock
 from geo_assets.storage.store import Store
 
+_ROWS_AT_ONCE = 20_000
+
 
 def recover_database(connection: Connection, store: Store, layers: Mapping[str, Layer]) -> int:
-    """Replay the journal, and work out the current state again. Returns the records replayed.
+    """Replay the store's journal, rebuild the current state, and mark lost tiles.
 
-    It is one transaction, so it may be killed. A whole database comes out as it was.
+    The database is rebuilt in one transaction, so it is safe to kill this. A database that lacks
+    nothing keeps its contents. Returns the number of records that were replayed.
     """
     with holding(connection, "recover"), ExitStack() as locks:
         for name in recorded_layers(connection):
@@ -37,7 +45,8 @@ def recover_database(connection: Connection, store: Store, layers: Mapping[str, 
             locks.enter_context(holding(connection, ingest_lock(name)))
         with connection.transaction():
             if replayed := replay(connection, store):
-                run(connection, "drop_publications")  # The folders have moved on without them.
+                # An old database does not know what has been published since its backup.
+                run(connection, "drop_publications")
             for name in recorded_layers(connection):
                 _restore_layer(connection, name, layers.get(name))
         for name in recorded_layers(connection):
@@ -46,63 +55,92 @@ def recover_database(connection: Connection, store: Store, layers: Mapping[str, 
     return replayed
 
 
-def _restore_layer(connection: Connection, name: str, layer: Layer | None) -> None:
-    _restore_from_records(connection, name)
-    head = load_head(connection, name)
+def _restore_layer(connection: Connection, layer_name: str, layer: Layer | None) -> None:
+    """Rebuild a layer's current state. `layer` is None if it is no longer in the project file."""
+    _restore_from_records(connection, layer_name)
+    head = load_head(connection, layer_name)
     _restore_ledger(connection, head)
     _restore_work(connection, head)
-    # Pending work waits for a new listing, since the journal has no signatures for URLs.
-    if layer and _is_set_up_as(head, layer) and not layer_state(connection, name).pending:
-        listing = (scene.files for scene in head.scenes)
-        run(
-            connection,
-            "set_fingerprint",
-            layer=name,
-            fingerprint=fingerprint(layer.resolve(), listing),
-        )
+    # The journal holds URLs without their signatures, so pending work needs a new listing. A layer
+    # with pending work is left without a fingerprint, which makes the next build list its source.
+    if layer and _matches_settings(head, layer) and not layer_state(connection, layer_name).pending:
+        _restore_fingerprint(connection, head, layer)
 
 
-def _restore_from_records(connection: Connection, layer: str) -> None:
-    """The head, the watermark and the scenes' files, which no append-only table holds."""
-    files, marked, delivered_at = dict[str, Any](), None, None
-    for row in run(connection, "layer_records", layer=layer):
+def _restore_from_records(connection: Connection, layer_name: str) -> None:
+    """Restore the layer's row, its watermark and its scenes' files from the journal's records.
+
+    No append-only table holds the watermark, the time of delivery or the files.
+    """
+    files, watermark_record, delivered_at = dict[str, Any](), None, None
+    for row in run(connection, "layer_records", layer=layer_name):
         record = json.loads(row.record)
         files |= record.get("files", {})
-        marked = record if "watermark" in record else marked
+        watermark_record = record if "watermark" in record else watermark_record
         delivered_at = record.get("delivered_at") or record.get("watermark") or delivered_at
-    run(connection, "restore_layer", layer=layer, delivered_at=delivered_at)
-    if marked:
-        moved = {"watermark": marked["watermark"], "now": marked["advanced_at"]}
-        run(connection, "advance_watermark", layer=layer, **moved)
-    run(connection, "drop_replaced_scenes", layer=layer)
-    names = [row.name for row in run(connection, "unlisted_scenes", layer=layer)]
-    rows = [{"layer": layer, "name": name, "files": Jsonb(files[name])} for name in names]
+    run(connection, "restore_layer", layer=layer_name, delivered_at=delivered_at)
+    if watermark_record:
+        run(
+            connection,
+            "advance_watermark",
+            layer=layer_name,
+            watermark=watermark_record["watermark"],
+            now=watermark_record["advanced_at"],
+        )
+    run(connection, "drop_replaced_scenes", layer=layer_name)
+    names = [row.name for row in run(connection, "unlisted_scenes", layer=layer_name)]
+    rows = [{"layer": layer_name, "name": name, "files": Jsonb(files[name])} for name in names]
     connection.cursor().executemany(query("put_scene"), rows)
 
 
 def _restore_ledger(connection: Connection, head: Revision) -> None:
+    """Refill the table `tile` from the newest version of each of the layer's tiles."""
     run(connection, "drop_ledger", layer=head.layer)
     with connection.cursor("newest") as newest:
         newest.execute(query("newest_versions"), {"layer": head.layer})
-        while rows := newest.fetchmany(20_000):
+        while rows := newest.fetchmany(_ROWS_AT_ONCE):
             pointers = [Pointer(address_of(row), row.built_at, row.empty) for row in rows]
             point_ledger(connection, head.layer, head.recipe.load_grid(), pointers)
 
 
 def _restore_work(connection: Connection, head: Revision) -> None:
-    layer, where = head.layer, {"layer": head.layer, "revision": head.number}
-    run(connection, "drop_pending", layer=layer)
-    run(connection, "drop_blocks", layer=layer)
+    """Refill the table `block`, and make pending whatever an unreleased revision still lacks."""
+    layer_name = head.layer
+    run(connection, "drop_pending", layer=layer_name)
+    run(connection, "drop_blocks", layer=layer_name)
     planner = load_kind(head.recipe.kind).planner(connection, head)
-    work = all_work(connection, layer, planner, head.layout)
-    blocks = [where | tile._asdict() for tile in work if tile.z == head.layout.block_zoom]
+    work = all_work(connection, layer_name, planner, head.layout)
+    revision = {"layer": layer_name, "revision": head.number}
+    blocks = [revision | tile._asdict() for tile in work if tile.z == head.layout.block_zoom]
     connection.cursor().executemany(query("mark_block_built"), blocks)
-    if layer_state(connection, layer).newest != head.number:
-        mark_pending(connection, layer, unfinished(connection, head, planner, work))
+    if layer_state(connection, layer_name).newest != head.number:
+        mark_pending(connection, layer_name, unfinished(connection, head, planner, work))
 
 
-def _is_set_up_as(head: Revision, layer: Layer) -> bool:
-    """Whether the project file still asks for the head's recipe and layout."""
+def _restore_fingerprint(connection: Connection, head: Revision, layer: Layer) -> None:
+    """Record the digests by which `status` and `build` see that a layer needs no work.
+
+    The journal does not hold the environment, which is a digest of the library versions and datum
+    grids under which the revision is known to be current. This machine's environment is recorded
+    only if it would render the same bytes. Otherwise the column stays null, so that `status`
+    measures the libraries itself and reports the difference.
+    """
+    resolved = layer.resolve()
+    try:
+        is_reproducible = why_irreproducible(connection, resolved, head) is None
+    except (ProjectError, SourceError):  # A file that the recipe names cannot be read here.
+        is_reproducible = False
+    run(
+        connection,
+        "set_fingerprint",
+        layer=layer.name,
+        fingerprint=fingerprint(resolved, (scene.files for scene in head.scenes)),
+        environment=environment_digest() if is_reproducible else None,
+    )
+
+
+def _matches_settings(head: Revision, layer: Layer) -> bool:
+    """Return whether the project file still asks for the revision's recipe and layout."""
     try:
         resolved = as_kind(layer.resolve(), head.recipe.kind)
         layout = choose_layout(resolved, [scene.facts for scene in head.scenes])

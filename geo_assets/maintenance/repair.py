@@ -1,20 +1,28 @@
-"""Mending what the checks find, as far as that takes no rendering."""
+"""Repairs the damage that the checks find, without rendering.
 
+A tile that can only be restored by rendering is made pending, and the caller runs the build.
+"""
+
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.keys import sha256
 from geo_assets.ledger import journal
-from geo_assets.ledger.losses import beyond_repair, expire_unless_required, mark_lost
+from geo_assets.ledger.losses import (
+    damaged_ledger_tiles,
+    expire_unless_required,
+    mark_lost,
+    unrepairable_releases,
+)
 from geo_assets.ledger.manifest import manifests_of, rewrite_manifest
-from geo_assets.ledger.objects import Damage
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
-from geo_assets.ledger.tile_store import NewTile, TileStore
+from geo_assets.ledger.tile_store import DamagedObject, NewTile, TileStore
 from geo_assets.lineage.audit.chain import own_chain
-from geo_assets.maintenance.checks.files import faulty_files, tiles_to_mend
+from geo_assets.maintenance.checks.files import faulty_files, tiles_to_repair
 from geo_assets.maintenance.checks.ledger import faulty_rows
 from geo_assets.maintenance.checks.objects import damaged_objects
 from geo_assets.maintenance.checks.record import faulty_datasets, faulty_journal, faulty_manifests
@@ -32,83 +40,96 @@ from geo_assets.storage.store import Store
 
 
 def repair_record(connection: Connection, store: Store, *, deep: bool) -> None:
-    """The journal and the manifests, from the database."""
+    """Rewrite the store's journal and manifests from the database, and delete damaged datasets."""
     with holding(connection, journal.COPY_LOCK):
         if any(faulty_journal(connection, store)):
-            _mend_journal(connection, store)
-    if names := {one.where for one in faulty_manifests(connection, store, deep=deep)}:
-        for record in journal.records(connection):
+            _repair_journal(connection, store)
+    if names := {finding.where for finding in faulty_manifests(connection, store, deep=deep)}:
+        for link in journal.all_links_after(connection, 0):
+            record = json.loads(link.record)
             for name in manifests_of(record).keys() & names:
                 rewrite_manifest(connection, store, record, name)
         store.flush()
-    # Only its asset can make a dataset again, and that skips the work while an object is there.
+    # Only the user's asset can recreate a dataset, and it skips the work while the object exists.
     faulty = faulty_datasets(connection, store, deep=deep)
-    if wrong := [one.where for one in faulty if one.kind == "wrong"]:
+    if wrong := [finding.where for finding in faulty if finding.kind == "wrong"]:
         store.delete(wrong)
 
 
 def repair_objects(connection: Connection, store: Store, layer: Layer, *, deep: bool) -> list[int]:
-    """From published copies, or else by making their tiles pending.
+    """Restore a layer's damaged tiles from published copies, and mark the rest to be built again.
 
-    Returns the releases that it had to give up.
+    A release that neither way can restore is expired. Returns the numbers of those releases.
     """
-    spoilt, targets = set[int](), targets_of(connection, layer)
-    for damage in damaged_objects(connection, store, layer.name, deep=deep):
-        left = [one for one in damage if not _copy_back(TileStore(store, layer.name), one, targets)]
-        if wrong := [one.name for one in left if not one.missing]:
-            store.delete(wrong)  # Or a build, which goes by their sizes, might use them again.
-        mark_lost(
-            connection, layer.name, {one.needed.ref.tile for one in left if one.needed.in_ledger}
-        )
-        spoilt |= beyond_repair(left)
-    return expire_unless_required(connection, layer.name, spoilt)
+    tiles, targets = TileStore(store, layer.name), targets_of(connection, layer)
+    unrepairable = set[int]()
+    for damages in damaged_objects(connection, tiles, deep=deep):
+        remaining = [
+            damage for damage in damages if not _restore_from_target(tiles, damage.object, targets)
+        ]
+        # A build checks only an object's size before it reuses it, so wrong bytes must not stay.
+        tiles.delete_damaged(damage.object for damage in remaining)
+        mark_lost(connection, layer.name, damaged_ledger_tiles(remaining))
+        unrepairable |= unrepairable_releases(remaining)
+    return expire_unless_required(connection, layer.name, unrepairable)
 
 
-def repair_rows(connection: Connection, layer: str) -> bool:
-    """By making their tiles pending. Returns whether there were any."""
-    if faulty := faulty_rows(connection, layer):
+def repair_rows(connection: Connection, layer_name: str) -> bool:
+    """Make the tiles with faulty ledger rows pending, and return whether there were any."""
+    if faulty := faulty_rows(connection, layer_name):
         with connection.transaction():
-            mark_pending(connection, layer, (tile for _, tile in faulty))
+            mark_pending(connection, layer_name, (tile for _, tile in faulty))
     return bool(faulty)
 
 
 def repair_files(target: Target, store: Store, *, deep: bool) -> None:
-    """A file whose bytes are not ours is set aside, not overwritten."""
+    """Make a target match the served release.
+
+    A file that this project did not write is moved aside instead of being overwritten.
+    """
     with holding(target.connection, target.lock):
         if not (release := layer_state(target.connection, target.layer.name).release):
             return
         if not target.archive:
-            _mend_tree(target, store, release, deep)
+            _repair_tree(target, store, release, deep)
         elif any(faulty_files(target, deep=deep)):
-            target.record_span(0, release)  # So that what is there is not taken for ours.
-            with suppress(StoreError):  # It lacks a tile, which is a finding of its own.
+            # Forget what was published, so that the existing archive is not trusted as our own.
+            target.record_span(0, release)
+            # The store may lack a tile, which the check of objects reports separately.
+            with suppress(StoreError):
                 deliver(target, store, release, Author(None))
 
 
-def _mend_tree(target: Target, store: Store, release: int, deep: bool) -> None:
-    held, begun, complete = target_state(target), marker_for(target, release), True
-    if held.marker != begun:
-        begun = begin_repair(target, release, begun.scope)
-    elif not held.is_at(release):
-        target.record_span(min(held.low, release), max(held.high, release))
+def _repair_tree(target: Target, store: Store, release: int, deep: bool) -> None:
+    """Replace the faulty tiles of a folder or a bucket.
 
-    def can_be_mended(fault: FaultyTile) -> bool:
+    The target is marked as complete only if the store had every tile that it needed.
+    """
+    tiles = TileStore(store, target.layer.name)
+    state, marker, complete = target_state(target), marker_for(target, release), True
+    if state.marker != marker:
+        marker = begin_repair(target, release, marker.scope)
+    elif not state.is_at(release):
+        target.record_span(min(state.low, release), max(state.high, release))
+
+    def can_be_repaired(faulty: FaultyTile) -> bool:
         nonlocal complete
-        is_lost = fault.needed and TileStore(store, target.layer.name).missing(
-            [fault.needed.ref._replace(extras=())]
-        )
+        is_lost = faulty.needed and tiles.missing([faulty.needed.ref._replace(extras=())])
         complete &= not is_lost
         return not is_lost
 
-    faults = tiles_to_mend(target, release, held, deep=deep)
-    replace_tiles(target, store, release, filter(can_be_mended, faults))
+    faulty_tiles = tiles_to_repair(target, release, state, deep=deep)
+    replace_tiles(target, store, release, filter(can_be_repaired, faulty_tiles))
     if complete:
-        finish_update(target, release, begun)
+        finish_update(target, release, marker)
 
 
-def _copy_back(tiles: TileStore, damage: Damage, targets: Iterable[Target]) -> bool:
-    ref = damage.needed.ref._replace(extras=())
-    if damage.name == tiles.name(ref):
+def _restore_from_target(
+    tiles: TileStore, damaged: DamagedObject, targets: Iterable[Target]
+) -> bool:
+    """Copy a tile back from a folder or bucket that has its bytes. Return whether one had them."""
+    if damaged.kind == "tiles":  # Extra objects are never published.
+        ref = damaged.ref._replace(extras=())
         name = file_name(ref.tile, ref.format)
         for data in (target.destination.read(name) for target in targets if not target.archive):
             if data and sha256(data) == ref.sha256:
@@ -117,19 +138,24 @@ def _copy_back(tiles: TileStore, damage: Damage, targets: Iterable[Target]) -> b
     return False
 
 
-def _mend_journal(connection: Connection, store: Store) -> None:
-    """The last segment's name, which `check_store` has matched, vouches for a whole chain."""
+def _repair_journal(connection: Connection, store: Store) -> None:
+    """Rewrite the missing and altered segments of the store's journal from the database.
+
+    The database's records can be trusted if their hash chain is unbroken, because `check_store`
+    has already matched that chain with the hash in the name of the store's last segment.
+    """
     with snapshot(connection):
         if own_chain(connection)[1]:
             raise StoreError(
                 "The journal is damaged both in the store and in the database.\n"
-                "Restore one of the two from a backup; `geo-assets audit` says more."
+                "Restore either of them from a backup. `geo-assets audit` lists the damage."
             )
     done = 0
     for segment in journal.segments(store):
-        while done < segment.last:  # Through any gap before it, and then the segment itself.
+        # Fill any gap before the segment first, and then check the segment itself.
+        while done < segment.last:
             until = segment.first - 1 if done < segment.first - 1 else segment.last
-            links = [one for one in journal.links_after(connection, done) if one.number <= until]
+            links = [link for link in journal.links_after(connection, done) if link.number <= until]
             if until < segment.last or store.get(segment.name) != journal.as_segment(links).data:
                 store.put_durably(journal.as_segment(links))
             done = links[-1].number

@@ -1,4 +1,4 @@
-"""Freeing the room that old releases take."""
+"""Frees the space in the store that old releases take up."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from geo_assets.core.errors import ProjectError
 from geo_assets.ledger import journal
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import recorded_layers
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.garbage import GarbageCollector
 from geo_assets.project import Project
 from geo_assets.sql.database import Database
@@ -14,15 +15,17 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class Collection:
-    """What was removed or, in a dry run, would be."""
+    """What `gc` deleted or, in a dry run, would delete."""
 
     dry_run: bool
     objects: int
+    """The number of objects deleted."""
     bytes: int
+    """The total size of the objects deleted."""
     expired: dict[str, list[int]]
-    """For each layer that was looked through, the releases that are no longer kept."""
+    """For each layer that was collected, the releases that this collection expired."""
     dropped: list[str]
-    """Layers that the project no longer has, and whose objects were left."""
+    """The layers that are no longer in the project file, but still have tiles in the store."""
 
 
 def gc(
@@ -33,29 +36,57 @@ def gc(
     dropped: bool = False,
     dry_run: bool = False,
 ) -> Collection:
-    """Remove what neither the ledger nor a kept release needs. It waits for builds.
+    """Expire old releases, and delete the objects that neither the ledger nor a kept release needs.
 
-    `keep` takes the place of each layer's `keep_releases`. With `dropped`, layers that the
-    project no longer has lose all their tiles.
+    The served release and the newest are always kept, and so is the lineage. This waits for
+    running builds to finish.
+
+    Args:
+        project: The project whose store is collected.
+        layer: The only layer to collect. By default all are collected, and unused datasets and
+            old checkpoints are deleted too.
+        keep: How many of each layer's newest releases to keep. The default is the layer's
+            `keep_releases` setting.
+        dropped: Also delete all tiles of the layers that are no longer in the project file.
+        dry_run: Report what would be deleted, and change nothing.
+
+    Returns:
+        The number and size of the deleted objects, and the releases that expired.
+
+    Raises:
+        GeoAssetsError: If `keep` is less than 1, if `layer` is unknown, if `layer` is no longer in
+            the project file and `dropped` is false, or if the store has history that the database
+            lacks.
     """
     if keep is not None and keep < 1:
         raise ProjectError(f"keep is {keep}, but the newest release always stays.\nGive 1 or more.")
     store, expired = store_of(project), {}
     with Database.of(project).connect() as connection:
-        journal.check_store(connection, store)  # Before any release expires.
-        sweep, recorded = GarbageCollector(connection, store, dry_run), recorded_layers(connection)
-        gone = [name for name in recorded if name not in project.layers and layer in (None, name)]
-        if layer and gone and not dropped:
-            raise ProjectError(f"The project no longer has {layer}.\nAdd --dropped to remove it.")
-        if not (gone and layer) and (layer or project.layers):
-            for one in project.select(layer):
-                expired[one.name] = sweep.layer(one.name, keep or one.settings.keep_releases)
+        # A database that is behind the store must be refused before it expires any release.
+        journal.check_store(connection, store)
+        collector = GarbageCollector(connection, store, dry_run)
+        recorded = recorded_layers(connection)
+        dropped_names = [
+            name for name in recorded if name not in project.layers and layer in (None, name)
+        ]
+        if layer and dropped_names and not dropped:
+            raise ProjectError(
+                f"The project no longer has {layer}.\nAdd --dropped to delete that layer's tiles."
+            )
+        if not (dropped_names and layer) and (layer or project.layers):
+            for selected in project.select(layer):
+                count = keep or selected.settings.keep_releases
+                expired[selected.name] = collector.collect_layer(selected.name, count)
         if dropped:
-            expired |= {name: sweep.dropped_layer(name) for name in gone}
+            expired |= {name: collector.collect_dropped_layer(name) for name in dropped_names}
         if layer is None:
-            kept = {name: set(kept_releases(connection, name)) for name in recorded}
-            sweep.datasets({name: kept[name].difference(expired.get(name, ())) for name in kept})
-            sweep.checkpoints()
-            sweep.journal_drafts()
-    left = [name for name in gone if not dropped and store.folders(f"layers/{name}/tiles")]
-    return Collection(dry_run, sweep.objects, sweep.bytes, expired, left)
+            # A dry run has recorded no expiry, so the releases that would expire are subtracted.
+            kept = {
+                name: set(kept_releases(connection, name)).difference(expired.get(name, ()))
+                for name in recorded
+            }
+            collector.collect_datasets(kept)
+            collector.collect_checkpoints()
+            collector.collect_journal_drafts()
+    left = [name for name in dropped_names if not dropped and TileStore(store, name).has_tiles()]
+    return Collection(dry_run, collector.objects, collector.bytes, expired, left)

@@ -11,7 +11,6 @@ import psycopg
 import pytest
 
 import geo_assets
-from geo_assets.storage.store import tile_name
 from tests.support.scenes import RED, flat, tile_at
 from tests.support.site import LAYER
 
@@ -30,8 +29,15 @@ def test_the_ledger_describes_each_tile(built):
     row, published = built.ledger()[tile_at()], built.published()[f"{tile_at()}.png"]
     assert (row.sha256, row.size) == (hashlib.sha256(published).digest(), len(published))
     assert row.valid_px_pct == pytest.approx(100 * 236 * 100 / 256**2, abs=0.001)
-    assert built.store.get(tile_name(LAYER, tile_at(), row.work_key, "png")) == published
-    assert row.recipe_version == built.project.layers[LAYER].resolve().recipe.digest()
+    stored = f"layers/{LAYER}/tiles/{tile_at()}-{row.work_key.hex()}.png"
+    assert built.store.get(stored) == published
+
+    # The recorded recipe is the project file's, plus a digest of the libraries that rendered it.
+    ((settings,),) = built.sql("SELECT settings FROM recipe")
+    assert settings["libraries"]
+    requested = built.project.layers[LAYER].resolve().recipe
+    recipe = requested.model_copy(update={"libraries": settings["libraries"]})
+    assert row.recipe_version == recipe.digest() != requested.digest()
 
     z, x, y = tile_at()
     (box,) = built.sql(

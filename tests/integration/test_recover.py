@@ -6,6 +6,7 @@ import pytest
 import geo_assets
 from geo_assets.core.errors import BuildError, SourceError, StoreError
 from geo_assets.ledger import journal
+from geo_assets.raster.render import probe
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER, described
 
@@ -80,6 +81,27 @@ def test_an_old_backup_of_the_database_is_brought_up_to_date(built, server):
             assert "geo-assets recover" in built.ask(command, status=1)
         assert 0 < geo_assets.recover(built.project).records < len(before["audit_log"])
         assert contents(built) == before
+
+
+def test_recovery_under_libraries_that_render_differently_leaves_the_layer_behind(
+    built, server, monkeypatch
+):
+    monkeypatch.setattr(probe, "_digest", lambda *_: "another")
+    with new_database(built, server):
+        status = geo_assets.recover(built.project).layers[LAYER]
+        assert status.behind == "a change of libraries affects its tiles"
+        assert built.sql("SELECT environment FROM layer") == [(None,)]
+
+
+def test_an_old_backups_libraries_do_not_vouch_for_a_later_revision(built, server, monkeypatch):
+    with server.backup(built.url) as backup:
+        with monkeypatch.context() as upgraded:
+            upgraded.setattr(probe, "_digest", lambda *_: "another")
+            assert built.build(workers=1, rehash=True).release == 2
+        built.url = backup
+        built.configure()
+        status = geo_assets.recover(built.project).layers[LAYER]
+        assert status.behind == "a change of libraries affects its tiles"
 
 
 def test_an_unfinished_revision_is_finished_after_recovery(built, server):

@@ -1,6 +1,7 @@
-"""Comparing ledger, store, sources and published copies. Nothing is changed."""
+"""Compares the ledger, the store, the sources and the published copies, and changes nothing."""
 
 from geo_assets.core.errors import SourceError
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.checks.files import faulty_files
 from geo_assets.maintenance.checks.ledger import faulty_rows, missing_scenes
 from geo_assets.maintenance.checks.objects import damaged_objects
@@ -16,36 +17,44 @@ from geo_assets.storage.store import Store
 def check_all(
     connection: Connection, store: Store, layers: list[Layer], *, deep: bool = False
 ) -> Findings:
-    """The layers, and what they all share. Builds may run meanwhile."""
-    found = Findings()
-    found.add(faulty_journal(connection, store))
-    found.add(faulty_manifests(connection, store, deep=deep))
-    found.add(faulty_datasets(connection, store, deep=deep))
+    """Check the journal, the manifests, the datasets and each of the layers.
+
+    Builds may run at the same time.
+
+    Args:
+        deep: Read every object and published file. Without this, only names and sizes are compared.
+    """
+    findings = Findings()
+    findings.add(faulty_journal(connection, store))
+    findings.add(faulty_manifests(connection, store, deep=deep))
+    findings.add(faulty_datasets(connection, store, deep=deep))
     for layer in layers:
         with sharing(connection, objects_lock(layer.name)):
-            _check_layer(connection, store, layer, deep, found)
-    return found
+            _check_layer(connection, store, layer, deep, findings)
+    return findings
 
 
 def _check_layer(
-    connection: Connection, store: Store, layer: Layer, deep: bool, found: Findings
+    connection: Connection, store: Store, layer: Layer, deep: bool, findings: Findings
 ) -> None:
+    """Check a layer's objects, ledger rows, scenes and targets, and add to `findings`."""
     name = layer.name
-    for damage in damaged_objects(connection, store, name, deep=deep):
-        found.add(
-            Finding("missing" if one.missing else "wrong", "object", name, one.name)
-            for one in damage
+    for damages in damaged_objects(connection, TileStore(store, name), deep=deep):
+        findings.add(
+            Finding("missing" if damaged.missing else "wrong", "object", name, damaged.name)
+            for _, damaged in damages
         )
-    found.add(Finding(kind, "row", name, str(tile)) for kind, tile in faulty_rows(connection, name))
+    findings.add(
+        Finding(kind, "row", name, str(tile)) for kind, tile in faulty_rows(connection, name)
+    )
     try:
-        gone = missing_scenes(connection, layer)
-        found.add(Finding("missing", "scene", name, scene) for scene in gone)
+        scene_names = missing_scenes(connection, layer)
+        findings.add(Finding("missing", "scene", name, scene_name) for scene_name in scene_names)
     except SourceError as error:
-        found.notes.append(f"The source of {name} was not checked: {error.first_sentence}.")
+        findings.notes.append(f"The source of {name} was not checked: {error.first_sentence}.")
     for target in targets_of(connection, layer):
         with holding(connection, target.lock):
-            faults = faulty_files(target, deep=deep)
-            found.add(
-                Finding(one.kind, "file", name, target.destination.location(one.name))
-                for one in faults
+            findings.add(
+                Finding(file.kind, "file", name, target.destination.location(file.name))
+                for file in faulty_files(target, deep=deep)
             )

@@ -1,4 +1,4 @@
-"""A published copy, against its release."""
+"""Checks that a published folder, bucket or archive matches the layer's served release."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,45 +14,53 @@ from geo_assets.publish.target_state import TargetState, target_state
 
 
 class FaultyFile(NamedTuple):
+    """A file of a target that is missing, has the wrong contents or should not be there."""
+
     kind: Kind
     name: str
-    """On the target's shelf."""
+    """The file's name within the target's destination."""
 
 
 def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
-    """Compare the target with the served release."""
+    """Yield the files in which the target differs from the served release."""
     if not (number := layer_state(target.connection, target.layer.name).release):
         return
-    holding = target_state(target)
+    state = target_state(target)
     if target.archive:
-        if not holding.is_at(number) or (deep and not _is_whole(target)):
-            yield _fault(target, target.archive)
+        if not state.is_at(number) or (deep and not _is_intact(target)):
+            yield _faulty_file(target, target.archive)
         return
-    for fault in tiles_to_mend(target, number, holding, deep=deep):
-        yield FaultyFile(fault.kind, fault.name)
+    for tile in tiles_to_repair(target, number, state, deep=deep):
+        yield FaultyFile(tile.kind, tile.name)
     if tilejson.due_tilejson(target, number):
-        yield _fault(target, tilejson.FILE_NAME)
-    if holding.has_unknown_tiles or (holding.origin == "no marker" and target.publication().sha256):
-        yield _fault(target, marker.FILE_NAME)
+        yield _faulty_file(target, tilejson.FILE_NAME)
+    if state.has_unknown_tiles or (state.origin == "no marker" and target.publication().sha256):
+        yield _faulty_file(target, marker.FILE_NAME)
 
 
-def tiles_to_mend(
-    target: Target, number: int, holding: TargetState, *, deep: bool
+def tiles_to_repair(
+    target: Target, number: int, state: TargetState, *, deep: bool
 ) -> Iterator[FaultyTile]:
-    """Yield the tiles that differ. Sizes are enough only if the target claims the release."""
+    """Yield the tiles in which a folder or a bucket differs from the numbered release.
+
+    With `deep`, every tile is read. Otherwise sizes are compared if the target is known to hold
+    that release, and digests are compared if it is not.
+    """
     release = choose_release(target.connection, target.layer.name, number)
     scope = scope_of(release)
-    if holding.marker and holding.has_unknown_tiles:
-        scope = scope.union(holding.marker.scope)
+    if state.marker and state.has_unknown_tiles:
+        scope = scope.union(state.marker.scope)
     if deep:
         return faulty_tiles(target, release, "bytes", scope)
-    return faulty_tiles(target, release, "sizes" if holding.is_at(number) else "labels", scope)
+    return faulty_tiles(target, release, "sizes" if state.is_at(number) else "labels", scope)
 
 
-def _fault(target: Target, name: str) -> FaultyFile:
+def _faulty_file(target: Target, name: str) -> FaultyFile:
+    """Report a file that failed its check, as missing if it does not exist and else as wrong."""
     return FaultyFile("missing" if target.destination.size(name) is None else "wrong", name)
 
 
-def _is_whole(archive: Target) -> bool:
+def _is_intact(archive: Target) -> bool:
+    """Return whether an archive has the digest that the lineage last recorded for it."""
     record, digest = newest_record(archive), archive.destination.digest(archive.archive)
     return bool(record and digest and record.sha256 == digest.hex())

@@ -1,45 +1,35 @@
-"""A layer's objects, against the ledger and the kept releases."""
+"""Checks that the store holds every object that a layer's ledger and kept releases need."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import compress
 
 from geo_assets.core.formats import FORMATS
-from geo_assets.core.keys import sha256
 from geo_assets.core.progress import Task
 from geo_assets.engine.kinds import load_kind
-from geo_assets.ledger.objects import Damage, NeededObjects, damage_among
+from geo_assets.ledger.objects import Damage, NeededObjects, attribute_damage
 from geo_assets.ledger.retention import kept_releases
-from geo_assets.ledger.tile_store import TileStore
+from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.sql import Connection
-from geo_assets.storage.store import Store
 
 
 def damaged_objects(
-    connection: Connection, store: Store, layer: str, *, deep: bool
+    connection: Connection, tiles: TileStore, *, deep: bool
 ) -> Iterator[list[Damage]]:
-    """For each column of tiles that has any."""
+    """Yield the damage in each column of tiles that has any.
 
-    tiles = TileStore(store, layer)
-
-    def is_wrong(suspect: Damage) -> bool:
-        data, needed = store.get(suspect.name), suspect.needed
-        if suspect.name == tiles.name(needed.ref):
-            return sha256(data) != needed.ref.sha256
-        return not load_kind(FORMATS[needed.ref.format].kind).is_extra_intact(data)
-
-    needs = NeededObjects(connection, layer, kept_releases(connection, layer))
+    Args:
+        deep: Read every object. Without this, only names and sizes are compared.
+    """
+    layer_name = tiles.layer_name
+    needs = NeededObjects(connection, layer_name, kept_releases(connection, layer_name))
     columns = needs.columns()
-    task = Task(f"Checking the objects of {layer}", len(columns))
-    with ThreadPoolExecutor(store.concurrency) as pool:
-        for column in map(needs.in_column, columns):
-            damage = {one.name: one for one in damage_among(tiles, column)}
-            rest = [
-                Damage(needed, name, missing=False)
-                for needed in (column if deep else ())
-                for name in tiles.names(needed.essential)
-                if name not in damage
-            ]
-            if found := [*damage.values(), *compress(rest, pool.map(is_wrong, rest))]:
-                yield found
-            task.advance()
+    task = Task(f"Checking the objects of {layer_name}", len(columns))
+    for needed_tiles in map(needs.in_column, columns):
+        refs = [needed.essential for needed in needed_tiles]
+        damaged = tiles.check_contents(refs, _is_extra_intact) if deep else tiles.check_sizes(refs)
+        if damaged:
+            yield attribute_damage(needed_tiles, damaged)
+        task.advance()
+
+
+def _is_extra_intact(ref: TileRef, data: bytes) -> bool:
+    return load_kind(FORMATS[ref.format].kind).is_extra_intact(data)

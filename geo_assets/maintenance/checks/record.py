@@ -1,4 +1,4 @@
-"""The objects that belong to no tile: the journal, the manifests and users' datasets."""
+"""Checks the stored objects that are not tiles: the journal, the manifests and the datasets."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,11 @@ from geo_assets.storage.store import DATASETS, MANIFESTS, Store, manifest_name
 
 
 def faulty_journal(connection: Connection, store: Store) -> Iterator[Finding]:
-    """The first break in it. Records that a killed run did not copy are no fault."""
+    """Yield the first break in the store's journal, if there is one.
+
+    Records that a killed run did not copy to the store are not reported, because the next command
+    that writes will copy them.
+    """
     journal.check_store(connection, store)
     try:
         for _ in journal.read(store):
@@ -22,24 +26,29 @@ def faulty_journal(connection: Connection, store: Store) -> Iterator[Finding]:
 
 
 def faulty_manifests(connection: Connection, store: Store, *, deep: bool) -> Iterator[Finding]:
-    rows = run(connection, "manifest_digests").fetchall()  # First: they follow their manifests.
+    """Yield the recorded manifests that the store lacks and, with `deep`, the altered ones."""
+    # A running build stores a manifest before it records the row. Reading the rows before the
+    # listing therefore never makes a new manifest look missing.
+    rows = run(connection, "manifest_digests").fetchall()
     present = store.listing(MANIFESTS)
     for layer, digest in rows:
         name = manifest_name(layer, digest)
-        if kind := _fault(store, name, digest if deep else None, name in present):
+        if kind := _check_object(store, name, digest if deep else None, name in present):
             yield Finding(kind, "manifest", layer, name)
 
 
 def faulty_datasets(connection: Connection, store: Store, *, deep: bool) -> Iterator[Finding]:
+    """Yield the current datasets that the store lacks and, with `deep`, the altered ones."""
     with sharing(connection, DATASETS_LOCK):
-        rows = run(connection, "held_objects").fetchall()
+        rows = run(connection, "current_dataset_objects").fetchall()
         present = store.listing(DATASETS)
         for name, digest in rows:
-            if kind := _fault(store, name, digest if deep else None, name in present):
+            if kind := _check_object(store, name, digest if deep else None, name in present):
                 yield Finding(kind, "dataset", None, name)
 
 
-def _fault(store: Store, name: str, digest: bytes | None, present: bool) -> Kind | None:
+def _check_object(store: Store, name: str, digest: bytes | None, present: bool) -> Kind | None:
+    """Return what is wrong with an object, or None. It is read only if a digest is given."""
     if not present:
         return "missing"
     if digest is None:

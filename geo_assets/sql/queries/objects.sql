@@ -38,7 +38,7 @@ SELECT z, x, y FROM tile WHERE layer = %(layer)s AND lost;
 SELECT layer, sha256 FROM dataset WHERE layer IS NOT NULL
 UNION ALL SELECT layer, sha256 FROM feature_manifest ORDER BY layer;
 
--- name: held_objects
+-- name: current_dataset_objects
 SELECT object, sha256 FROM dataset_ledger JOIN dataset USING (id)
 WHERE object IS NOT NULL ORDER BY asset, partition;
 

@@ -1,31 +1,37 @@
 -- name: layer_records
+-- Returns the journal records that hold a layer's listed files, delivery times and watermarks.
 SELECT record FROM audit_log
 WHERE layer = %(layer)s AND kind IN ('revision', 'release', 'watermark') ORDER BY number;
 
 -- name: restore_layer
--- A time of delivery that is there already may be later than the journal's.
+-- Rebuilds a layer's row from its history, and clears the fingerprint and the environment. An
+-- identical redelivery advances delivered_at without a journal record, so a later time that the
+-- row already has for the same revision is kept.
 INSERT INTO layer (name, revision, release, held, fingerprint, delivered_at)
 SELECT %(layer)s, max(number), served.release, coalesce(served.held, false), '', %(delivered_at)s
 FROM revision LEFT JOIN (
     SELECT release, held FROM serving WHERE layer = %(layer)s ORDER BY since DESC LIMIT 1
 ) AS served ON true
 WHERE layer = %(layer)s GROUP BY served.release, served.held
-ON CONFLICT (name) DO UPDATE SET (revision, release, held, fingerprint, delivered_at) = (
-    excluded.revision, excluded.release, excluded.held, excluded.fingerprint,
+ON CONFLICT (name) DO UPDATE SET (revision, release, held, fingerprint, environment, delivered_at) = (
+    excluded.revision, excluded.release, excluded.held, excluded.fingerprint, NULL,
     CASE WHEN layer.revision = excluded.revision
         THEN greatest(layer.delivered_at, excluded.delivered_at) ELSE excluded.delivered_at END
 );
 
 -- name: set_fingerprint
-UPDATE layer SET fingerprint = %(fingerprint)s WHERE name = %(layer)s;
+UPDATE layer SET (fingerprint, environment) = (%(fingerprint)s, %(environment)s)
+WHERE name = %(layer)s;
 
 -- name: drop_replaced_scenes
+-- Deletes the rows of scene that a later change has made obsolete, as in an old backup.
 DELETE FROM scene WHERE layer = %(layer)s AND EXISTS (
     SELECT FROM scene_change AS later
     WHERE (later.layer, later.name) = (scene.layer, scene.name) AND later.revision > scene.revision
 );
 
 -- name: unlisted_scenes
+-- Returns the scenes of the newest revision that have no row in the table scene.
 SELECT name FROM scene_version WHERE layer = %(layer)s AND replaced_in IS NULL
 EXCEPT SELECT name FROM scene WHERE layer = %(layer)s;
 
@@ -33,6 +39,7 @@ EXCEPT SELECT name FROM scene WHERE layer = %(layer)s;
 DELETE FROM tile WHERE layer = %(layer)s;
 
 -- name: newest_versions
+-- Returns each tile's newest version, unless that version records a removal.
 SELECT z, x, y, built_at, sha256 IS NULL AS empty FROM (
     SELECT DISTINCT ON (z, x, y) z, x, y, built_at, work_key, sha256
     FROM tile_version WHERE layer = %(layer)s ORDER BY z, x, y, revision DESC, built_at DESC
