@@ -1,4 +1,4 @@
-"""Running the server."""
+"""Sets up and runs the HTTP server for `geo-assets serve`."""
 
 import ipaddress
 import socket
@@ -17,10 +17,9 @@ from geo_assets.operations.ports import listen
 from geo_assets.project import Project
 from geo_assets.server.api import ApiRoutes
 from geo_assets.server.app import make_app
-from geo_assets.server.catalog import Catalog
-from geo_assets.server.line import Line
+from geo_assets.server.catalog import Catalog, ProjectFile
+from geo_assets.server.connections import ReadOnlyPool
 from geo_assets.server.page import Page
-from geo_assets.server.project_file import ProjectFile
 from geo_assets.server.tiles import TileRoutes
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
@@ -28,13 +27,19 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class Server:
+    """A server that has bound its port and is ready to run."""
+
     url: str
+    """The base URL under which clients reach the server."""
     layers: list[str]
+    """The names of the project's layers when the server started."""
     app: Starlette
+    """The ASGI application that answers requests."""
     listener: socket.socket
+    """The listening socket."""
 
     def run(self) -> None:
-        """Until SIGINT or SIGTERM."""
+        """Answer requests until the process receives SIGINT or SIGTERM."""
         config = uvicorn.Config(
             self.app, log_level="warning", access_log=False, timeout_graceful_shutdown=2
         )
@@ -46,23 +51,39 @@ class Server:
 def listening(
     project: Project, host: str, port: int, url: str | None, maplibre: Path | None
 ) -> Iterator[Server]:
-    """Ready to run, with the port taken and the database reached."""
-    layers, page = [layer.name for layer in project.select()], Page(maplibre)
-    file = ProjectFile(project, store_of)
+    """Bind the port and connect to the database, and release both when the block ends.
+
+    Args:
+        project: The project to serve. The server follows later edits to its file.
+        host: The address to listen on.
+        port: The port to listen on, or 0 for any free port.
+        url: The server's public base URL, if it is behind a proxy.
+        maplibre: A folder with MapLibre GL JS, for a map that needs no internet access.
+
+    Yields:
+        The server, which answers requests once its `run` method is called.
+
+    Raises:
+        GeoAssetsError: If the project has no layers, the port is taken, `maplibre` lacks a file,
+            or the database or the store cannot be reached.
+    """
+    layer_names, page = [layer.name for layer in project.select()], Page(maplibre)
+    project_file = ProjectFile(project, store_of)
     with (
         listen(host, port) as listener,
-        closing(Line(lambda: Database.of(file.project))) as for_tiles,
-        closing(Line(lambda: Database.of(file.project))) as for_questions,
+        closing(ReadOnlyPool(lambda: Database.of(project_file.project))) as tile_pool,
+        closing(ReadOnlyPool(lambda: Database.of(project_file.project))) as api_pool,
     ):
-        # So that a failure shows before any request.
-        with query_connection(project) as connection, for_tiles.take():
-            journal.require_mounted(connection, file.store)
+        # Connect now, so that a failure ends the command and not just the first request.
+        with query_connection(project) as connection, tile_pool.connection():
+            journal.require_mounted(connection, project_file.store)
         address, port = listener.getsockname()[:2]
-        shown = f"[{address}]" if ":" in address else address
-        # Or any web page could read it, by giving its own host's name a loopback address.
-        names = ["localhost", shown, host, *filter(None, [urlsplit(url).hostname if url else None])]
-        hosts = names if ipaddress.ip_address(address).is_loopback else ["*"]
-        catalog = Catalog(file, for_tiles)
-        tiles, questions = TileRoutes(catalog, url), ApiRoutes(catalog, for_questions)
-        app = make_app(tiles, questions, page, hosts)
-        yield Server(url or f"http://{shown}:{port}", layers, app, listener)
+        url_host = f"[{address}]" if ":" in address else address
+        api_hosts = ["*"]
+        if ipaddress.ip_address(address).is_loopback:
+            # Check the Host header, or any web page could read the API through DNS rebinding.
+            public_host = urlsplit(url).hostname if url else None
+            api_hosts = ["localhost", url_host, host, *filter(None, [public_host])]
+        catalog = Catalog(project_file, tile_pool)
+        app = make_app(TileRoutes(catalog, url), ApiRoutes(catalog, api_pool), page, api_hosts)
+        yield Server(url or f"http://{url_host}:{port}", layer_names, app, listener)

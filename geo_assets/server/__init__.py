@@ -1,1 +1,1 @@
-"""The read-only server: tiles, TileJSON, WMTS, and the map with what it asks."""
+"""The read-only HTTP server, which offers tiles, TileJSON, WMTS, and a web map with its API."""

@@ -1,4 +1,4 @@
-"""What the map asks: each layer's state, its overlays, and what a pixel came from."""
+"""Handles the web map's JSON API: each layer's state, its overlays, and the sources of a pixel."""
 
 import json
 import math
@@ -26,33 +26,39 @@ from geo_assets.project import Layer
 from geo_assets.publish.changes import differing
 from geo_assets.publish.tilejson import metadata
 from geo_assets.server.catalog import Catalog
-from geo_assets.server.display_grid import Sheet
-from geo_assets.server.line import Line
-from geo_assets.server.tiles import named_release
+from geo_assets.server.connections import ReadOnlyPool
+from geo_assets.server.display_grid import DisplayGrid
+from geo_assets.server.tiles import requested_release
 from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.addresses import address_of
 
-_MOST_FEATURES = 5
-"""At a point, whose histories are given."""
-_MOST_SQUARES = 4096
-"""Beyond this many, changed tiles are shown by their ancestors."""
+_MAX_FEATURE_HISTORIES = 5
+"""Only this many of the topmost features at a point are sent with their history."""
+_MAX_OUTLINED_TILES = 4096
+"""If more tiles than this have changed, the overlay outlines their ancestors at a lower zoom."""
 
 
 @dataclass(frozen=True, slots=True)
 class ApiRoutes:
+    """The handlers of the routes under `/-/layers`."""
+
     catalog: Catalog
-    line: Line
-    """Of its own, so that a slow answer holds up no tile."""
+    pool: ReadOnlyPool
+    """A pool apart from the catalog's, so that a slow API request delays no tile."""
 
     async def layers(self, request: Request) -> Response:
-        await self.catalog.served()
+        """Send the state and the kept releases of every layer."""
+        await self.catalog.served_releases()  # This also reloads an edited project file.
         layers = list(self.catalog.project.layers.values())
-        return await self._answer(lambda connection: [_state(connection, one) for one in layers])
+        return await self._respond(
+            lambda connection: [_describe_layer(connection, layer) for layer in layers]
+        )
 
     async def release(self, request: Request) -> Response:
-        layer, description, _ = await named_release(self.catalog, request)
-        release, sheet = description.release, Sheet(description.release.grid)
-        view = sheet.shown(shapely.box(*description.grid_bounds))
+        """Send what the map needs to draw one release."""
+        layer, description, _ = await requested_release(self.catalog, request)
+        release, display = description.release, DisplayGrid(description.release.grid)
+        view = display.to_map(shapely.box(*description.grid_bounds))
         start = transformer(LONLAT, release.grid.crs).transform(*description.center[:2])
         document = {
             **metadata(description, layer.settings.attribution),
@@ -60,22 +66,23 @@ class ApiRoutes:
             "style": release.recipe.style_name,
             "key": release.recipe.key,
             "grid": release.recipe.grid,
-            "extra_zooms": sheet.extra_zooms,
+            "extra_zooms": display.extra_zooms,
             "view": view.bounds,
-            "start": sheet.shown(shapely.Point(start)).coords[0],
+            "start": display.to_map(shapely.Point(start)).coords[0],
             "is_mercator": release.grid.is_web_mercator,
         }
-        return await self._answer(lambda _: document)
+        return await self._respond(lambda _: document)
 
     async def overlay(self, request: Request) -> Response:
-        draw = {"scenes": _scenes, "changes": _changes, "pending": _pending}
-        if (kind := request.path_params["kind"]) not in draw:
+        """Send an overlay as GeoJSON, with a `count` of the scenes, tiles or blocks in it."""
+        if (make_overlay := _OVERLAYS.get(request.path_params["kind"])) is None:
             raise HTTPException(404)
-        _, description, _ = await named_release(self.catalog, request)
-        return await self._answer(lambda connection: draw[kind](connection, description.release))
+        _, description, _ = await requested_release(self.catalog, request)
+        return await self._respond(lambda connection: make_overlay(connection, description.release))
 
     async def explain(self, request: Request) -> Response:
-        _, description, _ = await named_release(self.catalog, request)
+        """Send the explanation of the pixel at the map's coordinates `x` and `y`, at zoom `z`."""
+        _, description, _ = await requested_release(self.catalog, request)
         release = description.release
         try:
             x, y = (float(request.query_params[axis]) for axis in "xy")
@@ -83,34 +90,37 @@ class ApiRoutes:
             if not (math.isfinite(x) and abs(y) < 90):
                 raise ValueError(y)
         except (KeyError, ValueError):
-            raise HTTPException(400, "Give x and y, in degrees.") from None
+            raise HTTPException(400, "Give x and y in degrees, and z as a whole number.") from None
 
-        def ask(connection: Connection) -> object:
-            point = Sheet(release.grid).place(x, y)
+        def make_document(connection: Connection) -> object:
+            point = DisplayGrid(release.grid).to_lonlat(x, y)
             if not all(map(math.isfinite, point)):
                 return {"point": None, "answer": None}
             try:
-                answer = explain_point(connection, self.catalog.file.store, release, point, zoom)
-            except LineageError:  # No scene is near.
+                answer = explain_point(connection, self.catalog.store, release, point, zoom)
+            except LineageError:  # The release has no tile at this point.
                 answer = None
-            features = answer.features[-_MOST_FEATURES:] if answer and answer.features else []
+            features = answer.features if answer and answer.features else []
             histories = [
-                versions_of_feature(connection, release.layer, one.key) for one in features
+                versions_of_feature(connection, release.layer, feature.key)
+                for feature in features[-_MAX_FEATURE_HISTORIES:]
             ]
             return {"point": point, "answer": answer, "histories": histories}
 
-        return await self._answer(ask)
+        return await self._respond(make_document)
 
-    async def _answer(self, ask: Callable[[Connection], object]) -> Response:
-        def work() -> str:
-            with self.line.take() as connection:
-                return json.dumps(ask(connection), default=as_json)
+    async def _respond(self, make_document: Callable[[Connection], object]) -> Response:
+        """Call the function with a connection in a thread, and send its result as JSON."""
 
-        text = await run_in_threadpool(work)
+        def encode() -> str:
+            with self.pool.connection() as connection:
+                return json.dumps(make_document(connection), default=as_json)
+
+        text = await run_in_threadpool(encode)
         return Response(text, 200, {"cache-control": "no-store"}, "application/json")
 
 
-def _state(connection: Connection, layer: Layer) -> dict[str, Any]:
+def _describe_layer(connection: Connection, layer: Layer) -> dict[str, Any]:
     state, kept = layer_state(connection, layer.name), kept_releases(connection, layer.name)
     return {
         "name": layer.name,
@@ -128,41 +138,47 @@ def _state(connection: Connection, layer: Layer) -> dict[str, Any]:
     }
 
 
-def _scenes(connection: Connection, release: Release) -> dict[str, Any]:
+def _scenes_overlay(connection: Connection, release: Release) -> dict[str, Any]:
+    """Return the footprint of each scene in the release."""
     rows = run(connection, "ground_of_release", layer=release.layer, release=release.number)
-    areas = [(row.name, shapely.from_wkb(row.footprint)) for row in rows]
-    return {**Sheet(release.grid).features(areas), "count": len(areas)}
+    footprints = [(row.name, shapely.from_wkb(row.footprint)) for row in rows]
+    return {**DisplayGrid(release.grid).geojson(footprints), "count": len(footprints)}
 
 
-def _changes(connection: Connection, release: Release) -> dict[str, Any]:
-    """Since the release before it."""
+def _changes_overlay(connection: Connection, release: Release) -> dict[str, Any]:
+    """Return the outline of the tiles that differ from the previous release's."""
     numbers = (row.number for row in run(connection, "release_numbers", layer=release.layer))
-    since = max((number for number in numbers if number < release.number), default=0)
-    # After a change of grid, what was removed lay somewhere else.
-    same = (
-        not since
-        or choose_release(connection, release.layer, since).grid.matrices == release.grid.matrices
+    previous = max((number for number in numbers if number < release.number), default=0)
+    is_same_grid = (
+        not previous
+        or choose_release(connection, release.layer, previous).grid.matrices
+        == release.grid.matrices
     )
-    squares, zoom, limit, count = set[Tile](), 0, math.inf, 0
-    for tile, _, is_there in differing(connection, release.layer, since, release.number):
+    outlined, zoom, max_zoom, count = set[Tile](), 0, math.inf, 0
+    for tile, _, is_in_release in differing(connection, release.layer, previous, release.number):
         count += 1
-        if not (is_there or same):
+        if not (is_in_release or is_same_grid):  # A removed tile has no place on a new grid.
             continue
-        if zoom < tile.z <= limit:  # They come by zoom, and the deepest say most.
-            squares, zoom = set(), tile.z
-        squares.add(tile.ancestor(zoom))
-        while len(squares) > _MOST_SQUARES:
-            limit = zoom = zoom - 1
-            squares = {square.ancestor(zoom) for square in squares}
-    sheet = Sheet(release.grid)
-    return {**sheet.features([("", sheet.outline(squares))]), "count": count}
+        # The tiles arrive in order of zoom, and a higher zoom gives a more exact outline.
+        if zoom < tile.z <= max_zoom:
+            outlined, zoom = set(), tile.z
+        outlined.add(tile.ancestor(zoom))
+        while len(outlined) > _MAX_OUTLINED_TILES:
+            max_zoom = zoom = zoom - 1
+            outlined = {child.ancestor(zoom) for child in outlined}
+    display = DisplayGrid(release.grid)
+    return {**display.geojson([("", display.outline(outlined))]), "count": count}
 
 
-def _pending(connection: Connection, release: Release) -> dict[str, Any]:
+def _pending_overlay(connection: Connection, release: Release) -> dict[str, Any]:
+    """Return the outline of the blocks that are not built yet, if they lie on the same grid."""
     blocks = [*map(address_of, run(connection, "pending_blocks", layer=release.layer))]
-    head = Recipe.from_settings(
+    newest_recipe = Recipe.from_settings(
         fetch_one(connection, "head_revision", layer=release.layer).settings
     )
-    sheet = Sheet(release.grid)
-    placed = blocks if head.load_grid().matrices == release.grid.matrices else []
-    return {**sheet.features([("", sheet.outline(placed))]), "count": len(blocks)}
+    display = DisplayGrid(release.grid)
+    outlined = blocks if newest_recipe.load_grid().matrices == release.grid.matrices else []
+    return {**display.geojson([("", display.outline(outlined))]), "count": len(blocks)}
+
+
+_OVERLAYS = {"scenes": _scenes_overlay, "changes": _changes_overlay, "pending": _pending_overlay}

@@ -1,4 +1,4 @@
-"""The routes, and what goes wrong as a status."""
+"""Assembles the server's routes into an ASGI application, and turns errors into responses."""
 
 import logging
 from collections.abc import Collection
@@ -15,27 +15,28 @@ from geo_assets.core.errors import GeoAssetsError
 from geo_assets.server import wmts
 from geo_assets.server.api import ApiRoutes
 from geo_assets.server.page import Page
-from geo_assets.server.tiles import ANY_ORIGIN, TileRoutes
+from geo_assets.server.tiles import CORS_HEADERS, TileRoutes
 
 _log = logging.getLogger("uvicorn.error")
 
 
 def make_app(
-    tiles: TileRoutes, questions: ApiRoutes, page: Page, hosts: Collection[str]
+    tiles: TileRoutes, api: ApiRoutes, page: Page, api_hosts: Collection[str]
 ) -> Starlette:
-    """The map's questions name files and people, so they are answered only under those hosts.
+    """Create the application.
 
-    Their routes begin with "-", as no layer's name can.
+    The API reveals the names of files and people, so it answers only requests whose Host header is
+    in `api_hosts`. Its routes begin with "-" because no layer's name can.
     """
-    asked = [
-        Route("/", questions.layers),
-        Route("/{layer}", questions.release),
-        Route("/{layer}/explain", questions.explain),
-        Route("/{layer}/{kind}", questions.overlay),
+    api_routes = [
+        Route("/", api.layers),
+        Route("/{layer}", api.release),
+        Route("/{layer}/explain", api.explain),
+        Route("/{layer}/{kind}", api.overlay),
     ]
-    guard = Middleware(TrustedHostMiddleware, allowed_hosts=list(hosts))
+    host_check = Middleware(TrustedHostMiddleware, allowed_hosts=list(api_hosts))
     routes = [
-        Mount("/-/layers", routes=asked, middleware=[guard]),
+        Mount("/-/layers", routes=api_routes, middleware=[host_check]),
         Route("/{layer}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}.json", tiles.tilejson),
         *(Route(path, tiles.wmts) for path in (f"/{wmts.PATH}", f"/1.0.0/{wmts.PATH}", "/wmts")),
@@ -44,23 +45,27 @@ def make_app(
         Route("/{path:path}", _preflight, methods=["OPTIONS", "GET"]),
     ]
     return Starlette(
-        routes=routes, exception_handlers={HTTPException: _refusal, GeoAssetsError: _outage}
+        routes=routes,
+        exception_handlers={HTTPException: _http_error, GeoAssetsError: _backend_error},
     )
 
 
 async def _preflight(request: Request) -> Response:
+    """Answer a CORS preflight request. Any GET that no other route matches ends here, as a 404."""
     if request.method != "OPTIONS":
         raise HTTPException(404)
     allowed = {"access-control-allow-headers": "*", "access-control-allow-methods": "GET, HEAD"}
-    return Response(None, 204, {**ANY_ORIGIN, **allowed})
+    return Response(None, 204, {**CORS_HEADERS, **allowed})
 
 
-async def _refusal(request: Request, error: Exception) -> Response:
+async def _http_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    headers = {**ANY_ORIGIN, **(error.headers or {}), "cache-control": "no-store"}
+    headers = {**CORS_HEADERS, **(error.headers or {}), "cache-control": "no-store"}
     return PlainTextResponse(error.detail, error.status_code, headers)
 
 
-async def _outage(request: Request, error: Exception) -> Response:
-    _log.error("%s", error)  # It may name hosts and paths, so it is not for the client.
-    return await _refusal(request, HTTPException(503, "The database or the store has failed."))
+async def _backend_error(request: Request, error: Exception) -> Response:
+    """Log the error and send a general 503, because the error may name hosts and paths."""
+    _log.error("%s", error)
+    message = "The database or the store has failed. The server's log gives the cause."
+    return await _http_error(request, HTTPException(503, message))

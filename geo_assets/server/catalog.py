@@ -1,124 +1,168 @@
-"""What the server has to offer. What is learnt of a release is kept while the history lasts."""
+"""Finds the layers, releases and tiles that requests ask for, and caches the database's answers."""
 
+import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from geo_assets.core.errors import LineageError
+from geo_assets.core.errors import LineageError, ProjectError
 from geo_assets.core.grid import Tile
-from geo_assets.ledger.releases import choose_release
-from geo_assets.project import Layer, Project
+from geo_assets.ledger.releases import Release, choose_release
+from geo_assets.ledger.tile_store import TileRef
+from geo_assets.project import Layer, Project, load_project
 from geo_assets.publish.description import Description, describe
-from geo_assets.server.line import Line
-from geo_assets.server.project_file import ProjectFile
+from geo_assets.server.connections import ReadOnlyPool
 from geo_assets.sql import Connection, run
+from geo_assets.storage.store import Store
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-_LOOK_EVERY = 0.05
-"""In seconds, at the served releases: less than a command takes to end after moving one."""
-_SIDE = 16
-"""Of the squares of tiles that are looked up together."""
-_KEPT_SQUARES = 1024
-_KEPT_RELEASES = 64
+_Square: TypeAlias = dict[tuple[int, int], tuple[bytes, bytes, int]]
+"""The work key, digest and size of each tile in a square of tiles, by the tile's x and y."""
+
+_REFRESH_SECONDS = 0.05
+"""How long the list of served releases is cached.
+
+A command takes longer than this to exit, so a request that follows it sees its new release.
+"""
+_SQUARE_SIDE = 16
+"""Tiles are looked up in squares with this many on a side, because maps ask for neighbours."""
+_CACHED_SQUARES = 1024
+_CACHED_RELEASES = 64
 
 
-class Stored(NamedTuple):
-    work_key: bytes
-    sha256: bytes
+class ProjectFile:
+    """The last valid version of a project file that may be edited, and the store that it names."""
+
+    def __init__(self, project: Project, store_of: Callable[[Project], Store]) -> None:
+        self.project, self.store = project, store_of(project)
+        self._store_of, self._edited_at = store_of, 0
+
+    def refresh(self) -> None:
+        """Read the file again if it has changed. A missing or invalid file is ignored."""
+        with suppress(OSError, ProjectError):
+            if (edited_at := self.project.path.stat().st_mtime_ns) != self._edited_at:
+                project = load_project(self.project.path)
+                self.project, self.store = project, self._store_of(project)
+                self._edited_at = edited_at
 
 
 @dataclass(slots=True)
 class Catalog:
-    """Its methods are for the event loop. They leave the database to threads."""
+    """A cached view of the project's releases.
 
-    file: ProjectFile
-    line: Line
+    Call the public methods from the event loop. They run their queries in threads.
+    """
+
+    project_file: ProjectFile
+    pool: ReadOnlyPool
     _served: dict[str, int] = field(default_factory=dict)
     _expired: set[tuple[str, int]] = field(default_factory=set)
-    _looked_at: float = -1
+    _refreshed_at: float = -1
+    _refresh_lock: threading.Lock = field(default_factory=threading.Lock)
     _last_record: Any = None
-    _history: int = 0
-    """Part of every cache key. It goes up when the journal is replaced by another."""
+    _generation: int = 0
+    """A counter in every cache key, which rises when the project's journal is replaced."""
     _releases: OrderedDict[tuple[int, str, int], Description] = field(default_factory=OrderedDict)
-    _squares: OrderedDict[tuple[int, str, int, Tile], dict[tuple[int, int], Stored]] = field(
-        default_factory=OrderedDict
-    )
+    _squares: OrderedDict[tuple[int, str, int, Tile], _Square] = field(default_factory=OrderedDict)
 
     @property
     def project(self) -> Project:
-        return self.file.project
+        return self.project_file.project
 
-    async def served(self) -> dict[str, int]:
-        """The release of each of the project's layers that has one."""
-        if (now := time.monotonic()) - self._looked_at > _LOOK_EVERY:
-            await run_in_threadpool(self._look, now)
+    @property
+    def store(self) -> Store:
+        return self.project_file.store
+
+    async def served_releases(self) -> dict[str, int]:
+        """Return the number of each layer's served release, leaving out layers that have none."""
+        if (now := time.monotonic()) - self._refreshed_at > _REFRESH_SECONDS:
+            await run_in_threadpool(self._refresh, now)
         return self._served
 
-    async def find(self, name: str, number: int | None = None) -> tuple[Layer, Description]:
-        """The layer at that release, or at the served one. Raises a 404."""
-        served = await self.served()
-        if name not in served or (layer := self.project.layers.get(name)) is None:
+    async def find_release(
+        self, layer_name: str, number: int | None = None
+    ) -> tuple[Layer, Description]:
+        """Return a layer and the description of one of its releases, by default the served one.
+
+        Raises:
+            HTTPException: With status 404, if there is no such layer or release, or it has expired.
+        """
+        served = await self.served_releases()
+        if layer_name not in served or (layer := self.project.layers.get(layer_name)) is None:
             raise HTTPException(404, "There is no such layer, or it has no release yet.")
-        key = self._history, name, served[name] if number is None else number
-        if key[1:] in self._expired:
-            raise HTTPException(404, f"Release {number} has expired.")
-        if (found := self._releases.get(key)) is None:
-            found = await run_in_threadpool(self._describe, *key[1:])
-        _remember(self._releases, key, found, _KEPT_RELEASES)
-        return layer, found
+        number = served[layer_name] if number is None else number
+        if (layer_name, number) in self._expired:
+            raise HTTPException(404, f"Release {number} has expired. Ask for a later release.")
+        key = self._generation, layer_name, number
+        if (description := self._releases.get(key)) is None:
+            description = await run_in_threadpool(self._describe, layer_name, number)
+        _cache(self._releases, key, description, _CACHED_RELEASES)
+        return layer, description
 
-    async def look_up(self, layer: str, release: int, tile: Tile) -> Stored | None:
-        corner = Tile(tile.z, tile.x - tile.x % _SIDE, tile.y - tile.y % _SIDE)
-        key = self._history, layer, release, corner
+    async def find_tile(self, release: Release, tile: Tile) -> TileRef | None:
+        """Return a reference to the tile's bytes, or None if the tile is empty or absent."""
+        corner = Tile(tile.z, tile.x - tile.x % _SQUARE_SIDE, tile.y - tile.y % _SQUARE_SIDE)
+        key = self._generation, release.layer, release.number, corner
         if (square := self._squares.get(key)) is None:
-            square = await run_in_threadpool(self._read_square, *key[1:])
-        _remember(self._squares, key, square, _KEPT_SQUARES)
-        return square.get((tile.x, tile.y))
+            square = await run_in_threadpool(self._read_square, release, corner)
+        _cache(self._squares, key, square, _CACHED_SQUARES)
+        if (version := square.get((tile.x, tile.y))) is None:
+            return None
+        work_key, digest, size = version
+        return TileRef(tile, work_key, release.recipe.format, digest, size)
 
-    def _look(self, asked_at: float) -> None:
-        self.file.refresh()
-        with self.line.take() as connection:
-            if asked_at < self._looked_at:  # Another thread has looked meanwhile.
+    def _refresh(self, requested_at: float) -> None:
+        """Read the project file, and the served and expired releases, again."""
+        with self._refresh_lock:
+            if requested_at < self._refreshed_at:  # Another thread has just done so.
                 return
-            started = time.monotonic()
-            self._follow_history(connection)
-            rows = run(connection, "served_releases").fetchall()
+            self.project_file.refresh()
+            with self.pool.connection() as connection:
+                started = time.monotonic()
+                self._detect_replaced_journal(connection)
+                rows = run(connection, "served_releases").fetchall()
             self._expired = {(row.name, number) for row in rows for number in row.expired}
             self._served = {
                 row.name: row.release for row in rows if row.name in self.project.layers
             }
-            self._looked_at = started
+            self._refreshed_at = started
 
-    def _follow_history(self, connection: Connection) -> None:
-        """Notice a project that was restored or built again, and so reuses release numbers."""
-        if seen := self._last_record:
-            now = run(connection, "record_hash", number=seen.number).fetchone()
-            self._history += now is None or now.hash != seen.hash
+    def _detect_replaced_journal(self, connection: Connection) -> None:
+        """Invalidate the caches if the journal no longer has the last record that was seen.
+
+        A project that was restored, or built again from nothing, reuses release numbers.
+        """
+        if previous := self._last_record:
+            current = run(connection, "record_hash", number=previous.number).fetchone()
+            if current is None or current.hash != previous.hash:
+                self._generation += 1
         self._last_record = run(connection, "last_record").fetchone()
 
-    def _describe(self, layer: str, number: int) -> Description:
-        with self.line.take() as connection:
+    def _describe(self, layer_name: str, number: int) -> Description:
+        with self.pool.connection() as connection:
             try:
-                return describe(connection, choose_release(connection, layer, number))
+                return describe(connection, choose_release(connection, layer_name, number))
             except LineageError as error:
                 raise HTTPException(404, str(error)) from None
 
-    def _read_square(self, layer: str, release: int, corner: Tile) -> dict[tuple[int, int], Stored]:
-        where = {"layer": layer, "release": release, "side": _SIDE, **corner._asdict()}
-        with self.line.take() as connection:
-            return {
-                row[:2]: Stored(*row[2:]) for row in run(connection, "tiles_in_square", **where)
-            }
+    def _read_square(self, release: Release, corner: Tile) -> _Square:
+        where = {"layer": release.layer, "release": release.number, **corner._asdict()}
+        with self.pool.connection() as connection:
+            rows = run(connection, "stored_tiles_in_square", side=_SQUARE_SIDE, **where)
+            return {(x, y): (work_key, digest, size) for x, y, work_key, digest, size in rows}
 
 
-def _remember(kept: OrderedDict[K, V], key: K, value: V, most: int) -> None:
-    kept[key] = value
-    kept.move_to_end(key)
-    if len(kept) > most:
-        kept.popitem(last=False)
+def _cache(cache: OrderedDict[K, V], key: K, value: V, capacity: int) -> None:
+    """Store or refresh an entry, and drop the least recently used one if the cache is too large."""
+    cache[key] = value
+    cache.move_to_end(key)
+    if len(cache) > capacity:
+        cache.popitem(last=False)

@@ -1,7 +1,8 @@
-"""Showing any grid on a map that knows only Web Mercator.
+"""Places any tile grid on a web map that supports only Web Mercator.
 
-The grid is laid on the Mercator square so that its tiles fall on Mercator's. The page then speaks
-in the degrees that the map believes it is showing, which for Web Mercator are the true ones.
+The grid is scaled onto the Mercator square so that its tiles line up with Mercator's tiles. The
+page and the server then exchange "map degrees", the coordinates that the map believes it is
+showing. They are true longitudes and latitudes only if the grid is Web Mercator.
 """
 
 import math
@@ -18,38 +19,43 @@ from geo_assets.core.grid import Grid, Tile
 
 
 @dataclass(frozen=True, slots=True)
-class Sheet:
+class DisplayGrid:
+    """Converts between the coordinates of a grid and map degrees."""
+
     grid: Grid
 
     @property
     def extra_zooms(self) -> int:
-        """How much further the map must zoom, for the square to hold every tile of zoom 0."""
+        """The difference between the map's zoom and the grid's.
+
+        It is above zero if the grid has several tiles at zoom 0, which must all fit in the square.
+        """
         return math.ceil(math.log2(max(self.grid.shape(0))))
 
-    def shown(self, area: BaseGeometry) -> BaseGeometry:
-        """From the grid's CRS."""
+    def to_map(self, geometry: BaseGeometry) -> BaseGeometry:
+        """Convert a geometry from the grid's CRS to map degrees."""
 
         def to_degrees(points: Coordinates) -> Coordinates:
             across, down = ((points - (self.grid.left, self.grid.top)) / self._side).T
             latitudes = np.degrees(np.arctan(np.sinh(np.pi * (1 + 2 * down))))
             return np.column_stack([360 * across - 180, latitudes]).round(9)
 
-        return shapely.transform(area, to_degrees)
+        return shapely.transform(geometry, to_degrees)
 
-    def place(self, longitude: float, latitude: float) -> tuple[float, float]:
-        """The true longitude and latitude of a point on the map."""
+    def to_lonlat(self, longitude: float, latitude: float) -> tuple[float, float]:
+        """Convert a point in map degrees to its true longitude and latitude."""
         down = math.asinh(math.tan(math.radians(latitude))) / math.tau - 0.5
         x = self.grid.left + (longitude + 180) % 360 / 360 * self._side
-        found = transformer(self.grid.crs, LONLAT).transform(x, self.grid.top + down * self._side)
-        return found[0], found[1]
+        lonlat = transformer(self.grid.crs, LONLAT).transform(x, self.grid.top + down * self._side)
+        return lonlat[0], lonlat[1]
 
-    def features(self, areas: Iterable[tuple[str, BaseGeometry]]) -> dict[str, Any]:
-        """GeoJSON of named areas in the grid's CRS."""
+    def geojson(self, areas: Iterable[tuple[str, BaseGeometry]]) -> dict[str, Any]:
+        """Convert named areas in the grid's CRS to a FeatureCollection in map degrees."""
         features = [
             {
                 "type": "Feature",
                 "properties": {"name": name},
-                "geometry": self.shown(area).__geo_interface__,
+                "geometry": self.to_map(area).__geo_interface__,
             }
             for name, area in areas
             if not area.is_empty
@@ -57,10 +63,11 @@ class Sheet:
         return {"type": "FeatureCollection", "features": features}
 
     def outline(self, tiles: Iterable[Tile]) -> BaseGeometry:
-        """Of tiles of one zoom, in the grid's CRS."""
+        """Return the union of tiles of one zoom, in the grid's CRS."""
         boxes = [shapely.box(*self.grid.bounds(tile)) for tile in tiles]
         return polygons_of(shapely.make_valid(shapely.coverage_union_all(boxes)).simplify(0))
 
     @property
     def _side(self) -> float:
+        """The length of the Mercator square's side, in the units of the grid's CRS."""
         return self.grid.span(0) * (1 << self.extra_zooms)

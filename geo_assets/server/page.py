@@ -1,4 +1,4 @@
-"""The map's page, and the library that it loads."""
+"""Serves the web map's HTML page and static files, and pins the MapLibre version it loads."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -23,24 +23,29 @@ _MEDIA_TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xm
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The handlers for the page and its static files."""
+
     maplibre: Path | None
-    """A folder with the library, in the place of the pinned one."""
+    """A local folder with MapLibre GL JS. If this is None, browsers load it from a CDN."""
 
     def __post_init__(self) -> None:
         for name in _INTEGRITY:
             if self.maplibre and not (self.maplibre / name).is_file():
                 raise ProjectError(
                     f"{self.maplibre} holds no {name}.\n"
-                    f"Name the dist folder of the npm package maplibre-gl@{MAPLIBRE_VERSION}."
+                    "Point --maplibre at the dist folder of the npm package "
+                    f"maplibre-gl@{MAPLIBRE_VERSION}."
                 )
 
     def index(self, request: Request) -> Response:
+        """Send the page, with a content security policy that allows only its own scripts."""
         home = "-/static/" if self.maplibre else MAPLIBRE_HOME
-        checks = {
+        integrity = {
             name.rpartition(".")[2]: "" if self.maplibre else f' integrity="{digest}" crossorigin'
             for name, digest in _INTEGRITY.items()
         }
-        text = Template((_STATIC / "index.html").read_text("utf-8")).substitute(checks, home=home)
+        template = Template((_STATIC / "index.html").read_text("utf-8"))
+        text = template.substitute(integrity, home=home)
         sources = "'self'" if self.maplibre else f"'self' {MAPLIBRE_HOME}"
         policy = (
             f"default-src 'self'; script-src {sources}; style-src {sources}; worker-src blob:; "
@@ -49,9 +54,10 @@ class Page:
         return Response(text, 200, {"content-security-policy": policy}, "text/html")
 
     def static(self, request: Request) -> Response:
-        known = {file.name: file for file in _STATIC.iterdir()}
-        known |= {name: self.maplibre / name for name in _INTEGRITY if self.maplibre}
+        """Send one of the page's files, or one of the local MapLibre files."""
+        by_name = {file.name: file for file in _STATIC.iterdir()}
+        by_name |= {name: self.maplibre / name for name in _INTEGRITY if self.maplibre}
         name = request.path_params["name"]
-        if name not in known or not (media_type := _MEDIA_TYPES.get(name.rpartition(".")[2])):
+        if name not in by_name or not (media_type := _MEDIA_TYPES.get(name.rpartition(".")[2])):
             raise HTTPException(404)
-        return Response(known[name].read_bytes(), 200, {"cache-control": "no-cache"}, media_type)
+        return Response(by_name[name].read_bytes(), 200, {"cache-control": "no-cache"}, media_type)

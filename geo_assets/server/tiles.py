@@ -1,4 +1,4 @@
-"""The routes that any client may use: tiles, TileJSON and WMTS."""
+"""Handles the public routes, which any client may use: tiles, TileJSON and WMTS."""
 
 import json
 import re
@@ -13,96 +13,131 @@ from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
+from geo_assets.ledger.releases import Release
+from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.project import Layer
 from geo_assets.publish.description import Description
 from geo_assets.publish.tilejson import tilejson
 from geo_assets.server.catalog import Catalog
 from geo_assets.server.wmts import capabilities
-from geo_assets.storage.store import tile_name
 
-ANY_ORIGIN = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
+CORS_HEADERS = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
 
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
-async def named_release(catalog: Catalog, request: Request) -> tuple[Layer, Description, bool]:
-    """From LAYER, LAYER@N or ?release=N; and whether the release was named."""
-    name, at, number = request.path_params["layer"].partition("@")
-    if not at and request.scope["query_string"] and "release" in request.query_params:
-        at, number = "@", request.query_params["release"]
-    layer, description = await catalog.find(name, _whole(number) if at else None)
-    return layer, description, bool(at)
+async def requested_release(catalog: Catalog, request: Request) -> tuple[Layer, Description, bool]:
+    """Find the release that a request names as LAYER, LAYER@N or LAYER?release=N.
+
+    Returns:
+        The layer, the release's description, and whether the request gave a release number.
+    """
+    layer_name, at_sign, number = request.path_params["layer"].partition("@")
+    is_numbered = bool(at_sign)
+    if not is_numbered and request.scope["query_string"] and "release" in request.query_params:
+        is_numbered, number = True, request.query_params["release"]
+    layer, description = await catalog.find_release(
+        layer_name, _parse_number(number) if is_numbered else None
+    )
+    return layer, description, is_numbered
 
 
 @dataclass(frozen=True, slots=True)
 class TileRoutes:
+    """The handlers of the public routes."""
+
     catalog: Catalog
-    url: str | None
+    public_url: str | None
+    """The server's URL behind a proxy. If this is None, links use each request's own host."""
 
     async def tile(self, request: Request) -> Response:
-        _, description, _ = await named_release(self.catalog, request)
-        release, given = description.release, request.path_params
-        tile, recipe = Tile(*(_whole(given[axis]) for axis in "zxy")), release.recipe
-        if given["extension"] not in (recipe.extension, *FORMATS[recipe.format].other_extensions):
-            raise HTTPException(404, f"This release's tiles end in .{recipe.extension}.")
-        if not release.min_zoom <= tile.z <= release.top_zoom:
-            raise HTTPException(404, f"Its zooms are {release.min_zoom} to {release.top_zoom}.")
-        columns, rows = release.grid.shape(tile.z)
-        if tile.x >= columns or tile.y >= rows:
-            raise HTTPException(404, "The grid has no such tile.")
-
-        # Even a named release is checked: a project that starts again uses its numbers again.
-        headers = {**ANY_ORIGIN, "cache-control": "no-cache"}
-        if not (stored := await self.catalog.look_up(release.layer, release.number, tile)):
-            # MapLibre takes a 204 for heights of the wrong size.
+        """Send a tile's bytes, with their digest as the ETag."""
+        _, description, _ = await requested_release(self.catalog, request)
+        release = description.release
+        tile, recipe = _requested_tile(request, release), release.recipe
+        # Clients must revalidate even a numbered release, because a project that is built again
+        # from nothing reuses its release numbers.
+        headers = {**CORS_HEADERS, "cache-control": "no-cache"}
+        if (ref := await self.catalog.find_tile(release, tile)) is None:
+            # MapLibre would treat a 204 as an elevation tile of the wrong size.
             return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
-        if _is_known(request, headers, stored.sha256):
+        headers["etag"] = _etag(ref.sha256)
+        if _client_has(request, headers["etag"]):
             return Response(None, 304, headers)
-        name = tile_name(release.layer, tile, stored.work_key, recipe.extension)
-        try:  # A thread would cost more than a local file does.
-            store = self.catalog.file.store
-            data = await run_in_threadpool(store.get, name) if store.is_remote else store.get(name)
+        data = await self._read(release.layer, ref)
+        return Response(data, 200, headers, FORMATS[recipe.format].media_type)
+
+    async def tilejson(self, request: Request) -> Response:
+        """Send a release's TileJSON. Its tile URLs name the release only if the request did."""
+        layer, description, is_numbered = await requested_release(self.catalog, request)
+        number = description.release.number
+        base = f"{self._base_url(request)}/{layer.name}{f'@{number}' if is_numbered else ''}"
+        document = {**tilejson(description, layer.settings.attribution, base), "release": number}
+        return _document_response(request, json.dumps(document).encode(), "application/json")
+
+    async def wmts(self, request: Request) -> Response:
+        """Send the WMTS capabilities, which list every served layer whose tiles are images."""
+        layers = []
+        for layer_name in sorted(await self.catalog.served_releases()):
+            layer, description = await self.catalog.find_release(layer_name)
+            if FORMATS[description.release.recipe.format].is_image:
+                layers.append((layer, description))
+        document = capabilities(layers, self._base_url(request))
+        return _document_response(request, document, "application/xml")
+
+    async def _read(self, layer_name: str, ref: TileRef) -> bytes:
+        """Read and check a tile, so that no client caches damaged bytes under the right ETag."""
+        store = self.catalog.store
+        tiles = TileStore(store, layer_name)
+        try:
+            # Reading a local file takes less time than handing the read to a thread.
+            return await run_in_threadpool(tiles.get, ref) if store.is_remote else tiles.get(ref)
         except (StoreError, OSError):
-            data = b""
-        if sha256(data) != stored.sha256:  # Or a client would keep it under the good ETag.
             raise HTTPException(
                 503,
                 "This tile is lost or damaged, or the store failed. "
                 "Run `geo-assets verify --deep --repair`.",
-            )
-        return Response(data, 200, headers, FORMATS[recipe.format].media_type)
+            ) from None
 
-    async def tilejson(self, request: Request) -> Response:
-        layer, description, named = await named_release(self.catalog, request)
-        number = description.release.number
-        base = f"{self._base(request)}/{layer.name}{f'@{number}' if named else ''}"
-        document = {**tilejson(description, layer.settings.attribution, base), "release": number}
-        return _document(request, json.dumps(document).encode(), "application/json")
-
-    async def wmts(self, request: Request) -> Response:
-        layers = [await self.catalog.find(name) for name in sorted(await self.catalog.served())]
-        layers = [one for one in layers if FORMATS[one[1].release.recipe.format].is_image]
-        return _document(request, capabilities(layers, self._base(request)), "application/xml")
-
-    def _base(self, request: Request) -> str:
-        return self.url or str(request.base_url).rstrip("/")
+    def _base_url(self, request: Request) -> str:
+        return self.public_url or str(request.base_url).rstrip("/")
 
 
-def _whole(text: str) -> int:
+def _requested_tile(request: Request, release: Release) -> Tile:
+    """Parse the tile's address. Raise a 404 if its extension, zoom or position is impossible."""
+    parameters, format_ = request.path_params, FORMATS[release.recipe.format]
+    tile = Tile(*(_parse_number(parameters[axis]) for axis in "zxy"))
+    if parameters["extension"] not in (format_.extension, *format_.other_extensions):
+        raise HTTPException(404, f"This release's tiles end in .{format_.extension}.")
+    if not release.min_zoom <= tile.z <= release.top_zoom:
+        raise HTTPException(
+            404, f"This release has only zooms {release.min_zoom} to {release.top_zoom}."
+        )
+    columns, rows = release.grid.shape(tile.z)
+    if tile.x >= columns or tile.y >= rows:
+        raise HTTPException(404, "The layer's grid has no such tile.")
+    return tile
+
+
+def _parse_number(text: str) -> int:
     if not _NUMBER.fullmatch(text):
         raise HTTPException(404, "Ask for /LAYER/Z/X/Y.EXT, or /LAYER@RELEASE/Z/X/Y.EXT.")
     return int(text)
 
 
-def _document(request: Request, data: bytes, media_type: str) -> Response:
-    headers = {**ANY_ORIGIN, "cache-control": "no-cache"}
-    if _is_known(request, headers, sha256(data)):
+def _document_response(request: Request, data: bytes, media_type: str) -> Response:
+    """Send a document with an ETag, or status 304 if the client already has it."""
+    headers = {**CORS_HEADERS, "cache-control": "no-cache", "etag": _etag(sha256(data))}
+    if _client_has(request, headers["etag"]):
         return Response(None, 304, headers)
     return Response(data, 200, headers, media_type)
 
 
-def _is_known(request: Request, headers: dict[str, str], digest: bytes) -> bool:
-    """Adds the ETag to the headers, and says whether the client already has it."""
-    headers["etag"] = f'"{digest.hex()}"'
-    known = request.headers.get("if-none-match", "")
-    return headers["etag"] in known or known == "*"
+def _etag(digest: bytes) -> str:
+    return f'"{digest.hex()}"'
+
+
+def _client_has(request: Request, etag: str) -> bool:
+    """Return whether the request's If-None-Match header matches the ETag."""
+    cached = request.headers.get("if-none-match", "")
+    return etag in cached or cached == "*"

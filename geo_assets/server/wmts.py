@@ -1,4 +1,4 @@
-"""The capabilities document of WMTS 1.0, in its RESTful form."""
+"""Writes the capabilities document of WMTS 1.0, in its RESTful form."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -18,66 +18,70 @@ _NAMESPACES = {
     "xmlns:xlink": "http://www.w3.org/1999/xlink",
 }
 _STANDARD_PIXEL = 0.00028
-"""In metres on a screen, by which the standard reckons scales."""
+"""The size in metres of the screen pixel from which WMTS computes scale denominators."""
 _METRES_PER_DEGREE = math.pi * 6378137 / 180
 
 
 def capabilities(layers: Sequence[tuple[Layer, Description]], base: str) -> bytes:
+    """Return the XML document for the layers. `base` is the server's URL."""
     root = Element("Capabilities", {**_NAMESPACES, "version": "1.0.0"})
     service = SubElement(root, "ows:ServiceIdentification")
-    _texts(service, Title="geo-assets", ServiceType="OGC WMTS", ServiceTypeVersion="1.0.0")
+    _add_texts(service, Title="geo-assets", ServiceType="OGC WMTS", ServiceTypeVersion="1.0.0")
     operations = SubElement(root, "ows:OperationsMetadata")
     for name, address in (("GetCapabilities", f"{base}/{PATH}"), ("GetTile", f"{base}/")):
-        http = _nested(SubElement(operations, "ows:Operation", name=name), "ows:DCP", "ows:HTTP")
+        http = _add_nested(
+            SubElement(operations, "ows:Operation", name=name), "ows:DCP", "ows:HTTP"
+        )
         get = SubElement(http, "ows:Get", {"xlink:href": address})
         constraint = SubElement(get, "ows:Constraint", name="GetEncoding")
-        _texts(SubElement(constraint, "ows:AllowedValues"), Value="RESTful")
+        _add_texts(SubElement(constraint, "ows:AllowedValues"), Value="RESTful")
     contents = SubElement(root, "Contents")
     for layer, description in layers:
-        _layer(SubElement(contents, "Layer"), layer, description, base)
+        _fill_layer(SubElement(contents, "Layer"), layer, description, base)
     for _, description in layers:
-        _matrix_set(SubElement(contents, "TileMatrixSet"), description)
+        _fill_matrix_set(SubElement(contents, "TileMatrixSet"), description)
     SubElement(root, "ServiceMetadataURL", {"xlink:href": f"{base}/{PATH}"})
     indent(root)
     return bytes(tostring(root, "UTF-8", xml_declaration=True))
 
 
-def _layer(element: Element, layer: Layer, description: Description, base: str) -> None:
-    release, grid, credit = (
-        description.release,
-        description.release.grid,
-        layer.settings.attribution,
-    )
-    _texts(element, Title=layer.name, **({"Abstract": credit} if credit else {}))
-    lower, upper = _numbers(description.bounds[:2]), _numbers(description.bounds[2:])
-    _texts(SubElement(element, "ows:WGS84BoundingBox"), LowerCorner=lower, UpperCorner=upper)
-    _texts(element, Identifier=layer.name)
+def _fill_layer(element: Element, layer: Layer, description: Description, base: str) -> None:
+    """Fill in the Layer element of one layer."""
+    release, grid = description.release, description.release.grid
+    attribution = layer.settings.attribution
+    _add_texts(element, Title=layer.name, **({"Abstract": attribution} if attribution else {}))
+    lower, upper = _join_numbers(description.bounds[:2]), _join_numbers(description.bounds[2:])
+    _add_texts(SubElement(element, "ows:WGS84BoundingBox"), LowerCorner=lower, UpperCorner=upper)
+    _add_texts(element, Identifier=layer.name)
     lower, upper = (_corner(grid, *description.grid_bounds[at : at + 2]) for at in (0, 2))
     box = SubElement(element, "ows:BoundingBox", crs=_crs(grid))
-    _texts(box, LowerCorner=lower, UpperCorner=upper)
-    _texts(SubElement(element, "Style", isDefault="true"), Identifier="default")
+    _add_texts(box, LowerCorner=lower, UpperCorner=upper)
+    _add_texts(SubElement(element, "Style", isDefault="true"), Identifier="default")
     SubElement(element, "Format").text = media_type = f"image/{release.recipe.format}"
-    _nested(element, "TileMatrixSetLink", "TileMatrixSet").text = _set_name(description)
+    _add_nested(element, "TileMatrixSetLink", "TileMatrixSet").text = _set_name(description)
     template = (
         f"{base}/{layer.name}/{{TileMatrix}}/{{TileCol}}/{{TileRow}}.{release.recipe.extension}"
     )
     SubElement(element, "ResourceURL", format=media_type, resourceType="tile", template=template)
 
 
-def _matrix_set(element: Element, description: Description) -> None:
-    """One for each layer, since a client takes every matrix in it to have tiles."""
+def _fill_matrix_set(element: Element, description: Description) -> None:
+    """Fill in a TileMatrixSet element with the zooms of one layer.
+
+    Each layer has its own set, because clients assume that every matrix in a set has tiles.
+    """
     release, grid = description.release, description.release.grid
-    _texts(element, Identifier=_set_name(description), SupportedCRS=_crs(grid))
-    system = CRS(grid.crs)
-    unit = (
-        _METRES_PER_DEGREE if system.is_geographic else system.axis_info[0].unit_conversion_factor
+    _add_texts(element, Identifier=_set_name(description), SupportedCRS=_crs(grid))
+    crs = CRS(grid.crs)
+    metres_per_unit = (
+        _METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
     )
     for zoom in range(release.min_zoom, release.top_zoom + 1):
         matrix = SubElement(element, "TileMatrix")
-        _texts(matrix, Identifier=str(zoom))
+        _add_texts(matrix, Identifier=str(zoom))
         columns, rows = grid.shape(zoom)
         for tag, value in {
-            "ScaleDenominator": grid.pixel_size(zoom) * unit / _STANDARD_PIXEL,
+            "ScaleDenominator": grid.pixel_size(zoom) * metres_per_unit / _STANDARD_PIXEL,
             "TopLeftCorner": _corner(grid, grid.left, grid.top),
             "TileWidth": grid.tile_size,
             "TileHeight": grid.tile_size,
@@ -96,21 +100,26 @@ def _crs(grid: Grid) -> str:
 
 
 def _corner(grid: Grid, x: float, y: float) -> str:
-    """In the order of the CRS's own axes. Polar ones may both point north, so names decide."""
+    """Format a point in the axis order of the grid's CRS.
+
+    The axes are told apart by name, because in a polar CRS both may point north.
+    """
     first = CRS(grid.crs).axis_info[0].name.lower()
-    return _numbers((y, x) if "northing" in first or "latitude" in first else (x, y))
+    return _join_numbers((y, x) if "northing" in first or "latitude" in first else (x, y))
 
 
-def _numbers(values: Iterable[float]) -> str:
+def _join_numbers(values: Iterable[float]) -> str:
     return " ".join(map(str, values))
 
 
-def _texts(parent: Element, **children: str) -> None:
+def _add_texts(parent: Element, **children: str) -> None:
+    """Add a text element in the OWS namespace for each keyword argument."""
     for tag, text in children.items():
         SubElement(parent, f"ows:{tag}").text = text
 
 
-def _nested(parent: Element, *tags: str) -> Element:
+def _add_nested(parent: Element, *tags: str) -> Element:
+    """Add a chain of elements, each inside the previous one, and return the innermost."""
     for tag in tags:
         parent = SubElement(parent, tag)
     return parent

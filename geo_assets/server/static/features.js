@@ -1,30 +1,30 @@
-// What the side panel says of the features at a point.
+// Builds the side panel's cards for the vector features at a clicked point.
 
-import { badge, element, moment, terms } from "./text.js";
+import { badge, definitions, element, formatTime } from "./text.js";
 
-// The topmost comes first.
+// Return a card for each feature, topmost first, with its properties and its versions.
 export function featureCards(answer, histories) {
   return histories.toReversed().map(({ feature: key, versions }) => {
-    const feature = answer.features.find((one) => one.key === key);
+    const feature = answer.features.find((candidate) => candidate.key === key);
     const values = Object.entries(feature.properties).map(([name, value]) => [name, String(value)]);
     return element(
       "li",
       feature.left_out ? "" : "used",
       element("p", "", element("strong", "", key), feature.left_out && badge("left out")),
-      element("dl", "", ...terms(Object.fromEntries(values))),
-      ...versions.toReversed().map(version),
+      element("dl", "", ...definitions(Object.fromEntries(values))),
+      ...versions.toReversed().map(versionSummary),
     );
   });
 }
 
-function version(one) {
-  const what = [one.reshaped && "shape", ...one.changed].filter(Boolean).join(", ");
+function versionSummary(version) {
+  const changes = [version.reshaped && "shape", ...version.changed].filter(Boolean).join(", ");
   return element(
     "div",
     "version",
-    element("b", "", `Revision ${one.revision}: ${one.kind} ${what}`),
-    element("span", "", `valid ${moment(one.valid_from)}`),
-    element("span", "", `recorded ${moment(one.recorded_from)}`),
-    one.name && element("span", "", `${one.name} `, element("code", "", one.sha256.slice(0, 12))),
+    element("b", "", `Revision ${version.revision}: ${version.kind} ${changes}`),
+    element("span", "", `valid ${formatTime(version.valid_from)}`),
+    element("span", "", `recorded ${formatTime(version.recorded_from)}`),
+    version.name && element("span", "", `${version.name} `, element("code", "", version.sha256.slice(0, 12))),
   );
 }

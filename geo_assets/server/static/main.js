@@ -1,95 +1,104 @@
-// What has been chosen, and keeping the map and the panel in step with it and with the server.
+// Holds the user's choice of layer, release and point, and keeps the map and the side panel up to
+// date with that choice and with the server.
 
 import { showCount, showLayers, showPixel, showState } from "./panel.js";
-import { byId, count, say } from "./text.js";
+import { byId, count, setText } from "./text.js";
 import { View } from "./view.js";
 
+// Each overlay's name, and the noun for what it counts.
 const OVERLAYS = { scenes: "scene", changes: "tile", pending: "block" };
 const POLL_MILLISECONDS = 2000;
 
-// With no release chosen, the page follows the served one.
-const chosen = { ...inAddress(), point: null };
+// While no release is chosen, the page follows the served release.
+const chosen = { ...choiceFromUrl(), point: null };
+// `layer` is the server's state of the chosen layer, and `shown` describes the release on the map.
 let view, layer, shown = null;
 let queue = Promise.resolve();
 
-function inAddress() {
+// Read the choice from the URL's fragment, which is LAYER or LAYER@RELEASE.
+function choiceFromUrl() {
   const [layer, release] = location.hash.slice(1).split("@");
   return { layer, release: Number(release) || null };
 }
 
-async function ask(path) {
-  const reply = await fetch(`-/layers/${path}`);
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.json();
+async function fetchJson(path) {
+  const response = await fetch(`-/layers/${path}`);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
 }
 
-// One at a time, so that a slow answer never replaces a later one.
-function perform(task) {
+// Run the tasks one at a time, so that a slow response never overwrites a later one.
+function enqueue(task) {
   queue = queue.then(task).then(
-    () => say("notice", ""),
-    (error) => say("notice", `The server did not answer: ${error.message}`),
+    () => setText("notice", ""),
+    (error) => setText("notice", `The server did not answer: ${error.message}`),
   );
   return queue;
 }
 
+// Fetch the state of the layers, and redraw the map if it should now show another release.
 async function refresh() {
-  const layers = await ask("");
-  layer = layers.find((one) => one.name === chosen.layer) ?? layers.find((one) => one.release) ?? layers[0];
-  if (!layer.releases.some((one) => one.release === chosen.release)) chosen.release = null;
+  const layers = await fetchJson("");
+  layer = layers.find(({ name }) => name === chosen.layer) ?? layers.find(({ release }) => release) ?? layers[0];
+  if (!layer.releases.some((kept) => kept.release === chosen.release)) chosen.release = null;
   const release = chosen.release ?? layer.release;
   const path = release && `${layer.name}@${release}`;
-  // A project that is restored or built again uses its release numbers again.
-  const releasedAt = layer.releases.find((one) => one.release === release)?.released_at;
+  // Compare the time too, because a restored or rebuilt project reuses its release numbers.
+  const releasedAt = layer.releases.find((kept) => kept.release === release)?.released_at;
   const isNew = path !== (shown?.path ?? null) || releasedAt !== shown?.releasedAt;
   if (isNew) {
-    const next = path && { ...(await ask(path)), path, releasedAt };
+    const next = path && { ...(await fetchJson(path)), path, releasedAt };
     if (next?.name !== shown?.name || next?.grid !== shown?.grid) chosen.point = null;
     view.show((shown = next));
     history.replaceState(null, "", `#${chosen.release ? path : layer.name}`);
   }
   showLayers(layers, layer.name);
   showState(layer, shown);
-  await Promise.all(isNew ? [explain(), ...Object.keys(OVERLAYS).map(overlay)] : [overlay("pending")]);
+  await Promise.all(isNew ? [explain(), ...Object.keys(OVERLAYS).map(updateOverlay)] : [updateOverlay("pending")]);
 }
 
-async function overlay(name) {
-  const features = shown && byId(name).checked ? await ask(`${shown.path}/${name}`) : null;
+// Draw an overlay if its box is ticked, and clear it otherwise.
+async function updateOverlay(name) {
+  const features = shown && byId(name).checked ? await fetchJson(`${shown.path}/${name}`) : null;
   view.draw(name, features);
   showCount(name, features ? count(features.count, OVERLAYS[name]) : "");
 }
 
+// Mark the chosen point, and show its sources in the side panel.
 async function explain() {
   const point = shown && chosen.point;
   view.mark(point);
   const zoom = shown?.vector_layers ? `&z=${view.zoom}` : "";
-  const found = point && (await ask(`${shown.path}/explain?x=${point.lng}&y=${point.lat}${zoom}`));
-  view.select(found?.histories?.map((one) => one.feature) ?? []);
-  showPixel(found, shown);
+  const explanation = point && (await fetchJson(`${shown.path}/explain?x=${point.lng}&y=${point.lat}${zoom}`));
+  view.select(explanation?.histories?.map(({ feature }) => feature) ?? []);
+  showPixel(explanation, shown);
 }
 
-function step(by) {
-  const numbers = layer.releases.map((one) => one.release);
-  const next = numbers[numbers.indexOf(shown.release) + by] ?? shown.release;
+// Show the previous release (-1) or the next one (1).
+function step(offset) {
+  const numbers = layer.releases.map((kept) => kept.release);
+  const next = numbers[numbers.indexOf(shown.release) + offset] ?? shown.release;
   chosen.release = next === layer.release ? null : next;
   return refresh();
 }
 
 async function start() {
   if (!window.maplibregl) {
-    throw new Error("MapLibre GL JS did not load. Without the internet, give `serve` --maplibre FOLDER.");
+    throw new Error("MapLibre GL JS did not load. Without internet access, run `geo-assets serve --maplibre FOLDER`.");
   }
-  view = new View((point) => perform(() => ((chosen.point = point), explain())));
+  view = new View((point) => enqueue(() => ((chosen.point = point), explain())));
   await view.ready;
   byId("layer").onchange = ({ target }) => {
     Object.assign(chosen, { layer: target.value, release: null });
-    perform(refresh);
+    enqueue(refresh);
   };
-  window.onhashchange = () => (Object.assign(chosen, inAddress()), perform(refresh));
-  byId("earlier").onclick = () => perform(() => step(-1));
-  byId("later").onclick = () => perform(() => step(1));
-  for (const name of Object.keys(OVERLAYS)) byId(name).onchange = () => perform(() => overlay(name));
-  const poll = () => perform(refresh).then(() => setTimeout(poll, POLL_MILLISECONDS));
+  window.onhashchange = () => (Object.assign(chosen, choiceFromUrl()), enqueue(refresh));
+  byId("earlier").onclick = () => enqueue(() => step(-1));
+  byId("later").onclick = () => enqueue(() => step(1));
+  for (const name of Object.keys(OVERLAYS)) byId(name).onchange = () => enqueue(() => updateOverlay(name));
+  const poll = () => enqueue(refresh).then(() => setTimeout(poll, POLL_MILLISECONDS));
   poll();
 }
 
-start().catch((error) => say("notice", error.message.startsWith("{") ? "The map needs WebGL." : error.message));
+// MapLibre reports a missing WebGL context with a message in JSON.
+start().catch((error) => setText("notice", error.message.startsWith("{") ? "The map needs WebGL." : error.message));

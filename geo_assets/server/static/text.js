@@ -1,32 +1,36 @@
-// Building the page's parts. A string only ever becomes text, so a file's name cannot be markup.
+// Creates DOM elements and formats values. Strings are always inserted as text, so a file's name
+// cannot inject markup.
 
 export const byId = (id) => document.getElementById(id);
 
+// Create an element, leaving out any child that is falsy.
 export function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter(Boolean));
-  return made;
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter(Boolean));
+  return node;
 }
 
 export const badge = (text, tone = "") => element("span", `badge ${tone}`, text);
 
-export function terms(pairs) {
+// Return the dt and dd elements for an object's entries, leaving out empty values.
+export function definitions(pairs) {
   return Object.entries(pairs)
     .filter(([, value]) => value)
     .flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]);
 }
 
-export function say(id, text) {
+// Set an element's text, and hide the element if there is none.
+export function setText(id, text) {
   byId(id).textContent = text ?? "";
   byId(id).hidden = !text;
 }
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-export const moment = (time) => time && `${time.slice(0, 10)} ${time.slice(11, 16)} UTC`;
+export const formatTime = (time) => time && `${time.slice(0, 10)} ${time.slice(11, 16)} UTC`;
 
-export function age(seconds) {
+export function formatAge(seconds) {
   const units = { day: 86400, hour: 3600, minute: 60 };
   const [unit, length] = Object.entries(units).find(([, n]) => seconds >= 2 * n) ?? ["second", 1];
   return count(Math.floor(Math.max(seconds, 0) / length), unit);

@@ -1,10 +1,11 @@
-// The map itself. Its degrees are those of a Mercator sheet on which the layer's grid is laid.
+// Wraps the MapLibre map. Its coordinates are "map degrees", which are true longitudes and latitudes
+// only for a Web Mercator grid. See display_grid.py.
 
-import { colourOf, lookOf } from "./looks.js";
-import { say } from "./text.js";
+import { colourOf, styleOf } from "./styles.js";
+import { setText } from "./text.js";
 
-const NOTHING = { type: "FeatureCollection", features: [] };
-const FILLS = { changes: 0.18, pending: 0.2, scenes: 0 };
+const NO_FEATURES = { type: "FeatureCollection", features: [] };
+const FILL_OPACITIES = { changes: 0.18, pending: 0.2, scenes: 0 };
 
 export class View {
   #marker = new maplibregl.Marker({ color: colourOf("marker") });
@@ -15,11 +16,11 @@ export class View {
     this.map = new maplibregl.Map({
       container: "map",
       style: { version: 8, sources: {}, layers: [] },
-      attributionControl: false, // It would take the credit for markup.
+      attributionControl: false, // This control would render the attribution as HTML.
       maxZoom: 24,
       maxPitch: 0,
       dragRotate: false,
-      transformRequest: (url) => ({ url: withOwnZoom(url) }),
+      transformRequest: (url) => ({ url: withGridZoom(url) }),
     });
     this.map.addControl(new maplibregl.NavigationControl({ showCompass: false }));
     this.map.on("click", ({ lngLat }) => onClick(lngLat));
@@ -29,7 +30,7 @@ export class View {
     this.ready = this.map.once("load").then(() => this.#addOverlays());
   }
 
-  // `shown` is a release as the server describes it, with its `path`; or null.
+  // Draw a release. `shown` is the server's description of it with its `path` added, or null for none.
   show(shown) {
     const { map } = this;
     const isRebuilt = shown?.path === this.#shown?.path && `${shown?.view}` !== `${this.#shown?.view}`;
@@ -37,10 +38,10 @@ export class View {
     this.#shown = shown;
     for (const { id, source } of map.getStyle().layers) if (source === "tiles") map.removeLayer(id);
     if (map.getSource("tiles")) map.removeSource("tiles");
-    say("hint", "");
+    setText("hint", "");
     if (!shown) return;
 
-    const { source, layers } = lookOf(shown);
+    const { source, layers } = styleOf(shown);
     const base = new URL(shown.path, document.baseURI);
     map.addSource("tiles", {
       ...source,
@@ -49,17 +50,17 @@ export class View {
       maxzoom: shown.maxzoom + shown.extra_zooms,
       bounds: shown.view,
     });
-    layers.forEach((layer, at) => map.addLayer({ id: `tiles-${at}`, source: "tiles", ...layer }, "changes-fill"));
+    layers.forEach((layer, index) => map.addLayer({ id: `tiles-${index}`, source: "tiles", ...layer }, "changes-fill"));
     if (moved) this.#frame(shown);
   }
 
-  // The zoom of the vector tiles that are on show.
+  // Return the grid's zoom for the vector tiles that the map is drawing.
   get zoom() {
     const { minzoom, maxzoom, extra_zooms } = this.#shown;
     return Math.min(Math.max(Math.floor(this.map.getZoom()) - extra_zooms, minzoom), maxzoom);
   }
 
-  // By the values of the layer's key.
+  // Outline the features that have these values of the layer's key.
   select(keys) {
     if (!this.#shown?.key) return;
     const filter = ["in", ["to-string", ["get", this.#shown.key]], ["literal", keys]];
@@ -67,7 +68,7 @@ export class View {
   }
 
   draw(overlay, features) {
-    this.map.getSource(overlay).setData(features ?? NOTHING);
+    this.map.getSource(overlay).setData(features ?? NO_FEATURES);
   }
 
   mark(lngLat) {
@@ -75,6 +76,7 @@ export class View {
     else this.#marker.remove();
   }
 
+  // Move the map so that it shows the release's tiles.
   #frame(shown) {
     const { map } = this;
     map.setRenderWorldCopies(shown.is_mercator);
@@ -83,37 +85,39 @@ export class View {
     map.fitBounds(shown.view, { padding: 40, animate: false });
     const [longitude, , zoom] = shown.center;
     if (shown.is_mercator && shown.bounds[2] - shown.bounds[0] === 360 && longitude !== 0) {
-      map.jumpTo({ center: shown.start, zoom: zoom - 1 }); // It lies across 180°.
+      map.jumpTo({ center: shown.start, zoom: zoom - 1 }); // The layer crosses the antimeridian.
     }
     if (map.getZoom() < this.#lowestZoom()) map.jumpTo({ center: shown.start, zoom: this.#lowestZoom() });
   }
 
-  // MapLibre counts zooms by tiles of 512 pixels, and for pictures rounds to the nearest.
+  // Return the lowest map zoom at which tiles appear. MapLibre's zooms assume tiles of 512 pixels,
+  // and for image tiles it rounds to the nearest zoom.
   #lowestZoom() {
     const { minzoom, extra_zooms, tileSize } = this.#shown;
     return minzoom + extra_zooms + (tileSize ? Math.log2(tileSize / 512) - 0.49 : 0);
   }
 
   #addOverlays() {
-    for (const [name, opacity] of Object.entries(FILLS)) {
+    for (const [name, opacity] of Object.entries(FILL_OPACITIES)) {
       const add = (part, type, paint) => this.map.addLayer({ id: `${name}-${part}`, type, source: name, paint });
-      this.map.addSource(name, { type: "geojson", data: NOTHING, maxzoom: 22 });
+      this.map.addSource(name, { type: "geojson", data: NO_FEATURES, maxzoom: 22 });
       add("fill", "fill", { "fill-color": colourOf(name), "fill-opacity": opacity });
       add("casing", "line", { "line-color": "#000", "line-opacity": 0.35, "line-width": 3.5 });
       add("line", "line", { "line-color": colourOf(name), "line-width": 1.6 });
     }
   }
 
+  // Name the scenes under the pointer, or say that the map is zoomed too far out.
   #hint(point) {
     if (!this.#shown) return;
     const under = point ? this.map.queryRenderedFeatures(point, { layers: ["scenes-fill"] }) : [];
     const names = [...new Set(under.map((feature) => feature.properties.name))].join(", ");
     const tooFar = this.map.getZoom() < this.#lowestZoom() - 0.01;
-    say("hint", names || (tooFar ? "Zoom in to see this layer's tiles." : ""));
+    setText("hint", names || (tooFar ? "Zoom in to see this layer's tiles." : ""));
   }
 }
 
-// A tile's template has "{z}-N" for a grid whose zoom is N less than the map's.
-function withOwnZoom(url) {
+// Turn the "Z-N" in a tile's URL into the grid's zoom, which is N less than the map's zoom Z.
+function withGridZoom(url) {
   return url.replace(/\/(\d+)-(\d+)(\/\d+\/\d+\.\w+)$/, (_, zoom, less, rest) => `/${zoom - less}${rest}`);
 }

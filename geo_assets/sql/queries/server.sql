@@ -1,6 +1,9 @@
+-- Queries about the PostgreSQL server itself: session settings, migrations and advisory locks.
+
 -- name: configure_session
--- The audit chain forks under any isolation but READ COMMITTED.
--- Keepalives free the locks of a machine that has vanished, within a minute.
+-- Apply the settings that every session needs. The isolation must be READ COMMITTED, because under
+-- a stricter level two writers could append to the journal after the same record.
+-- The keepalives make the server free the locks of a vanished client within a minute.
 SELECT
     set_config('search_path', concat_ws(
         ', ',
@@ -15,6 +18,7 @@ SELECT
     set_config('tcp_keepalives_count', '3', false) AS keepalives_count;
 
 -- name: describe_server
+-- Return what a migration must know about the server, the database and PostGIS.
 SELECT
     current_setting('server_version') AS version,
     quote_ident(current_database()) AS database,
@@ -34,6 +38,7 @@ CREATE SCHEMA geo_assets;
 CREATE SCHEMA dagster;
 
 -- name: has_migrations
+-- Test whether the table of applied migrations exists.
 SELECT EXISTS (
     SELECT FROM pg_tables WHERE (schemaname, tablename) = ('geo_assets', 'schema_migration')
 ) AS present;
@@ -45,6 +50,7 @@ SELECT coalesce(max(number), 0) AS number FROM geo_assets.schema_migration;
 INSERT INTO schema_migration (number) VALUES (%(number)s);
 
 -- name: lock
+-- Wait for an exclusive advisory lock, which the session holds until it unlocks or ends.
 SELECT pg_advisory_lock(hashtextextended('geo_assets ' || %(name)s, 0));
 
 -- name: unlock
@@ -60,17 +66,21 @@ SELECT pg_advisory_lock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
 SELECT pg_advisory_unlock_shared(hashtextextended('geo_assets ' || %(name)s, 0));
 
 -- name: try_lock
+-- Take an exclusive lock if it is free, without waiting.
 SELECT pg_try_advisory_lock(hashtextextended('geo_assets ' || %(name)s, 0)) AS taken;
 
 -- name: try_lock_briefly
+-- Test whether a lock is free, by taking it and releasing it at once.
 SELECT CASE WHEN pg_try_advisory_lock(key) THEN pg_advisory_unlock(key) ELSE false END AS taken
 FROM hashtextextended('geo_assets ' || %(name)s, 0) AS key;
 
 -- name: read_one_snapshot
+-- Make every query of the current transaction see the database as of the same moment.
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;
 
 -- name: activity
--- `sessions` also reveals a client that came and went between two looks.
+-- Count the other clients, and all sessions so far. The second count reveals a client that
+-- connected and left between two runs of this query.
 SELECT
     (
         SELECT count(*) FROM pg_stat_activity

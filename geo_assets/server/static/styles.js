@@ -1,8 +1,10 @@
-// How each kind of layer is drawn: what its source needs besides an address, and the map's layers.
+// Chooses the MapLibre source options and style layers for vector, elevation and image tiles.
 
+// Return a colour that map.css defines.
 export const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
-export function lookOf(shown) {
+// Return the source options, apart from the URL, and the style layers that draw a release.
+export function styleOf(shown) {
   const { tileSize, encoding } = shown;
   if (shown.vector_layers) {
     return { source: { type: "vector" }, layers: vectorLayers(shown.vector_layers[0].id) };
@@ -15,7 +17,7 @@ export function lookOf(shown) {
   return { source: { type: "raster", tileSize }, layers: [{ type: "raster", paint }] };
 }
 
-// The last outlines what is selected.
+// Return layers for areas, lines and points, and a fourth layer that outlines the selected features.
 function vectorLayers(name) {
   const only = (type) => ["==", ["geometry-type"], type];
   const [area, line] = [colourOf("area"), colourOf("line")];
