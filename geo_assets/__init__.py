@@ -1,4 +1,7 @@
-"""Keeps map tile layers in step with their sources. This is the whole public API."""
+"""Keeps map tile layers in step with their sources.
+
+The names that this module exports are the whole public API.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -31,8 +34,9 @@ if TYPE_CHECKING:
     from geo_assets.orchestration.io_managers.tile_set import TileSet as TileSet
     from geo_assets.project import load_project as load_project
 
-# Imported on first use: Dagster and GDAL take longer to load than an idle build takes to run.
-_HOMES = {
+# The module that defines each public name. A module is imported when its name is first used,
+# because Dagster and GDAL take longer to import than a build with nothing to do takes to run.
+_MODULES = {
     "Dataset": "lineage.models",
     "Derivation": "orchestration.io_managers.datasets.values",
     "GeoAssetsError": "core.errors",
@@ -60,10 +64,10 @@ _HOMES = {
     "status": "operations.status",
     "verify": "operations.verify",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

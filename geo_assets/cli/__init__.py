@@ -1,1 +1,1 @@
-"""The command line: arguments and printing."""
+"""The command line, which parses arguments, calls an operation and prints its result."""

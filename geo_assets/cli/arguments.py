@@ -1,4 +1,4 @@
-"""Places and times, as they are typed."""
+"""Defines the options that several commands share, and parses times, points, boxes and URLs."""
 
 import math
 import re
@@ -13,34 +13,40 @@ from geo_assets.core.locations import redacted
 from geo_assets.lineage.json_validation import is_storable
 from geo_assets.project.settings import check_url
 
-LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this layer.")]
+LayerArgument = Annotated[str, typer.Argument(help="The layer's name.")]
+LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Work on this layer only.")]
 ReleaseOption = Annotated[
     int | None,
-    typer.Option(metavar="N", min=1, max=2**31 - 1, help="That release, not the served one."),
+    typer.Option(
+        metavar="N", min=1, max=2**31 - 1, help="Use release N instead of the served one."
+    ),
 ]
 
 
 class Period(NamedTuple):
-    """Both ends are inside it. They are None if no time was given."""
+    """A span of time that includes both of its ends. They are None if no time was given."""
 
     start: datetime | None = None
     end: datetime | None = None
 
 
 def parse_period(text: str | None) -> Period:
-    """A year, month, day, minute or second; in UTC unless it says otherwise."""
+    """Parse a year, month, day or time of day into the whole period that it names.
+
+    For example, 2026-03 covers all of March. A time without an offset is in UTC.
+    """
     if text is None:
         return Period()
     try:
-        if found := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
-            year, month = int(found[1]), int(found[2] or 12)
-            start = datetime(year, int(found[2] or 1), 1, tzinfo=UTC)
+        if match := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
+            year, month = int(match[1]), int(match[2] or 12)
+            start = datetime(year, int(match[2] or 1), 1, tzinfo=UTC)
             last = datetime(year, month, monthrange(year, month)[1], tzinfo=UTC)
             length = timedelta(days=1)
         else:
             start = datetime.fromisoformat(text)
             start = (start if start.tzinfo else start.replace(tzinfo=UTC)).astimezone(UTC)
-            last, length = start, _length(text)
+            last, length = start, _smallest_unit(text)
         return Period(start, last + (length - timedelta(microseconds=1)))
     except (ValueError, OverflowError):
         raise ProjectError(
@@ -49,24 +55,29 @@ def parse_period(text: str | None) -> Period:
 
 
 def parse_point(text: str | None) -> tuple[float, float] | None:
+    """Parse LON,LAT in degrees. Raise ProjectError if the text is not such a point."""
     if text is None:
         return None
-    longitude, latitude = _numbers(text, "LON,LAT")
+    longitude, latitude = _parse_numbers(text, "LON,LAT")
     if abs(longitude) > 180 or abs(latitude) > 90:
-        raise ProjectError(f"{text} is no place on Earth.\nGive degrees, the longitude first.")
+        raise ProjectError(f"{text} is not a point on Earth.\nGive degrees, longitude first.")
     return longitude, latitude
 
 
 def parse_box(text: str | None) -> tuple[float, float, float, float] | None:
+    """Parse WEST,SOUTH,EAST,NORTH in degrees. West exceeds east across the antimeridian."""
     if text is None:
         return None
-    west, south, east, north = _numbers(text, "WEST,SOUTH,EAST,NORTH")
+    west, south, east, north = _parse_numbers(text, "WEST,SOUTH,EAST,NORTH")
     if max(abs(west), abs(east)) > 180 or not -90 <= south < north <= 90 or west == east:
-        raise ProjectError(f"{text} is no box on Earth.\nGive WEST,SOUTH,EAST,NORTH in degrees.")
+        raise ProjectError(
+            f"{text} describes no box on Earth.\nGive WEST,SOUTH,EAST,NORTH in degrees."
+        )
     return west, south, east, north
 
 
 def parse_pair(text: str) -> tuple[str, str]:
+    """Parse KEY=VALUE. The value may be empty, or contain further equals signs."""
     key, equals, value = text.partition("=")
     if not (key and equals and is_storable(text)):
         raise ProjectError(f"{text} is not a parameter.\nWrite it as KEY=VALUE.")
@@ -74,13 +85,15 @@ def parse_pair(text: str) -> tuple[str, str]:
 
 
 def parse_url(text: str | None) -> str | None:
+    """Check a base URL. The error for an invalid one leaves out any credentials."""
     try:
         return None if text is None else check_url(text)
     except ValueError as error:
         raise ProjectError(f"{redacted(text or '')!r} is not a base URL: {error}.") from None
 
 
-def _numbers(text: str, form: str) -> list[float]:
+def _parse_numbers(text: str, form: str) -> list[float]:
+    """Parse as many comma-separated numbers as `form` has parts, such as two for "LON,LAT"."""
     try:
         numbers = [*map(float, text.split(","))]
     except ValueError:
@@ -90,8 +103,8 @@ def _numbers(text: str, form: str) -> list[float]:
     return numbers
 
 
-def _length(text: str) -> timedelta:
-    """That of the last unit written."""
+def _smallest_unit(text: str) -> timedelta:
+    """Return the length of the smallest unit that an ISO 8601 time gives, such as a minute."""
     clock = re.search(r"[T ]([\d:]+)([.,]?)", text)
     if clock is None:
         return timedelta(days=1)

@@ -1,4 +1,4 @@
-"""`geo-assets lineage`."""
+"""Defines the subcommands of `geo-assets lineage`."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -17,7 +17,7 @@ app = typer.Typer(
 
 Subject = Annotated[
     str | None,
-    typer.Argument(help="A layer, an asset, a file, a URI or a digest; by default everything."),
+    typer.Argument(help="A layer, asset, file, URI or digest. The default is the whole project."),
 ]
 
 
@@ -27,30 +27,48 @@ def _option(metavar: str, help_: str, *names: str) -> Any:
 
 @app.command()
 def search(
-    box: Annotated[str | None, _option("W,S,E,N", "Touching this box.", "--box", "--bbox")] = None,
-    near: Annotated[str | None, _option("LON,LAT", "At this point.", "--near", "--point")] = None,
-    within: Annotated[float | None, _option("METRES", "Or so far from it.")] = None,
-    valid_from: Annotated[
-        str | None, _option("TIME", "Acquired or published from then.", "--from")
+    box: Annotated[
+        str | None, _option("W,S,E,N", "Find records that touch this box.", "--box", "--bbox")
     ] = None,
-    valid_to: Annotated[str | None, _option("TIME", "And up to then.", "--to")] = None,
-    since: Annotated[str | None, _option("TIME", "Recorded by us from then.")] = None,
-    until: Annotated[str | None, _option("TIME", "And up to then.")] = None,
+    near: Annotated[
+        str | None, _option("LON,LAT", "Find records that cover this point.", "--near", "--point")
+    ] = None,
+    within: Annotated[
+        float | None, _option("METRES", "Widen --near to a circle with this radius.")
+    ] = None,
+    valid_from: Annotated[
+        str | None, _option("TIME", "Find data acquired or published at or after TIME.", "--from")
+    ] = None,
+    valid_to: Annotated[
+        str | None, _option("TIME", "Find data acquired or published at or before TIME.", "--to")
+    ] = None,
+    since: Annotated[
+        str | None, _option("TIME", "Find what this project recorded at or after TIME.")
+    ] = None,
+    until: Annotated[
+        str | None, _option("TIME", "Find what this project recorded at or before TIME.")
+    ] = None,
     as_of: Annotated[
-        str | None, _option("TIME", "Held then: recorded, and not corrected or withdrawn.")
+        str | None,
+        _option("TIME", "Find what was recorded, and not yet corrected or withdrawn, at TIME."),
     ] = None,
     parameter: Annotated[
-        list[str] | None, _option("KEY=VALUE", "Made with it. Dots lead into objects.")
+        list[str] | None,
+        _option("KEY=VALUE", "Find what was made with this parameter. Write a nested key as a.b."),
     ] = None,
     kind: Annotated[
-        Literal["source", "dataset", "manifest"] | None, typer.Option(help="Only these.")
+        Literal["source", "dataset", "manifest"] | None,
+        typer.Option(help="Find only this kind of record."),
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N")] = 100,
+    limit: Annotated[
+        int, typer.Option(min=1, max=10**9, metavar="N", help="List at most N records.")
+    ] = 100,
     as_json: JsonOption = False,
 ) -> None:
-    """Find sources and datasets by place, time and parameter, newest first.
+    """Find sources and datasets by place, time and parameter.
 
-    A TIME is a year, month, day or second, such as 2026-01. A window takes in all of both ends.
+    A record must meet every condition, and the newest is listed first. A TIME is a year, month, day
+    or time of day, and covers all of that period: --to 2026-01 includes 31 January.
     """
     from geo_assets.lineage.search import KINDS, Search
     from geo_assets.operations.provenance import search_lineage
@@ -58,7 +76,7 @@ def search(
     with working(as_json):
         if within is not None and (near is None or within < 0 or math.isnan(within)):
             raise ProjectError("--within takes a distance in metres, and needs --near LON,LAT.")
-        asked = Search(
+        conditions = Search(
             box=parse_box(box),
             near=parse_point(near),
             within=within or 0,
@@ -71,7 +89,7 @@ def search(
             kinds=[kind] if kind else KINDS,
             limit=limit,
         )
-        records, more = search_lineage(load_project(), asked)
+        records, more = search_lineage(load_project(), conditions)
     report(as_json, {"records": records, "more": more}, reports.describe_records(records, more))
 
 
@@ -79,21 +97,29 @@ def search(
 def graph(
     subject: Subject = None,
     release: ReleaseOption = None,
-    form: Annotated[Literal["tree", "mermaid"], typer.Option("--format")] = "tree",
+    form: Annotated[
+        Literal["tree", "mermaid"],
+        typer.Option("--format", help="Draw a text tree or a Mermaid diagram."),
+    ] = "tree",
     as_json: JsonOption = False,
 ) -> None:
-    """Draw what a subject was made from, and what was made from it."""
+    """Draw the lineage of a layer, dataset or file.
+
+    The graph shows what SUBJECT was made from, and what was made from it.
+    """
     from geo_assets.lineage.exports.mermaid import as_mermaid
     from geo_assets.operations.provenance import lineage_graph
 
     with working(as_json):
-        found = lineage_graph(load_project(), subject, release, descendants=True)
+        lineage = lineage_graph(load_project(), subject, release, descendants=True)
     document = {
-        "records": list(found.records.values()),
-        "edges": [edge._asdict() for edge in found.edges],
+        "records": list(lineage.records.values()),
+        "edges": [edge._asdict() for edge in lineage.edges],
     }
     report(
-        as_json, document, reports.describe_graph(found) if form == "tree" else [as_mermaid(found)]
+        as_json,
+        document,
+        reports.describe_graph(lineage) if form == "tree" else [as_mermaid(lineage)],
     )
 
 
@@ -101,19 +127,24 @@ def graph(
 def export(
     subject: Subject = None,
     release: ReleaseOption = None,
-    form: Annotated[Literal["iso19139", "openlineage"], typer.Option("--format")] = "iso19139",
+    form: Annotated[
+        Literal["iso19139", "openlineage"], typer.Option("--format", help="The standard to write.")
+    ] = "iso19139",
     as_json: JsonOption = False,
 ) -> None:
-    """Print what a subject was made from, as ISO 19139 XML or as OpenLineage events."""
+    """Print lineage as ISO 19139 XML or as OpenLineage events.
+
+    The output describes what SUBJECT was made from.
+    """
     from geo_assets.lineage.exports.iso19139 import as_iso19139
     from geo_assets.lineage.exports.openlineage import as_openlineage
     from geo_assets.operations.provenance import lineage_graph
 
     with working(as_json):
         project = load_project()
-        found = lineage_graph(project, subject, release, descendants=False)
+        lineage = lineage_graph(project, subject, release, descendants=False)
     if form == "openlineage":
-        report(True, as_openlineage(found), [])
+        report(True, as_openlineage(lineage), [])
     else:
-        xml = as_iso19139(found, subject or project.path.parent.name)
+        xml = as_iso19139(lineage, subject or project.path.parent.name)
         report(as_json, {"xml": xml}, [xml])

@@ -1,4 +1,7 @@
-"""The `geo-assets` command. Each subcommand imports what it needs, so that all start quickly."""
+"""Defines the `geo-assets` command, and the subcommands that create and build layers.
+
+Each subcommand imports its operation only when it runs, so that every command starts quickly.
+"""
 
 import atexit
 import gc
@@ -30,7 +33,7 @@ app.add_typer(maintenance.app)
 app.add_typer(lineage.app, name="lineage")
 app.add_typer(db.app, name="db")
 
-_SOURCE_HELP = "A raster or vector file, a folder, a quoted glob, s3://…, STAC or asset:KEY."
+_SOURCE_HELP = "A raster or vector file, a folder, a quoted glob, s3://…, a STAC URL or asset:KEY."
 RehashOption = Annotated[
     bool, typer.Option("--rehash", help="Hash every scene, even one that looks unchanged.")
 ]
@@ -58,14 +61,19 @@ def _root(
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Argument(help="Where to make the project.")] = DEMO_FOLDER,
+    folder: Annotated[
+        Path, typer.Argument(help="The folder for the demo's project.")
+    ] = DEMO_FOLDER,
     as_json: JsonOption = False,
 ) -> None:
-    """Build sample scenes, correct one, and explain a tile."""
+    """Try geo-assets on sample data.
+
+    This writes sample scenes, builds them, corrects one, builds again and explains a tile.
+    """
     from geo_assets.operations.demo.tour import run_demo
 
     with working(as_json):
-        tour = run_demo(folder, lambda text: say(text, aside=as_json))
+        tour = run_demo(folder, lambda text: say(text, to_stderr=as_json))
     report(as_json, tour, reports.describe_demo(tour))
 
 
@@ -73,7 +81,8 @@ def demo(
 def init(
     source: Annotated[str, typer.Argument(help=_SOURCE_HELP)],
     layer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Its name; by default the source's.")
+        str | None,
+        typer.Option(metavar="NAME", help="The layer's name. The default is the source's name."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -93,22 +102,36 @@ def init(
 def build(
     source: Annotated[
         str | None,
-        typer.Argument(help=f"{_SOURCE_HELP} A new one becomes a layer. Or a layer's name."),
+        typer.Argument(
+            help="A layer's name, or a source as `init` takes it. A new source is added as a "
+            "layer first. The default is every layer."
+        ),
     ] = None,
     layer: LayerOption = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Rendering processes; by default one for each core.")
+        int | None,
+        typer.Option(min=1, help="The number of rendering processes. The default is one per core."),
     ] = None,
     rehash: RehashOption = False,
     allow_withdrawal: Annotated[
-        bool, typer.Option("--allow-withdrawal", help="Accept the loss of over half the scenes.")
+        bool,
+        typer.Option(
+            "--allow-withdrawal", help="Build even if over half the scenes or features have gone."
+        ),
     ] = False,
     store_lost: Annotated[
-        bool, typer.Option("--store-lost", help="Refill a store that is missing or empty.")
+        bool,
+        typer.Option(
+            "--store-lost", help="Confirm that a missing or empty store is lost, and refill it."
+        ),
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring layers up to date, release and publish them."""
+    """Bring layers up to date and publish them.
+
+    Only the tiles that a change affects are built. The last release stays published until the new
+    one is complete.
+    """
     from geo_assets.operations.build import build
 
     with working(as_json):
@@ -120,7 +143,7 @@ def build(
             new = init(source, layer)
             layer = new.name
             if new.scenes is not None:
-                say("\n".join(reports.describe_init(new)), aside=as_json)
+                say("\n".join(reports.describe_init(new)), to_stderr=as_json)
         project = load_project()
         try:
             results = build(
@@ -133,13 +156,17 @@ def build(
             )
         except GeoAssetsError as error:
             for line in reports.describe_builds(project, error.done):
-                say(line, aside=as_json)
+                say(line, to_stderr=as_json)
             raise
     report(as_json, {"layers": results}, reports.describe_builds(project, results))
 
 
 def _names_a_layer(argument: str, chosen_layer: str | None) -> bool:
-    """Whether the argument is a layer's name. Without --layer, a path to a source comes first."""
+    """Return whether the argument of `build` is a layer's name rather than a source.
+
+    If it is both a layer's name and the path of some layer's source, it counts as the source,
+    unless --layer was given too.
+    """
     if not project_path().exists():
         return False
     layers = load_project().layers
@@ -153,12 +180,12 @@ def _names_a_layer(argument: str, chosen_layer: str | None) -> bool:
 def plan(
     layer: LayerOption = None, rehash: RehashOption = False, as_json: JsonOption = False
 ) -> None:
-    """Say what build would do, and why. Changes nothing."""
+    """Show what build would do and why, without changing anything."""
     from geo_assets.operations.plan import plan
 
     with working(as_json):
         plans = plan(load_project(), layer, rehash=rehash)
-    lines = (line for named in plans.items() for line in reports.describe_plan(*named))
+    lines = (line for name in plans for line in reports.describe_plan(name, plans[name]))
     report(as_json, {"layers": plans}, lines)
 
 
@@ -166,39 +193,51 @@ def plan(
 def status(
     layer: LayerOption = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 1 if a layer is behind, held or too old.")
+        bool,
+        typer.Option(
+            "--check",
+            help="Exit with status 1 if a layer needs a build, is rolled back or exceeds max_age.",
+        ),
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each layer's revision, release, watermark and pending work."""
+    """Show whether each layer is up to date.
+
+    The report gives the newest revision, the served release, the work that is pending, and the
+    watermark, which is the time of the newest data released.
+    """
     from geo_assets.operations.status import status
 
     with working(as_json):
         states = status(load_project(), layer)
-    lines = (line for named in states.items() for line in reports.describe_status(*named))
+    lines = (line for name in states for line in reports.describe_status(name, states[name]))
     report(as_json, {"layers": states}, lines)
-    if check and any(one.behind or one.held or not one.fresh for one in states.values()):
+    if check and any(state.behind or state.held or not state.fresh for state in states.values()):
         raise typer.Exit(1)
 
 
 @app.command()
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     home: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Another folder with a dagster.yaml.")
+        Path | None, typer.Option(metavar="FOLDER", help="Use the dagster.yaml in this folder.")
     ] = None,
 ) -> None:
-    """Run Dagster's web server and daemon, which keep the layers up to date unattended."""
-    from geo_assets.operations.ui import become_dagster
+    """Run Dagster's web server and daemon.
+
+    Dagster's sensors then keep the layers up to date unattended.
+    """
+    from geo_assets.operations.ui import exec_dagster
 
     with working(as_json=False):
-        become_dagster(host, port, home)
+        exec_dagster(host, port, home)
 
 
 def main() -> None:
-    # Importing Dagster makes a million lasting objects, which the collector would sweep again
-    # and again, and once more on the way out.
+    """Run the command that the process's arguments name."""
+    # Importing Dagster creates a million long-lived objects. These two settings keep the garbage
+    # collector from scanning them repeatedly during the import, and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     app(prog_name="geo-assets")

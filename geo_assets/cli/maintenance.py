@@ -1,10 +1,10 @@
-"""`geo-assets verify`, `recover`, `history`, `rollback` and `gc`."""
+"""Defines the commands `verify`, `recover`, `history`, `rollback` and `gc`."""
 
 from typing import Annotated
 
 import typer
 
-from geo_assets.cli.arguments import LayerOption
+from geo_assets.cli.arguments import LayerArgument, LayerOption
 from geo_assets.cli.output import JsonOption, report, working
 from geo_assets.cli.reports import features
 from geo_assets.cli.reports import maintenance as reports
@@ -16,11 +16,18 @@ app = typer.Typer()
 @app.command()
 def verify(
     layer: LayerOption = None,
-    deep: Annotated[bool, typer.Option("--deep", help="Hash every object and file.")] = False,
-    repair: Annotated[bool, typer.Option("--repair", help="Mend what is found.")] = False,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Compare the contents of every file, not only its size.")
+    ] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Repair the problems that are found.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare ledger, store and published copies. Exits 1 on a finding that remains."""
+    """Check the stored and published tiles against the database.
+
+    The exit status is 1 if a problem was found and not repaired.
+    """
     from geo_assets.operations.verify import verify
 
     with working(as_json):
@@ -42,9 +49,10 @@ def recover(as_json: JsonOption = False) -> None:
 
 @app.command()
 def history(
-    layer: str,
+    layer: LayerArgument,
     feature: Annotated[
-        str | None, typer.Option(metavar="KEY", help="List this feature's versions instead.")
+        str | None,
+        typer.Option(metavar="KEY", help="List the versions of this vector feature instead."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,8 +61,8 @@ def history(
 
     if feature is not None:
         with working(as_json):
-            past = feature_history(load_project(), layer, feature)
-        return report(as_json, past, features.describe_history(past))
+            versions = feature_history(load_project(), layer, feature)
+        return report(as_json, versions, features.describe_history(versions))
     with working(as_json):
         result = history(load_project(), layer)
     return report(as_json, result, reports.describe_history(result))
@@ -62,16 +70,19 @@ def history(
 
 @app.command()
 def rollback(
-    layer: str,
+    layer: LayerArgument,
     to: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=2**31 - 1, help="The release to hold.")
+        int | None, typer.Option(metavar="N", min=1, max=2**31 - 1, help="The release to serve.")
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Serve the newest release again.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Return to an earlier release, without rendering, and hold it."""
+    """Serve and publish an earlier release.
+
+    Nothing is rendered. Builds still make new releases, but none is served until --resume.
+    """
     from geo_assets.operations.releases import rollback
 
     with working(as_json):
@@ -84,15 +95,20 @@ def gc(
     layer: LayerOption = None,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Releases to keep; by default keep_releases."),
+        typer.Option(
+            metavar="N", min=1, help="Keep the newest N releases. The default is keep_releases."
+        ),
     ] = None,
     dropped: Annotated[
-        bool, typer.Option("--dropped", help="Also the tiles of layers that the project lacks.")
+        bool,
+        typer.Option("--dropped", help="Also delete the tiles of layers removed from the project."),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Report what would be deleted, but delete nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Expire old releases, and remove the objects that nothing needs."""
+    """Expire old releases, and delete unneeded files from the store."""
     from geo_assets.operations.gc import gc
 
     with working(as_json):

@@ -1,4 +1,4 @@
-"""What reaches the terminal: reports, failures and progress bars."""
+"""Prints reports, error messages and progress bars to the terminal."""
 
 import json
 import re
@@ -17,18 +17,22 @@ from geo_assets.operations.failures import unexpected_failure
 from geo_assets.project.reading import project_path
 from geo_assets.project.settings import STATE_FOLDER
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def say(text: str, *, aside: bool = False) -> None:
-    """Print plain text, in which a file's name cannot work the terminal."""
-    plain = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-    print(plain, file=sys.stderr if aside else sys.stdout, flush=True)
+def say(text: str, *, to_stderr: bool = False) -> None:
+    """Print text to standard output, or with `to_stderr` to standard error.
+
+    Control characters are escaped, so that a file's name cannot send commands to the terminal.
+    """
+    plain = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    print(plain, file=sys.stderr if to_stderr else sys.stdout, flush=True)
 
 
 def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
+    """Print a command's result: the document if --json was given, and otherwise the lines."""
     say(
         json.dumps(document, indent=2, default=json_output.as_json) if as_json else "\n".join(lines)
     )
@@ -36,7 +40,11 @@ def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
 
 @contextmanager
 def working(as_json: bool) -> Iterator[None]:
-    """Show progress, and end a failure with its message and exit status."""
+    """Run a command's work with progress bars and signal handling.
+
+    If the block raises an exception, print its message and exit. The exit status is 2 for a wrong
+    argument or project file, and 1 for any other failure.
+    """
     try:
         with interruptible(), _progress_bars():
             yield
@@ -44,7 +52,7 @@ def working(as_json: bool) -> Iterator[None]:
         raise
     except Exception as error:
         message = _describe_failure(error)
-        say(message, aside=True)
+        say(message, to_stderr=True)
         if as_json:
             report(True, {"error": message}, [])
         raise typer.Exit(2 if isinstance(error, ProjectError) else 1) from error
@@ -54,12 +62,13 @@ def _describe_failure(error: Exception) -> str:
     if isinstance(error, GeoAssetsError):
         return str(error)
     if isinstance(error, OSError):
-        return f"{error}.\nCheck that path, its rights and the free space, and try again."
+        return f"{error}.\nCheck that path, its permissions and the free space, and try again."
     return str(unexpected_failure("The command", error, project_path().parent / STATE_FOLDER))
 
 
 @contextmanager
 def _progress_bars() -> Iterator[None]:
+    """Show the progress of the block's tasks, if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
@@ -77,7 +86,7 @@ def _progress_bars() -> Iterator[None]:
     )
 
     def show(name: str, done: float, total: float) -> None:
-        """One bar at a time: the newest task's, until it is complete."""
+        """Show a single bar for the task that started last, and remove it when that task ends."""
         if done == 0 or done > total - 1e-6:
             for old in bars.task_ids:
                 bars.remove_task(old)

@@ -1,10 +1,10 @@
-"""`geo-assets explain`, `impact` and `audit`."""
+"""Defines the commands `explain`, `impact` and `audit`."""
 
 from typing import Annotated
 
 import typer
 
-from geo_assets.cli.arguments import ReleaseOption, parse_period, parse_point
+from geo_assets.cli.arguments import LayerArgument, ReleaseOption, parse_period, parse_point
 from geo_assets.cli.output import JsonOption, report, working
 from geo_assets.cli.reports import provenance as reports
 from geo_assets.project import load_project
@@ -14,27 +14,31 @@ app = typer.Typer()
 
 @app.command()
 def explain(
-    layer: str,
-    tile: Annotated[str | None, typer.Argument(metavar="[Z/X/Y]")] = None,
+    layer: LayerArgument,
+    tile: Annotated[
+        str | None, typer.Argument(metavar="[Z/X/Y]", help="The tile to explain.")
+    ] = None,
     point: Annotated[
-        str | None, typer.Option(metavar="LON,LAT", help="The pixel at this place.")
+        str | None, typer.Option(metavar="LON,LAT", help="Explain the pixel at this point instead.")
     ] = None,
     zoom: Annotated[
-        int | None, typer.Option(metavar="Z", help="Of that pixel; by default the top zoom.")
+        int | None,
+        typer.Option(metavar="Z", help="The zoom for --point. The default is the top zoom."),
     ] = None,
     release: ReleaseOption = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The release that was served then.")
+        str | None,
+        typer.Option(metavar="TIME", help="Use the release that was served at this time."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what a tile, or the pixel at a point, was made from."""
+    """Show what a tile, or the pixel at a point, was made from."""
     from geo_assets.operations.provenance import explain
 
     with working(as_json):
-        place, moment = parse_point(point), parse_period(as_of).end
+        lonlat, moment = parse_point(point), parse_period(as_of).end
         answer = explain(
-            load_project(), layer, tile, point=place, zoom=zoom, release=release, as_of=moment
+            load_project(), layer, tile, point=lonlat, zoom=zoom, release=release, as_of=moment
         )
     report(as_json, answer, reports.describe_explanation(answer))
 
@@ -43,7 +47,7 @@ def explain(
 def impact(
     source: Annotated[str, typer.Argument(help="A file, a URI, a scene's name or a digest.")],
     references: Annotated[
-        bool, typer.Option("--references", help="Also what only consulted it.")
+        bool, typer.Option("--references", help="Also list what only consulted the source.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -58,11 +62,15 @@ def impact(
 @app.command()
 def audit(
     head: Annotated[
-        str | None, typer.Option(metavar="HASH", help="An audit head that you kept elsewhere.")
+        str | None,
+        typer.Option(metavar="HASH", help="Also check for this audit head, which a build printed."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the record for tampering. Exits 1 on a finding."""
+    """Check the project's recorded history for tampering.
+
+    The exit status is 1 if any is found.
+    """
     from geo_assets.operations.audit import audit
 
     with working(as_json):

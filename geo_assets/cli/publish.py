@@ -1,41 +1,52 @@
-"""`geo-assets changes`, `export` and `serve`."""
+"""Defines the commands `changes`, `export` and `serve`, and their reports."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geo_assets.cli.arguments import ReleaseOption, parse_url
+from geo_assets.cli.arguments import LayerArgument, ReleaseOption, parse_url
 from geo_assets.cli.output import JsonOption, report, say, working
-from geo_assets.cli.reports import publish as reports
+from geo_assets.cli.reports import count
 from geo_assets.project import load_project
+
+if TYPE_CHECKING:
+    from geo_assets.operations.export import Export
+    from geo_assets.operations.serve import Server
 
 app = typer.Typer()
 
 
 @app.command()
 def changes(
-    layer: str,
+    layer: LayerArgument,
     since: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**31 - 1, help="A release, or 0 for none.")
+        int,
+        typer.Option(
+            metavar="N", min=0, max=2**31 - 1, help="Compare with release N. 0 lists every tile."
+        ),
     ],
     release: ReleaseOption = None,
     urls: Annotated[
-        str | None, typer.Option(metavar="BASE", help="List URLs under this one, for a purge.")
+        str | None, typer.Option(metavar="BASE", help="List URLs under BASE, for purging a cache.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the tiles whose bytes differ between two releases, one Z/X/Y to a line."""
+    """List the tiles that differ between two releases.
+
+    Each tile that was changed, added or removed is printed on its own line, as Z/X/Y.
+    """
     from geo_assets.operations.export import changes
 
     with working(as_json):
         base = parse_url(urls)
-        found = changes(load_project(), layer, since=since, release=release)
-    lines = [f"{base}/{file}" for file in found.files] if base else found.changed + found.removed
+        result = changes(load_project(), layer, since=since, release=release)
+    lines = [f"{base}/{file}" for file in result.files] if base else result.changed + result.removed
     if as_json:
         keys = ("layer", "since", "release", "changed", "removed")
-        document = {key: getattr(found, key) for key in keys}
+        document = {key: getattr(result, key) for key in keys}
         report(True, {**document, "urls": lines} if base else document, [])
     elif lines:
         say("\n".join(lines))
@@ -43,8 +54,10 @@ def changes(
 
 @app.command()
 def export(
-    layer: str,
-    target: Annotated[str, typer.Argument(help="A folder, s3://…, a .pmtiles or a .mbtiles.")],
+    layer: LayerArgument,
+    target: Annotated[
+        str, typer.Argument(help="A folder, s3://…, or a .pmtiles or .mbtiles file.")
+    ],
     release: ReleaseOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,26 +66,32 @@ def export(
 
     with working(as_json):
         result = export(load_project(), layer, target, release=release)
-    report(as_json, result, reports.describe_export(result))
+    report(as_json, result, _describe_export(result))
 
 
 @app.command()
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on, or 0 for any free port.")
+    ] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     url: Annotated[
-        str | None, typer.Option(metavar="BASE", help="Its public address, behind a proxy.")
+        str | None,
+        typer.Option(metavar="BASE", help="The server's public URL, if it is behind a proxy."),
     ] = None,
     maplibre: Annotated[
         Path | None,
         typer.Option(
             metavar="FOLDER",
             envvar="GEO_ASSETS_MAPLIBRE",
-            help="With maplibre-gl.js and its .css, for a map that needs no internet.",
+            help="Load maplibre-gl.js and its .css from this folder instead of the internet.",
         ),
     ] = None,
 ) -> None:
-    """Serve tiles, TileJSON, WMTS and a map that explains them. It changes nothing."""
+    """Serve tiles, TileJSON, WMTS and a web map.
+
+    Clicking the map shows what a pixel was made from. The server changes nothing in the project.
+    """
     from geo_assets.operations.serve import listening
 
     with ExitStack() as stack:
@@ -80,5 +99,21 @@ def serve(
             server = stack.enter_context(
                 listening(load_project(), host, port, parse_url(url), maplibre)
             )
-        say("\n".join(reports.describe_server(server)))
+        say("\n".join(_describe_server(server)))
         server.run()
+
+
+def _describe_export(result: "Export") -> Iterator[str]:
+    tiles = count(result.tiles, "tile")
+    yield f"{result.target} has release {result.release} of {result.layer}: {tiles}."
+    if result.foreign:
+        yield f"  It also has {count(result.foreign, 'other tile')} that this project did not make."
+    if result.set_aside:
+        yield f"  Copies of the files that the export replaced are in {result.set_aside}."
+
+
+def _describe_server(server: "Server") -> Iterator[str]:
+    yield f"Map       {server.url}/"
+    yield f"WMTS      {server.url}/WMTSCapabilities.xml"
+    yield from (f"TileJSON  {server.url}/{layer_name}.json" for layer_name in server.layers)
+    yield "Press Ctrl-C to stop the server."

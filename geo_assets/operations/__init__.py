@@ -1,1 +1,4 @@
-"""What the commands and the Python API do. Dagster and GDAL are imported only if there is work."""
+"""The functions behind the commands and the Python API.
+
+`status`, and a `build` with nothing to do, run without importing Dagster or GDAL.
+"""

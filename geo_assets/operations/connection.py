@@ -1,4 +1,4 @@
-"""Reaching the database for a question."""
+"""Connects to the database for the operations that only read it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +12,19 @@ from geo_assets.storage.stores import store_of
 
 @contextmanager
 def query_connection(project: Project, *, current: bool = False) -> Iterator[Connection]:
-    """Refuses a database that has been lost or, if it must be `current`, put back to a backup.
+    """Connect to the project's database, and refuse an empty one if the store has history.
 
-    Otherwise the store is needed only if the database has no record.
+    Args:
+        project: The project whose database is wanted.
+        current: Also refuse a database that is behind the store, as after restoring an old backup.
+            Without this, the store is read only if the database is empty.
+
+    Yields:
+        The connection, which is closed when the block ends.
+
+    Raises:
+        StoreError: If the database is refused, or the store is needed and cannot be read.
+        DatabaseError: If the database cannot be reached.
     """
     with Database.of(project).connect() as connection:
         if current or not run(connection, "record_hash", number=1).fetchone():

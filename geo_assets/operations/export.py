@@ -1,4 +1,4 @@
-"""Taking a release elsewhere: all of it, or the list of what changed."""
+"""Exports a release, and lists the tiles that differ between two releases."""
 
 import os
 from dataclasses import dataclass
@@ -23,38 +23,60 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class Export:
+    """The result of `export`."""
+
     layer: str
+    """The layer's name."""
     release: int
+    """The number of the release that was written."""
     target: str
+    """The absolute path or the URL that it was written to."""
     tiles: int
+    """The number of tiles in the release, not counting empty ones."""
     foreign: int
-    """Tiles that this project did not make, found and left in a folder or bucket."""
+    """The number of tiles in the target that this project did not make. They were left in place."""
     set_aside: Path | None
-    """Where a copy is of what was in the way, if that was not ours."""
+    """The folder with copies of the unknown files that the export replaced, or None."""
 
 
 def export(
     project: Project, layer: str, target: str | os.PathLike[str], *, release: int | None = None
 ) -> Export:
-    """Write the served release, or another, to a folder, a bucket or an archive."""
-    (chosen,), store = project.select(layer), store_of(project)
-    place = check_export(project, os.fspath(target))
-    with Database.of(project).connect() as connection, publishing(connection, chosen, [place]):
+    """Write a release to a folder, a bucket or an archive. Nothing is rendered.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name.
+        target: A folder, an s3:// URL, or a file whose name ends in .pmtiles or .mbtiles.
+        release: The number of the release to write. The default is the served release.
+
+    Returns:
+        What was written, and what became of any files that were already in the target.
+
+    Raises:
+        GeoAssetsError: If the layer or the release does not exist, or the release has expired.
+            Also if the target cannot be written, holds another layer, or overlaps a source, the
+            store or a publish target.
+    """
+    (selected,), store = project.select(layer), store_of(project)
+    location = check_export(project, os.fspath(target))
+    with Database.of(project).connect() as connection, publishing(connection, selected, [location]):
         journal.check_store(connection, store)
-        wanted = choose_release(connection, layer, release)
-        refuse_expired(connection, layer, wanted.number)
-        (to,) = targets_of(connection, chosen, [place])
-        if not to.archive:
-            _refuse_another_layer(to)
-            if (row := to.publication()) or read_marker(to):
-                # Nothing has watched over it since the last export, so every file is looked at.
-                to.record_span(0, row.high if row else 0)
-        foreign = deliver(to, store, wanted.number, Author(None))
-    aside = to.aside if to.aside.exists() else None
-    return Export(layer, wanted.number, place, wanted.tiles, foreign, aside)
+        exported = choose_release(connection, layer, release)
+        refuse_expired(connection, layer, exported.number)
+        (destination,) = targets_of(connection, selected, [location])
+        if not destination.archive:
+            _refuse_another_layer(destination)
+            if (row := destination.publication()) or read_marker(destination):
+                # The files may have changed since the last export, so have all of them checked.
+                destination.record_span(0, row.high if row else 0)
+        foreign = deliver(destination, store, exported.number, Author(None))
+    set_aside = destination.aside if destination.aside.exists() else None
+    return Export(layer, exported.number, location, exported.tiles, foreign, set_aside)
 
 
 def _refuse_another_layer(target: Target) -> None:
+    """Raise StoreError if the target still holds tiles that were exported from another layer."""
     marker = read_marker(target)
     other = marker or run(target.connection, "layer_at_target", target=target.location).fetchone()
     if other and other.layer != target.layer.name and target.columns():
@@ -65,7 +87,20 @@ def _refuse_another_layer(target: Target) -> None:
 
 
 def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:
-    """The tiles whose bytes differ between release `since`, or 0 for none, and the served one."""
+    """List the tiles whose bytes differ between two releases, for example to purge a cache.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name.
+        since: The number of the release to compare with. With 0, every tile counts as changed.
+        release: The number of the other release. The default is the served release.
+
+    Returns:
+        The addresses of the tiles that were changed or added, and of those that were removed.
+
+    Raises:
+        GeoAssetsError: If the layer or either release does not exist.
+    """
     project.select(layer)
     with query_connection(project) as connection:
         before = choose_release(connection, layer, since) if since else None

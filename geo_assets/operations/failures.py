@@ -1,4 +1,4 @@
-"""Turning an unexpected exception into a short message and a traceback in a file."""
+"""Turns an unexpected exception into a short message, and saves its traceback in a file."""
 
 import traceback
 from contextlib import suppress
@@ -13,10 +13,19 @@ _MAX_SUMMARY = 300
 
 
 def unexpected_failure(subject: str, error: Exception, state_folder: Path | None) -> BuildError:
-    """Save the traceback, and return an error that says where it is."""
+    """Save an exception's traceback, with credentials removed, and wrap the exception for the user.
+
+    Args:
+        subject: What failed, as the start of a sentence, such as "The command".
+        error: The unexpected exception.
+        state_folder: The project's `.geo-assets` folder, under which the traceback is saved.
+
+    Returns:
+        An error whose message summarises the cause and names the file with the traceback.
+    """
     summary = redacted(str(error).strip().partition("\n")[0])[:_MAX_SUMMARY].rstrip(".")
     remedy = (
-        "Check that path, its rights and the free space, and try again."
+        "Check that path, its permissions and the free space, and try again."
         if isinstance(error, OSError)
         else "This may be a bug in geo-assets."
     )
@@ -29,7 +38,10 @@ def unexpected_failure(subject: str, error: Exception, state_folder: Path | None
 
 
 def _save_traceback(error: Exception, state_folder: Path | None) -> str | None:
-    """Write it in the project's state folder, or else in the temporary folder."""
+    """Write the traceback under the state folder, or failing that in the temporary folder.
+
+    Return the file's path, or None if neither folder can be written.
+    """
     text = redacted("".join(traceback.format_exception(error)))
     prefix = f"geo-assets-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
     for folder in (state_folder and state_folder / "failures", None):

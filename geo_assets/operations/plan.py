@@ -1,4 +1,4 @@
-"""What a build would do, and why."""
+"""Works out what a build would do, and why, without changing anything."""
 
 from dataclasses import dataclass, field
 
@@ -17,26 +17,34 @@ from geo_assets.sql import Connection
 
 @dataclass(frozen=True, slots=True)
 class LayerPlan:
-    added: list[str]
-    """With the next two, the names of scenes or, in a vector layer, the keys of features."""
-    changed: list[str]
-    withdrawn: list[str]
-    settings: list[str]
-    """Those that differ from the newest revision's, in the recipe or the layout.
+    """What a build would do to one layer.
 
-    After an upgrade they may include "renderer", "libraries" or "datum grids".
+    Two plans are equal if they ask for the same work, even if their release numbers differ.
+    """
+
+    added: list[str]
+    """The names of the new scenes or, in a vector layer, the keys of the new features."""
+    changed: list[str]
+    """The names of the scenes, or the keys of the features, that have changed."""
+    withdrawn: list[str]
+    """The names of the scenes, or the keys of the features, that are no longer in the source."""
+    settings: list[str]
+    """The names of the settings that differ from those of the newest revision.
+
+    After an upgrade the list may include "renderer", "libraries" or "datum grids".
     """
     to_build: int
-    """It includes tiles that will turn out empty."""
+    """The number of tiles to build, including any that will turn out to be empty."""
     to_remove: int
+    """The number of tiles to remove."""
     needs_allow_withdrawal: bool
-    # Two plans are equal if they ask for the same work, wherever the layer stands.
+    """Whether more than half of the source has gone, so that `build` needs `allow_withdrawal`."""
     release: int | None = field(default=None, compare=False)
-    """The one that is served now."""
+    """The number of the release that is served now, or None if there is none."""
     held: bool = field(default=False, compare=False)
     """Whether a rollback keeps later releases from being served."""
     newest_release: int | None = field(default=None, compare=False)
-    """The newest release once the build is done, whether or not the build makes it."""
+    """The number of the newest release after the build, which may be an existing release."""
     unused: list[str] = field(default_factory=list)
     """The geodata files in the source that the layer does not use."""
 
@@ -44,43 +52,64 @@ class LayerPlan:
 def plan(
     project: Project, layer: str | None = None, *, rehash: bool = False
 ) -> dict[str, LayerPlan]:
-    """For one layer, or all. Nothing is changed."""
+    """Work out what `build` would do, and why. Nothing is changed.
+
+    New and changed scenes are read and hashed, so this can take a while after a large delivery.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The name of the only layer to plan. The default is every layer.
+        rehash: Hash every scene, even one that looks unchanged.
+
+    Returns:
+        The plan for each layer, by the layer's name.
+
+    Raises:
+        GeoAssetsError: If the layer does not exist, its source or one of its scenes cannot be
+            used, or the database is behind the store and must be recovered.
+    """
     layers = project.select(layer)
     with query_connection(project, current=True) as connection:
-        return {one.name: _plan_layer(connection, one, rehash) for one in layers}
+        return {selected.name: _plan_layer(connection, selected, rehash) for selected in layers}
 
 
 def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
-    seen = observe(connection, BuildCache(), layer.resolve(), rehash=rehash)
-    to_build, to_remove = forecast(connection, seen)
+    observation = observe(connection, BuildCache(), layer.resolve(), rehash=rehash)
+    to_build, to_remove = forecast(connection, observation)
     state = layer_state(connection, layer.name)
+    scene_names = [scene.name for scene in observation.scenes]
     return LayerPlan(
-        *seen.names,
-        settings=_changed_settings(seen),
+        *observation.names,
+        settings=_changed_settings(observation),
         to_build=to_build,
         to_remove=to_remove,
-        needs_allow_withdrawal=seen.withdraws_most,
+        needs_allow_withdrawal=observation.withdraws_most,
         release=state.release,
         held=state.held,
-        newest_release=seen.revision,
-        unused=unused_geodata(layer, [scene.name for scene in seen.scenes], seen.layer.recipe.kind),
+        newest_release=observation.revision,
+        unused=unused_geodata(layer, scene_names, observation.layer.recipe.kind),
     )
 
 
-def _changed_settings(seen: Observation) -> list[str]:
-    if seen.head is None:
+def _changed_settings(observation: Observation) -> list[str]:
+    """Return the names of the settings that differ from those of the newest revision."""
+    if observation.head is None:
         return []
-    before, now = _flat(seen.head.recipe, seen.head.layout), _flat(seen.layer.recipe, seen.layout)
+    before = _settings_by_name(observation.head.recipe, observation.head.layout)
+    now = _settings_by_name(observation.layer.recipe, observation.layout)
     changed = {key for key in before | now if before.get(key) != now.get(key)}
-    if not seen.head.recipe.libraries:  # Format version 1 did not record them.
+    if not observation.head.recipe.libraries:  # Format version 1 did not record them.
         changed.discard("libraries")
-    if seen.changes.reread and seen.head.recipe.has_current_renderer:
-        changed.update(reasons_to_reread(seen.head))
+    if observation.changes.reread and observation.head.recipe.has_current_renderer:
+        changed.update(reasons_to_reread(observation.head))
     return sorted(changed)
 
 
-def _flat(recipe: Recipe, layout: Layout) -> dict[str, object]:
-    """By the names that the project file has for them; a reference, by its kind."""
+def _settings_by_name(recipe: Recipe, layout: Layout) -> dict[str, object]:
+    """Return the recipe and the layout as one dict, under the project file's names for them.
+
+    A file that the recipe refers to appears under its kind, such as "cutline".
+    """
     settings = recipe.settings()
     settings |= settings.pop("references", {})
     return settings | {

@@ -1,4 +1,4 @@
-"""Asking the lineage: what a tile was made from, and what was made from a source."""
+"""Queries the lineage for what a tile was made from, and for what was made from a source."""
 
 import os
 from collections.abc import Sequence
@@ -30,17 +30,36 @@ def explain(
     release: int | None = None,
     as_of: datetime | None = None,
 ) -> Explanation:
-    """What a tile, or the pixel at a longitude and latitude, was made from.
+    """Explain what a tile, or the pixel at a point, was made from.
 
-    A point is taken at `zoom`, by default the top one. The release is by default the served one.
+    Give either `tile` or `point`. Without `release` or `as_of`, the served release is explained.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name. A layer that was removed from the project can still be explained.
+        tile: The tile's address, as "Z/X/Y" or (z, x, y).
+        point: A longitude and a latitude, in degrees.
+        zoom: The zoom at which to look at `point`. The default is the layer's top zoom.
+        release: The number of the release to explain.
+        as_of: Explain the release that was served at this time, which must have a time zone.
+
+    Returns:
+        The tile's recipe, who built it and when, and its sources. For a vector layer the result
+        also lists the features.
+
+    Raises:
+        GeoAssetsError: If the arguments conflict or are invalid, or there is no such layer,
+            release or tile.
     """
     if (tile is None) == (point is None) or (tile is not None and zoom is not None):
         raise ProjectError("Give either Z/X/Y, or --point LON,LAT with an optional --zoom.")
     if point and not (abs(point[0]) <= 180 and abs(point[1]) <= 90):
-        raise ProjectError(f"{point[0]},{point[1]} is no place.\nGive the longitude first.")
-    address = None if tile is None else _address(tile)
+        raise ProjectError(
+            f"{point[0]},{point[1]} is not a point on Earth.\nGive degrees, longitude first."
+        )
+    address = None if tile is None else _parse_address(tile)
     with query_connection(project) as connection:
-        chosen = _release(connection, project, layer, release, as_of)
+        chosen = _requested_release(connection, project, layer, release, as_of)
         if address:
             return explain_tile(connection, store_of(project), chosen, address)
         assert point is not None
@@ -49,13 +68,39 @@ def explain(
 
 
 def impact(project: Project, source: str | os.PathLike[str], *, references: bool = False) -> Impact:
-    """Everything derived from a file, URI, name or digest; with `references`, what consulted it."""
+    """List the layers, tiles and datasets that were derived from a source.
+
+    Args:
+        project: The project, from `load_project`.
+        source: A path, a URI, a scene's name, a record's id, or at least 8 digits of a SHA-256
+            digest. The file need not exist any more.
+        references: Also include what only consulted the source, as a layer consults its cutline.
+
+    Returns:
+        The records that match `source`, the layers and datasets derived from them, and any other
+        places where the same content was recorded.
+
+    Raises:
+        GeoAssetsError: If nothing in the lineage matches `source`.
+    """
     with query_connection(project) as connection:
-        asked = find_records(connection, os.fspath(source))
-        return impact_of(connection, asked, references=references)
+        records = find_records(connection, os.fspath(source))
+        return impact_of(connection, records, references=references)
 
 
 def search_lineage(project: Project, search: Search) -> tuple[list[Record], bool]:
+    """Find sources, datasets and manifests by place, time and parameter.
+
+    Args:
+        project: The project whose lineage is searched.
+        search: The conditions, all of which a record must meet.
+
+    Returns:
+        The matching records, newest first, and whether the search's limit left any out.
+
+    Raises:
+        GeoAssetsError: If a time window, the box or the distance is invalid.
+    """
     with query_connection(project) as connection:
         return search_records(connection, search)
 
@@ -63,12 +108,26 @@ def search_lineage(project: Project, search: Search) -> tuple[list[Record], bool
 def lineage_graph(
     project: Project, subject: str | None, release: int | None, *, descendants: bool
 ) -> graph.Graph:
-    """Of a layer's release, of a record, or of everything that stands. It is never empty."""
+    """Load the lineage graph of a release, of a record, or of the whole project.
+
+    Args:
+        project: The project whose lineage is read.
+        subject: A layer's name, or anything that `impact` accepts. None stands for every served
+            release and every dataset that has not been corrected or withdrawn.
+        release: The release to use if the subject is a layer. None stands for the served release.
+        descendants: If the subject is a record, also include what was made from it.
+
+    Returns:
+        The graph, which is never empty.
+
+    Raises:
+        GeoAssetsError: If nothing matches the subject, or `release` is given without a layer.
+    """
     with query_connection(project) as connection:
         if subject and (subject in project.layers or _is_served(connection, subject)):
             return graph.release_graph(connection, choose_release(connection, subject, release))
         if release is not None:
-            raise ProjectError("--release needs a layer.\nName one, or leave it out.")
+            raise ProjectError("--release needs a layer.\nName a layer, or leave out --release.")
         if subject is None:
             whole = graph.whole_graph(connection)
             if not whole.records:
@@ -78,30 +137,33 @@ def lineage_graph(
         return (graph.surroundings if descendants else graph.ancestry)(connection, ids)
 
 
-def _release(
+def _requested_release(
     connection: Connection,
     project: Project,
-    layer: str,
+    layer_name: str,
     number: int | None,
     as_of: datetime | None,
 ) -> Release:
+    """Return the release with this number, the one served at `as_of`, or the one served now."""
     if number is not None and as_of is not None:
-        raise ProjectError("Give either --release or --as-of.")
+        raise ProjectError("Give either --release or --as-of, but not both.")
     if as_of is not None and not getattr(as_of, "tzinfo", None):
         raise ProjectError(f"{as_of} is not a moment in time.\nGive a datetime with its tzinfo.")
-    if not _is_served(connection, layer):  # One that has left the project keeps its history.
-        project.select(layer)
-    return choose_release(connection, layer, number, as_of)
+    # A layer that was removed from the project file keeps its history, so it is not refused.
+    if not _is_served(connection, layer_name):
+        project.select(layer_name)
+    return choose_release(connection, layer_name, number, as_of)
 
 
-def _is_served(connection: Connection, layer: str) -> bool:
-    return is_storable(layer) and served_number(connection, layer) is not None
+def _is_served(connection: Connection, layer_name: str) -> bool:
+    return is_storable(layer_name) and served_number(connection, layer_name) is not None
 
 
-def _address(given: str | Sequence[int]) -> Tile:
-    text = given if isinstance(given, str) else "/".join(map(str, given))
+def _parse_address(address: str | Sequence[int]) -> Tile:
+    """Parse a tile's address, which may have an extension if it was copied from a URL."""
+    text = address if isinstance(address, str) else "/".join(map(str, address))
     try:
-        tile = Tile.parse(text.partition(".")[0].strip("/"))  # As copied from a tile's URL.
+        tile = Tile.parse(text.partition(".")[0].strip("/"))
         if tile.z <= MAX_ZOOM and 0 <= min(tile) <= max(tile) < 2**31:
             return tile
     except (TypeError, ValueError):

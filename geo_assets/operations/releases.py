@@ -1,4 +1,4 @@
-"""Listing a layer's releases, and returning to one."""
+"""Lists a layer's releases and a feature's versions, and rolls back to an earlier release."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,39 +24,78 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class PastRelease:
+    """One release in a layer's history."""
+
     release: int
+    """The release's number."""
     released_at: datetime
+    """When the release was made."""
     actor: str
+    """Who ran the build, as USER@HOST."""
     tiles: int
+    """The number of tiles in the release, not counting empty ones."""
     counted: Literal["scenes", "features"]
+    """What `added`, `corrected` and `withdrawn` count."""
     added: int
-    """With the next two, since the release before it."""
+    """The number of scenes or features that were added since the previous release."""
     corrected: int
+    """The number of scenes or features that have changed since the previous release."""
     withdrawn: int
+    """The number of scenes or features that were removed since the previous release."""
     recipe_version: str
+    """The digest of the recipe, which is every setting that affects the tiles' bytes."""
     served: bool
+    """Whether this release is the one that is served and published."""
     kept: bool
-    """Whether the store still keeps its tiles."""
+    """Whether the store still keeps its tiles. This is false once `gc` has expired it."""
 
 
 @dataclass(frozen=True, slots=True)
 class History:
+    """A layer's releases, as `history` and `rollback` return them."""
+
     layer: str
+    """The layer's name."""
     release: int | None
-    """The one that is served."""
+    """The number of the served release, or None if the layer has no release yet."""
     held: bool
+    """Whether a rollback keeps later releases from being served."""
     releases: list[PastRelease]
-    """The oldest first."""
+    """Every release, oldest first, including those that have expired."""
 
 
 def history(project: Project, layer: str) -> History:
+    """List a layer's releases, and what changed in each.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name.
+
+    Returns:
+        The releases, and which of them is served.
+
+    Raises:
+        GeoAssetsError: If the project has no such layer, or the database cannot be reached.
+    """
     project.select(layer)
     with query_connection(project) as connection:
         return _history_of(connection, layer)
 
 
 def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
-    """Every version of a vector layer's feature."""
+    """List every version of one feature of a vector layer.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name.
+        key: The feature's key, as `explain` lists it.
+
+    Returns:
+        The versions, oldest first, each with its properties, its times and the file it came from.
+
+    Raises:
+        GeoAssetsError: If the project has no such layer, or the layer never had such a feature.
+    """
     project.select(layer)
     with query_connection(project) as connection:
         return versions_of_feature(connection, layer, key)
@@ -65,49 +104,67 @@ def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
 def rollback(
     project: Project, layer: str, *, to: int | None = None, resume: bool = False
 ) -> History:
-    """Serve and publish an earlier release, and hold it; or resume with the newest."""
-    (chosen,), store = project.select(layer), store_of(project)
+    """Serve and publish an earlier release, and keep serving it until resumed.
+
+    Nothing is rendered. Builds continue to make releases, which are not served. Give either `to`
+    or `resume`.
+
+    Args:
+        project: The project, from `load_project`.
+        layer: The layer's name.
+        to: The number of the release to serve.
+        resume: Serve the newest release again, and each later one as it is made.
+
+    Returns:
+        The layer's history after the change.
+
+    Raises:
+        GeoAssetsError: If the layer or the release does not exist, the release's tiles have been
+            collected or damaged, or a publish target cannot be written.
+    """
+    (selected,), store = project.select(layer), store_of(project)
     if (to is None) != resume:
         raise ProjectError(
             f"rollback takes either --to N or --resume.\n`geo-assets history {layer}` lists the "
             "releases."
         )
-    with Database.of(project).connect() as connection, publishing(connection, chosen):
+    with Database.of(project).connect() as connection, publishing(connection, selected):
         journal.check_store(connection, store)
         if to is None:
             serving.resume(connection, layer, Author(None))
         else:
             serving.hold(connection, store, layer, to, Author(None))
         copy_journal(connection, store)
-        publish(connection, store, chosen, Author(None))
+        publish(connection, store, selected, Author(None))
         return _history_of(connection, layer)
 
 
-def _history_of(connection: Connection, layer: str) -> History:
+def _history_of(connection: Connection, layer_name: str) -> History:
     with snapshot(connection):
-        state, kept = layer_state(connection, layer), kept_releases(connection, layer)
-        rows = run(connection, "releases_of_layer", layer=layer).fetchall()
-        changes = run(connection, "scene_changes_by_release", layer=layer)
-        counts = Counter({(one.release, one.kind): one.scenes for one in changes})
-        changes = run(connection, "feature_changes_by_release", layer=layer)
-        features = Counter({(one.release, one.kind): one.features for one in changes})
+        state, kept = layer_state(connection, layer_name), kept_releases(connection, layer_name)
+        rows = run(connection, "releases_of_layer", layer=layer_name).fetchall()
+        scenes = run(connection, "scene_changes_by_release", layer=layer_name)
+        features = run(connection, "feature_changes_by_release", layer=layer_name)
+        changes = {
+            "scenes": Counter({(row.release, row.kind): row.scenes for row in scenes}),
+            "features": Counter({(row.release, row.kind): row.features for row in features}),
+        }
     releases = []
     for row in rows:
         counted = KINDS[FORMATS[row.format].kind].counted
-        found = {"scenes": counts, "features": features}[counted]
         releases.append(
             PastRelease(
-                row.number,
-                row.released_at,
-                row.actor,
-                row.tiles,
-                counted,
-                found[row.number, "added"],
-                found[row.number, "corrected"],
-                found[row.number, "withdrawn"],
-                row.recipe_version.hex(),
+                release=row.number,
+                released_at=row.released_at,
+                actor=row.actor,
+                tiles=row.tiles,
+                counted=counted,
+                added=changes[counted][row.number, "added"],
+                corrected=changes[counted][row.number, "corrected"],
+                withdrawn=changes[counted][row.number, "withdrawn"],
+                recipe_version=row.recipe_version.hex(),
                 served=row.number == state.release,
                 kept=row.number in kept,
             )
         )
-    return History(layer, state.release, state.held, releases)
+    return History(layer_name, state.release, state.held, releases)

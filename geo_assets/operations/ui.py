@@ -1,4 +1,4 @@
-"""Handing this process over to Dagster's web server and daemon."""
+"""Starts Dagster's web server and daemon for `geo-assets ui`."""
 
 import os
 import sys
@@ -14,8 +14,21 @@ from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
 
-def become_dagster(host: str, port: int, home: Path | None) -> NoReturn:
-    """What would be a traceback in one of Dagster's processes is checked here first."""
+def exec_dagster(host: str, port: int, home: Path | None) -> NoReturn:
+    """Replace this process with `dagster dev`, running on the project in the working folder.
+
+    The project, the port and the database are checked first, because Dagster would report a
+    problem with them as a traceback. If there is no project, the demo's project is used.
+
+    Args:
+        host: The address on which Dagster's web server listens.
+        port: The port on which it listens.
+        home: A folder with your own dagster.yaml, or None for the project's Dagster instance.
+
+    Raises:
+        GeoAssetsError: If the project has no layers, `home` has no dagster.yaml, the port is
+            taken, or the database or the store cannot be reached.
+    """
     project = workspace_project()
     project.select()
     if home and not (home / "dagster.yaml").is_file():

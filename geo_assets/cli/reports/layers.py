@@ -1,4 +1,4 @@
-"""Reports on adding, building and watching layers."""
+"""Formats the reports of `init`, `build`, `plan`, `status` and `demo`."""
 
 import shlex
 import shutil
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from geo_assets.cli.reports import count
 from geo_assets.cli.reports.features import describe_report
 from geo_assets.cli.reports.provenance import describe_sources
+from geo_assets.core.formats import KindName
 from geo_assets.core.json_output import timestamp
 from geo_assets.project.writing import setting_text
 
@@ -23,14 +24,17 @@ if TYPE_CHECKING:
 
 _NAMES_SHOWN = 10
 _UPGRADES = ("renderer", "libraries", "datum grids")
+"""The entries of a plan's `settings` that come from an upgrade, not from the project file."""
+_INPUT_NOUNS: dict[KindName, str] = {"raster": "scene", "vector": "file"}
 
 
 def describe_init(new: "NewLayer") -> Iterator[str]:
+    """Describe a new layer, with the reason for each setting that was chosen for it."""
     settings = new.project.layers[new.name].settings
-    if new.scenes is None or settings.zoom is None:
+    if new.scenes is None or new.kind is None or settings.zoom is None:
         yield f"{new.project.path.name} already has this source, as layer {new.name}."
         return
-    scenes = count(new.scenes, "file" if settings.format == "mvt" else "scene")
+    scenes = count(new.scenes, _INPUT_NOUNS[new.kind])
     yield (
         f"Added layer {new.name} to {new.project.path.name}: {scenes}, "
         f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
@@ -44,11 +48,12 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
 
 def _describe_unused(names: Sequence[str]) -> Iterator[str]:
     if names:
-        yield f"  Not used: {_some_of(names)}."
-        yield "  Convert such files, give them a layer of their own, or add them to exclude."
+        yield f"  Not used: {_abbreviated(names)}."
+        yield "  Convert these files, give them a layer of their own, or add them to exclude."
 
 
-def _some_of(names: Sequence[str]) -> str:
+def _abbreviated(names: Sequence[str]) -> str:
+    """Join the first few names, and say how many more there are."""
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
 
@@ -71,12 +76,12 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         cut = ", or outside its cutline" if layer.settings.cutline else ""
         yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
     if result.measured and not result.features:
-        yield "  These were measured, and a new scene may change them and so every tile."
-        yield f"  To keep them, write under [layers.{layer.name}]:"
+        yield "  Some settings were measured from the scenes, so a new scene may change every tile."
+        yield f"  To fix their values, write under [layers.{layer.name}]:"
         yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())
     yield from _describe_unused(result.unused)
     if result.restored:
-        yield f"  The store had lost {count(result.restored, 'tile')}, now restored."
+        yield f"  The store had lost {count(result.restored, 'tile')}, which this build restored."
     if result.held:
         yield f"  {describe_hold(layer.name, result.release)}"
     for target in layer.targets:
@@ -87,23 +92,24 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield f"  audit head {result.audit_head}"
     if result.foreign:
         yield (
-            f"  {count(result.foreign, 'other tile')} that this project did not make remain "
-            "there. If they are stale, delete the folder and build again."
+            f"  The target also has {count(result.foreign, 'other tile')} that this project did "
+            "not make. To remove such tiles, delete the folder and build again."
         )
 
 
 def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
+    """Say how many tiles a build would build and remove, and what has changed to cause that."""
     yield f"{name}: {count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
     reasons = {
         "added": plan.added,
         "changed": plan.changed,
         "withdrawn": plan.withdrawn,
-        "new settings": [name for name in plan.settings if name not in _UPGRADES],
-        "changed by an upgrade": [name for name in plan.settings if name in _UPGRADES],
+        "new settings": [key for key in plan.settings if key not in _UPGRADES],
+        "changed by an upgrade": [key for key in plan.settings if key in _UPGRADES],
     }
     for reason, names in reasons.items():
         if names:
-            yield f"  {reason}: {_some_of(names)}"
+            yield f"  {reason}: {_abbreviated(names)}"
     yield from _describe_unused(plan.unused)
     if plan.to_build and not any(reasons.values()):
         yield "  An earlier build did not finish."
@@ -115,12 +121,12 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
             )
         yield f"  {describe_hold(name, plan.release)}"
     if plan.needs_allow_withdrawal:
-        yield "  More than half of them are gone, so build needs --allow-withdrawal."
+        yield "  More than half of the source is gone, so build needs --allow-withdrawal."
 
 
 def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
-    settled = "built, but held" if status.held else "up to date"
-    yield f"{name}: {f'behind: {status.behind}' if status.behind else settled}."
+    when_built = "built, but held" if status.held else "up to date"
+    yield f"{name}: {f'behind: {status.behind}' if status.behind else when_built}."
     if status.revision is not None:
         release = f"release {status.release}" if status.release else "no release"
         yield (
@@ -135,24 +141,25 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
 
 
 def describe_hold(name: str, release: int | None) -> str:
-    return f"Release {release} is held until `geo-assets rollback {name} --resume`."
+    return f"Release {release} is held until you run `geo-assets rollback {name} --resume`."
 
 
 def describe_demo(tour: "Tour") -> Iterator[str]:
     yield from (f"   {line}" for line in describe_sources(tour.sources))
     yield f"\nThe project and its tiles are in {tour.folder}."
-    yield "There you may change a scene, and try `geo-assets plan`, `build` and `explain`."
+    yield "In that folder you can change a scene, and try `geo-assets plan`, `build` and `explain`."
     yield "To see the map, run this and open http://127.0.0.1:8000:"
-    yield f"  cd {shlex.quote(str(tour.folder))} && {shlex.quote(_program())} serve"
+    yield f"  cd {shlex.quote(str(tour.folder))} && {shlex.quote(_command_name())} serve"
 
 
-def _program() -> str:
-    """As it can be typed, whether or not its environment is activated."""
-    beside = Path(sys.executable).with_name("geo-assets")
-    return "geo-assets" if shutil.which("geo-assets") or not beside.exists() else str(beside)
+def _command_name() -> str:
+    """Return the command to type, as a full path if geo-assets is not on the PATH."""
+    installed = Path(sys.executable).with_name("geo-assets")
+    return "geo-assets" if shutil.which("geo-assets") or not installed.exists() else str(installed)
 
 
 def _age(seconds: int) -> str:
+    """Format a duration in the largest unit of which it has at least two."""
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return count(seconds // length, unit)

@@ -1,4 +1,4 @@
-"""Reports on checking, recovering, rolling back and collecting."""
+"""Formats the reports of `verify`, `recover`, `history`, `rollback` and `gc`."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -13,64 +13,69 @@ if TYPE_CHECKING:
     from geo_assets.operations.releases import History
     from geo_assets.operations.verify import Verification
 
-_SHOWN = 5
+_EXAMPLES_SHOWN = 5
 
 
 def describe_verification(result: "Verification", *, deep: bool, repair: bool) -> Iterator[str]:
-    for sort, number in result.repaired.items():
-        yield f"Repaired {count(number, sort)}."
-    for sort, number in result.counts.items():
-        yield f"{count(number, sort)}:"
-        named = [one for one in result.findings if f"{one.kind} {one.subject}" == sort][:_SHOWN]
-        yield from (
-            f"  {one.layer}: {one.where}" if one.layer else f"  {one.where}" for one in named
-        )
-        if number > len(named):
-            yield f"  and {number - len(named):,} more"
+    """List what was repaired, and a few examples of each type of problem that remains."""
+    for problem, number in result.repaired.items():
+        yield f"Repaired {count(number, problem)}."
+    for problem, number in result.counts.items():
+        yield f"{count(number, problem)}:"
+        findings = (item for item in result.findings if f"{item.kind} {item.subject}" == problem)
+        examples = list(findings)[:_EXAMPLES_SHOWN]
+        for finding in examples:
+            yield f"  {finding.layer}: {finding.where}" if finding.layer else f"  {finding.where}"
+        if number > len(examples):
+            yield f"  and {number - len(examples):,} more"
     yield from result.notes
     if result.intact:
-        yield f"Ledger, store and published files agree in {'digests' if deep else 'sizes'}."
+        compared = "digests" if deep else "sizes"
+        yield f"The database, the store and the published files agree in {compared}."
     elif not repair:
-        yield f"Run `geo-assets verify {'--deep ' * deep}--repair` to mend them."
+        yield f"Run `geo-assets verify {'--deep ' * deep}--repair` to repair these problems."
 
 
 def describe_recovery(result: "Recovery") -> Iterator[str]:
     if result.records:
         yield f"Restored {count(result.records, 'record')} from the store's journal."
     else:
-        yield "The database had every record. Its current state was worked out again."
+        yield "The database already had every record. Each layer's state was recomputed from them."
     for name, status in result.layers.items():
         yield from describe_status(name, status)
 
 
 def describe_history(history: "History") -> Iterator[str]:
+    """Format the releases as a table, oldest first."""
     if not history.releases:
         yield f"{history.layer} has no release yet."
         return
     yield f"{'release':>7}  {'released':20}  {'tiles':>11}  {'':7}  changes"
     recipe = history.releases[0].recipe_version
-    for one in history.releases:
-        scenes = {"added": one.added, "corrected": one.corrected, "withdrawn": one.withdrawn}
-        thing = one.counted.removesuffix("s")
-        changes = [f"{count(number, thing)} {kind}" for kind, number in scenes.items() if number]
-        changes += ["new recipe"] * (one.recipe_version != recipe)
-        state = "served" if one.served else "kept" if one.kept else "expired"
+    for past in history.releases:
+        counts = {"added": past.added, "corrected": past.corrected, "withdrawn": past.withdrawn}
+        noun = past.counted.removesuffix("s")
+        changes = [f"{count(number, noun)} {kind}" for kind, number in counts.items() if number]
+        changes += ["new recipe"] * (past.recipe_version != recipe)
+        state = "served" if past.served else "kept" if past.kept else "expired"
         yield (
-            f"{one.release:7}  {timestamp(one.released_at)}  {one.tiles:11,}  {state:7}  "
-            f"{', '.join(changes) or f'no {thing} differs'}"
+            f"{past.release:7}  {timestamp(past.released_at)}  {past.tiles:11,}  {state:7}  "
+            f"{', '.join(changes) or f'no {noun} differs'}"
         )
-        recipe = one.recipe_version
+        recipe = past.recipe_version
     if history.held:
         yield describe_hold(history.layer, history.release)
 
 
 def describe_serving(history: "History") -> Iterator[str]:
+    """Say which release is served after a rollback, and whether it is held."""
     yield f"{history.layer}: release {history.release} is served and published."
     if history.held:
         yield describe_hold(history.layer, history.release)
 
 
 def describe_collection(result: "Collection") -> Iterator[str]:
+    """Say which releases `gc` expired, and how much it deleted."""
     for layer, releases in result.expired.items():
         if releases:
             verb = "would expire" if result.dry_run else "expired"
@@ -79,4 +84,7 @@ def describe_collection(result: "Collection") -> Iterator[str]:
     verb = "Would remove" if result.dry_run else "Removed"
     yield f"{verb} {count(result.objects, 'object')}, {result.bytes / 1e6:,.1f} MB."
     if result.dropped:
-        yield f"Not in the project, and left: {', '.join(result.dropped)}. --dropped removes them."
+        yield (
+            "The store still has tiles of layers that are no longer in the project: "
+            f"{', '.join(result.dropped)}. Add --dropped to remove them."
+        )

@@ -1,4 +1,4 @@
-"""Answers from the lineage."""
+"""Formats the reports of `explain`, `impact`, `audit` and `lineage`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ _FINDINGS_SHOWN = 10
 
 
 def describe_explanation(answer: "Explanation") -> Iterator[str]:
+    """Say how a tile was built, and list its sources, with their own sources indented below."""
     pixel = f", pixel {answer.pixel[0]},{answer.pixel[1]}" if answer.pixel else ""
     pixel = pixel if answer.features is None else ""
     empty = "" if answer.sha256 else " (an empty tile)"
@@ -33,11 +34,11 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
     for source, depth in _with_depths(answer.sources):
         margin = "    " * depth
         yield f"  {margin}{_source_line(source)}"
-        yield f"  {margin}  {_how(source.step) if source.step else location_of(source.uri)}"
+        yield f"  {margin}  {_step_line(source.step) if source.step else location_of(source.uri)}"
         if source.built_from:
             yield f"    The build read the same bytes under an earlier record, {source.built_from}."
     if answer.features is not None:
-        names = {one.id: f"{one.name} {one.sha256[:8]}" for one in answer.sources}
+        names = {source.id: f"{source.name} {source.sha256[:8]}" for source in answer.sources}
         yield from describe_features(answer.features, names)
 
 
@@ -51,45 +52,46 @@ def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
         yield f"  {location_of(record.uri)}"
     for name, layer in answer.layers.items():
         yield (
-            f"Layer {name}: an input of {count(layer.tiles, 'served tile')}, "
-            f"and shows in {layer.used_tiles:,}."
+            f"Layer {name}: it is an input of {count(layer.tiles, 'served tile')}, "
+            f"and is visible in {layer.used_tiles:,}."
         )
         if layer.other_tiles:
-            yield f"  In other revisions it shows in {layer.other_tiles:,} more."
-        yield f"  releases  {_runs(layer.releases) or 'none'}"
+            yield f"  In other revisions it is visible in {layer.other_tiles:,} more."
+        yield f"  releases  {_ranges(layer.releases) or 'none'}"
         yield f"  extent    {_box(layer.extent)}"
     if answer.datasets:
         yield f"{count(len(answer.datasets), 'dataset')}:"
         yield from (f"  {_record_line(record)}" for record in answer.datasets)
     if not answer.layers and not answer.datasets:
-        hint = "" if references else " --references also shows what only consulted it."
+        hint = "" if references else " Add --references to list what only consulted it."
         yield f"Nothing was derived from it.{hint}"
     if answer.copies:
         first, others = answer.copies[0], len(answer.copies) - 1
         more = f" and {count(others, 'other place')}" if others else ""
         yield (
             f"The same content is also at {location_of(first.uri)}{more}. "
-            f"`geo-assets impact {first.sha256[:16]}` takes in every copy."
+            f"Run `geo-assets impact {first.sha256[:16]}` to include every copy."
         )
 
 
 def describe_audit(result: "Audit") -> Iterator[str]:
     if result.intact:
-        yield f"Intact: {count(result.records, 'record')}, and every row that they vouch for."
+        yield f"Intact: {count(result.records, 'record')} checked, and no sign of tampering."
         if result.head:
             yield f"  head {result.head}"
         if result.uncopied:
-            yield f"  The last {result.uncopied:,}, of a run under way, are not in the store yet."
+            uncopied = count(result.uncopied, "record")
+            yield f"  A running build has yet to copy {uncopied} to the store."
         return
-    yield "The record is not intact."
+    yield "The recorded history is not intact."
     for finding in result.findings[:_FINDINGS_SHOWN]:
         where = f"record {finding.record}, " if finding.record else ""
         yield f"  {where}{finding.kind}: {finding.detail}."
     if result.findings[_FINDINGS_SHOWN:]:
-        yield "  --json lists more."
+        yield "  Add --json to list more findings."
     yield "Keep a copy of the database and the store as they are, before you run anything else."
     if {finding.kind for finding in result.findings} == {"removed"}:
-        yield "If the database was lost or put back to a backup, `geo-assets recover` restores it."
+        yield "If the database was lost or restored from a backup, run `geo-assets recover`."
 
 
 def describe_records(records: Sequence["Record"], more: bool) -> Iterator[str]:
@@ -103,23 +105,24 @@ def describe_records(records: Sequence["Record"], more: bool) -> Iterator[str]:
 
 
 def describe_graph(graph: "Graph") -> Iterator[str]:
-    """A tree for each end product, with what a thing was made from beneath it."""
+    """Draw a tree for each final product, with each record's inputs beneath it."""
     inputs, drawn = graph.inputs(), set[UUID]()
     waiting = [(end.id, "primary", "", "") for end in reversed(graph.ends())]
     while waiting:
         id_, role, branch, margin = waiting.pop()
-        record, again = graph.records[id_], id_ in drawn and bool(inputs[id_])
+        record, is_repeat = graph.records[id_], id_ in drawn and bool(inputs[id_])
         notes = [record.sha256[:16]]
         notes += [f"{record.step.algorithm} {record.step.version}"] if record.step else []
-        notes += ["(reference)"] * (role == "reference") + ["(as above)"] * again
+        notes += ["(reference)"] * (role == "reference") + ["(as above)"] * is_repeat
         yield f"{branch}{record.label}  {'  '.join(notes)}"
         drawn.add(id_)
-        for position, edge in enumerate([] if again else reversed(inputs[id_])):
-            twig, gap = ("├── ", "│   ") if position else ("└── ", "    ")
-            waiting.append((edge.input, edge.role, margin + twig, margin + gap))
+        for position, edge in enumerate([] if is_repeat else reversed(inputs[id_])):
+            connector, gap = ("├── ", "│   ") if position else ("└── ", "    ")
+            waiting.append((edge.input, edge.role, margin + connector, margin + gap))
 
 
 def _with_depths(sources: Sequence["TileSource"]) -> Iterator[tuple["TileSource", int]]:
+    """Yield each source with the number of processing steps between it and the tile's scene."""
     depths = dict[UUID, int]()
     for source in sources:
         depths[source.id] = depths[source.via] + 1 if source.via else 0
@@ -127,9 +130,9 @@ def _with_depths(sources: Sequence["TileSource"]) -> Iterator[tuple["TileSource"
 
 
 def _source_line(source: "TileSource") -> str:
-    part = "used" if source.used else "not used" if source.role == "primary" else source.role
+    usage = "used" if source.used else "not used" if source.role == "primary" else source.role
     valid = f"  valid {timestamp(source.valid_at)}" if source.valid_at else ""
-    return f"{source.name}  {part}  sha256 {source.sha256[:16]}{valid}"
+    return f"{source.name}  {usage}  sha256 {source.sha256[:16]}{valid}"
 
 
 def _record_line(record: "Record") -> str:
@@ -139,7 +142,7 @@ def _record_line(record: "Record") -> str:
     return f"{record.label}  sha256 {record.sha256[:16]}{times}{correction}"
 
 
-def _how(step: "RecordedStep") -> str:
+def _step_line(step: "RecordedStep") -> str:
     settings = f" with {_settings(step.parameters)}" if step.parameters else ""
     return f"made by {step.algorithm} {step.version}{settings}, as {step.actor}"
 
@@ -152,8 +155,8 @@ def _box(bounds: "Bounds | None") -> str:
     return ",".join(f"{side:.5f}" for side in bounds) if bounds else "unknown"
 
 
-def _runs(numbers: Sequence[int]) -> str:
-    """Such as "1-3, 7"."""
+def _ranges(numbers: Sequence[int]) -> str:
+    """Format ascending numbers as ranges, such as "1-3, 7"."""
     firsts = [number for number in numbers if number - 1 not in numbers]
     lasts = [number for number in numbers if number + 1 not in numbers]
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

@@ -1,4 +1,4 @@
-"""A sample project, and a tour of the product on it."""
+"""A sample project, and the tour of geo-assets that `geo-assets demo` runs on it."""
 
 from pathlib import Path
 

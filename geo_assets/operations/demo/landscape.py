@@ -1,4 +1,4 @@
-"""Sample scenes: an imaginary landscape, cut into survey sheets."""
+"""Generates the demo's scenes, which are map sheets of an imaginary landscape."""
 
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from geo_assets.core.files import replacing
 
 SHEETS = 3
-"""Along each side."""
+"""The number of sheets along each side of the landscape."""
 
 _PIXELS, _METRES = 768, 3.0
 _CRS, _WEST, _NORTH = "EPSG:32633", 395_000, 5_270_000
@@ -32,8 +32,9 @@ def sheet_name(row: int, column: int) -> str:
 
 
 def write_sheet(folder: Path, row: int, column: int, *, cloudy: bool = False) -> None:
+    """Write one sheet as a GeoTIFF in the folder, with a cloud in its middle if `cloudy`."""
     top, left = row * _PIXELS, column * _PIXELS
-    pixels = _painted(top, left)
+    pixels = _paint_sheet(top, left)
     if cloudy:
         y, x = np.mgrid[-1 : 1 : _PIXELS * 1j, -1 : 1 : _PIXELS * 1j]
         cover = np.clip(2.2 - 4 * np.hypot(x, y) + 0.4 * _noise(_PIXELS, seed=2), 0, 1)
@@ -47,7 +48,8 @@ def write_sheet(folder: Path, row: int, column: int, *, cloudy: bool = False) ->
         sheet.write(pixels.astype(np.uint8))
 
 
-def _painted(top: int, left: int) -> NDArray[np.float64]:
+def _paint_sheet(top: int, left: int) -> NDArray[np.float64]:
+    """Return the RGB bands of the sheet at this offset, coloured by height and hillshaded."""
     height = _noise(SHEETS * _PIXELS, seed=7)[top : top + _PIXELS, left : left + _PIXELS]
     levels, colours = list(_COLOUR_BY_HEIGHT), np.array(list(_COLOUR_BY_HEIGHT.values()))
     down, across = np.gradient(np.maximum(height, levels[1]))
@@ -57,7 +59,7 @@ def _painted(top: int, left: int) -> NDArray[np.float64]:
 
 @cache
 def _noise(side: int, seed: int) -> NDArray[np.float32]:
-    """Smooth at every scale, with zero mean and unit deviation."""
+    """Return a square of fractal noise, with a mean of 0 and a standard deviation of 1."""
     random, field = np.random.default_rng(seed), np.zeros((side, side), np.float32)
     for cells in (4, 8, 16, 32, 64, 128, 256):
         coarse = random.standard_normal((cells, cells)) / cells**1.1
