@@ -1,4 +1,4 @@
-"""The project file, `geo-assets.toml`."""
+"""Read and check the project file, `geo-assets.toml`, and describe its layers."""
 
 from geo_assets.project.model import Layer, Project, ResolvedLayer
 from geo_assets.project.reading import load_project, project_path

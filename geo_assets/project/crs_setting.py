@@ -1,4 +1,8 @@
-"""Checking a layer's `crs`. This needs PROJ, so it waits until the scenes are read."""
+"""Check a layer's `crs` setting.
+
+The check needs PROJ, which is slow to import. It therefore runs when the scenes are read, and not
+when the project file is loaded.
+"""
 
 from pyproj.exceptions import ProjError
 
@@ -16,5 +20,5 @@ def check_crs_setting(layer: Layer) -> None:
     if not usable:
         raise ProjectError(
             f"layers.{layer.name}.crs cannot be {layer.settings.crs!r}.\n"
-            'Give a geographic or projected system, by a code such as "EPSG:32633" or as WKT.'
+            'Give a geographic or projected system, as a code such as "EPSG:32633" or as WKT.'
         )

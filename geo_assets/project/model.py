@@ -1,4 +1,4 @@
-"""The project that a project file describes."""
+"""Define the immutable values that a project file is loaded into: a project and its layers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -16,11 +16,14 @@ from geo_assets.project.settings import ASSET, STATE_FOLDER, LayerSettings
 
 
 class Choice(NamedTuple):
-    """A setting that was chosen by looking at the scenes."""
+    """A setting that geo-assets chose by looking at the scenes, rather than one that the user
+    wrote.
+    """
 
     key: str
     value: Any
     reason: str = ""
+    """Why the value was chosen. `init` writes it as a comment in the project file."""
 
 
 @dataclass(frozen=True)
@@ -30,31 +33,32 @@ class Layer:
     name: str
     settings: LayerSettings
     folder: Path
-    """What the paths in the settings are relative to."""
+    """The project file's folder. Relative paths in the settings start from it."""
     outputs: frozenset[str] = frozenset()
-    """The folders and prefixes that the project writes to, which hold no scenes."""
+    """The folders and S3 prefixes that the project writes to. Listing a source skips them."""
     s3: S3Access = field(default_factory=S3Access)
-    """For its source."""
+    """The S3 settings with which the layer's source is read."""
     store: str = ""
-    """The project's, which holds the scenes if an asset makes them."""
+    """The location of the project's store, which holds the scenes if the source is an asset."""
     project_s3: S3Access = field(default_factory=S3Access)
-    """For its targets."""
+    """The project's S3 settings, with which the layer is published."""
     measured: tuple[Choice, ...] | None = None
-    """The settings that were chosen by looking at the scenes, or None if nobody has looked."""
+    """The settings that were chosen by looking at the scenes, or None before that step has run."""
 
     @property
     def state_folder(self) -> Path:
+        """The `.geo-assets` folder beside the project file."""
         return self.folder / STATE_FOLDER
 
     @property
     def asset(self) -> str | None:
-        """The key of the asset that is its source, with "/" between the parts."""
+        """The key of the Dagster asset that is the source, with "/" between its parts, or None."""
         source = self.settings.source
         return source.removeprefix(ASSET) if source.startswith(ASSET) else None
 
     @property
     def source(self) -> str:
-        """A location that does not depend on the working folder."""
+        """The source as an absolute path, a URL or `asset:KEY`. Symbolic links are not resolved."""
         source = self.settings.source
         if self.asset or is_remote(source):
             return resolve(self.folder, source)
@@ -71,10 +75,12 @@ class Layer:
         return replace(self, settings=settings, measured=(*(self.measured or ()), *choices))
 
     def resolve(self) -> "ResolvedLayer":
-        """Read the files that the settings name, such as a cutline or a colour table.
+        """Read the files that the settings name, and return the layer together with their contents.
+
+        Such a file is a cutline, a colour file, a style function's module or a grid.
 
         Raises:
-            SourceError: If one of them cannot be read.
+            SourceError: If one of the files cannot be read.
         """
         values = {attribute.name: getattr(self, attribute.name) for attribute in fields(Layer)}
         references = read_references(self.name, self.settings, self.folder)
@@ -83,44 +89,53 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedLayer(Layer):
-    """A layer with the contents of the files that its settings name.
+    """A layer together with the contents of the files that its settings name.
 
-    It reads no file again, so every step of a job sees the same recipe.
+    The files are never read again, so every step of a job sees the same recipe.
     """
 
     references: References = field(repr=False)
     libraries: str | None = None
-    """The digest of what the libraries render from a fixed sample, once it has been taken."""
+    """The digest of a fixed sample as the libraries render it, or None until it is computed."""
 
     @cached_property
     def recipe(self) -> Recipe:
-        """Everything but the scenes that decides the bytes of a tile."""
+        """Everything that decides the bytes of a tile, apart from the scenes."""
         recipe = recipe_of(self.name, self.settings, self.references)
         return recipe.model_copy(update={"libraries": self.libraries})
 
     def resolve(self) -> "ResolvedLayer":
+        """Return this layer, whose files have already been read."""
         return self
 
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """A project file, read and checked."""
+    """The contents of a project file, after they have been read and checked."""
 
     path: Path
+    """The absolute path of the project file."""
     database: str | None = field(repr=False)
     """A libpq URL, or None for the embedded database."""
     store: str
+    """The folder or S3 prefix that holds the tile objects, the manifests and the journal."""
     s3: S3Access
     layers: Mapping[str, Layer]
+    """The layers by name, in the order of the project file."""
     from_file: bool = True
-    """Otherwise it was defined in Python, and `path` only places it."""
+    """False if the project was defined in Python. Then only the folder of `path` is meaningful."""
 
     @property
     def state_folder(self) -> Path:
+        """The `.geo-assets` folder beside the project file."""
         return self.path.parent / STATE_FOLDER
 
     def select(self, name: str | None = None) -> list[Layer]:
-        """The named layer, or all of them."""
+        """Return a list that holds the named layer, or all the layers if `name` is None.
+
+        Raises:
+            ProjectError: If the project has no layers, or none with that name.
+        """
         if not self.layers:
             raise ProjectError(
                 f"{self.path} has no layers.\nAdd one with `geo-assets init SOURCE`."

@@ -1,4 +1,4 @@
-"""Where tiles may be written: apart from each other, and from every source."""
+"""Check that the locations which tiles are written to overlap neither each other nor a source."""
 
 import re
 from collections.abc import Mapping
@@ -15,47 +15,66 @@ from geo_assets.project.settings import STATE_FOLDER, LayerSettings, Target, is_
 
 
 def check_export(project: Project, location: str) -> str:
-    """The place in its one spelling. Raises ProjectError unless tiles may go there."""
+    """Check that tiles may be exported to a location, and return the location in canonical form.
+
+    A relative path starts from the working folder.
+
+    Raises:
+        ProjectError: If the location is not a folder, a bucket or an archive, or if it overlaps the
+            store, a publish target or a source.
+    """
     try:
-        place = resolve(Path.cwd(), TypeAdapter(Target).validate_python(location))
+        target = resolve(Path.cwd(), TypeAdapter(Target).validate_python(location))
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise ProjectError(f"{redacted(location)!r} is no place to export to: {reason}.") from None
-    is_file = re.search(r"[{}]|\.(gpkg|zip|tar|gz|tiff?|sqlite|db)$", place, re.IGNORECASE)
-    if not is_archive(place) and (is_file or Path(place).is_file()):
+        raise ProjectError(f"Cannot export to {redacted(location)!r}: {reason}.") from None
+    names_a_file = re.search(r"[{}]|\.(gpkg|zip|tar|gz|tiff?|sqlite|db)$", target, re.IGNORECASE)
+    if not is_archive(target) and (names_a_file or Path(target).is_file()):
         raise ProjectError(
-            f"{place} is no folder or archive.\nName the folder that is to hold Z/X/Y, or a file "
-            "that ends in .pmtiles or .mbtiles."
+            f"Cannot export to {target}.\n"
+            "The target must be a folder, a bucket, a .pmtiles or a .mbtiles file."
         )
     layers = project.layers.values()
-    outputs = [("store", project.store), ("the export", place)]
-    outputs += [(f"layers.{one.name}.publish", at) for one in layers for at in one.targets]
+    outputs = [("store", project.store), ("the export", target)]
+    outputs += [
+        (f"layers.{layer.name}.publish", path) for layer in layers for path in layer.targets
+    ]
     sources = {layer.name: layer.settings for layer in layers}
-    check_outputs([(key, PurePath(at)) for key, at in outputs], sources, project.path.parent)
+    check_outputs([(key, PurePath(path)) for key, path in outputs], sources, project.path.parent)
     for layer in layers:
-        if not is_archive(place) and PurePath(place).is_relative_to(
+        if not is_archive(target) and PurePath(target).is_relative_to(
             resolve(layer.folder, layer.source)
         ):
             raise ProjectError(
-                f"{place} lies in the source of {layer.name}, so its tiles would be read as "
+                f"{target} lies in the source of {layer.name}, so its tiles would be read as "
                 "scenes.\nExport to a folder outside it."
             )
-    return place
+    return target
 
 
 def check_outputs(
     outputs: list[tuple[str, PurePath]], layers: Mapping[str, LayerSettings], folder: Path
 ) -> None:
-    cluster = "the embedded database", PurePath(resolve(folder, f"{STATE_FOLDER}/postgres"))
-    for (key, path), (other_key, other) in combinations([*outputs, cluster], 2):
-        if path.is_relative_to(other) or other.is_relative_to(path):
+    """Raise ProjectError if two outputs overlap, or if a layer's source lies inside an output.
+
+    The embedded database's folder must not overlap an output either.
+
+    Args:
+        outputs: For each output, the name that messages give it and its canonical location.
+        layers: The settings of each layer, by name.
+        folder: The folder that relative paths start from.
+    """
+    database = "the embedded database", PurePath(resolve(folder, f"{STATE_FOLDER}/postgres"))
+    for (key, path), (other_key, other_path) in combinations([*outputs, database], 2):
+        if path.is_relative_to(other_path) or other_path.is_relative_to(path):
             raise ProjectError(
-                f"{key} ({path}) and {other_key} ({other}) overlap.\nGive each a folder of its own."
+                f"{key} ({path}) and {other_key} ({other_path}) overlap.\n"
+                "Give each a folder of its own."
             )
-    for name, layer in layers.items():
+    for layer_name, settings in layers.items():
         for key, path in outputs:
-            if PurePath(resolve(folder, layer.source)).is_relative_to(path):
+            if PurePath(resolve(folder, settings.source)).is_relative_to(path):
                 raise ProjectError(
-                    f"layers.{name}.source lies in {key} ({path}), so tiles would be read as "
-                    f"scenes.\nPoint {key} at a folder of its own."
+                    f"layers.{layer_name}.source lies in {key} ({path}), so tiles would be read "
+                    f"as scenes.\nPoint {key} at a folder of its own."
                 )

@@ -1,4 +1,4 @@
-"""What a location in a project file stands for."""
+"""Turn the locations that a project file names into absolute paths or canonical URLs."""
 
 import os
 import re
@@ -9,9 +9,12 @@ from geo_assets.project.settings import ASSET
 
 
 def resolve(folder: Path, location: str) -> str:
-    """One spelling for each place."""
+    """Return the canonical form of a location, so that two spellings of it compare equal.
+
+    A relative path starts from `folder`, and symbolic links in a path are resolved.
+    """
     if is_remote(location) or location.startswith(ASSET):
-        # Extra slashes after the bucket's name have always been ignored in a project file.
+        # Extra slashes after the bucket's name are ignored, as existing project files expect.
         return (
             re.sub(r"^(s3://[^/]+)/+", r"\1/", location).rstrip("/")
             if is_s3(location)
@@ -21,6 +24,6 @@ def resolve(folder: Path, location: str) -> str:
 
 
 def local(folder: Path, location: str) -> Path:
-    """An absolute path that still passes through any links."""
+    """Return the absolute path of a local location. Expand `~/`, but keep symbolic links."""
     path = Path.home() / location[2:] if location.startswith("~/") else folder / location
     return Path(os.path.normpath(path))

@@ -1,4 +1,8 @@
-"""The files that a layer's settings name. Their digests are part of its recipe."""
+"""Read and hash the files that a layer's settings name, which are called its references.
+
+A reference is a cutline, a colour file, a style function's module or a grid file. The digest of
+each is part of the layer's recipe.
+"""
 
 import io
 import sys
@@ -24,24 +28,30 @@ _KEYS: dict[Kind, str] = {
     "function": "style.function",
     "grid": "grid",
 }
+"""The key in the project file that names each kind of reference."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
+    """A file that a layer's settings name. References are equal if path and digest are equal."""
+
     path: Path
     sha256: bytes
     modified_at: datetime = field(compare=False)
     data: bytes = field(repr=False, compare=False)
-    """What was hashed, and so the only thing to be read. A shapefile's parts are zipped."""
+    """The content that was hashed. Use it instead of reading `path`, which may have changed since.
+
+    For a shapefile, this is a zip of its parts.
+    """
 
 
 References = Mapping[Kind, Reference]
 
 
-def read_references(layer: str, settings: LayerSettings, folder: Path) -> References:
-    """Read and hash each file that the settings name. Raises SourceError."""
+def read_references(layer_name: str, settings: LayerSettings, folder: Path) -> References:
+    """Read and hash each file that the settings name. Raise SourceError if one cannot be read."""
     paths = reference_paths(settings, folder)
-    return {kind: _read(path, f"layers.{layer}.{_KEYS[kind]}") for kind, path in paths.items()}
+    return {kind: _read(path, f"layers.{layer_name}.{_KEYS[kind]}") for kind, path in paths.items()}
 
 
 def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
@@ -59,14 +69,19 @@ def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
 
 
 def _module_path(module: str, folder: Path) -> Path:
-    """Beside the project file, or else installed. It is not imported: that would run it."""
+    """Find a module's file in the project's folder, or else among the installed packages.
+
+    The module is not imported, because that would run it. If it is not found, return the path that
+    it would have in the project's folder, so that the error names that path.
+    """
     name = module.replace(".", "/")
     roots = [folder, *(Path(root) for root in sys.path if Path(root).is_absolute())]
-    paths = [root / f"{name}{end}" for root in roots for end in (".py", "/__init__.py")]
+    paths = [root / f"{name}{ending}" for root in roots for ending in (".py", "/__init__.py")]
     return next(filter(Path.is_file, paths), paths[0])
 
 
 def _read(path: Path, key: str) -> Reference:
+    """Read and hash one file. An error tells the user to correct the setting named `key`."""
     try:
         data, modified_at = path.read_bytes(), datetime.fromtimestamp(path.stat().st_mtime, UTC)
         parts = _parts_beside(path) if path.suffix.lower() == ".shp" else None
@@ -80,24 +95,34 @@ def _read(path: Path, key: str) -> Reference:
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
         for suffix, content in {".shp": data, **parts}.items():
             zipped.writestr(f"shapes{suffix}", content)
-    digest = scene_digest([sha256(data)], ((end, sha256(part)) for end, part in parts.items()))
+    digest = scene_digest(
+        [sha256(data)], ((suffix, sha256(part)) for suffix, part in parts.items())
+    )
     return Reference(path, digest, modified_at, archive.getvalue())
 
 
 def _parts_beside(path: Path) -> dict[str, bytes]:
-    """Return the parts of a shapefile that bear on its shapes, by their suffixes."""
+    """Return the contents of the sidecars that affect a shapefile's geometries, by their suffixes.
+
+    The .dbf is included only if it flags a record as deleted. Otherwise an edit to an attribute
+    would rebuild the layer.
+    """
     parts = {
         other.suffix.lower(): other.read_bytes()
         for other in path.parent.iterdir()
         if other.stem == path.stem and other.suffix.lower() in (".shx", ".prj", ".dbf")
     }
     table = parts.pop(".dbf", b"")
-    start, width = (int.from_bytes(table[at : at + 2], "little") for at in (8, 10))
+    start, width = (int.from_bytes(table[offset : offset + 2], "little") for offset in (8, 10))
     has_deleted_records = width and b"*" in table[start::width]
     return {**parts, ".dbf": table} if has_deleted_records else parts
 
 
 def colour_entries(file: Reference, span: list[float] | None = None) -> list[tuple[float, Colour]]:
+    """Parse a colour file into pairs of a value and a colour. Raise SourceError if it is invalid.
+
+    `span` is the range of values that percentages in the file refer to.
+    """
     try:
         return parse_colour_file(file.data, span)
     except ValueError as error:

@@ -1,4 +1,8 @@
-"""What a project file may say."""
+"""Define the keys that a project file may have, and check their values.
+
+`docs/project-file.md` explains each key. A validator raises ValueError with part of a sentence,
+which `validation_errors` completes with the name of the key or the layer.
+"""
 
 import codecs
 import math
@@ -24,15 +28,21 @@ from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number
 from geo_assets.project.stac_settings import Search
 
 STATE_FOLDER = ".geo-assets"
+"""The folder beside the project file that holds the embedded database and the default store."""
 TARGET_MARKER = ".geo-assets.json"
+"""The file that marks a folder or an S3 prefix as a publish target."""
 ASSET = "asset:"
+"""The prefix of a source that is a Dagster asset."""
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 VECTOR_FILE = re.compile(
     r"\.(shp|zip|gpkg|fgb|geojson[ls]?|geojsonseq|json|(nd|ld)(geo)?json|jsonl|topojson"
     r"|km[lz]|gml|gpx|mif|dxf)$",
     re.IGNORECASE,
 )
-"""Kinds that cannot be read are among them, so that they are refused rather than overlooked."""
+"""Matches the names of vector files.
+
+It includes formats that cannot be read, so that such a file is refused rather than overlooked.
+"""
 _KEYS_OF_KIND: dict[KindName, tuple[str, ...]] = {
     "raster": (
         *("style", "quality", "lossless", "background", "tile_size", "resampling"),
@@ -45,6 +55,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def _duration(value: object) -> timedelta:
+    """Parse a duration such as "15s" or "7d"."""
     match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([smhdw])", str(value))
     if not match:
         raise ValueError('give a number and one of s, m, h, d or w, such as "7d"')
@@ -59,7 +70,7 @@ def _zoom_range(zooms: list[int]) -> list[int]:
 
 def _nodata(value: object) -> object:
     if value == "none" or (type(value) is float and not math.isfinite(value)):
-        return "none"  # What is not finite is never valid.
+        return "none"  # NaN and infinity are always transparent, so they need no nodata value.
     if type(value) not in (int, float):
         raise ValueError('give a number, or "none" to disregard what the scenes declare')
     return value
@@ -72,6 +83,7 @@ def _not_zero(scale: float) -> float:
 
 
 def _grid(grid: str) -> str:
+    """Check that a grid is a JSON file or the name of a known tile matrix set."""
     if not is_grid_file(grid) and grid != WEB_MERCATOR:
         named_matrices(grid)
     return grid
@@ -82,11 +94,13 @@ def is_grid_file(grid: str) -> bool:
 
 
 def _location(*schemes: str) -> AfterValidator:
+    """Return a validator that accepts a path, an asset key, or a URL with one of these schemes."""
+
     def check(location: str) -> str:
         if "://" in location and not location.startswith(schemes):
             raise ValueError(" or ".join(["give a path", *(f"{scheme}…" for scheme in schemes)]))
         if is_s3(location) and not re.fullmatch(r"[\w.-]+", split_s3(location)[0]):
-            raise ValueError("give s3://BUCKET/PREFIX, and credentials in AWS's usual ways")
+            raise ValueError("give s3://BUCKET/PREFIX, with no credentials in the URL")
         if location.startswith(ASSET) and not re.fullmatch(rf"{ASSET}[^/]+(/[^/]+)*", location):
             raise ValueError('give the key of an asset, such as "asset:imagery/index"')
         if not location.strip() or re.search(r"[\x00-\x1f]", location):
@@ -101,12 +115,14 @@ def is_archive(location: str) -> bool:
 
 
 def check_url(url: str) -> str:
+    """Check the base URL of published tiles, and return it without a trailing slash."""
     if not re.fullmatch(r"https?://[^/@?#\s{}]+(/[^?#\s{}]*)?", url) or not url.isprintable():
-        raise ValueError('give what comes before /Z/X/Y, such as "https://tiles.example.org/ortho"')
+        raise ValueError('give the URL before /Z/X/Y, such as "https://tiles.example.org/ortho"')
     return url.rstrip("/")
 
 
 def _time_pattern(pattern: str) -> str:
+    """Check a `strptime` pattern, which must hold the year and may not repeat a field."""
     fields = re.findall("%(.?)", pattern)
     known = set(fields) <= set("YymdjHMS") and len(set(fields)) == len(fields)
     if not known or not {"Y", "y"} & set(fields):
@@ -122,11 +138,12 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _listed(value: object) -> object:
+def _as_list(value: object) -> object:
+    """Accept a single string where a list of strings is expected."""
     return [value] if isinstance(value, str) else value
 
 
-def _text(value: object) -> object:
+def _integer_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
@@ -157,12 +174,12 @@ class S3Settings(BaseModel):
 
 
 class LayerSettings(BaseModel):
-    """One `[layers.NAME]` table."""
+    """The settings in one `[layers.NAME]` table. `docs/project-file.md` explains each of them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     source: Annotated[str, _location("s3://", "https://", "http://")]
-    exclude: Annotated[list[str], BeforeValidator(_listed)] = []
+    exclude: Annotated[list[str], BeforeValidator(_as_list)] = []
     zoom: Annotated[list[Zoom], AfterValidator(_zoom_range)] | None = None
     block_zoom: Zoom | None = None
     style: Style | None = None
@@ -174,7 +191,7 @@ class LayerSettings(BaseModel):
     tile_size: Literal[256, 512] | None = None
     resampling: Resampling | None = None
     order: Order = "name"
-    version: Annotated[str, BeforeValidator(_text)] = "1"
+    version: Annotated[str, BeforeValidator(_integer_as_text)] = "1"
     crs: str | None = None
     nodata: Annotated[float | Literal["none"], BeforeValidator(_nodata)] | None = None
     scale: Annotated[Number, AfterValidator(_not_zero)] | None = None
@@ -187,27 +204,27 @@ class LayerSettings(BaseModel):
     keep_releases: Annotated[int, Field(ge=1)] = 5
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
-    publish: Annotated[list[Target], BeforeValidator(_listed)] = []
+    publish: Annotated[list[Target], BeforeValidator(_as_list)] = []
     url: Url | None = None
     cache_control: Annotated[str, Field(pattern=r"^[ -~]+$")] = "public, max-age=3600"
     attribution: Annotated[str, Field(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")] | None = None
-    asset: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = []
+    asset: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)] = []
     search: Search | None = None
     sign: FunctionName | None = None
     s3: S3Settings | None = None
     key: Name | None = None
-    properties: Annotated[list[Name], BeforeValidator(_listed)] | None = None
+    properties: Annotated[list[Name], BeforeValidator(_as_list)] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     source_layer: Name | None = None
 
     @property
     def kind(self) -> KindName | None:
-        """None if only the source's files can tell."""
+        """The kind of layer that the settings imply, or None if only the files can tell."""
         if self._keys_set_for("raster"):
             return "raster"
         path = shown(self.source).lower()
-        named = VECTOR_FILE.search(path) and not path.endswith((".json", ".zip"))
-        return "vector" if named or self._keys_set_for("vector") else None
+        has_vector_suffix = VECTOR_FILE.search(path) and not path.endswith((".json", ".zip"))
+        return "vector" if has_vector_suffix or self._keys_set_for("vector") else None
 
     def _keys_set_for(self, kind: KindName) -> list[str]:
         """Return the keys that are set and that apply only to this kind of layer."""
@@ -219,37 +236,42 @@ class LayerSettings(BaseModel):
     def _is_of_one_kind(self) -> Self:
         if (raster := self._keys_set_for("raster")) and (vector := self._keys_set_for("vector")):
             raise ValueError(
-                f"has {raster[0]} set as for rasters, and {vector[0]} as for vectors. Remove one"
+                f"has {raster[0]} set for a raster layer, but {vector[0]} set for a vector layer. "
+                "Remove one of them"
             )
         if raster and re.search(r"\.(shp|fgb|gpkg)$", shown(self.source), re.IGNORECASE):
-            raise ValueError(f"is of vectors, and has {raster[0]} set as for rasters. Remove it")
+            raise ValueError(
+                f"has a vector source, but {raster[0]} is set for a raster layer. Remove it"
+            )
         return self
 
     @property
     def chosen_bands(self) -> list[int] | None:
+        """The numbers of the bands to draw, whether set on the layer or in its style."""
         return self.bands or (self.style.bands if self.style else None)
 
     @model_validator(mode="after")
     def _bands_suit_the_style(self) -> Self:
         kind = self.style.kind if self.style else "rgb"
         if self.bands and self.style and self.style.bands:
-            raise ValueError("has bands both in its style and beside it. Remove one")
+            raise ValueError("sets bands both on the layer and in its style. Remove one of them")
         if self.asset[1:] and self.chosen_bands:
-            raise ValueError("has a list of assets, which is the choice of bands. Remove bands")
+            raise ValueError("has a list of assets, which already chooses the bands. Remove bands")
         count = len(self.chosen_bands or self.asset)
         if kind == "rgb" and count > 4:
             raise ValueError(
                 f"has {count} bands. Give one for grey or three for colour, and one more for alpha"
             )
         if kind not in ("rgb", "python") and count > 1:
-            raise ValueError(f"has {count} bands, and a {kind} style takes one. Choose it")
+            raise ValueError(f"has {count} bands, and a {kind} style takes one. Give only one band")
         return self
 
     @model_validator(mode="after")
     def _grid_suits_the_targets(self) -> Self:
         if self.grid != WEB_MERCATOR and any(map(is_archive, self.publish)):
             raise ValueError(
-                "has an archive, which is only for WebMercatorQuad. Publish to a folder"
+                "publishes to an archive, which is possible only for WebMercatorQuad. "
+                "Publish to a folder or a bucket instead"
             )
         return self
 
@@ -266,16 +288,22 @@ class LayerSettings(BaseModel):
                 "is both lossless and lossy. Use quality with jpeg or webp, and lossless with webp"
             )
         if self.background and (self.format != "jpeg" or len(self.background) > len("#rrggbb")):
-            raise ValueError("has a background, which must be opaque and is for jpeg. Correct it")
+            raise ValueError(
+                'has a background, which needs format = "jpeg" and an opaque colour. '
+                "Correct or remove background"
+            )
         if kind == "classes" and self.resampling not in (None, "nearest"):
             raise ValueError("has classes, which cannot be interpolated. Remove resampling")
         if kind == "hillshade" and self.resampling == "nearest":
-            raise ValueError("is a hillshade, which nearest would cut into steps. Use cubic")
+            raise ValueError(
+                "is a hillshade, in which nearest resampling would show as steps. "
+                'Set resampling = "cubic"'
+            )
         return self
 
 
 class ProjectSettings(BaseModel):
-    """The whole file."""
+    """The settings in a whole project file."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 

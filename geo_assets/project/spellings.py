@@ -1,7 +1,7 @@
-"""Accept a choice in any case and in its usual spellings, such as "JPG" for "jpeg".
+"""Accept a setting's value in any letter case and common spelling, such as "JPG" for "jpeg".
 
-The choices are read from the `Literal` types of the settings models, so a new setting needs no code
-here. A value that matches no choice is left as it is, for validation to refuse.
+The valid choices are read from the `Literal` types of the settings models, so a new setting needs
+no code here. A value that matches no choice is left as it is, and validation then refuses it.
 """
 
 import re
@@ -31,11 +31,14 @@ _SYNONYMS = {
     "terrarium": ("mapzen",),
     WEB_MERCATOR: ("webmercator", "epsg:3857", "googlemapscompatible"),
 }
-"""Other names of a choice, written as `_folded` gives them."""
+"""The other names of each choice, in the normalised form that `_folded` returns."""
 
 
 def with_canonical_choices(value: object, annotation: object) -> Any:
-    """Return a copy of a setting of the annotated type, with its choices in canonical spelling."""
+    """Return a copy of a value, in which every choice has its canonical spelling.
+
+    `annotation` is the type that the value should have. Tables and lists are followed recursively.
+    """
     types = _alternatives(annotation)
     if isinstance(value, str):
         # Where any text is allowed, the value may be a name or a path whose case matters.
@@ -54,7 +57,10 @@ def with_canonical_choices(value: object, annotation: object) -> Any:
 
 
 def type_of_key(annotation: object, key: str, kind: object = None) -> object:
-    """Return the type of a key in a table of the annotated type, or None for an unknown key."""
+    """Return the type of a key in a table, or None if the table has no such key.
+
+    `annotation` is the type of the table. If that is a union of models, `kind` selects one of them.
+    """
     types = _alternatives(annotation)
     if key == "kind" and (kinds := _choices(types)):
         return Literal[tuple(kinds)]
@@ -64,7 +70,10 @@ def type_of_key(annotation: object, key: str, kind: object = None) -> object:
 
 
 def model_of(annotation: object, kind: object = None) -> type[BaseModel] | None:
-    """Return the model of a table. Among several, `kind` chooses, and the first is the default."""
+    """Return the pydantic model in a type annotation, or None if it has none.
+
+    From a union of models, return the model of that `kind`, or else the first model.
+    """
     models = _models(_alternatives(annotation))
     for model in models:
         kinds = _choices([model])
@@ -89,11 +98,15 @@ def _models(types: list[Any]) -> list[type[BaseModel]]:
 
 
 def _element_type(types: list[Any], container: type) -> object:
+    """Return the element type of the first list or dict among the types, or None."""
     return next((get_args(member)[-1] for member in types if get_origin(member) is container), None)
 
 
 def _choices(types: list[Any]) -> list[Any]:
-    """Return the literal values, and the kinds of the models, since a kind can name its table."""
+    """Return the values that the `Literal` types allow, and the `kind` of each model.
+
+    A model's kind counts as a choice because `style = "terrain"` is short for a table of that kind.
+    """
     kinds = [model.model_fields.get("kind") for model in _models(types)]
     members = [*types, *(kind.annotation for kind in kinds if kind)]
     literals = (member for member in members if get_origin(member) is Literal)
@@ -101,6 +114,7 @@ def _choices(types: list[Any]) -> list[Any]:
 
 
 def _canonical(text: str, choices: Iterable[Any]) -> Any:
+    """Return the choice that the text spells, or the text itself if it spells none."""
     folded, candidates = _folded(text), list(choices)
     same = (choice for choice in candidates if _folded(str(choice)) == folded)
     synonyms = (choice for choice in candidates if folded in _SYNONYMS.get(choice, ()))
@@ -108,11 +122,12 @@ def _canonical(text: str, choices: Iterable[Any]) -> Any:
 
 
 def _folded(text: str) -> str:
+    """Normalise text for comparison, by dropping case, spaces, dots, underscores and hyphens."""
     return re.sub(r"[\s._-]", "", text).casefold()
 
 
 def _canonical_grid(grid: str) -> str:
-    """Match a grid's name against morecantile's, which is slow to import and so is tried last."""
+    """Return the canonical name of a grid. morecantile is slow to import, so it is asked last."""
     if is_grid_file(grid):
         return grid
     if _canonical(grid, [WEB_MERCATOR]) == WEB_MERCATOR:

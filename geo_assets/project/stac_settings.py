@@ -1,4 +1,8 @@
-"""Check a layer's `search`, and put its values in the JSON form that a STAC API takes."""
+"""Check a layer's `search` setting, and convert its values to the JSON that a STAC API takes.
+
+Each key of the search has a parser here. A parser raises ValueError with the rest of a sentence
+that begins with the key's name.
+"""
 
 import calendar
 import json
@@ -18,6 +22,7 @@ _CQL2_TIME_KEYS = ("timestamp", "date", "interval")
 
 
 def _names(value: object) -> list[str]:
+    """Parse a list of names, or one string of names that are separated by commas."""
     names = [name for name in value.split(",") if name] if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError('must be a list of names in quotes, such as ["aerial"]')
@@ -25,6 +30,7 @@ def _names(value: object) -> list[str]:
 
 
 def _bbox(value: Any) -> list[float]:
+    """Parse a bounding box of four numbers, or of six if it has heights."""
     try:
         edges = [float(edge) for edge in (value.split(",") if isinstance(value, str) else value)]
     except (TypeError, ValueError, OverflowError):
@@ -37,6 +43,7 @@ def _bbox(value: Any) -> list[float]:
 
 
 def _intersects(value: object) -> object:
+    """Return the geometry of a GeoJSON table or string, or of an object's `__geo_interface__`."""
     geometry = _json_object(value) or getattr(value, "__geo_interface__", None)
     if geometry and geometry.get("type") == "Feature":
         geometry = geometry.get("geometry")
@@ -50,7 +57,7 @@ def _intersects(value: object) -> object:
 
 
 def _datetime(value: object) -> str:
-    """Return an instant or an interval. A year, a month or a day stands for all of it."""
+    """Return an RFC 3339 instant or interval. A year, month or day means that whole period."""
     ends = value.split("/") if isinstance(value, str) else value
     ends = ends if isinstance(ends, list | tuple) else [ends]
     try:
@@ -70,7 +77,7 @@ def _datetime(value: object) -> str:
 
 
 def _span(value: object) -> tuple[datetime | None, datetime | None]:
-    """Return the first and the last moment of a time, or None twice for an open end."""
+    """Return the first and the last moment of a period, or (None, None) for an open end."""
     if value in ("", "..", None):
         return None, None
     text = value.isoformat() if isinstance(value, date) else str(value)
@@ -95,6 +102,7 @@ def _timestamp(moment: datetime) -> str:
 
 
 def _query(value: object) -> object:
+    """Merge one or more conditions into an object of the STAC query extension."""
     query: dict[str, dict[str, object]] = {}
     for part in value if isinstance(value, list) else [value]:
         conditions = _json_object(part)
@@ -116,6 +124,7 @@ def _comparison(text: str) -> dict[str, Any] | None:
 
 
 def _filter(value: object) -> object:
+    """Return CQL2 text as it is, CQL2 JSON as an object, and an empty filter as None."""
     if not value and isinstance(value, str | dict):
         return None
     if isinstance(value, str) and not value.lstrip().startswith("{"):
@@ -138,7 +147,7 @@ def _boolean(value: object) -> bool:
 
 
 def _json_object(value: object) -> dict[str, Any] | None:
-    """Return a table, or the JSON object that a text holds, or None."""
+    """Return the value as a dict if it is a table or a JSON object in a string, and else None."""
     try:
         parsed = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -147,7 +156,11 @@ def _json_object(value: object) -> dict[str, Any] | None:
 
 
 def _as_json(value: object, *, cql2: bool = False, key: str = "", depth: int = 0) -> object:
-    """Replace TOML's dates and times with text, which CQL2 wraps in a typed literal."""
+    """Return a copy of a TOML value in which dates and times are text, so that JSON can hold it.
+
+    With `cql2`, each date or time becomes a typed literal such as `{"date": "2026-03-01"}`, unless
+    it is already inside one. `key` is the key that holds the value.
+    """
     if depth > _MAX_NESTING:
         raise ValueError(f"is nested more than {_MAX_NESTING} deep")
     if isinstance(value, dict):
@@ -165,7 +178,7 @@ def _as_json(value: object, *, cql2: bool = False, key: str = "", depth: int = 0
     raise ValueError(f"holds {value}, which is not text, a finite number or a date")
 
 
-_READERS: dict[str, Callable[[Any], object]] = {
+_PARSERS: dict[str, Callable[[Any], object]] = {
     "collections": _names,
     "ids": _names,
     "bbox": _bbox,
@@ -178,17 +191,18 @@ _READERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def _search(given: dict[str, Any]) -> dict[str, Any]:
-    if unknown := given.keys() - _READERS:
-        raise ValueError(f"{min(unknown)} is not one of {', '.join(_READERS)}")
+def _search(table: dict[str, Any]) -> dict[str, Any]:
+    """Parse every key of a search, and leave out the keys that are empty."""
+    if unknown := table.keys() - _PARSERS:
+        raise ValueError(f"{min(unknown)} is not one of {', '.join(_PARSERS)}")
     search = {}
-    for key, value in given.items():
+    for key, value in table.items():
         try:
-            read = None if value is None else _READERS[key](value)
+            parsed = None if value is None else _PARSERS[key](value)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{key} {error}") from None
-        if read not in (None, [], {}):
-            search[key] = read
+        if parsed not in (None, [], {}):
+            search[key] = parsed
     if search.keys() >= {"bbox", "intersects"}:
         raise ValueError("give bbox or intersects, but not both")
     return search

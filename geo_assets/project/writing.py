@@ -1,4 +1,4 @@
-"""Adding a layer to a project file, keeping what its author wrote."""
+"""Add a layer to a project file, while keeping the file's comments and formatting."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,13 @@ from geo_assets.project.reading import parse_project, read_text
 
 
 def with_layer(file: Path, name: str, choices: Sequence[Choice]) -> tuple[str, Project]:
-    """The file's text with one more layer, and the project that it would describe."""
+    """Return the project file's text with a layer added, and the project that this text describes.
+
+    Nothing is written. The file need not exist yet.
+
+    Raises:
+        ProjectError: If the name is taken, or if the new text is not a valid project file.
+    """
     document = tomlkit.parse(read_text(file) if file.exists() else "")
     if name in document.get("layers", {}):
         raise ProjectError(
@@ -24,26 +30,30 @@ def with_layer(file: Path, name: str, choices: Sequence[Choice]) -> tuple[str, P
         )
     if isinstance(document.get("layers"), InlineTable):
         raise ProjectError(
-            f"{file.name} has its layers on one line, to which none can be added.\n"
-            "Write each under its own [layers.NAME]."
+            f"{file.name} has its layers in an inline table, so no layer can be added.\n"
+            "Write each layer under its own [layers.NAME]."
         )
     text = _add(document, name, choices)
     return text, parse_project(text, file)
 
 
 def layer_text(name: str, choices: Sequence[Choice]) -> str:
+    """Return the TOML text of a `[layers.NAME]` table that holds these settings."""
     return _add(tomlkit.document(), name, choices).strip()
 
 
 def setting_text(key: str, value: object) -> str:
+    """Return one setting as a line of TOML."""
     return f"{key} = {_item(value).as_string()}"
 
 
 def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -> str:
+    """Add a layer's table to the document, with each reason as a comment, and return the text."""
     table = tomlkit.table()
     for key, value, reason in choices:
         item = _item(value)
-        if reason:  # It may quote a file's own words.
+        if reason:
+            # A reason may quote a scene's metadata, but a TOML comment allows no control character.
             item.comment(re.sub(r"[\x00-\x1f\x7f]", " ", reason)).trivia.comment_ws = "  "
         item.trivia.trail = "\n"
         table[key] = item
@@ -52,14 +62,15 @@ def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -
 
 
 def _item(value: object) -> Item:
+    """Convert the value of a setting, which may be a style, to a TOML item on one line."""
     return tomlkit.value(_inline(style_settings(value) if isinstance(value, AnyStyle) else value))
 
 
 def _inline(value: object, key: str = "") -> str:
-    """On one line, and as a person would write it."""
+    """Format a value as one line of TOML, as a person would write it: 3.0 as 3, for example."""
     match value:
         case dict():
-            pairs = (f"{name} = {_inline(one, name)}" for name, one in value.items())
+            pairs = (f"{name} = {_inline(member, name)}" for name, member in value.items())
             return f"{{ {', '.join(pairs)} }}"
         case [only] if key == "stretch":
             return _inline(only)
@@ -71,7 +82,8 @@ def _inline(value: object, key: str = "") -> str:
 
 
 def save(file: Path, text: str) -> None:
+    """Replace the project file atomically, and keep its permissions."""
     with replacing(file.resolve()) as draft:
-        # The file may hold a password, so a private one stays private.
+        # The file may hold a password, so the new file must be as private as the old one.
         draft.touch(file.stat().st_mode & 0o777 if file.exists() else 0o666)
         draft.write_text(text, encoding="utf-8")

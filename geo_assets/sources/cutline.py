@@ -1,4 +1,4 @@
-"""A layer's cutline: the polygons outside which it shows nothing."""
+"""Read a raster layer's cutline, which is the area outside which the layer is transparent."""
 
 import json
 import warnings
@@ -33,30 +33,47 @@ MEDIA_TYPES = {
     "KML": "application/vnd.google-earth.kml+xml",
     "LIBKML": "application/vnd.google-earth.kml+xml",
 }
-"""Each of these holds its shapes in the bytes that were hashed."""
+"""The media type of each GDAL driver that may read a cutline.
+
+These formats keep their geometries in the file itself, so the file's digest covers them.
+"""
 _SIGNATURES = {b"PK": ".zip", b"SQLite format 3": ".gpkg", b"fgb": ".fgb"}
 
 
 @dataclass(frozen=True, slots=True)
 class Cutline:
+    """The union of the polygons in a cutline file."""
+
     media_type: str
     extent: MultiPolygon
-    """In longitude and latitude."""
+    """The area in longitude and latitude."""
     area: MultiPolygon
-    """In the grid's CRS."""
+    """The area in the grid's CRS."""
     transformation: str | None
-    """A digest of the datum transformations that placed it, if it needs any."""
+    """A digest of the datum transformations from the file's CRS, or None if none is needed."""
 
     def trim(self, footprint: MultiPolygon, pixel_size: float) -> MultiPolygon:
-        """To a little more than lies inside, with few corners. Tiles are cut exactly, later."""
-        slack = 16 * pixel_size
-        near = polygons_of(self.area & footprint.envelope).simplify(slack)
-        return polygons_of(footprint & near.buffer(1.1 * slack, join_style="mitre"))
+        """Clip a scene's footprint to a simplified outline that is slightly larger than the
+        cutline.
+
+        The result is used for planning, where few vertices matter more than precision. Rendering
+        applies the exact cutline.
+        """
+        tolerance = 16 * pixel_size
+        simplified = polygons_of(self.area & footprint.envelope).simplify(tolerance)
+        return polygons_of(footprint & simplified.buffer(1.1 * tolerance, join_style="mitre"))
 
 
 @lru_cache(8)
 def load_cutline(file: Reference, grid: Grid) -> Cutline:
-    """The union of the file's polygons. Raises SourceError."""
+    """Return the union of the polygons in a cutline file, placed on the grid.
+
+    The result is cached for the life of the process. That is safe because this function never reads
+    the user's file: it parses `file.data`, and the cache's key includes the digest of that content.
+
+    Raises:
+        SourceError: If the file is not one layer of polygons with a coordinate system.
+    """
     try:
         driver, crs, area = _read(file.data)
         extent = polygons_of(shapely.union_all([to_lonlat(part, crs) for part in area.geoms]))
@@ -65,13 +82,18 @@ def load_cutline(file: Reference, grid: Grid) -> Cutline:
             f"{file.path} cannot be a cutline: {error}.\nSave one layer of polygons, with its "
             "coordinate system, as GeoJSON, GeoPackage or a shapefile."
         ) from None
-    same = CRS(crs).equals(grid.crs) and not CRS(crs).is_geographic
-    area = area if same else on_grid(extent, grid)
+    is_in_grid_crs = CRS(crs).equals(grid.crs) and not CRS(crs).is_geographic
+    area = area if is_in_grid_crs else on_grid(extent, grid)
     return Cutline(MEDIA_TYPES[driver], extent, area, transformation_digest(crs, grid.crs))
 
 
 def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
-    # pyogrio loads a GDAL of its own, which few layers need.
+    """Return the file's GDAL driver, its CRS and the union of its polygons.
+
+    Raises:
+        ValueError: If the file cannot be a cutline. The message is a clause that gives the cause.
+    """
+    # pyogrio is imported late because it loads its own copy of GDAL, which few layers need.
     from pyogrio.errors import DataLayerError, DataSourceError
 
     from geo_assets.sources.vector_files.ogr import layer_names, open_layer
@@ -85,10 +107,10 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
             path = _readable_copy(data, folder)
             if len(names := layer_names(path)) != 1:
                 raise ValueError(f"it has {len(names)} layers")
-            layer = open_layer(path, names[0])
-            if (driver := layer.driver) not in MEDIA_TYPES:
+            ogr_layer = open_layer(path, names[0])
+            if (driver := ogr_layer.driver) not in MEDIA_TYPES:
                 raise ValueError(f"it is in the {driver} format")
-            facts, _, shapes, _ = replace(layer, encoding=None).read(columns=[])
+            metadata, _, shapes, _ = replace(ogr_layer, encoding=None).read(columns=[])
     except UnusableScene as error:
         raise ValueError(f"it {str(error).splitlines()[0].removesuffix('.')}") from None
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, zlib.error):
@@ -96,18 +118,18 @@ def _read(data: bytes) -> tuple[str, str, MultiPolygon]:
     with np.errstate(invalid="ignore"):
         geometries = shapely.from_wkb([] if shapes is None else shapes, on_invalid="fix")
     if not np.isfinite(shapely.get_coordinates(geometries)).all():
-        raise ValueError("it has a coordinate that is no number")
-    mended = shapely.make_valid(geometries, method="structure")
-    area = shapely.union_all([polygons_of(one) for one in mended if one])
+        raise ValueError("it has a coordinate that is not a finite number")
+    repaired = shapely.make_valid(geometries, method="structure")
+    area = shapely.union_all([polygons_of(geometry) for geometry in repaired if geometry])
     if area.is_empty:
         raise ValueError("it holds no polygons")
-    if not facts["crs"]:
+    if not metadata["crs"]:
         raise ValueError("it has no coordinate system")
-    return driver, facts["crs"], polygons_of(area)
+    return driver, metadata["crs"], polygons_of(area)
 
 
 def _readable_copy(data: bytes, folder: Path) -> Path:
-    """Write the cutline as a file from which GDAL reads all the shapes."""
+    """Write the cutline to `folder` in a form that GDAL reads completely, and return its path."""
     path = folder / f"cutline{_suffix_of(data)}"
     path.write_bytes(data)
     if path.suffix == ".zip":
@@ -125,7 +147,7 @@ def _readable_copy(data: bytes, folder: Path) -> Path:
 
 
 def _suffix_of(data: bytes) -> str:
-    """Choose by content, because the file's name is not part of the recipe."""
+    """Choose a suffix from the file's content, because its name is not part of the recipe."""
     start = data[:1024].decode(json.detect_encoding(data), "replace")
     if start.lstrip().startswith("{"):
         return ".geojson"

@@ -1,1 +1,4 @@
-"""What a vector layer has of its own: which features changed, tiles' keys, and their bytes."""
+"""Implement vector layers: find the features that changed, plan their tiles, and render them.
+
+The engine uses this package through `kind.VectorKind`.
+"""

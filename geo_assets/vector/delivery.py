@@ -1,4 +1,7 @@
-"""A delivery, as the features that it adds, changes and withdraws."""
+"""Compare a vector layer's files with its newest revision, to find the features that changed.
+
+A delivery is the set of files that the source holds now. It adds, changes and withdraws features.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +35,9 @@ class Delivery:
     layer: ResolvedLayer
     scenes: Sequence[Scene[VectorInfo]]
     head: Revision | None
+    """The layer's newest revision, or None if it has none yet."""
     before: Index
+    """The features of `head`."""
     feature_versions: Sequence[FeatureVersion] = ()
     """The versions that the next revision records, ordered by key."""
 
@@ -45,34 +50,44 @@ class Delivery:
         )
 
     def losses(self, changes: SceneChanges) -> Losses:
+        """Count the net loss of features, or of scenes if this was a raster layer until now."""
         if self.head and self.head.recipe.kind != "vector":
             return changes.losses(len(self.head.scenes))
         names = self.changed_names(changes)
         return Losses(len(names.withdrawn) - len(names.added), len(self.before), "features")
 
     def planner(self, connection: Connection, recipe: Recipe, layout: Layout) -> VectorPlanner:
-        """For the layer as it leaves it."""
-        return self._with_the_new(connection, self.before[~self._replaced], recipe, layout)
+        """Return a planner for the features that the layer has after this delivery."""
+        return self._planner_with_new_versions(
+            connection, self.before[~self._replaced], recipe, layout
+        )
 
     def changed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
-        """The blocks and overviews that the old or the new shapes touch."""
-        return self._with_the_new(connection, self.before[self._replaced], recipe, layout).work()
+        """Return the blocks and overviews that a changed feature touches, before or after."""
+        return self._planner_with_new_versions(
+            connection, self.before[self._replaced], recipe, layout
+        ).work()
 
     @property
     def _replaced(self) -> Index:
+        """A mask of the rows of `before` that this delivery changes or withdraws."""
         return np.isin(
-            self.before["id"], [one.replaces for one in self.feature_versions if one.replaces]
+            self.before["id"],
+            [version.replaces for version in self.feature_versions if version.replaces],
         )
 
-    def _with_the_new(
+    def _planner_with_new_versions(
         self, connection: Connection, old: Index, recipe: Recipe, layout: Layout
     ) -> VectorPlanner:
-        new = [one for one in self.feature_versions if one.digest]
+        """Return a planner for the rows in `old` and the added and changed features."""
+        new = [version for version in self.feature_versions if version.digest]
         index = np.concatenate([old, index_of(new)], dtype=ROW)
-        return VectorPlanner(connection, index, recipe, layout, {one.id: one.shape for one in new})
+        return VectorPlanner(
+            connection, index, recipe, layout, {version.id: version.shape for version in new}
+        )
 
 
-def take_delivery(
+def compare_delivery(
     connection: Connection,
     layer: ResolvedLayer,
     listing: list[SceneFiles],
@@ -83,45 +98,68 @@ def take_delivery(
 ) -> Delivery:
     """Compare the listed files with the newest revision, whose features are in `before`.
 
-    A feature may move from one file to another, so all files are read if any has changed.
+    A feature may move from one file to another, so all files are read if any has changed. Nothing
+    is recorded.
+
+    Raises:
+        SourceError: If a file cannot be used.
     """
     check_crs_setting(layer)
     has_same_recipe = head and head.recipe.without_libraries() == layer.recipe
     known = of_kind(VectorInfo, head.scenes if head and has_same_recipe else ())
-    revision, was = head.number if head else 0, {scene.name: scene for scene in known}
+    revision = head.number if head else 0
+    known_by_name = {scene.name: scene for scene in known}
     with hashing(listing, known, layer.s3, rehash=rehash) as hashed:
-        digests = {one.name: was[one.name].digest for one in listing if one.name in was}
+        digests = {
+            files.name: known_by_name[files.name].digest
+            for files in listing
+            if files.name in known_by_name
+        }
         digests |= {name: digest.result() for name, digest in hashed.items()}
     grid = layer.recipe.load_grid()
-    if digests == {
-        one.name: one.digest for one in known if not datum_grids_changed(one.facts, grid)
-    }:
-        scenes = [replace(was[files.name], files=files) for files in listing]
+    reusable = [scene for scene in known if not datum_grids_changed(scene.facts, grid)]
+    if digests == {scene.name: scene.digest for scene in reusable}:
+        scenes = [replace(known_by_name[files.name], files=files) for files in listing]
         return Delivery(layer, in_mosaic_order(scenes, layer.settings.order), head, before)
 
-    from geo_assets.vector.formats.features import Feature, FeatureReader  # With its own GDAL.
+    # The reader is imported late because it loads pyogrio's copy of GDAL.
+    from geo_assets.vector.formats.features import Feature, FeatureReader
 
+    # Reading removes each unchanged feature from `unseen`. What remains was changed or withdrawn.
     unseen = dict(zip(before["digest"].tolist(), before["id"].tolist(), strict=True))
-    reader, fresh, new = FeatureReader(layer), list[Feature](), dict[str, FeatureVersion]()
+    reader = FeatureReader(layer)
+    new_in_file: list[Feature] = []
+    new_versions: dict[str, FeatureVersion] = {}
     scenes, task = [], Task(f"Reading the features of {layer.name}", len(listing))
 
-    def take(features: list[Feature]) -> None:
-        fresh.extend(one for one in features if not unseen.pop(one.digest, None))
+    def keep_if_new(features: list[Feature]) -> None:
+        new_in_file.extend(feature for feature in features if not unseen.pop(feature.digest, None))
 
     for files in listing:
-        table = reader.read(files, take)
-        table = replace(table, transformation=transformation_digest(table.crs, grid.crs))
-        scenes.append(scene := Scene(files, digests[files.name], table))
-        valid_at, record = files.acquired_at or files.modified_at, scene_input(scene).id
-        for key, digest, properties, shape in fresh:
-            new[key] = FeatureVersion(0, None, key, valid_at, digest, record, properties, shape)
-        fresh.clear()
+        info = reader.read(files, keep_if_new)
+        info = replace(info, transformation=transformation_digest(info.crs, grid.crs))
+        scenes.append(scene := Scene(files, digests[files.name], info))
+        valid_at, delivery_id = files.acquired_at or files.modified_at, scene_input(scene).id
+        for key, digest, properties, shape in new_in_file:
+            new_versions[key] = FeatureVersion(
+                0, None, key, valid_at, digest, delivery_id, properties, shape
+            )
+        new_in_file.clear()
         task.advance()
 
-    old = dict(run(connection, "feature_keys", layer=layer.name, ids=list(unseen.values())))
+    replaced_ids = dict(
+        run(connection, "feature_keys", layer=layer.name, ids=list(unseen.values()))
+    )
     latest = max(files.acquired_at or files.modified_at for files in listing)
+    # Number the versions in the order of their keys. A key with no new version is a withdrawal.
     versions = [
-        FeatureVersion(id_, old.get(key), *(new.pop(key)[2:] if key in new else (key, latest)))
-        for id_, key in enumerate(sorted(old.keys() | new.keys()), first_id(revision + 1))
+        FeatureVersion(
+            id_,
+            replaced_ids.get(key),
+            *(new_versions.pop(key)[2:] if key in new_versions else (key, latest)),
+        )
+        for id_, key in enumerate(
+            sorted(replaced_ids.keys() | new_versions.keys()), first_id(revision + 1)
+        )
     ]
     return Delivery(layer, in_mosaic_order(scenes, layer.settings.order), head, before, versions)

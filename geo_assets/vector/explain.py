@@ -1,4 +1,4 @@
-"""Which features a vector tile holds, and which deliveries brought them."""
+"""Explain a vector tile: list its features, and the delivered files that they came from."""
 
 from uuid import UUID
 
@@ -16,14 +16,14 @@ from geo_assets.lineage.feature_history import TileFeature, as_drawn
 from geo_assets.lineage.graph import ancestry
 from geo_assets.sql import Connection, run
 
-_NEAR = 1 / 128
-"""Of a tile's side: how far from a line or a point a click may fall."""
+_CLICK_DISTANCE = 1 / 128
+"""How far a click may be from a line or a point, as a fraction of the tile's side."""
 
 
 def explain_vector(
     connection: Connection, release: Release, tile: Tile, point: TilePoint | None
 ) -> Explanation:
-    """Explain which features and deliveries made a vector tile, or lie at one point of it."""
+    """Explain which features and deliveries make up a vector tile, or lie at one point in it."""
     version = tile_version(connection, release, tile, "feature")
     coordinates = point.coordinates if point else None
     features, deliveries = features_of(connection, release, tile, version.left_out, coordinates)
@@ -45,7 +45,13 @@ def features_of(
     left_out: int,
     point: tuple[float, float] | None,
 ) -> tuple[list[TileFeature], set[UUID]]:
-    """Bottom first, all of them or those at a point on the grid; and the deliveries of all."""
+    """Return a tile's features, bottom first, and the ids of the deliveries that they came from.
+
+    Args:
+        left_out: How many features did not fit in the tile. They are the last ones in its order.
+        point: A position in the grid's CRS. If it is given, only the features at that position are
+            returned, but the deliveries are still those of the whole tile.
+    """
     (x, y), grid = point or (None, None), release.grid
     rows = run(
         connection,
@@ -55,19 +61,19 @@ def features_of(
         **dict(zip(("west", "south", "east", "north"), grid.reach(tile), strict=True)),
         x=x,
         y=y,
-        distance=_NEAR * grid.span(tile.z),
+        distance=_CLICK_DISTANCE * grid.span(tile.z),
     ).fetchall()
     kept = len(rows) - left_out
     features = [
         TileFeature(
-            one.key,
-            one.digest.hex(),
-            one.revision,
-            one.delivery,
-            at >= kept,
-            as_drawn(one.properties),
+            row.key,
+            row.digest.hex(),
+            row.revision,
+            row.delivery,
+            position >= kept,
+            as_drawn(row.properties),
         )
-        for at, one in enumerate(rows)
-        if one.near or not point
+        for position, row in enumerate(rows)
+        if row.near or not point
     ]
     return features, {row.delivery for row in rows}

@@ -1,4 +1,4 @@
-"""Vector layers, as the engine sees them."""
+"""Implement the engine's `LayerKind` protocol for vector layers."""
 
 import math
 from collections.abc import Sequence
@@ -16,29 +16,31 @@ from geo_assets.ledger.rows import FileMetadata
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.lineage.explain import Explanation, TilePoint
 from geo_assets.project import ResolvedLayer
-from geo_assets.sources.changes import (
-    datum_grids_changed,
-)
+from geo_assets.sources.changes import datum_grids_changed
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.listing import as_vector
 from geo_assets.sources.scene_info import SceneInfo, SourceSize, VectorInfo
 from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
-from geo_assets.vector.delivery import Delivery, take_delivery
+from geo_assets.vector.delivery import Delivery, compare_delivery
 from geo_assets.vector.explain import explain_vector
 from geo_assets.vector.index import IndexLoader
 from geo_assets.vector.planner import VectorPlanner
 from geo_assets.vector.work import VectorRenderer
 
-_USUAL_TOP_ZOOM = 15
-"""At this zoom a tile's unit is 30 cm or less. Clients enlarge the top zoom without loss."""
+_MAX_MEASURED_ZOOM = 15
+"""The highest top zoom that is chosen when the project file sets none.
+
+At this zoom, one unit of a Web Mercator tile is 30 cm or less, and clients can zoom in further on
+the same tiles.
+"""
 
 
 class VectorKind:
-    """See `engine.protocols.LayerKind`, which documents each method.
+    """The vector kind of layer. `engine.protocols.LayerKind` documents each method.
 
-    The readers of vector files load a GDAL of their own, so they are imported only when needed.
+    The readers of vector files load pyogrio's copy of GDAL, so they are imported only when needed.
     """
 
     def __init__(self) -> None:
@@ -66,7 +68,7 @@ class VectorKind:
         rehash: bool,
     ) -> Delivery:
         before = self._index.load(connection, layer.name, head.number if head else 0)
-        return take_delivery(connection, layer, listing, head, before, rehash=rehash)
+        return compare_delivery(connection, layer, listing, head, before, rehash=rehash)
 
     def measure(self, layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> SourceSize:
         grid = layer.recipe.load_grid()
@@ -79,7 +81,9 @@ class VectorKind:
 
         def top_zoom() -> int:
             finest = min(file.detail for file in files)
-            return min(math.ceil(math.log2(grid.span(0) / VECTOR_UNITS / finest)), _USUAL_TOP_ZOOM)
+            return min(
+                math.ceil(math.log2(grid.span(0) / VECTOR_UNITS / finest)), _MAX_MEASURED_ZOOM
+            )
 
         def most_tiles(span: float) -> float:
             touched = sum(

@@ -1,4 +1,4 @@
-"""The tiles that a revision of a vector layer should have, and their work keys."""
+"""Compute which tiles a revision of a vector layer should have, and their work keys."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -18,31 +18,35 @@ from geo_assets.vector.index import SIDES, Index, in_tile_order
 Numbers = NDArray[np.int64]
 
 
-class _Touches(NamedTuple):
-    """Pairs of a feature, by its place in the index, and a tile that it touches."""
+class _Pairs(NamedTuple):
+    """Pairs of a feature and a tile at one zoom, held as parallel arrays."""
 
     zoom: int
     features: Numbers
+    """The position of each pair's feature in the planner's index."""
     x: Numbers
     y: Numbers
 
-    def where(self, kept: NDArray[np.bool_]) -> "_Touches":
-        return _Touches(self.zoom, self.features[kept], self.x[kept], self.y[kept])
+    def where(self, kept: NDArray[np.bool_]) -> "_Pairs":
+        return _Pairs(self.zoom, self.features[kept], self.x[kept], self.y[kept])
 
     def by_tile(self) -> Iterator[tuple[Tile, Numbers]]:
-        """With each one's features, in their order."""
+        """Yield each tile with the positions of its features, which stay in the index's order."""
         if not len(self.x):
             return
-        order = np.argsort(address := self.x << 32 | self.y, kind="stable")
-        found, starts = np.unique(address[order], return_index=True)
-        for one, features in zip(
-            found.tolist(), np.split(self.features[order], starts[1:]), strict=True
+        order = np.argsort(addresses := self.x << 32 | self.y, kind="stable")
+        distinct, starts = np.unique(addresses[order], return_index=True)
+        for address, features in zip(
+            distinct.tolist(), np.split(self.features[order], starts[1:]), strict=True
         ):
-            yield Tile(self.zoom, *divmod(one, 1 << 32)), features
+            yield Tile(self.zoom, *divmod(address, 1 << 32)), features
 
 
 class VectorPlanner:
-    """See `Planner`. A tile's features are those whose shapes meet it or its buffer."""
+    """Plans the tiles of a vector layer. See `ledger.plans.Planner`.
+
+    A tile holds the features whose geometries intersect the tile or its buffer.
+    """
 
     def __init__(
         self,
@@ -52,16 +56,21 @@ class VectorPlanner:
         layout: Layout,
         unrecorded: Mapping[int, bytes | None] | None = None,
     ) -> None:
-        """`unrecorded` has the shapes that the database does not have yet, by id."""
+        """Prepare to plan the features in `index`.
+
+        `unrecorded` holds, by id, the WKB of any features that are not in the database yet.
+        """
         self._connection, self._unrecorded = connection, unrecorded or {}
-        self._recipe, self._version, self._layout = recipe, recipe.digest(), layout
+        self._recipe, self._recipe_version, self._layout = recipe, recipe.digest(), layout
         self._grid, self._index = recipe.load_grid(), in_tile_order(index)
-        self._sides = np.array([self._index[side] for side in SIDES])
+        self._bounds = np.array([self._index[side] for side in SIDES])
         self._digests = np.ascontiguousarray(self._index["digest"])
-        self._in_one_piece = self._index["kind"] <= shapely.GeometryType.POLYGON
-        found, self._brought_by = np.unique(self._index["delivery"], return_inverse=True)
-        self.deliveries = [UUID(bytes=one.tobytes()) for one in found]
-        self._members: dict[Tile, Numbers] = {}
+        self._is_single_part = self._index["kind"] <= shapely.GeometryType.POLYGON
+        delivery_ids, self._delivery_positions = np.unique(
+            self._index["delivery"], return_inverse=True
+        )
+        self.deliveries = [UUID(bytes=id_.tobytes()) for id_ in delivery_ids]
+        self._features_by_tile: dict[Tile, Numbers] = {}
 
     def work(self) -> set[Tile]:
         layout, shape = self._layout, self._grid.shape(0)
@@ -80,70 +89,104 @@ class VectorPlanner:
         return self._plan(level for tile in tiles for level in self._descend(tile, tile.z))
 
     def features(self) -> Callable[[Tile], Index]:
-        """Gives those of each tile in the plan that was made last."""
-        index, members = self._index, self._members
-        return lambda tile: index[members[tile]]
+        """Return a function that gives the index rows of a tile in the most recent plan.
 
-    def _plan(self, levels: Iterable[_Touches]) -> Plan:
+        The function keeps answering for that plan, even after another has been made.
+        """
+        index, features_by_tile = self._index, self._features_by_tile
+        return lambda tile: index[features_by_tile[tile]]
+
+    def _plan(self, levels: Iterable[_Pairs]) -> Plan:
+        """Compute each tile's work key, and remember the tile's features for `features`."""
         levels = (level for level in levels if level.zoom >= self._layout.min_zoom)
-        self._members = dict(pair for level in levels for pair in level.by_tile())
+        self._features_by_tile = dict(pair for level in levels for pair in level.by_tile())
         plan = {}
-        for tile, features in self._members.items():
-            # The keys of renderer 4, whose releases are still verified, did not tell the two apart.
+        for tile, features in self._features_by_tile.items():
+            # Up to renderer 4, a key did not say whether the tile was at the top zoom. Releases
+            # from then must keep their keys, because they can still be verified.
             exact = tile.z == self._layout.top_zoom and self._recipe.renderer > 4
             digest = keys.vector_source_digest(self._digests[features].tobytes(), exact=exact)
-            key = keys.work_key(self._recipe.grid, tile, digest, self._version)
-            deliveries = np.flatnonzero(np.bincount(self._brought_by[features]))
+            key = keys.work_key(self._recipe.grid, tile, digest, self._recipe_version)
+            deliveries = np.flatnonzero(np.bincount(self._delivery_positions[features]))
             plan[tile] = PlannedTile(key, digest, tuple(deliveries.tolist()))
         return plan
 
-    def _descend(self, root: Tile, last: int) -> Iterator[_Touches]:
-        """Zoom by zoom. What touches a tile touches its parent, so only those are tried."""
+    def _descend(self, root: Tile, last_zoom: int) -> Iterator[_Pairs]:
+        """Yield the intersecting features and tiles under `root`, for each zoom down to
+        `last_zoom`.
+
+        A feature that intersects a tile also intersects its parent, so each zoom tests only the
+        pairs of the zoom before it.
+        """
         left, bottom, right, top = self._grid.reach(root)
-        west, south, east, north = self._sides
-        near = np.flatnonzero((west <= right) & (east >= left) & (south <= top) & (north >= bottom))
-        level = _Touches(root.z, near, np.full_like(near, root.x), np.full_like(near, root.y))
+        west, south, east, north = self._bounds
+        candidates = np.flatnonzero(
+            (west <= right) & (east >= left) & (south <= top) & (north >= bottom)
+        )
+        level = _Pairs(
+            root.z, candidates, np.full_like(candidates, root.x), np.full_like(candidates, root.y)
+        )
         shapes = dict[int, shapely.Geometry]()
         while True:
-            yield (level := self._exactly(level, shapes))
-            if level.zoom == last:
+            yield (level := self._intersecting(level, shapes))
+            if level.zoom == last_zoom:
                 return
-            level = self._near_children(level)
+            level = self._candidates_in_children(level)
 
-    def _near_children(self, parents: _Touches) -> _Touches:
-        """Those that each feature's box meets, with the features still in their order."""
-        zoom, (west, south, east, north) = parents.zoom + 1, self._sides[:, parents.features]
+    def _candidates_in_children(self, parents: _Pairs) -> _Pairs:
+        """Pair each feature with the child tiles that its bounding box intersects, keeping the
+        order.
+        """
+        zoom, (west, south, east, north) = parents.zoom + 1, self._bounds[:, parents.features]
         x, y = 2 * parents.x, 2 * parents.y
-        (left, bottom, right, top), span = self._reach(zoom, x, y), self._grid.span(zoom)
-        across = [(west <= right + at) & (east >= left + at) for at in (0, span)]
-        down = [(south <= top - at) & (north >= bottom - at) for at in (0, span)]
-        pair, child = np.nonzero(np.column_stack([one & other for other in down for one in across]))
-        return _Touches(zoom, parents.features[pair], x[pair] + child % 2, y[pair] + child // 2)
+        (left, bottom, right, top), span = self._buffered_bounds(zoom, x, y), self._grid.span(zoom)
+        in_columns = [(west <= right + shift) & (east >= left + shift) for shift in (0, span)]
+        in_rows = [(south <= top - shift) & (north >= bottom - shift) for shift in (0, span)]
+        pair, child = np.nonzero(
+            np.column_stack([in_column & in_row for in_row in in_rows for in_column in in_columns])
+        )
+        return _Pairs(zoom, parents.features[pair], x[pair] + child % 2, y[pair] + child // 2)
 
-    def _exactly(self, near: _Touches, shapes: dict[int, shapely.Geometry]) -> _Touches:
-        """Most need no look at their shapes: one piece that fits across a tile meets it."""
-        west, south, east, north = self._sides[:, near.features]
-        left, bottom, right, top = reach = self._reach(near.zoom, near.x, near.y)
-        across, down = (west >= left) & (east <= right), (south >= bottom) & (north <= top)
-        touches = np.where(self._in_one_piece[near.features], across | down, across & down)
-        if len(doubtful := np.flatnonzero(~touches)):
-            ids = self._index["id"][near.features[doubtful]].tolist()
+    def _intersecting(self, candidates: _Pairs, shapes: dict[int, shapely.Geometry]) -> _Pairs:
+        """Keep the pairs in which the geometry, and not only its bounding box, intersects the tile.
+
+        The box decides most pairs. A single-part geometry must intersect the tile if its box fits
+        within the tile's width or height, and any geometry must if its box fits within both. The
+        remaining geometries are fetched and tested, and `shapes` caches them for the next zoom.
+        """
+        west, south, east, north = self._bounds[:, candidates.features]
+        left, bottom, right, top = bounds = self._buffered_bounds(
+            candidates.zoom, candidates.x, candidates.y
+        )
+        fits_width, fits_height = (
+            (west >= left) & (east <= right),
+            (south >= bottom) & (north <= top),
+        )
+        touches = np.where(
+            self._is_single_part[candidates.features],
+            fits_width | fits_height,
+            fits_width & fits_height,
+        )
+        if len(undecided := np.flatnonzero(~touches)):
+            ids = self._index["id"][candidates.features[undecided]].tolist()
             shapes |= self._shapes({*ids} - shapes.keys())
-            boxes = shapely.box(*np.array(reach)[:, doubtful])
-            touches[doubtful] = shapely.intersects([shapes[id_] for id_ in ids], boxes)
-        columns, rows = self._grid.shape(near.zoom)
-        return near.where(touches & (near.x < columns) & (near.y < rows))
+            boxes = shapely.box(*np.array(bounds)[:, undecided])
+            touches[undecided] = shapely.intersects([shapes[id_] for id_ in ids], boxes)
+        columns, rows = self._grid.shape(candidates.zoom)
+        return candidates.where(touches & (candidates.x < columns) & (candidates.y < rows))
 
-    def _reach(self, zoom: int, x: Numbers, y: Numbers) -> list[NDArray[np.float64]]:
+    def _buffered_bounds(self, zoom: int, x: Numbers, y: Numbers) -> list[NDArray[np.float64]]:
+        """Return the left, bottom, right and top edges of the tiles, including their buffer."""
         grid = self._grid
         span, buffer = grid.span(zoom), grid.buffer(zoom)
         left, top = grid.left + x * span, grid.top - y * span
         return [left - buffer, top - span - buffer, left + span + buffer, top + buffer]
 
     def _shapes(self, ids: set[int]) -> dict[int, shapely.Geometry]:
-        found = {id_: self._unrecorded[id_] for id_ in ids if id_ in self._unrecorded}
-        if rest := list(ids - found.keys()):
-            where = {"layer": self._recipe.name, "ids": rest}
-            found |= dict(self._connection.execute(query("feature_shapes"), where, binary=True))
-        shapely.prepare(shapes := shapely.from_wkb(list(found.values())))
-        return dict(zip(found, shapes, strict=True))
+        """Load the geometries of these features, and prepare them for intersection tests."""
+        wkb = {id_: self._unrecorded[id_] for id_ in ids if id_ in self._unrecorded}
+        if recorded := list(ids - wkb.keys()):
+            parameters = {"layer": self._recipe.name, "ids": recorded}
+            wkb |= dict(self._connection.execute(query("feature_shapes"), parameters, binary=True))
+        shapely.prepare(shapes := shapely.from_wkb(list(wkb.values())))
+        return dict(zip(wkb, shapes, strict=True))

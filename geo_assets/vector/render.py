@@ -1,4 +1,4 @@
-"""Mapbox Vector Tiles, made by PostGIS and kept under a size."""
+"""Render Mapbox Vector Tiles with PostGIS, and keep each tile below a size limit."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -15,22 +15,23 @@ from geo_assets.vector.index import SIDES, Index, sizes
 
 MAX_BYTES = 500_000
 
-_LEAST_BYTES = 11
-"""That a feature takes, besides two for each property."""
-_COARSEST = 16
-"""In units: as far as shapes are simplified before any feature is left out."""
+_MIN_FEATURE_BYTES = 11
+"""The fewest bytes that a feature takes in a tile. Each property adds at least two more."""
+_MAX_TOLERANCE = 16
+"""How far geometries are simplified, in tile units, before features are left out instead."""
 _POINTS = (GeometryType.POINT, GeometryType.MULTIPOINT, GeometryType.GEOMETRYCOLLECTION)
 
 
 @dataclass(frozen=True, slots=True)
 class VectorJob:
-    """See `Job`."""
+    """Renders vector tiles on a database connection of its own. See `ledger.plans.Job`."""
 
     connect: Callable[[], AbstractContextManager[Connection]]
-    layer: str
+    layer_name: str
     grid: Grid
     top_zoom: int
     features: Callable[[Tile], Index]
+    """Returns the index rows of a tile's features, in the order in which they are drawn."""
     runs_in_database: bool = True
 
     def render(self, wanted: Plan) -> Iterator[EncodedTile]:
@@ -47,34 +48,46 @@ class VectorJob:
                     yield EncodedTile(tile, TileContent(left_out=left_out), [])
 
     def _fit(self, connection: Connection, tile: Tile, features: Index) -> tuple[bytes, int]:
-        """The tile, and how many of the features it has: they are the first."""
+        """Encode a tile in less than `MAX_BYTES`. Return its bytes and the number of features kept.
+
+        A tile that is too large is simplified further if its geometries have many vertices.
+        Otherwise features are dropped from the end of the list, where the smallest are.
+        """
         unit = self.grid.span(tile.z) / VECTOR_UNITS
         tolerance = int(tile.z < self.top_zoom)
-        seen = np.flatnonzero((sizes(features) >= unit) | np.isin(features["kind"], _POINTS))
-        features = features[: seen.max(initial=-1) + 1]
-        count, weights = len(features), _weights(features, unit)
-        if _LEAST_BYTES * count + 2 * features["tags"].sum() > MAX_BYTES:
-            count = _fitting(weights, MAX_BYTES)
+        # Drop the features at the end of the list that are smaller than a unit and are not points.
+        visible = np.flatnonzero((sizes(features) >= unit) | np.isin(features["kind"], _POINTS))
+        features = features[: visible.max(initial=-1) + 1]
+        count, estimates = len(features), _cumulative_bytes(features, unit)
+        if _MIN_FEATURE_BYTES * count + 2 * features["tags"].sum() > MAX_BYTES:
+            count = _count_that_fits(estimates, MAX_BYTES)
         while count:
             data = self._encode(connection, tile, features[:count], tolerance)
             if len(data) < MAX_BYTES:
                 return data, count
-            intricate = features["corners"][:count].mean() > 50
-            if (intricate and tolerance < _COARSEST) or (count == 1 and tolerance < VECTOR_UNITS):
+            has_many_vertices = features["corners"][:count].mean() > 50
+            if (has_many_vertices and tolerance < _MAX_TOLERANCE) or (
+                count == 1 and tolerance < VECTOR_UNITS
+            ):
                 tolerance = max(2 * tolerance, 1)
             else:
-                room = 0.95 * weights[count - 1] * MAX_BYTES / len(data)
-                count = min(_fitting(weights, room), count - 1)
+                budget = 0.95 * estimates[count - 1] * MAX_BYTES / len(data)
+                count = min(_count_that_fits(estimates, budget), count - 1)
         return b"", 0
 
     def _encode(self, connection: Connection, tile: Tile, features: Index, tolerance: int) -> bytes:
+        """Encode the features with `ST_AsMVT`, simplified by `tolerance` tile units."""
         unit = self.grid.span(tile.z) / VECTOR_UNITS
-        mixed = features["kind"] == GeometryType.GEOMETRYCOLLECTION
-        parts = [part for many in mixed.tolist() for part in ((3, 2, 1) if many else (0,))]
+        # MVT has no collections, so the query takes each one three times: for its polygons (3), its
+        # lines (2) and its points (1). Any other geometry is taken whole (0).
+        is_collection = features["kind"] == GeometryType.GEOMETRYCOLLECTION
+        parts = [
+            part for split in is_collection.tolist() for part in ((3, 2, 1) if split else (0,))
+        ]
         parameters = {
-            "layer": self.layer,
-            "ids": _array(np.repeat(features["id"], 1 + 2 * mixed).tolist()),
-            "parts": _array(parts),
+            "layer": self.layer_name,
+            "ids": _array_literal(np.repeat(features["id"], 1 + 2 * is_collection).tolist()),
+            "parts": _array_literal(parts),
             "unit": unit,
             "tolerance": tolerance * unit,
             "units": VECTOR_UNITS,
@@ -85,16 +98,19 @@ class VectorJob:
         return bytes(row.tile or b"")
 
 
-def _weights(features: Index, unit: float) -> Index:
-    """A guess at the bytes of the first one, the first two, and so on."""
-    corners = np.minimum(features["corners"], 1 + 2 * sizes(features) / unit)
-    return np.cumsum(_LEAST_BYTES + 2 * features["tags"] + features["weight"] + 2.5 * corners)
+def _cumulative_bytes(features: Index, unit: float) -> Index:
+    """Estimate the bytes that the first feature takes, then the first two, and so on."""
+    vertices = np.minimum(features["corners"], 1 + 2 * sizes(features) / unit)
+    return np.cumsum(
+        _MIN_FEATURE_BYTES + 2 * features["tags"] + features["weight"] + 2.5 * vertices
+    )
 
 
-def _fitting(weights: Index, room: float) -> int:
-    return max(int(np.searchsorted(weights, room)), 1)
+def _count_that_fits(estimates: Index, budget: float) -> int:
+    """Return how many features fit in the budget by their cumulative estimates, but at least 1."""
+    return max(int(np.searchsorted(estimates, budget)), 1)
 
 
-def _array(numbers: list[int]) -> str:
-    """As text, which is many times quicker to send than a list."""
+def _array_literal(numbers: list[int]) -> str:
+    """Format a PostgreSQL array as text, which psycopg sends many times faster than a list."""
     return f"{{{','.join(map(str, numbers))}}}"

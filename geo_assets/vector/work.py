@@ -1,4 +1,4 @@
-"""The render jobs of a vector layer's batches, and the inputs that their tiles record."""
+"""Create the render jobs for a vector layer's batches, and list the inputs of their tiles."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,14 @@ from geo_assets.vector.render import VectorJob
 
 @dataclass(frozen=True, slots=True)
 class VectorWork:
-    """A batch whose tiles have deliveries as their inputs. See `engine.protocols.Work`."""
+    """A batch of vector tiles with its render jobs. See `engine.protocols.Work`."""
 
     batch: Batch
     jobs: Mapping[Tile, Job]
     deliveries: Sequence[Input]
+    """The lineage records of the files that the features came from. A plan refers to them by
+    position.
+    """
     must_commit_first: bool = False
 
     def inputs(self, tile: Tile) -> list[Input]:

@@ -132,7 +132,7 @@ def test_any_kept_release_is_exported_and_what_is_in_the_way_is_kept(built):
     built.configure(url="https://tiles.example.org/live")
     built.ask("export", "map", built.target)
     assert "example.org" not in (built.target / "tiles.json").read_text()
-    assert "no folder or archive" in built.ask("export", "map", built.folder / "a.gpkg", status=2)
+    assert "must be a folder" in built.ask("export", "map", built.folder / "a.gpkg", status=2)
     built.ask("gc", "--keep", 1)
     assert "has expired" in built.ask("export", "map", path, "--release", 1, status=1)
     assert "publish" in built.ask("export", "map", built.folder / "out", status=2)

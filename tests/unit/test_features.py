@@ -196,7 +196,7 @@ def test_init_tells_geojson_by_its_content_and_takes_no_row_number_for_a_key(tmp
 
 def test_settings_of_the_other_kind_are_refused(tmp_path):
     for name, settings in {"a.shp": {"style": "terrain"}, "in": {"key": "a", "nodata": 0}}.items():
-        with pytest.raises(ValueError, match="set as for rasters"):
+        with pytest.raises(ValueError, match="set for a raster layer"):
             layer_of(tmp_path / name, **settings)
 
 

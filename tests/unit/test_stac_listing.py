@@ -106,7 +106,7 @@ def test_every_item_is_found(names, case):
     ],
 )
 def test_a_listing_that_may_be_short_is_refused(names, monkeypatch, first, second, cause):
-    monkeypatch.setattr(stac_pages, "MAX_PAGES_WITHOUT_NEWS", 5)
+    monkeypatch.setattr(stac_pages, "MAX_PAGES_WITHOUT_NEW_MEMBERS", 5)
     with pytest.raises(SourceError, match=f"{cause}.*Nothing was withdrawn"):
         names(API | {"/search": page("a", "2", **first), "/2": second})
 

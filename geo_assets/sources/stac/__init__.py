@@ -1,1 +1,1 @@
-"""Listing the items of a STAC catalog or API as scenes."""
+"""List the items of a STAC catalog or API as scenes. The entry point is `items.list_items`."""

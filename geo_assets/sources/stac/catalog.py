@@ -1,4 +1,4 @@
-"""Find every item of a STAC catalog, collection or API."""
+"""Find every item of a STAC catalog, collection or API, by searching or by following links."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,38 +25,44 @@ MAX_DEPTH = 32
 MAX_DOCUMENTS = 1_000_000
 _THREADS = 8
 _FEATURES_PARAMETERS = {"collections", "bbox", "datetime", "limit"}
-"""The parts of a search that an API without a search endpoint can answer."""
+"""The search parameters that an API without a search endpoint (OGC API Features) supports."""
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """The parts of a STAC item from which a scene is made."""
+
     id: str
     collection: str | None
     properties: Json = field(repr=False)
     assets: dict[str, Json] = field(repr=False)
     uri: str
-    """For the lineage."""
+    """The address that the lineage records for the item."""
     base: str = field(repr=False)
-    """The location that its relative hrefs start from."""
+    """The location that the item's relative hrefs are resolved against."""
 
 
 def read_items(layer: Layer) -> list[Item]:
-    """Return all the items, some perhaps more than once.
+    """Return all the items of the layer's source. An item may appear more than once.
 
     Raises:
-        CatalogError: If any page or link fails, because a gap would withdraw scenes.
+        CatalogError: If any page or link fails, because an incomplete list would withdraw scenes.
+        ProjectError: If the layer has a search, but its source cannot be searched.
     """
     with closing(Client(layer.s3)) as client:
         return list(_Reader(layer, client).items())
 
 
 class _Reader:
+    """Reads the items of one layer's catalog."""
+
     def __init__(self, layer: Layer, client: Client) -> None:
         self._layer, self._client = layer, client
         self._parameters = dict(layer.settings.search or {})
         self._check_count = self._parameters.pop("check_count", True)
 
     def items(self) -> Iterator[Item]:
+        """Search the source if it is an API that can be searched, and else follow its links."""
         request = Request(self._layer.source)
         root = self._client.fetch(request)
         is_catalog = kind_of(root) == "catalog" and root.content["type"] == "Catalog"
@@ -64,9 +70,11 @@ class _Reader:
             return self._walk([search])
         if not self._parameters:
             return self._walk([request], root)
-        data = _collections_link(root.content) if is_catalog else None
-        if data and self._parameters.keys() <= _FEATURES_PARAMETERS:
-            return self._walk(self._search_by_collection(self._client.request_for(data, root.base)))
+        collections = _collections_link(root.content) if is_catalog else None
+        if collections and self._parameters.keys() <= _FEATURES_PARAMETERS:
+            return self._walk(
+                self._search_by_collection(self._client.request_for(collections, root.base))
+            )
         raise ProjectError(
             f"layers.{self._layer.name}.search needs the root of a STAC API that has a search "
             f"link, which {shown(self._layer.source)} is not.\nCorrect source, or remove search."
@@ -84,12 +92,16 @@ class _Reader:
                 if not link:
                     raise CatalogError(f"collection {name!r} has no items link to search")
                 requests[name] = with_query(self._client.request_for(link, page.base), parameters)
-        if absent := set(wanted or ()) - requests.keys():
-            raise CatalogError(f"it has no collection {min(absent)!r}", "Correct the search.")
+        if missing := set(wanted or ()) - requests.keys():
+            raise CatalogError(f"it has no collection {min(missing)!r}", "Correct the search.")
         return list(requests.values())
 
     def _walk(self, level: list[Request], root: Document | None = None) -> Iterator[Item]:
-        """Go breadth first, and fetch the documents of a level in parallel."""
+        """Yield the items that can be reached from the requests in `level`.
+
+        The walk is breadth first, and fetches the documents of each level in parallel. `root` is
+        the answer to the only request in `level`, if it has been fetched already.
+        """
         seen = {request.key for request in level}
         pool = ThreadPoolExecutor(_THREADS)
         try:
@@ -114,21 +126,24 @@ class _Reader:
             pool.shutdown(cancel_futures=True)
 
     def _pages(self, request: Request, first: Document | None = None) -> list[Document]:
+        """Return every page of the answer to a request. `first` saves fetching the first page."""
         first = first or self._client.fetch(request)
         return read_pages(self._client, request, first, check_count=self._check_count)
 
     def _items_in(self, page: Document, request: Request) -> Iterator[Item]:
+        """Yield the items that a document holds itself, without following any link."""
         if (kind := kind_of(page)) == "item":
             yield _item(page.content, request.location, page.base)
         elif kind == "features":
             for feature in page.content["features"]:
-                # An item in a list was copied from its own address, where its hrefs start.
-                if own := self._own_location(feature, page.base):
-                    yield _item(feature, own, own)
+                # An item in a list is a copy, so its hrefs are relative to its `self` link.
+                if location := self._self_location(feature, page.base):
+                    yield _item(feature, location, location)
                 else:
                     yield _item(feature, request.location, page.base)
 
-    def _own_location(self, feature: Json, base: str) -> str | None:
+    def _self_location(self, feature: Json, base: str) -> str | None:
+        """Return the location in an item's `self` link, or None if it has no usable one."""
         try:
             links = json_links(feature, "self")
             return resolve(links[0].get("href"), base, self._layer.s3) if links else None
@@ -137,46 +152,53 @@ class _Reader:
             return None
 
     def _links_in(self, page: Document) -> list[Request]:
+        """Return a request for each link that leads from a document towards more items."""
         if (kind := kind_of(page)) in ("item", "features"):
             return []
         if kind == "catalog":
-            links = _links_down(page.content)
+            links = _links_towards_items(page.content)
         else:
             links = [link for member in page.content[kind] for link in _links_of_member(member)]
         return [self._client.request_for(link, page.base) for link in links]
 
 
-def _links_down(catalog: Json) -> list[Json]:
+def _links_towards_items(catalog: Json) -> list[Json]:
     """Return the links that lead from a catalog or a collection towards its items."""
     links = member_links(catalog, "child") + member_links(catalog, "item")
     links += json_links(catalog, "items")[:1] + json_links(catalog, "children")[:1]
     if catalog.get("type") == "Catalog" and (data := _collections_link(catalog)):
         links.append(data)
-    # If the items are offered only in another format, the attempt to read them says so.
+    # Follow the link even if it does not offer JSON. Reading it then fails with an error, which is
+    # better than overlooking the items.
     if not links and (items := best_link(catalog, "items")):
         links.append(items)
     return links
 
 
 def _links_of_member(member: Json) -> list[Json]:
-    """A list of collections may abridge them, and then their own documents have the links."""
-    return _links_down(member) or json_links(member, "self")[:1]
+    """Return the links to follow from one entry in a list of collections or children.
+
+    The entry may be a summary that lacks those links. Its `self` link then leads to them.
+    """
+    return _links_towards_items(member) or json_links(member, "self")[:1]
 
 
 def _collections_link(catalog: Json) -> Json | None:
+    """Return the link from an API's root to its list of collections, or None."""
     links = json_links(catalog, "data") or json_links(catalog, "collections")
     return links[0] if links else None
 
 
 def _item(content: Json, location: str, base: str) -> Item:
-    name, assets = content.get("id"), content.get("assets")
-    name = str(name) if type(name) is int else name
+    """Return a STAC item's JSON as an `Item`. Raise CatalogError if it is malformed."""
+    item_id, assets = content.get("id"), content.get("assets")
+    item_id = str(item_id) if type(item_id) is int else item_id
     if assets is None:
         raise CatalogError(
             f"{shown(base)} has a feature without assets, which is not a STAC item",
             'Correct it or, for a vector layer, set format = "mvt".',
         )
-    if not name or not is_plain_text(name):
+    if not item_id or not is_plain_text(item_id):
         raise CatalogError(f"{shown(base)} has an item without a valid id")
     properties, collection = content.get("properties") or {}, content.get("collection")
     if not (
@@ -185,5 +207,5 @@ def _item(content: Json, location: str, base: str) -> Item:
         and all(isinstance(asset, dict) for asset in assets.values())
         and (collection is None or is_plain_text(collection))
     ):
-        raise CatalogError(f"item {name} has malformed properties, assets or collection")
-    return Item(name, collection, properties, assets, uri_of(location), base)
+        raise CatalogError(f"item {item_id} has malformed properties, assets or collection")
+    return Item(item_id, collection, properties, assets, uri_of(location), base)

@@ -1,7 +1,7 @@
 """Read the nodata value, scale, offset and unit that a STAC item declares for an asset's bands.
 
-A collection's `item_assets` is not read, because the specification says that a field which an
-item's asset does not repeat does not apply to it.
+A collection's `item_assets` is not read. The specification says that its fields apply to an item's
+asset only if the asset repeats them.
 """
 
 import math
@@ -17,26 +17,28 @@ from geo_assets.sources.files import DeclaredBand
 Fields = Mapping[str, Any]
 
 _MAX_BANDS = 65_535
-"""As many as a GeoTIFF can hold."""
+"""The most bands that a GeoTIFF can hold."""
 _MAX_UNIT_LENGTH = 200
 _NAMES = {"nodata": "nodata", "scale": "raster:scale", "offset": "raster:offset", "unit": "unit"}
-"""Each field's name in `raster:bands`, and its name in STAC 1.1."""
+"""Maps each field's name in `raster:bands` to its name in STAC 1.1."""
 
 
 def declared_bands(
     item_id: str, asset_key: str, asset: Fields, properties: Fields
 ) -> tuple[DeclaredBand, ...]:
-    """Return one entry for each band, a single entry for all bands, or none.
+    """Return what an item declares about the bands of one of its assets.
 
-    A band's own fields override the asset's, which override the item's properties.
+    The result has one entry for each band, or a single entry that applies to all bands. It is empty
+    if nothing is declared. A band's own fields override the asset's fields, which override the
+    item's properties.
 
     Raises:
-        SourceError: If a declared value is not of the type that the specification gives.
+        SourceError: If a declared value does not have the type that the specification requires.
     """
     try:
-        for_asset, for_item = _stated(asset), _stated(properties)
-        if own := _band_list(asset):
-            merged = [for_item | for_asset | band for band in own]
+        for_asset, for_item = _declared_fields(asset), _declared_fields(properties)
+        if asset_bands := _band_list(asset):
+            merged = [for_item | for_asset | band for band in asset_bands]
         else:
             merged = [for_item | band | for_asset for band in _band_list(properties) or [{}]]
         # Earth Search declares the offset even where it has already subtracted it from the pixels.
@@ -58,21 +60,23 @@ def declared_bands(
     return bands if any(band != DeclaredBand() for band in bands) else ()
 
 
-def _stated(fields: Fields) -> dict[str, Any]:
+def _declared_fields(fields: Fields) -> dict[str, Any]:
     """Return the STAC 1.1 fields that are set on a band, an asset or an item."""
     return {key: fields[name] for key, name in _NAMES.items() if fields.get(name) is not None}
 
 
 def _band_list(fields: Fields) -> list[dict[str, Any]]:
-    """Merge `raster:bands` and its successor `bands` by index."""
-    pairs = zip_longest(_objects(fields, "raster:bands"), _objects(fields, "bands"))
+    """Return the fields of each band, merged from `raster:bands` and its successor `bands`."""
+    pairs = zip_longest(_band_objects(fields, "raster:bands"), _band_objects(fields, "bands"))
     return [
-        {key: value for key, value in (old or {}).items() if value is not None} | _stated(new or {})
+        {key: value for key, value in (old or {}).items() if value is not None}
+        | _declared_fields(new or {})
         for old, new in pairs
     ]
 
 
-def _objects(fields: Fields, name: str) -> list[Fields | None]:
+def _band_objects(fields: Fields, name: str) -> list[Fields | None]:
+    """Return the list of bands under a key. Raise ValueError if it is malformed or too long."""
     bands = fields.get(name) or []
     if name == "bands" and isinstance(bands, list) and not any(isinstance(b, dict) for b in bands):
         return []  # Before STAC 1.1, some catalogs used this key for a list of names.

@@ -1,4 +1,4 @@
-"""STAC items as scenes."""
+"""Turn the items of a STAC catalog into scenes, by choosing their assets and locating the files."""
 
 import re
 from collections import Counter
@@ -27,7 +27,7 @@ def list_items(layer: Layer) -> list[SceneFiles]:
     try:
         return _list_items(layer)
     except CatalogError as error:
-        remedy = f"Correct the catalog, or source under [layers.{layer.name}]; or try later."
+        remedy = f"Try later, or correct the catalog or source under [layers.{layer.name}]."
         raise SourceError(
             f"{shown(layer.source)} cannot be read as STAC: {error}. Nothing was withdrawn.\n"
             f"{error.remedy or remedy}"
@@ -40,7 +40,10 @@ def _list_items(layer: Layer) -> list[SceneFiles]:
     keys = {name: _chosen_assets(item, layer) for name, item in items.items()}
 
     def list_asset(item: Item, key: str) -> SceneFiles:
-        """Ask the file itself for its version, since an item may lag behind it or run ahead."""
+        """Describe the file of one asset.
+
+        The version comes from the file itself, because the item may be updated before or after it.
+        """
         asset = item.assets[key]
         bands = declared_bands(item.id, key, asset, item.properties)
         files = list_file(sign(resolve(asset.get("href"), item.base, layer.s3)), layer.s3, local)
@@ -58,46 +61,56 @@ def _list_items(layer: Layer) -> list[SceneFiles]:
         pool.shutdown(cancel_futures=True)
 
 
-def _by_name(found: list[Item], layer: Layer) -> dict[str, Item]:
-    """Name the items by their ids, and by their collections too where two share an id."""
+def _by_name(listed: list[Item], layer: Layer) -> dict[str, Item]:
+    """Return the items by scene name, without duplicates and excluded items.
+
+    A scene's name is the item's id. If two collections share an id, the name is "ID (COLLECTION)".
+    """
     items: dict[tuple[str, str | None], Item] = {}
-    for item in found:
+    for item in listed:
         if is_excluded(item.id, layer.settings.exclude):
             continue
         first = items.setdefault((item.id, item.collection), item)
         if first is not item and _locations(first, layer) != _locations(item, layer):
-            places = " and ".join(dict.fromkeys([first.uri, item.uri]))
+            locations = " and ".join(dict.fromkeys([first.uri, item.uri]))
             raise CatalogError(
-                f"two items with different assets have the id {item.id}, in {places}",
+                f"two items with different assets have the id {item.id}, in {locations}",
                 "Give each its own id or collection, or exclude that id.",
             )
-    sharing = Counter(id_ for id_, _ in items)
+    id_counts = Counter(item_id for item_id, _ in items)
     return {
-        id_ if sharing[id_] == 1 else f"{id_} ({collection})": item
-        for (id_, collection), item in items.items()
+        item_id if id_counts[item_id] == 1 else f"{item_id} ({collection})": item
+        for (item_id, collection), item in items.items()
     }
 
 
 def _locations(item: Item, layer: Layer) -> list[str]:
+    """Return the locations of an item's chosen assets, without any signatures."""
     hrefs = (item.assets[key].get("href") for key in _chosen_assets(item, layer))
     return [shown(resolve(href, item.base, layer.s3)) for href in hrefs]
 
 
 def _chosen_assets(item: Item, layer: Layer) -> list[str]:
+    """Return the keys of the assets to draw: the layer's `asset`, `visual`, or the only raster.
+
+    Raises:
+        SourceError: If the item lacks a named asset, or if there is no single raster to default to.
+    """
     rasters = [key for key, asset in item.assets.items() if _is_data_raster(key, asset)]
     keys = layer.settings.asset or (["visual"] if "visual" in rasters else rasters)
     if set(keys) <= set(item.assets) and (layer.settings.asset or len(keys) == 1):
         return keys
-    absent = [key for key in keys if key not in item.assets]
-    fault = f"has no asset {absent[0]!r}" if absent else f"has {len(keys)} rasters"
+    missing = [key for key in keys if key not in item.assets]
+    problem = f"has no asset {missing[0]!r}" if missing else f"has {len(keys)} rasters"
     raise SourceError(
-        f"Item {item.id} {fault}; its assets are {', '.join(item.assets)}. Nothing was changed.\n"
-        f'Set asset = "NAME", or a list with one for each band, under [layers.{layer.name}]; '
-        "or exclude the item."
+        f"Item {item.id} {problem}; its assets are {', '.join(item.assets)}. Nothing was changed.\n"
+        f'Set asset = "NAME" under [layers.{layer.name}], or set it to a list with one name for '
+        "each band. You can also exclude the item."
     )
 
 
 def _is_data_raster(key: str, asset: Json) -> bool:
+    """Return whether an asset is a raster, and is not a thumbnail or an overview."""
     href, roles = str(asset.get("href")), asset.get("roles")
     labels = [key, *roles] if isinstance(roles, list) else [key]
     has_suffix = is_raster(href) or is_raster(re.split("[?#]", href)[0])
@@ -106,6 +119,7 @@ def _is_data_raster(key: str, asset: Json) -> bool:
 
 
 def _scene(name: str, item: Item, bands: list[SceneFiles]) -> SceneFiles:
+    """Combine the files of an item's chosen assets into one scene."""
     return SceneFiles(
         name,
         rasters=tuple(band.rasters[0] for band in bands),
@@ -118,6 +132,7 @@ def _scene(name: str, item: Item, bands: list[SceneFiles]) -> SceneFiles:
 
 
 def _time(item: Item, *keys: str) -> datetime | None:
+    """Return the time in the first of these properties that the item has, or None."""
     if not (key := next((key for key in keys if item.properties.get(key)), None)):
         return None
     try:

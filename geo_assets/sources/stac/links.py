@@ -24,11 +24,15 @@ Json = dict[str, Any]
 _SCHEME = re.compile(r"file(?=:)|[a-z][a-z0-9+.-]*(?=://)", re.IGNORECASE)
 _CONTROL_OR_SURROGATE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _JSON_TYPES = ("application/geo+json", "application/json", "")
-"""In order of preference. A link without a type may be JSON too."""
+"""The media types of JSON, in order of preference. A link without a type may be JSON too."""
 
 
 class CatalogError(Exception):
-    """A catalog cannot be listed completely. The message is a clause that gives the cause."""
+    """A catalog cannot be listed completely.
+
+    The message is a clause that gives the cause. `list_items` puts it into a SourceError, followed
+    by `remedy` or else by a general remedy.
+    """
 
     def __init__(self, cause: str, remedy: str | None = None) -> None:
         super().__init__(cause)
@@ -41,6 +45,7 @@ def is_plain_text(value: object) -> bool:
 
 
 def links_of(document: Json, relation: str) -> list[Json]:
+    """Return the document's links whose `rel` is `relation`."""
     links = document.get("links") or []
     if not isinstance(links, list) or not all(isinstance(link, dict) for link in links):
         raise CatalogError(f"the links of {document.get('id', 'a page')!r} are not objects")
@@ -62,7 +67,8 @@ def member_links(document: Json, relation: str) -> list[Json]:
     """Return the `child` or `item` links, without the HTML versions of the same members."""
     links = links_of(document, relation)
     others = [link for link in links if _media_type(link) != "text/html"]
-    # If most are HTML, some member has no other link. Reading it fails, which is safe.
+    # If most links are HTML, then some member has only an HTML link. Keep all the links, so that
+    # the listing fails on that member instead of overlooking it.
     return others if 2 * len(others) >= len(links) else links
 
 
@@ -71,6 +77,7 @@ def _media_type(link: Json) -> str:
 
 
 def _rank(link: Json) -> int:
+    """Rank a link by media type: `_JSON_TYPES` first, then other JSON types, then the rest."""
     media_type = _media_type(link)
     if media_type in _JSON_TYPES:
         return _JSON_TYPES.index(media_type)
@@ -81,11 +88,17 @@ def resolve(href: Any, base: str, access: S3Access) -> str:
     """Return the path, `s3://` URI or URL that an href names, as RFC 3986 resolves it.
 
     Args:
+        href: The href of a link or an asset.
         base: The location of the document that holds the href, after any redirects.
+        access: The S3 settings, which are used to find out which spelling of a key exists.
+
+    Raises:
+        CatalogError: If the href is invalid or has an unsupported scheme, or if a catalog on the
+            web names a local file.
     """
     if not is_plain_text(href):
         raise CatalogError(f"{shown(base)} has a link or an asset without a valid href")
-    scheme = found[0].lower() if (found := _SCHEME.match(href)) else ""
+    scheme = match[0].lower() if (match := _SCHEME.match(href)) else ""
     href = scheme + href[len(scheme) :]
     if is_web(href) or (is_web(base) and not scheme):
         try:
@@ -114,12 +127,14 @@ def resolve(href: Any, base: str, access: S3Access) -> str:
 
 
 def _checked(location: str, base: str) -> str:
+    """Return the location, or raise CatalogError if it holds a NUL character."""
     if "\0" in location:
         raise CatalogError(f"{shown(base)} has an href with a NUL character")
     return location
 
 
 def _join(base: str, path: str) -> str:
+    """Resolve a path against the location of a local file or an S3 object."""
     if is_s3(path) or not path:
         return path or base
     if not is_s3(base):
@@ -135,6 +150,6 @@ def _exists(location: str, access: S3Access) -> bool:
         return Path(location).exists()
     try:
         describe(location, access)
-    except (Missing, Denied):  # Without the right to list, S3 denies a key that is missing.
+    except (Missing, Denied):  # S3 answers 403 for a missing key if listing is not allowed.
         return False
     return True

@@ -8,10 +8,13 @@ from geo_assets.sources.stac.client import Client, Document, Request, reported_e
 from geo_assets.sources.stac.links import CatalogError, Json, best_link, links_of
 
 MAX_PAGES = 100_000
-MAX_PAGES_WITHOUT_NEWS = 200
-"""Consecutive pages that are empty or only repeat earlier ones."""
+MAX_PAGES_WITHOUT_NEW_MEMBERS = 200
+"""The limit on consecutive pages that are empty or only repeat earlier members."""
 _PAGES_PAST_THE_COUNT = 3
-"""Some servers give every page a `next` link, even past the last item."""
+"""How many pages with nothing new end a list that already has its stated number of members.
+
+Some servers give every page a `next` link, even past the last item.
+"""
 _LISTS = ("features", "collections", "children")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(\.0*)?")
 
@@ -24,7 +27,11 @@ def list_key(content: Json) -> str | None:
 
 
 def kind_of(document: Document) -> str:
-    """Return "item", "catalog", or the key of a page's list. Refuse anything else."""
+    """Return "item", "catalog", or for a page the key of its list, such as "features".
+
+    Raises:
+        CatalogError: If the document is anything else, such as an error sent with status 200.
+    """
     content = document.content
     if content.get("type") == "Feature":
         return "item"
@@ -44,45 +51,60 @@ def kind_of(document: Document) -> str:
 def read_pages(
     client: Client, request: Request, first: Document, *, check_count: bool
 ) -> list[Document]:
-    """Return the first page and all that follow it, or raise CatalogError."""
-    pages, asked, members = [first], {request.key}, set[str]()
-    kind, place = kind_of(first), shown(request.location)
-    # Later pages may count only what remains, or items that have arrived since the first.
+    """Return the first page and all the pages that follow it.
+
+    Args:
+        client: The client that fetches the following pages.
+        request: The request that `first` answers.
+        first: The first page.
+        check_count: Whether to refuse a list that is shorter than the server says it is.
+
+    Raises:
+        CatalogError: If the list may be incomplete, or if it does not end.
+    """
+    pages, requested, members = [first], {request.key}, set[str]()
+    kind, location = kind_of(first), shown(request.location)
+    # Only the first page's count is used. A later page may count only the remaining items, or
+    # include items that were added in the meantime.
     expected = _count(first.content, "Matched") if kind in _LISTS else None
-    pages_without_news, is_repeat = 0, False
+    pages_without_new, is_repeat = 0, False
     while True:
-        page, known = pages[-1], len(members)
+        page, count_before = pages[-1], len(members)
         if kind != "catalog" and kind_of(page) != kind:
-            raise CatalogError(f"{shown(page.base)} does not continue the {kind} of {place}")
+            raise CatalogError(f"{shown(page.base)} does not continue the {kind} of {location}")
         if kind_of(page) in _LISTS and check_count:
             _check_page_length(page)
         members.update(_member_keys(page))
-        pages_without_news = 0 if len(members) > known else pages_without_news + 1
+        pages_without_new = 0 if len(members) > count_before else pages_without_new + 1
         if kind_of(page) == "item" or not (link := best_link(page.content, "next")):
             break
-        # A cursor that the server keeps gives new items for the same request, which is no loop.
-        is_loop = is_repeat and pages_without_news > 0
-        if len(members) == expected and (is_loop or pages_without_news >= _PAGES_PAST_THE_COUNT):
+        # A server that keeps a cursor answers the same request with new items, so a repeated
+        # request is a loop only if it brought nothing new.
+        is_loop = is_repeat and pages_without_new > 0
+        if len(members) == expected and (is_loop or pages_without_new >= _PAGES_PAST_THE_COUNT):
             break
         if is_loop:
-            raise CatalogError(f"the next links of {place} form a loop")
-        if pages_without_news >= MAX_PAGES_WITHOUT_NEWS:
-            raise CatalogError(f"{place} gave {pages_without_news} pages in a row with nothing new")
+            raise CatalogError(f"the next links of {location} form a loop")
+        if pages_without_new >= MAX_PAGES_WITHOUT_NEW_MEMBERS:
+            raise CatalogError(
+                f"{location} gave {pages_without_new} pages in a row with nothing new"
+            )
         if len(pages) >= MAX_PAGES:
             raise CatalogError(
-                f"{place} has more than {MAX_PAGES:,} pages",
+                f"{location} has more than {MAX_PAGES:,} pages",
                 "Narrow the search, or raise search.limit.",
             )
-        following = client.request_for(link, page.base, request)
-        is_repeat = following.key in asked
-        asked.add(following.key)
-        pages.append(client.fetch(following))
+        next_request = client.request_for(link, page.base, request)
+        is_repeat = next_request.key in requested
+        requested.add(next_request.key)
+        pages.append(client.fetch(next_request))
     if check_count and expected is not None and len(members) < expected:
-        raise _too_few(place, expected, len(members))
+        raise _too_few(location, expected, len(members))
     return pages
 
 
 def _member_keys(page: Document) -> list[str]:
+    """Return a key for each member of a page, so that repeated members are counted once."""
     content = page.content
     if key := list_key(content):
         return [repr((member.get("id"), member.get("collection"))) for member in content[key]]
@@ -105,13 +127,14 @@ def _count(content: Json, name: Literal["Matched", "Returned"]) -> int | None:
 
 
 def _check_page_length(page: Document) -> None:
+    """Raise CatalogError if a page holds fewer members than it says it does."""
     stated = _count(page.content, "Returned")
     if stated is not None and (found := len(page.content[kind_of(page)])) < stated:
         raise _too_few(shown(page.base), stated, found)
 
 
-def _too_few(place: str, stated: int, found: int) -> CatalogError:
+def _too_few(location: str, stated: int, found: int) -> CatalogError:
     return CatalogError(
-        f"{place} counts {stated:,} results but gave only {found:,}",
+        f"{location} counts {stated:,} results but gave only {found:,}",
         "Try later. If the server only estimates its counts, set search.check_count = false.",
     )

@@ -12,9 +12,10 @@ _MAX_URL_LENGTH = 2000
 
 
 def search_request(client: Client, root: Document, parameters: Json) -> Request | None:
-    """Return the request for the first page, or None if the root has no `search` link.
+    """Return the request for the first page of a search, or None if `root` has no `search` link.
 
-    POST is used where it is offered and GET would need JSON in the URL, or too long a URL.
+    If the API offers both methods, GET is preferred. POST is used if GET would put JSON in the URL
+    or make the URL too long, unless the filter is CQL2 text.
     """
     if expression := parameters.get("filter"):
         language = "cql2-text" if isinstance(expression, str) else "cql2-json"
@@ -35,7 +36,7 @@ def search_request(client: Client, root: Document, parameters: Json) -> Request 
 
 
 def with_query(request: Request, parameters: Json) -> Request:
-    """Add the parameters to a request's URL, in place of any that it has by the same names."""
+    """Return the request with the parameters in its URL, replacing any of the same names."""
     if not parameters:
         return request
     url = urlsplit(request.location)
@@ -50,6 +51,7 @@ def with_query(request: Request, parameters: Json) -> Request:
 
 
 def _as_text(value: object) -> str:
+    """Format a parameter for a URL: an object as JSON, and a list with commas."""
     if isinstance(value, dict):
         return json.dumps(value, separators=(",", ":"))
     return ",".join(map(str, value)) if isinstance(value, list) else str(value)

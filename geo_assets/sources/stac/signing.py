@@ -14,22 +14,25 @@ from geo_assets.core.locations import is_remote, redacted, shown
 from geo_assets.project import Layer
 
 _ASSIGNMENT = re.compile(r"(?<=\w=)[^\s'\"]+")
+"""Matches the value in `name=value`, which may be a token."""
 _lock = threading.Lock()
-"""Users' functions often keep a token, and need not be safe to call from several threads."""
+"""Serialises calls of a user's function, which often caches a token and may not be thread-safe."""
 
 
 def signer_of(layer: Layer) -> Callable[[str], str]:
-    """Return a function that signs a remote location, and leaves a path as it is.
+    """Return a function that signs a remote location, and returns a local path unchanged.
+
+    The returned function raises SourceError if the user's function fails or returns no URL.
 
     Raises:
-        SourceError: If the layer's function cannot be loaded. The result raises it if a call fails.
+        SourceError: If the function that the layer names cannot be loaded.
     """
     if not (name := layer.settings.sign):
         return lambda location: location
 
-    def failure(what: str) -> SourceError:
+    def failure(problem: str) -> SourceError:
         return SourceError(
-            f"The signing function {name} {what}. Nothing was withdrawn.\n"
+            f"The signing function {name} {problem}. Nothing was withdrawn.\n"
             f"Correct or install it, or correct sign under [layers.{layer.name}]."
         )
 
@@ -54,9 +57,10 @@ def signer_of(layer: Layer) -> Callable[[str], str]:
 
 
 def _attempt(call: Callable[[], object]) -> tuple[object, str | None]:
-    """Return the result, or a description of the exception without any query or token.
+    """Call a function. Return (result, None), or (None, a description of its exception).
 
-    The exception itself is dropped, because Dagster would record it as the context of ours.
+    The description has no URL query or token. The exception itself is dropped, because Dagster
+    would record it, secrets included, as the context of the SourceError.
     """
     try:
         return call(), None
@@ -71,7 +75,8 @@ def _load(module_name: str, folder: Path) -> ModuleType:
     path = next(filter(Path.is_file, (folder / f"{stem}.py", folder / stem / "__init__.py")), None)
     if path is None:
         return import_module(module_name)
-    # The name follows the content, so the module keeps its tokens until the file is edited.
+    # The module's name holds a digest of the file. So the module, with any token that it caches,
+    # is reused until the file is edited.
     source = path.read_bytes()
     name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:

@@ -1,4 +1,4 @@
-"""Reading vector files as features, each with its key and its digest."""
+"""Read vector file formats completely and exactly, for both vector layers and cutlines."""
 
 VECTOR_MEDIA_TYPES = {
     "GeoJSON": "application/geo+json",
@@ -6,3 +6,4 @@ VECTOR_MEDIA_TYPES = {
     "ESRI Shapefile": "application/x-shapefile",
     "FlatGeobuf": "application/vnd.flatgeobuf",
 }
+"""The media type of each supported format, by the name of its GDAL driver."""

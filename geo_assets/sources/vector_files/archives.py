@@ -12,8 +12,17 @@ _ANY_JSON = (".json", ".jsonl", ".ndjson", ".ldjson")
 
 
 def unzip(path: Path) -> dict[str, Path]:
-    """Extract the vector files and their sidecars beside the zip, and return them by stem."""
-    found = {}
+    """Extract the vector files and their sidecars into the zip's folder, skipping hidden members.
+
+    Returns:
+        The path of each extracted vector file, by the stem of its name in the zip. If an earlier
+            member has the same stem, the whole name is used instead.
+
+    Raises:
+        UnusableScene: If the zip is encrypted.
+        zipfile.BadZipFile: If it is damaged, or uses an unknown compression method.
+    """
+    paths = {}
     with zipfile.ZipFile(path) as archive:
         members = {member.filename.lower(): member for member in archive.infolist()}
         if any(member.flag_bits & 1 for member in members.values()):
@@ -26,15 +35,18 @@ def unzip(path: Path) -> dict[str, Path]:
                         with archive.open(members[part]) as packed, copy.open("wb") as target:
                             shutil.copyfileobj(packed, target)
                     stem = PurePosixPath(member.filename).stem
-                    stem = member.filename if stem in found else stem
-                    found[stem] = path.with_name(plain_name(str(number), name))
-        except NotImplementedError as error:  # An unknown method of compression.
+                    stem = member.filename if stem in paths else stem
+                    paths[stem] = path.with_name(plain_name(str(number), name))
+        except NotImplementedError as error:  # zipfile does not know the compression method.
             raise zipfile.BadZipFile(str(error)) from None
-    return found
+    return paths
 
 
 def plain_name(stem: str, name: str) -> str:
-    """Return a name with the suffix of `name`, in which GDAL finds nothing to interpret."""
+    """Return `stem` with the lower-case suffix of `name`.
+
+    Copies get such names because GDAL gives a special meaning to some characters in a path.
+    """
     return f"{stem}.{name.rpartition('.')[2].lower()}"
 
 
@@ -44,7 +56,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _has_features(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """Look inside a JSON file, which in an archive often only describes the other files."""
+    """Return False for a JSON member that is not GeoJSON, such as a metadata file."""
     if not member.filename.lower().endswith(_ANY_JSON):
         return True
     with archive.open(member) as packed:

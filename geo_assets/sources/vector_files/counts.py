@@ -1,7 +1,7 @@
-"""Tell a header with a wrong count of features from a file that is cut short.
+"""Correct a wrong feature count in a file's header, and refuse a file that is truncated.
 
-GDAL trusts the count, and takes what is cut off for features that have no shape or values. These
-functions work on a private copy of the file, and correct the count in it.
+GDAL trusts the count in the header. It also reads the missing part of a truncated file as features
+without geometries or values. The functions here write to the file, so they must be given a copy.
 """
 
 import math
@@ -19,12 +19,18 @@ _CUT_SHORT = "is cut short.\nDeliver it again, or exclude it."
 _SHAPEFILE_HEADER = 100
 _RECORD_HEADER = _INDEX_ENTRY = 8
 _FGB_COUNT, _FGB_NODE_SIZE = 8, 9
-"""The numbers of these fields in FlatGeobuf's header table."""
+"""The numbers of the fields `features_count` and `index_node_size` in FlatGeobuf's header."""
 _FGB_NODE_BYTES = 40
 
 
 def correct_count(path: Path) -> None:
-    """Make the header's count match what the file holds. Raises Unusable if it is cut short."""
+    """Overwrite the count in the file's header with the number of features that the file holds.
+
+    A GeoPackage is only checked for truncation, because `OgrLayer.read` does not use its count.
+
+    Raises:
+        UnusableScene: If the file is truncated, or if a shapefile's parts do not belong together.
+    """
     try:
         if path.suffix == ".shp":
             _correct_shapefile(path)
@@ -32,18 +38,18 @@ def correct_count(path: Path) -> None:
             _correct_flatgeobuf(path)
         elif path.suffix == ".gpkg":
             _check_last_page(path)
-    except struct.error:  # Not even the header is whole.
+    except struct.error:  # The file ends inside its header.
         raise UnusableScene(_CUT_SHORT) from None
 
 
 def check_database(path: Path) -> None:
-    """Raise Unusable if a GeoPackage is damaged. This reads all of it."""
+    """Raise UnusableScene if a GeoPackage is damaged. The check reads the whole file."""
     try:
         with closing(sqlite3.connect(path)) as database:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
         verdict = str(error)
-    # A value that breaks a constraint is reported too, but it loses no feature.
+    # SQLite also reports values that break a constraint. Those are ignored, as no feature is lost.
     if verdict.startswith("***") or "malformed" in verdict:
         raise UnusableScene("is a damaged GeoPackage.\nDeliver it again, or exclude it.")
 
@@ -59,7 +65,11 @@ def _check_last_page(path: Path) -> None:
 
 
 def _correct_shapefile(path: Path) -> None:
-    """Believe the counts of the .shx and the .dbf if they agree, and otherwise their lengths."""
+    """Work out a shapefile's true count, and write it to the headers of the .shx and the .dbf.
+
+    The two headers are trusted if they agree and both files are long enough. Otherwise the count is
+    computed from the lengths of the files.
+    """
     index_path, table_path = path.with_suffix(".shx"), path.with_suffix(".dbf")
     if not index_path.exists():
         return
@@ -98,6 +108,7 @@ def _declared_size(header: bytes) -> int:
 
 
 def _correct_flatgeobuf(path: Path) -> None:
+    """Count a FlatGeobuf's features, and correct its header if the file has no spatial index."""
     if _head(path, 3) != b"fgb":
         return
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -121,7 +132,7 @@ def _correct_flatgeobuf(path: Path) -> None:
 
 
 def _field_at(data: mmap.mmap, field: int) -> int:
-    """Return the position of a field of the FlatBuffers header, or 0 if it has its default."""
+    """Return the position of a field in the FlatBuffers header, or 0 if the field is omitted."""
     table = 12 + struct.unpack_from("<I", data, 12)[0]
     offsets = table - struct.unpack_from("<i", data, table)[0]
     if 4 + 2 * field >= struct.unpack_from("<H", data, offsets)[0]:
@@ -141,7 +152,10 @@ def _index_size(count: int, node_size: int) -> int:
 
 
 def _count_features(data: mmap.mmap, position: int) -> tuple[int, bool]:
-    """Count the whole features from a position on, and say whether the file ends with the last."""
+    """Count the complete features that follow a position in a FlatGeobuf file.
+
+    Return the count, and whether the file ends exactly where the last feature does.
+    """
     count, end, unpack = 0, len(data), struct.Struct("<I").unpack_from
     while position + 4 < end:
         (size,) = unpack(data, position)

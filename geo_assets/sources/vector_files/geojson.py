@@ -1,7 +1,7 @@
-"""Parse GeoJSON in all its forms, and keep its properties and ids as they are written.
+"""Parse GeoJSON in all its forms, and keep its properties and ids exactly as they are written.
 
-GDAL reads only the shapes. It would make up ids that are missing or repeat, and turn a whole column
-into text because of one value.
+GDAL is given only the geometries. If it read the rest, it would invent ids where they are missing
+or repeated, and would turn a whole column into text because of one value.
 """
 
 import json
@@ -21,7 +21,8 @@ SUFFIXES = (
     *(".json", ".jsonl", ".ndjson", ".ldjson"),
 )
 MAX_NESTING = 500
-"""The levels of arrays and objects that are always read. Python's parser stops somewhere above."""
+"""The depth of arrays and objects that can always be read. Python's parser fails somewhat deeper.
+"""
 
 _GEOMETRIES = (
     *("Point", "LineString", "Polygon"),
@@ -31,11 +32,14 @@ _STARTS_AS_GEOMETRY = re.compile(
     rf'\W*"(type"\s*:\s*"({"|".join(_GEOMETRIES)})|coordinates|geometries)"'.encode()
 )
 _SEPARATORS = re.compile(r"[ \t\r\n\x1e\ufeff]*")
-"""White space, RFC 8142's record separator, and the byte order marks of files that were joined."""
+"""Matches what may lie between JSON texts.
+
+That is white space, RFC 8142's record separator, and the byte order marks of concatenated files.
+"""
 _TOKENS = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]')
 _WGS84 = re.compile(r"(CRS:?84|EPSG\W+4326)\b")
 _MAX_DIGITS = 600
-"""Python can be set to refuse integers that are a little longer than this."""
+"""Longer integers are kept as text, because Python can be configured to refuse over 640 digits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +47,17 @@ class Collection:
     """The features of a GeoJSON file, whatever its form."""
 
     geometries: list[str]
-    """Each as JSON, until `write_shapes` has written them."""
+    """The geometry of each feature as JSON text. `write_shapes` empties this list."""
     columns: dict[str, NDArray[Any]]
     ids: NDArray[Any]
     crs: object
     """The `crs` member of GeoJSON 2008, or None."""
 
     def write_shapes(self, path: Path) -> None:
-        """Write a FeatureCollection without properties, for GDAL to read, and free the shapes."""
+        """Write the geometries as a FeatureCollection without properties, for GDAL to read.
+
+        This empties `geometries`, to free their memory.
+        """
         crs = f'"crs":{_encode_geometry(self.crs)},' if self.crs else ""
         shapes = ",".join(f'{{"type":"Feature","geometry":{text}}}' for text in self.geometries)
         self.geometries.clear()
@@ -58,7 +65,7 @@ class Collection:
 
 
 class _Geometry:
-    """A geometry as JSON text, which takes a fraction of the memory of its lists of numbers."""
+    """A geometry as JSON text, which needs far less memory than the parsed lists of numbers."""
 
     __slots__ = ("text",)
 
@@ -67,6 +74,7 @@ class _Geometry:
 
 
 def _expand(geometry: _Geometry) -> object:
+    """Parse a compacted geometry back into plain JSON values."""
     return json.loads(geometry.text)
 
 
@@ -75,18 +83,19 @@ _encode_value = json.JSONEncoder(default=_expand, ensure_ascii=False).encode
 
 
 def looks_like_geojson(start: bytes) -> bool:
-    """Tell from the start of a JSON file whether it holds features or a geometry."""
+    """Guess from the first bytes of a JSON file whether it holds features or a geometry."""
     return b'"Feature' in start or bool(_STARTS_AS_GEOMETRY.match(start))
 
 
 def parse_geojson(path: Path, errors: str = "surrogatepass") -> Collection:
-    """Read a collection, a feature or a geometry, or any sequence of those.
+    """Read a FeatureCollection, a Feature or a geometry, or any sequence of those.
 
     Args:
+        path: The file to read.
         errors: How to decode bytes that are not valid text, as for `bytes.decode`.
 
     Raises:
-        Unusable: If the file is not GeoJSON.
+        UnusableScene: If the file is not GeoJSON.
     """
     text = _decode(path.read_bytes(), errors)
     try:
@@ -113,6 +122,7 @@ def parse_geojson(path: Path, errors: str = "surrogatepass") -> Collection:
 
 
 def declared_type(column: NDArray[Any]) -> str:
+    """Return the name of the NumPy type that describes a column's values, ignoring nulls."""
     kinds = set(map(type, column)) - {type(None)}
     return "bool" if kinds == {bool} else "float64" if kinds and kinds <= {int, float} else "object"
 
@@ -122,7 +132,7 @@ def _decode(data: bytes, errors: str) -> str:
 
 
 def _documents(text: str) -> Iterator[Any]:
-    """Yield each JSON text of the file. There must be at least one."""
+    """Yield each top-level JSON value in the text. Raise JSONDecodeError if there is none."""
     decoder = json.JSONDecoder(object_hook=_compact, parse_int=_integer)
     position = _skip_separators(text, 0)
     while True:
@@ -142,9 +152,10 @@ def _integer(digits: str) -> int | str:
 
 
 def _compact(member: dict[str, Any]) -> dict[str, Any]:
-    """Compact a feature's geometry as soon as it is parsed.
+    """Replace a feature's geometry with its JSON text as soon as it is parsed, to save memory.
 
-    The parser cannot tell a feature from a property that looks like one, so `_expand` undoes this.
+    This also happens to a property value that looks like a feature. `_expand` restores such a
+    value.
     """
     if member.get("type") == "Feature" and "geometry" in member:
         member["geometry"] = _Geometry(_encode_geometry(member["geometry"]))
@@ -152,6 +163,7 @@ def _compact(member: dict[str, Any]) -> dict[str, Any]:
 
 
 def _features(document: object) -> list[Any]:
+    """Return the features of one top-level JSON value. A bare geometry becomes one feature."""
     if isinstance(document, dict):
         if document.get("type") == "Feature":
             return [document]
@@ -166,18 +178,18 @@ def _features(document: object) -> list[Any]:
 
 
 def _check_features(features: list[Any]) -> None:
-    """Refuse what is not a feature, and give a null geometry to a feature that omits it."""
+    """Refuse any member that is not a feature, and set each missing geometry to null."""
     for number, feature in enumerate(features, 1):
         if type(feature) is not dict or feature.get("type") != "Feature":
-            fault = 'is not an object of type "Feature"'
+            problem = 'is not an object of type "Feature"'
         elif type(feature.get("properties") or {}) is not dict:
-            fault = "has properties that are not an object"
+            problem = "has properties that are not an object"
         else:
             if "geometry" not in feature:
                 feature["geometry"] = _Geometry("null")
             continue
         raise UnusableScene(
-            f"is not GeoJSON: feature {number} {fault}.\nCorrect it, or exclude it."
+            f"is not GeoJSON: feature {number} {problem}.\nCorrect it, or exclude it."
         )
 
 
@@ -194,7 +206,11 @@ def _column(values: list[object]) -> NDArray[Any]:
 
 
 def _common_crs(documents: list[dict[str, Any]]) -> object:
-    """Return the coordinate system that the JSON texts name, if they name one."""
+    """Return the `crs` member that the top-level values share, or None if they name no CRS.
+
+    Raises:
+        UnusableScene: If they name different systems, or if one gives its CRS only as a link.
+    """
     members = [document.get("crs") or None for document in documents]
     if any(isinstance(crs, dict) and crs.get("type") == "link" for crs in members):
         raise UnusableScene("only links to its coordinate system.\nSave it as a GeoPackage.")
@@ -202,13 +218,18 @@ def _common_crs(documents: list[dict[str, Any]]) -> object:
         json.dumps(crs, sort_keys=True, default=_expand) if crs else "CRS84" for crs in members
     }
     if len({"CRS84" if _WGS84.search(text) else text for text in texts}) > 1:
-        raise UnusableScene("has parts in different coordinate systems.\nSave it in one.")
+        raise UnusableScene(
+            "has parts in different coordinate systems.\nSave all its features in the same one."
+        )
     return members[0]
 
 
 def _too_deep_at(text: str) -> str:
-    """Say which feature and column, or else which line, holds the first value that is too deep."""
-    path: list[str] = []  # For each open array or object, the last string before it.
+    """Locate the first value that is nested too deeply, and return a phrase for the message.
+
+    The phrase names the column and the feature if the value is a property, and else the line.
+    """
+    path: list[str] = []  # This holds the key of each array or object that is still open.
     last_string, features = "", 0
     for match in _TOKENS.finditer(text):
         if (token := match[0]) in ("]", "}"):

@@ -15,12 +15,12 @@ from geo_assets.sources.vector_files.surfaces import simplify_types
 
 SHAPEFILE = "ESRI Shapefile"
 _ROUNDED_FROM = 1e15
-"""A float from here up may have lost digits of an integer, or would lose them as a property."""
+"""An integer of this size or more may lose digits when it is read or stored as a float."""
 
 
 @dataclass(frozen=True, slots=True)
 class OgrLayer:
-    """A layer of a private copy of a file, whose count `correct_count` has checked."""
+    """One layer in a temporary copy of a vector file, which `correct_count` has already checked."""
 
     path: Path
     name: str | None
@@ -30,16 +30,20 @@ class OgrLayer:
     declared_count: int
 
     def read(self, **options: Any) -> tuple[dict[str, Any], NDArray[Any], Any, list[NDArray[Any]]]:
-        """Return the metadata, ids, shapes and columns, as `pyogrio.raw.read` does."""
+        """Return the metadata, feature ids, WKB geometries and columns, as `pyogrio.raw.read` does.
+
+        Raises:
+            UnusableScene: If a feature or a value cannot be read.
+        """
         # With a filter, GDAL counts a GeoPackage's rows instead of trusting its cached count.
-        everything = "1 = 1" if self.driver == "GPKG" else None
-        options |= {"where": everything, "force_2d": True}
+        match_all = "1 = 1" if self.driver == "GPKG" else None
+        options |= {"where": match_all, "force_2d": True}
         try:
-            facts, fids, shapes, columns = self._read(**options)
+            metadata, fids, shapes, columns = self._read(**options)
         except UnicodeDecodeError:
             raise
         except ValueError:  # pyogrio refuses dates such as 30 February, or any in the year 0.
-            facts, fids, shapes, columns = self._read_with_dates_as_text(options)
+            metadata, fids, shapes, columns = self._read_with_dates_as_text(options)
         if self.driver == "GPKG" and len(fids) != self.declared_count:
             check_database(self.path)
         elif self.driver != SHAPEFILE and len(fids) < self.declared_count:
@@ -49,8 +53,8 @@ class OgrLayer:
             )
         if shapes is not None:
             simplify_types(shapes)
-        fields = zip(facts["fields"], facts["dtypes"], columns, strict=True)
-        return facts, fids, shapes, [self._exact(*field, fids) for field in fields]
+        fields = zip(metadata["fields"], metadata["dtypes"], columns, strict=True)
+        return metadata, fids, shapes, [self._with_exact_integers(*field, fids) for field in fields]
 
     def _read(self, **options: Any) -> Any:
         try:
@@ -70,12 +74,12 @@ class OgrLayer:
 
     def _read_with_dates_as_text(self, options: dict[str, Any]) -> Any:
         """Read the other columns as usual, and each column of dates through a cast in SQL."""
-        about = pyogrio.read_info(self.path, layer=self.name, encoding=self.encoding)
-        types = dict(zip(about["fields"], about["dtypes"], strict=True))
+        info = pyogrio.read_info(self.path, layer=self.name, encoding=self.encoding)
+        types = dict(zip(info["fields"], info["dtypes"], strict=True))
         dates = [name for name, declared in types.items() if declared == "datetime64[D]"]
         others = [name for name in types if name not in dates]
-        facts, fids, shapes, columns = self._read(**options | {"columns": others})
-        table = _ogr_identifier(about["layer_name"])
+        metadata, fids, shapes, columns = self._read(**options | {"columns": others})
+        table = _ogr_identifier(info["layer_name"])
         for name in dates:
             sql = f"SELECT CAST({_ogr_identifier(name)} AS character(32)) FROM {table} WHERE 1 = 1"
             (texts,) = pyogrio.raw.read(
@@ -85,18 +89,19 @@ class OgrLayer:
                 read_geometry=False,
                 encoding=self.encoding,
             )[3]
-            columns = [*columns, np.array([t and t.replace("/", "-") for t in texts], object)]
-        facts["fields"] = [*facts["fields"], *dates]
-        facts["dtypes"] = [types[name] for name in facts["fields"]]
-        return facts, fids, shapes, columns
+            iso_dates = [text and text.replace("/", "-") for text in texts]
+            columns = [*columns, np.array(iso_dates, object)]
+        metadata["fields"] = [*metadata["fields"], *dates]
+        metadata["dtypes"] = [types[name] for name in metadata["fields"]]
+        return metadata, fids, shapes, columns
 
-    def _exact(
+    def _with_exact_integers(
         self, name: str, declared: str, values: NDArray[Any], fids: NDArray[Any]
     ) -> NDArray[Any]:
-        """Read a column again if it holds large integers that came as floats.
+        """Return a column's values, after reading them again if large integers arrived as floats.
 
-        pyogrio gives floats for integers beside a null, and GDAL for a shapefile's column of over
-        18 digits.
+        pyogrio returns floats for an integer column that holds a null. GDAL returns floats for a
+        shapefile's column that is more than 18 digits wide.
         """
         may_be_integers = declared == "int64" or self.driver == SHAPEFILE
         if values.dtype != np.float64 or not may_be_integers:
@@ -108,18 +113,19 @@ class OgrLayer:
         options = {"ADJUST_TYPE": "YES"} if self.driver == SHAPEFILE else {}
         (rows,) = np.nonzero(~np.isnan(values))
         where = f"{quoted} IS NOT NULL"
-        _, found, _, (integers, *_) = self._read(
+        _, read_fids, _, (integers, *_) = self._read(
             columns=[name], read_geometry=False, where=where, **options
         )
-        if np.array_equal(np.sort(found), np.sort(fids[rows])):  # An index may change the order.
-            rows, integers = rows[np.argsort(fids[rows])], integers[np.argsort(found)]
+        # Match the rows by id, because the filter may use an index and so change their order.
+        if np.array_equal(np.sort(read_fids), np.sort(fids[rows])):
+            rows, integers = rows[np.argsort(fids[rows])], integers[np.argsort(read_fids)]
         if integers.dtype.kind != "i" or not np.array_equal(integers.astype(float), values[rows]):
             if declared == "int64":
                 raise UnusableScene(
                     f"has large numbers in column {name!r} that cannot be read exactly.\n"
                     "Save that column as text."
                 )
-            return values  # They are real numbers after all.
+            return values  # The column really holds floats.
         exact = np.full(len(values), None, object)
         exact[rows] = integers.tolist()
         return exact
@@ -131,18 +137,23 @@ def _ogr_identifier(name: str) -> str:
 
 
 def layer_names(path: Path) -> list[str]:
-    """Return the names of the layers that have shapes."""
+    """Return the names of the file's layers that have geometries."""
     return [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
 
 
 def open_layer(path: Path, name: str | None = None, encoding: str | None = None) -> OgrLayer:
-    """Describe a layer. `encoding` overrides the one that a shapefile declares."""
+    """Read a layer's metadata, but none of its features.
+
+    `encoding` applies only to a shapefile, and overrides the encoding that the file declares. A
+    shapefile that declares none is read as UTF-8.
+    """
     try:
-        about = pyogrio.read_info(path, layer=name, force_feature_count=False)
+        info = pyogrio.read_info(path, layer=name, force_feature_count=False)
     except IndexError:  # GDAL opened the file, but could not make a layer of it.
         raise DataSourceError("its header is damaged") from None
-    if about["driver"] != SHAPEFILE:
+    if info["driver"] != SHAPEFILE:
         encoding = None
-    elif not encoding and about["encoding"] != "UTF-8":  # GDAL says UTF-8 if any is declared.
+    elif not encoding and info["encoding"] != "UTF-8":
+        # GDAL recodes any declared encoding and then reports UTF-8, so this file declares none.
         encoding = "UTF-8"
-    return OgrLayer(path, name, about["driver"], encoding, about["fid_column"], about["features"])
+    return OgrLayer(path, name, info["driver"], encoding, info["fid_column"], info["features"])

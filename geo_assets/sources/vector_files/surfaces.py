@@ -1,7 +1,8 @@
-"""Convert the geometry types that Shapely cannot read: surfaces, and curves in a collection.
+"""Convert the geometry types that Shapely cannot read: surfaces, and curves inside a collection.
 
 A TIN, a polyhedral surface or a triangle becomes its footprint. GDAL reads a shapefile's MultiPatch
-as one of those, or as a collection of them. The WKB here is pyogrio's: little-endian and 2D.
+as one of those types, or as a collection of them. All WKB here comes from pyogrio, so it is
+little-endian and 2D, and its second byte is the type code.
 """
 
 import io
@@ -22,7 +23,7 @@ from geo_assets.sources.scene_errors import UnusableScene
 _POINT, _LINE, _POLYGON, _COLLECTION, _CIRCULAR_STRING, _TRIANGLE = 1, 2, 3, 7, 8, 17
 _CURVES = range(8, 13)
 _SURFACES = range(15, 18)
-_SUSPECTS = {_COLLECTION, *_SURFACES}
+_MAY_NEED_CONVERSION = {_COLLECTION, *_SURFACES}
 
 # pyogrio refuses a layer that declares a type missing from this table, though it can read its WKB.
 for _code in range(13, 18):
@@ -31,9 +32,11 @@ for _code in range(13, 18):
 
 
 def simplify_types(shapes: NDArray[Any]) -> None:
-    """Replace, in an array of WKB, each shape that Shapely cannot read with one that it can."""
-    suspects = (row for row, wkb in enumerate(shapes.tolist()) if wkb and wkb[1] in _SUSPECTS)
-    members = {row: list(_members(shapes[row])) for row in suspects}
+    """Replace each WKB geometry that Shapely cannot read with one that it can, in place."""
+    rows = (
+        row for row, wkb in enumerate(shapes.tolist()) if wkb and wkb[1] in _MAY_NEED_CONVERSION
+    )
+    members = {row: list(_members(shapes[row])) for row in rows}
     curves = [wkb for parts in members.values() for wkb in parts if wkb[1] in _CURVES]
     linear = dict(zip(curves, _linearized(curves), strict=True))
     for row, parts in members.items():
@@ -48,7 +51,7 @@ def simplify_types(shapes: NDArray[Any]) -> None:
 
 
 def _joined(members: list[bytes]) -> BaseGeometry:
-    """Make one shape of the members. With a surface among them, all areas form one footprint."""
+    """Combine WKB geometries into one. If any is a surface, all areas merge into one footprint."""
     faces = [face for wkb in members if wkb[1] in _SURFACES for face in _faces(wkb)]
     others = [wkb for wkb in members if wkb[1] not in _SURFACES]
     shapes = [shape for shape in shapely.from_wkb(others, on_invalid="fix") if shape is not None]
@@ -61,7 +64,7 @@ def _joined(members: list[bytes]) -> BaseGeometry:
 
 
 def _footprint(faces: NDArray[Any]) -> BaseGeometry:
-    """Return the ground under the faces. Walls that have no roof or floor leave a line."""
+    """Return the union of the faces in 2D. If all are vertical walls, return their lines."""
     areas = shapely.make_valid(faces, method="structure", keep_collapsed=False)
     footprint: BaseGeometry = shapely.union_all(areas)
     if footprint.is_empty:
@@ -70,7 +73,7 @@ def _footprint(faces: NDArray[Any]) -> BaseGeometry:
 
 
 def _faces(surface: bytes) -> Iterator[bytes]:
-    """Yield the faces as polygons, from which a triangle differs only in its type code."""
+    """Yield the faces of a surface as WKB polygons. A triangle needs only a new type code."""
     for face in [surface] if surface[1] == _TRIANGLE else _children(surface):
         yield struct.pack("<BI", 1, _POLYGON) + face[5:]
 
@@ -85,6 +88,7 @@ def _members(wkb: bytes) -> Iterator[bytes]:
 
 
 def _children(wkb: bytes) -> Iterator[bytes]:
+    """Yield the direct members of a WKB collection or surface."""
     start = 9
     for _ in range(_count_at(wkb, 5)):
         yield wkb[start : (start := _end_of(wkb, start))]
@@ -111,7 +115,11 @@ def _count_at(wkb: bytes, position: int) -> int:
 
 
 def _linearized(curves: list[bytes]) -> list[bytes]:
-    """Pass curves through a file in memory, since pyogrio linearizes only whole features."""
+    """Approximate WKB curves with straight segments.
+
+    pyogrio does this only for a feature's whole geometry, and only while reading. So each curve is
+    written as a feature to a GeoPackage in memory, and read back.
+    """
     if not curves:
         return []
     file, shapes = io.BytesIO(), np.array(curves, object)

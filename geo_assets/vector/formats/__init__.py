@@ -1,1 +1,4 @@
-"""Reading vector files as features, each with a key and a digest."""
+"""Read a vector layer's files as features, each with a key and a digest.
+
+The entry point is `features.FeatureReader`.
+"""

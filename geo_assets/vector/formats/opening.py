@@ -1,4 +1,7 @@
-"""A vector file's rows, read from a copy that holds only what the scene's digest covers."""
+"""Read the rows of a vector file from a temporary copy.
+
+The copy holds only the files that the scene's digest covers, so GDAL cannot be affected by others.
+"""
 
 import shutil
 import warnings
@@ -34,20 +37,33 @@ _SUPPORTED = (".shp", ".gpkg", ".fgb", *geojson.SUFFIXES)
 
 @dataclass(frozen=True, slots=True)
 class Rows:
+    """The geometries and columns of one layer of a vector file, as they were read."""
+
     media_type: str
     crs: str
     shapes: NDArray[np.object_]
-    """WKB, or None."""
+    """The geometry of each row as WKB, or None for a row without one."""
     columns: dict[str, NDArray[Any]]
     dtypes: dict[str, str]
-    """As the file declares them. Integers beside nulls are floats, or objects if large."""
-    numbering: str | None
-    """The column that is the file's own ids. They often change with each export."""
+    """The type of each column, as the file declares it.
+
+    An integer column that holds a null has an array of floats, or of objects if its values are
+    large.
+    """
+    id_column: str | None
+    """The name of the column that holds the file's own feature ids, if there is one.
+
+    These ids often change with each export, so the column is used only if the settings name it.
+    """
 
 
 @contextmanager
-def blaming(files: SceneFiles) -> Iterator[None]:
-    """Makes an Unusable a SourceError, unless the files have changed meanwhile."""
+def reporting_errors(files: SceneFiles) -> Iterator[None]:
+    """Turn an error while reading a scene into a SourceError that names the file.
+
+    If the files have changed since they were listed, raise SceneChanged instead, even if reading
+    succeeded.
+    """
     try:
         yield
     except UnusableScene as error:
@@ -63,8 +79,11 @@ def blaming(files: SceneFiles) -> Iterator[None]:
 
 
 def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Rows:
-    """Use it inside `blaming`."""
-    table = f"[layers.{layer.name}]"
+    """Copy a scene's files to a temporary folder, and read all their rows.
+
+    Call this inside `reporting_errors`, which adds the file's name to an UnusableScene.
+    """
+    section = f"[layers.{layer.name}]"
     with (
         temporary_folder() as folder,
         without_user_options(PYOGRIO),
@@ -75,7 +94,7 @@ def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Rows:
         except UnicodeDecodeError:
             raise UnusableScene(
                 f"has text that is not {layer.settings.encoding or 'UTF-8'}.\nSave it as UTF-8 or, "
-                f'for a shapefile, set its true encoding under {table}, such as "CP1252".'
+                f'for a shapefile, set its true encoding under {section}, such as "CP1252".'
             ) from None
         except CRSError:
             raise UnusableScene("has a damaged coordinate system.\nDeliver it again.") from None
@@ -83,12 +102,12 @@ def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Rows:
             cause = str(error).replace(f"{folder}/", "").partition("; It might")[0].rstrip(".")
             raise UnusableScene(
                 f"cannot be read as vectors: {cause}.\n"
-                f"Deliver it again, or add it to exclude under {table}."
+                f"Deliver it again, or add it to exclude under {section}."
             ) from None
 
 
 def _copy(files: SceneFiles, layer: ResolvedLayer, folder: Path) -> dict[str, Path]:
-    """The vector files that it is or holds, by their stems."""
+    """Copy a scene into `folder`, unzip it if necessary, and return its vector files by stem."""
     if not files.rasters[0].size:
         raise UnusableScene("is empty.\nDeliver it again, or exclude it.")
     for file in files.all:
@@ -104,8 +123,11 @@ def _copy(files: SceneFiles, layer: ResolvedLayer, folder: Path) -> dict[str, Pa
 
 
 def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | None]:
-    """The file and the layer in it. Only a GeoPackage's layers go by names of their own."""
-    found: dict[str, tuple[Path, str | None]] = {}
+    """Choose the layer to read. Return its file and, for a GeoPackage, its name in that file.
+
+    `source_layer` selects a GeoPackage's layer by its name, and any other file by its stem.
+    """
+    candidates: dict[str, tuple[Path, str | None]] = {}
     for stem, path in paths.items():
         if path.suffix not in _SUPPORTED:
             raise UnusableScene(
@@ -119,37 +141,43 @@ def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | N
                 )
         if path.suffix == ".gpkg":
             correct_count(path)
-            found |= {name: (path, name) for name in layer_names(path)}
+            candidates |= {name: (path, name) for name in layer_names(path)}
         else:
-            found[stem] = path, None
+            candidates[stem] = path, None
     wanted = layer.settings.source_layer
-    if wanted in found or (len(found) == 1 and not wanted):
-        return found[wanted or next(iter(found))]
-    if not found:
+    if wanted in candidates or (len(candidates) == 1 and not wanted):
+        return candidates[wanted or next(iter(candidates))]
+    if not candidates:
         raise UnusableScene("holds no layer of features.\nDeliver it again, or exclude it.")
     raise UnusableScene(
-        f"has {f'no layer {wanted}' if wanted else f'{len(found)} layers'}.\n"
-        f"Set source_layer under [layers.{layer.name}] to one of these: {', '.join(found)}."
+        f"has {f'no layer {wanted}' if wanted else f'{len(candidates)} layers'}.\n"
+        f"Set source_layer under [layers.{layer.name}] to one of these: {', '.join(candidates)}."
     )
 
 
 def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
+    """Read one layer of a copied file. This may change or delete the copy."""
     settings, collection = layer.settings, None
     if path.suffix in geojson.SUFFIXES:
         collection = geojson.parse_geojson(path)
         path.unlink()
         collection.write_shapes(path := path.with_suffix(".geojson"))
-    if path.suffix != ".gpkg":  # That was checked before its layers were listed.
+    if path.suffix != ".gpkg":  # `_choose` has already checked a GeoPackage.
         correct_count(path)
     source = open_layer(path, name, settings.encoding)
     if source.driver not in VECTOR_MEDIA_TYPES:
         raise UnusableScene(
             f"is in the {source.driver} format, which is not supported.\nSave it as GeoPackage."
         )
-    facts, ids, shapes, values = source.read()
+    metadata, ids, shapes, values = source.read()
     if shapes is None:
         raise UnusableScene("has no shapes.\nDeliver it again, or exclude it.")
-    names, types, id_name, id_type = facts["fields"], facts["dtypes"], source.fid_column, "int64"
+    names, types, id_name, id_type = (
+        metadata["fields"],
+        metadata["dtypes"],
+        source.fid_column,
+        "int64",
+    )
     if collection:
         names, values, ids = collection.columns, [*collection.columns.values()], collection.ids
         types, id_name = map(geojson.declared_type, values), "id"
@@ -160,10 +188,10 @@ def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
             )
     names = column_names(names)
     columns, dtypes = dict(zip(names, values, strict=True)), dict(zip(names, types, strict=True))
-    if numbering := None if id_name in columns else id_name:
-        columns[numbering], dtypes[numbering] = ids, id_type
-    crs = facts["crs"]
-    if not crs or "Undefined" in crs[:40]:  # As a GeoPackage calls none.
+    if id_column := None if id_name in columns else id_name:
+        columns[id_column], dtypes[id_column] = ids, id_type
+    crs = metadata["crs"]
+    if not crs or "Undefined" in crs[:40]:  # This is a GeoPackage's name for a missing CRS.
         crs = settings.crs
     if not crs:
         raise UnusableScene(
@@ -171,4 +199,4 @@ def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
             f'Deliver it with one (for a shapefile, its .prj), or set crs = "EPSG:…" under '
             f"[layers.{layer.name}]."
         )
-    return Rows(VECTOR_MEDIA_TYPES[source.driver], crs, shapes, columns, dtypes, numbering)
+    return Rows(VECTOR_MEDIA_TYPES[source.driver], crs, shapes, columns, dtypes, id_column)

@@ -1,4 +1,7 @@
-"""Shapes on a grid, in one form for the same ground however a file spells it."""
+"""Project geometries onto a grid, repair them, and put them in a canonical form.
+
+The same geometry then has the same bytes, and so the same digest, whichever format it came from.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -22,23 +25,32 @@ from geo_assets.vector.formats.antimeridian import split
 Shapes = NDArray[Any]
 
 _DECIMALS = 7
-"""Of a degree: about a centimetre, and what GeoJSON is commonly written with."""
+"""The decimals of a degree that are kept. That is about a centimetre, and is common in GeoJSON."""
 _UNDIRECTED = [GeometryType.POLYGON, GeometryType.MULTIPOLYGON, GeometryType.MULTIPOINT]
 _MULTIPLE = [GeometryType.MULTIPOINT, GeometryType.MULTILINESTRING, GeometryType.MULTIPOLYGON]
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class ProjectedShapes:
+    """The geometries of a chunk of rows, with counts of those that were invalid or missing."""
+
     shapes: Shapes
-    """In the grid's CRS. None or empty for one that has no shape there."""
+    """The geometries in the grid's CRS. An entry is None or empty if no part of it is on the grid.
+    """
     degrees: NDArray[np.float64]
-    """The bounds of each in longitude and latitude."""
+    """The bounds of each geometry in longitude and latitude, or NaN if it is None or empty."""
     repaired: int
     without_geometry: int
 
 
-def place_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> Placed:
-    """Project and repair the shapes, which start at `first_row` of their file. Raises Unusable."""
+def project_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> ProjectedShapes:
+    """Repair WKB geometries, split them at the antimeridian, and clip and project them to the grid.
+
+    `first_row` is the position of the first geometry in its file, which error messages need.
+
+    Raises:
+        UnusableScene: If a geometry cannot be parsed, or does not lie on the Earth.
+    """
     try:
         with np.errstate(invalid="ignore"):
             shapes = shapely.from_wkb(wkb, on_invalid="fix")
@@ -47,34 +59,38 @@ def place_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> Place
             f"has a shape that cannot be drawn: {error}.\nSave it as polygons."
         ) from None
     shapes[shapely.is_empty(shapes)] = None
-    wide = _to_degrees(shapes, crs, first_row)
-    shapes = _in_one_form(shapes)
-    broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
-    repaired = int((~shapely.is_valid(shapely.from_wkb(wkb[broken], on_invalid="fix"))).sum())
-    shapes[wide] = [split(shape, wraps=bool(period_of(crs))) for shape in shapes[wide]]
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    crosses = _to_degrees(shapes, crs, first_row)
+    shapes = _canonical(shapes)
+    invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
+    # Count only the geometries that are invalid in the file, not those that rounding made invalid.
+    repaired = int((~shapely.is_valid(shapely.from_wkb(wkb[invalid], on_invalid="fix"))).sum())
+    shapes[crosses] = [split(shape, wraps=bool(period_of(crs))) for shape in shapes[crosses]]
+    shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     without_geometry = int((shapely.is_missing(shapes) | shapely.is_empty(shapes)).sum())
 
-    ground, degrees = _ground_of(grid), shapely.bounds(shapes)
-    beyond = np.isfinite(degrees[:, 0])
-    if beyond.any() and ground.covers(shapely.box(*shapely.total_bounds(shapes))):
-        beyond[:] = False
-    beyond[beyond] = ~shapely.covers(ground, shapes[beyond])
-    shapes[beyond] = _clipped(shapes[beyond], ground)
-    altered = wide | broken | beyond
-    shapes[altered] = _in_one_form(shapes[altered])
+    extent, degrees = _grid_extent(grid), shapely.bounds(shapes)
+    outside = np.isfinite(degrees[:, 0])
+    if outside.any() and extent.covers(shapely.box(*shapely.total_bounds(shapes))):
+        outside[:] = False
+    outside[outside] = ~shapely.covers(extent, shapes[outside])
+    shapes[outside] = _clipped(shapes[outside], extent)
+    altered = crosses | invalid | outside
+    shapes[altered] = _canonical(shapes[altered])
     degrees[altered] = shapely.bounds(shapes[altered])
-    return Placed(_on_grid(shapes, grid), degrees, repaired, without_geometry)
+    return ProjectedShapes(_on_grid(shapes, grid), degrees, repaired, without_geometry)
 
 
 def _to_degrees(shapes: Shapes, crs: str, first_row: int) -> NDArray[np.bool_]:
-    """In place. Returns which of them may cross or pass the antimeridian."""
+    """Transform geometries to rounded longitude and latitude, in place.
+
+    Return a mask of the geometries that may cross the antimeridian or lie beyond it.
+    """
     try:
         project = transformer(crs, LONLAT, unwrapped=bool(period_of(crs)))
     except ProjError:
         raise UnusableScene(
             "has a coordinate system that cannot be placed on the Earth.\n"
-            "Deliver it with its true one, or exclude it."
+            "Deliver it with its true coordinate system, or exclude it."
         ) from None
     points = np.column_stack(project.transform(*shapely.get_coordinates(shapes).T))
     if not (on_earth := np.abs(points) <= (540, 90.001)).all():
@@ -82,44 +98,50 @@ def _to_degrees(shapes: Shapes, crs: str, first_row: int) -> NDArray[np.bool_]:
         raise UnusableScene(
             f"has coordinates that lie off the Earth in {CRS(crs).name}, first in feature "
             f"{first_row + row + 1}.\n"
-            "Deliver it with its true coordinate system; GeoJSON that names none is in degrees."
+            "Deliver it with its true coordinate system. GeoJSON that names no coordinate system "
+            "is read as degrees."
         )
-    shapely.set_coordinates(shapes, points.round(_DECIMALS) + 0.0)  # Which makes 0 of -0.
+    shapely.set_coordinates(shapes, points.round(_DECIMALS) + 0.0)  # Adding 0 turns -0 into 0.
     west, _, east, _ = shapely.bounds(shapes).T
     return np.asarray((west < -180) | (east > 180) | (east - west > 180))
 
 
-def _in_one_form(shapes: Shapes) -> Shapes:
-    """A line keeps its direction, which may mean something."""
+def _canonical(shapes: Shapes) -> Shapes:
+    """Unwrap multi-geometries of one part, and normalise the order of rings and points, in place.
+
+    A line keeps its direction, which may have a meaning, such as the flow of a river.
+    """
     kinds = shapely.get_type_id(shapes)
-    alone = np.isin(kinds, _MULTIPLE) & (shapely.get_num_geometries(shapes) == 1)
-    shapes[alone] = shapely.get_geometry(shapes[alone], 0)
+    single_part = np.isin(kinds, _MULTIPLE) & (shapely.get_num_geometries(shapes) == 1)
+    shapes[single_part] = shapely.get_geometry(shapes[single_part], 0)
     undirected = np.isin(kinds, _UNDIRECTED)
     shapes[undirected] = shapely.normalize(shapes[undirected])
     return shapes
 
 
-def _clipped(shapes: Shapes, ground: BaseGeometry) -> Shapes:
-    """An area that only touches the ground leaves nothing."""
-    inside = shapely.intersection(shapely.make_valid(shapes), ground)
+def _clipped(shapes: Shapes, extent: BaseGeometry) -> Shapes:
+    """Clip geometries to the extent. A line or polygon that only touches its edge becomes None."""
+    inside = shapely.intersection(shapely.make_valid(shapes), extent)
     inside[shapely.get_dimensions(inside) < shapely.get_dimensions(shapes)] = None
     return inside
 
 
 @cache
-def _ground_of(grid: Grid) -> BaseGeometry:
-    """What it covers, in longitude and latitude."""
+def _grid_extent(grid: Grid) -> BaseGeometry:
+    """Return the area that the grid covers, in longitude and latitude."""
     if is_geographic(grid.crs):
-        ground = WORLD & shapely.box(*grid.matrices.bounds)
+        extent = WORLD & shapely.box(*grid.matrices.bounds)
     else:
         zoom = grid.matrices.min_zoom
         roots = (Tile(zoom, x, y) for x, y in np.ndindex(grid.shape(zoom)))
-        ground = shapely.union_all([lonlat_outline(tile, grid) for tile in roots])
-    return shapely.set_precision(ground, 10.0**-_DECIMALS)
+        extent = shapely.union_all([lonlat_outline(tile, grid) for tile in roots])
+    return shapely.set_precision(extent, 10.0**-_DECIMALS)
 
 
 def _on_grid(shapes: Shapes, grid: Grid) -> Shapes:
-    if not period_of(grid.crs):  # Parallels and meridians bend on it.
+    """Transform geometries from longitude and latitude to the grid's CRS, and round them."""
+    if not period_of(grid.crs):
+        # Parallels and meridians are curved in this CRS, so long edges need more vertices.
         shapes = shapely.segmentize(shapes, 0.25)
     points = transformer(LONLAT, grid.crs).transform(*shapely.get_coordinates(shapes).T)
     decimals = _DECIMALS if is_geographic(grid.crs) else 3

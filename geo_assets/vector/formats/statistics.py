@@ -1,4 +1,7 @@
-"""What a vector file's shapes add up to. None of it depends on their order."""
+"""Compute the extent, counts and level of detail of a vector file.
+
+No result depends on the order of the features.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,38 +16,44 @@ from geo_assets.core.geometry.lonlat import WORLD, polygons_of
 from geo_assets.sources.scene_info import VectorInfo
 from geo_assets.vector.formats.columns import type_name
 from geo_assets.vector.formats.opening import Rows
-from geo_assets.vector.formats.shapes import Placed
+from geo_assets.vector.formats.shapes import ProjectedShapes
 
 _STEPS_PER_EDGE = 64
+"""For lines and polygons, the top zoom should resolve a typical edge into this many steps."""
 _STEPS_BETWEEN_POINTS = 1024
+"""For points, the top zoom should resolve their average spacing into this many steps."""
 
 
-class Tally:
+class FileStatistics:
+    """Collects the measurements of one file's geometries, a chunk at a time."""
+
     def __init__(self) -> None:
+        # A row holds the bounds in degrees, the bounds on the grid, area, length and vertex count.
         self._measures = [np.empty((0, 11))]
         self._repaired = self._without_geometry = 0
 
-    def add(self, placed: Placed) -> list[int]:
-        """Returns the positions of those that have a shape on the grid."""
-        (drawn,) = np.nonzero(np.isfinite(placed.degrees[:, 0]))
-        shapes = placed.shapes[drawn]
+    def add(self, projected: ProjectedShapes) -> list[int]:
+        """Measure a chunk, and return the positions of its geometries that lie on the grid."""
+        (drawn,) = np.nonzero(np.isfinite(projected.degrees[:, 0]))
+        shapes = projected.shapes[drawn]
         sizes = shapely.area(shapes), shapely.length(shapes), shapely.get_num_coordinates(shapes)
         self._measures.append(
-            np.column_stack([placed.degrees[drawn], shapely.bounds(shapes), *sizes])
+            np.column_stack([projected.degrees[drawn], shapely.bounds(shapes), *sizes])
         )
-        self._repaired += placed.repaired
-        self._without_geometry += placed.without_geometry
+        self._repaired += projected.repaired
+        self._without_geometry += projected.without_geometry
         return [*drawn.tolist()]
 
-    def table(self, rows: Rows, names: Sequence[str]) -> VectorInfo:
+    def summarise(self, rows: Rows, names: Sequence[str]) -> VectorInfo:
+        """Return the description of the file. `names` are the columns that go into the tiles."""
         measures = np.vstack(self._measures)
-        areas, lengths, corners = measures[:, 8:].T
+        areas, lengths, vertices = measures[:, 8:].T
         extent = _extent(measures[:, :4])
         footprint = _box(measures[:, 4:8], 1e-6)
-        if (edges := (lengths / corners)[lengths > 0]).size:
+        if (edges := (lengths / vertices)[lengths > 0]).size:
             detail = float(np.median(edges)) / _STEPS_PER_EDGE
         else:
-            detail = math.sqrt(footprint.area / max(corners.sum(), 1)) / _STEPS_BETWEEN_POINTS
+            detail = math.sqrt(footprint.area / max(vertices.sum(), 1)) / _STEPS_BETWEEN_POINTS
         return VectorInfo(
             media_type=rows.media_type,
             srid=CRS(rows.crs).to_epsg(),
@@ -63,7 +72,10 @@ class Tally:
 
 
 def _extent(bounds: NDArray[np.float64]) -> BaseGeometry:
-    """A box, or one on each side of 180°."""
+    """Return the bounding box in degrees, or two boxes if the features are over 180° apart.
+
+    The two boxes hold the eastern and the western features, which may meet at the antimeridian.
+    """
     eastern = bounds[:, 0] >= 0
     if eastern.any() and not eastern.all() and np.ptp(bounds[:, ::2]) > 180:
         return shapely.union(_box(bounds[eastern], 1e-7), _box(bounds[~eastern], 1e-7))
@@ -71,7 +83,7 @@ def _extent(bounds: NDArray[np.float64]) -> BaseGeometry:
 
 
 def _box(bounds: NDArray[np.float64], margin: float) -> BaseGeometry:
-    """The margin gives an area even to one point."""
+    """Return the box around all the bounds. The margin gives even a single point an area."""
     if not len(bounds):
         return shapely.Polygon()
     (west, south), (east, north) = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
