@@ -1,1 +1,1 @@
-"""Finding scenes, and learning their digests, bands and footprints."""
+"""List the scenes in a layer's source, hash their files, and detect what has changed."""

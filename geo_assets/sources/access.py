@@ -1,18 +1,21 @@
-"""Reading a scene's files exactly as they were listed, and reporting it if they have changed."""
+"""Read a scene's files in the versions that were listed, and raise an error if they changed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from geo_assets.core.errors import SceneChanged, SourceError
-from geo_assets.core.locations import S3Access, is_remote, shown
+from geo_assets.core.locations import S3Access, is_remote
 from geo_assets.sources.files import SceneFiles, SourceFile, version_of
 from geo_assets.storage.remote.failures import Denied, Missing, RemoteError, Replaced
 from geo_assets.storage.remote.objects import RangeReader
 
 
 def check_unchanged(files: SceneFiles) -> None:
-    """For local files. Every request for a remote one names its version."""
+    """Raise SceneChanged if one of the scene's local files has changed since it was listed.
+
+    Remote files need no such check, because every request for one names the listed version.
+    """
     try:
         local = (file for file in files.all if not is_remote(file.location))
         unchanged = all(file.version == version_of(Path(file.location).stat()) for file in local)
@@ -24,7 +27,7 @@ def check_unchanged(files: SceneFiles) -> None:
 
 @contextmanager
 def as_source_errors(files: SceneFiles) -> Iterator[None]:
-    """Report a failed request or read as a fault of the scene."""
+    """Raise SourceError or SceneChanged in place of a failed read of one of the scene's files."""
     try:
         yield
     except (Replaced, Missing, FileNotFoundError):
@@ -35,13 +38,13 @@ def as_source_errors(files: SceneFiles) -> Iterator[None]:
             "Restore it, or give this user the right to read it."
         ) from None
     except RemoteError as error:
-        # A new listing of the catalog gives new signatures, and SceneChanged asks for one.
-        is_signed = any(file.location != shown(file.location) for file in files.all)
-        may_have_expired = isinstance(error, Denied) and is_signed and files.item
+        # SceneChanged makes the caller list the catalog again, which renews expired signatures.
+        may_have_expired = isinstance(error, Denied) and files.has_renewable_links
         raise (SceneChanged if may_have_expired else SourceError)(str(error)) from None
 
 
 def read_whole(files: SceneFiles, file: SourceFile, access: S3Access) -> bytes:
+    """Return the content of `file`, which is one of the scene's `files`."""
     if not is_remote(file.location):
         return Path(file.location).read_bytes()
     with as_source_errors(files):

@@ -1,4 +1,4 @@
-"""What differs between two states of a layer's scenes."""
+"""Compare a layer's scenes before and after a change to its source."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,25 +21,30 @@ class ChangedNames(NamedTuple):
 
 
 class Losses(NamedTuple):
-    """How much of a layer has gone without a replacement."""
+    """How many of a layer's scenes or features have gone without a replacement."""
 
     lost: int
     before: int
+    """How many the layer had before the change."""
     unit: str
-    """What is counted, in the plural."""
+    """The word for what is counted: "scenes" or "features"."""
 
 
 @dataclass(frozen=True, slots=True)
 class SceneChanges:
-    """By name: a renamed scene is withdrawn under one and added under another."""
+    """The scenes that differ between two listings.
+
+    Scenes are matched by name, so a renamed scene counts as one withdrawn and one added.
+    """
 
     added: tuple[AnyScene, ...]
     corrected: tuple[AnyScene, ...]
+    """Scenes that have the same name and different content."""
     withdrawn: tuple[AnyScene, ...]
     moved: tuple[AnyScene, ...]
-    """The same name and content at another URI, as when the whole source has moved."""
+    """Scenes that have the same name and content at a new URI, as when the source has moved."""
     reread: tuple[AnyScene, ...]
-    """The same file, understood differently: under a new recipe, time or derivation."""
+    """Scenes whose files are the same, but whose `SceneInfo`, time or lineage record is new."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.corrected or self.withdrawn or self.moved or self.reread)
@@ -57,19 +62,21 @@ class SceneChanges:
 
 
 def compare_scenes(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> SceneChanges:
-    old = {scene.name: scene for scene in before}
+    """Return the scenes that were added, corrected, withdrawn, moved or read differently."""
+    old_by_name = {scene.name: scene for scene in before}
     names = {scene.name for scene in now}
-    kept = [(old[scene.name], scene) for scene in now if old.get(scene.name, scene) != scene]
-    same = [(was, new) for was, new in kept if was.digest == new.digest]
+    pairs = ((old_by_name.get(scene.name, scene), scene) for scene in now)
+    differing = [(old, new) for old, new in pairs if old != new]
+    same_content = [(old, new) for old, new in differing if old.digest == new.digest]
     return SceneChanges(
-        added=tuple(scene for scene in now if scene.name not in old),
-        corrected=tuple(new for was, new in kept if was.digest != new.digest),
+        added=tuple(scene for scene in now if scene.name not in old_by_name),
+        corrected=tuple(new for old, new in differing if old.digest != new.digest),
         withdrawn=tuple(scene for scene in before if scene.name not in names),
-        moved=tuple(new for was, new in same if was.files.uri != new.files.uri),
+        moved=tuple(new for old, new in same_content if old.files.uri != new.files.uri),
         reread=tuple(
             new
-            for was, new in same
-            if was.files.uri == new.files.uri and _understanding(was) != _understanding(new)
+            for old, new in same_content
+            if old.files.uri == new.files.uri and _metadata(old) != _metadata(new)
         ),
     )
 
@@ -79,14 +86,15 @@ def datum_grids_changed(info: SceneInfo, grid: Grid) -> bool:
     return bool(info.crs) and info.transformation != transformation_digest(info.crs, grid.crs)
 
 
-def _understanding(scene: AnyScene) -> object:
+def _metadata(scene: AnyScene) -> object:
     return scene.facts, scene.acquired_at, scene.files.dataset
 
 
 def disturbed(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> list[AnyScene]:
-    """The scenes, old and new, under which a tile's key may have changed.
+    """Return the old and new scenes whose footprints cover every tile that may have a new key.
 
-    The others have the same content and the same order among themselves, whatever their names.
+    Both arguments are in mosaic order. A scene is left out if it has kept its content and its
+    order among the other scenes that are left out, even if it has been renamed.
     """
     matcher = SequenceMatcher(
         a=[(scene.digest, scene.facts) for scene in before],
@@ -95,7 +103,7 @@ def disturbed(before: Sequence[AnyScene], now: Sequence[AnyScene]) -> list[AnySc
     )
     return [
         scene
-        for verdict, old_start, old_end, new_start, new_end in matcher.get_opcodes()
-        if verdict != "equal"
+        for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes()
+        if operation != "equal"
         for scene in (*before[old_start:old_end], *now[new_start:new_end])
     ]

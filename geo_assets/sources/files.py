@@ -1,4 +1,7 @@
-"""A scene's files, as a listing finds them."""
+"""Describe the files of a scene as a listing finds them, before any is opened.
+
+The JSON forms in this module are stored in the ledger, so their keys and order must not change.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,7 +16,7 @@ from geo_assets.core.locations import shown, uri_of
 
 @dataclass(frozen=True, slots=True, eq=False)
 class DeclaredBand:
-    """What a catalog declares about a band. A value is the stored number * scale + offset."""
+    """What a catalog declares about a band. A pixel's value is `stored * scale + offset`."""
 
     nodata: float | None = None
     scale: float | None = None
@@ -46,12 +49,12 @@ class SourceFile:
     location: str = field(repr=False)
     """A path, an `s3://` URI or a URL, which may be signed."""
     version: str
-    """Changes whenever the content may have: an ETag, or see `version_of`."""
+    """A text that changes whenever the content may have changed: an ETag, or `version_of`."""
     size: int
     sha256: str | None = None
-    """As a catalog declares it."""
+    """The checksum in hexadecimal, if a catalog or the dataset ledger declares one."""
     bands: tuple[DeclaredBand, ...] = ()
-    """One for each band, or a single one for all bands. Empty if the catalog declares nothing."""
+    """What a catalog declares: one entry for each band, one entry for all bands, or none."""
 
     @property
     def name(self) -> str:
@@ -69,7 +72,10 @@ class SourceFile:
 
 
 def version_of(file: os.stat_result) -> str:
-    """The ctime is in it because a correction may keep a file's size and mtime."""
+    """Return the version of a local file.
+
+    It includes the ctime, because a corrected file may have the same size and mtime as before.
+    """
     return f"{file.st_size}:{file.st_mtime_ns}:{file.st_ctime_ns}:{file.st_ino}"
 
 
@@ -80,19 +86,20 @@ class SceneFiles:
     name: str
     """The path under the source's folder, or the item's id."""
     rasters: tuple[SourceFile, ...]
-    """One, or one for each band. It may also be a vector file."""
+    """The scene's raster or vector file. A STAC item may have one file for each band."""
     sidecars: tuple[SourceFile, ...]
     modified_at: datetime
-    """The publisher's time."""
+    """When the publisher last changed the scene, such as the mtime or a STAC item's `updated`."""
     written_at: datetime
-    """When the files last changed where they lie, which a copy cannot backdate."""
+    """When the files were last written at this location. Unlike an mtime, a copy resets it."""
     acquired_at: datetime | None = None
+    """When the data was acquired, if its catalog, its dataset or its name says so."""
     item: str | None = None
-    """The URI of its STAC item."""
+    """The URI of the STAC item, if the scene comes from a catalog."""
     dataset: UUID | None = None
-    """Its record in the lineage, if an asset made it."""
+    """The id of the scene's lineage record, if a Dagster asset made it."""
     members: tuple[SourceFile, ...] = ()
-    """The files that a VRT names, in its order, each followed by its sidecars."""
+    """The files that a VRT refers to, in the VRT's order. Each is followed by its sidecars."""
 
     @property
     def all(self) -> tuple[SourceFile, ...]:
@@ -100,14 +107,14 @@ class SceneFiles:
 
     @property
     def signature(self) -> str:
-        """While this and the label stay the same, so does the digest."""
+        """The versions of all the files. If it and `label` are unchanged, no hashing is needed."""
         versions = " ".join(file.version + (file.sha256 or "") for file in self.all)
         declared = self.declaration_digest
         return f"{versions} {declared.hex()}" if declared else versions
 
     @property
     def declaration_digest(self) -> bytes | None:
-        """The digest of what the catalog declares about the bands, or None if that is nothing."""
+        """The digest of what the catalog declares about the bands. None if it declares nothing."""
         if not any(file.bands for file in self.rasters):
             return None
         declared = [[band.to_json() for band in file.bands] for file in self.rasters]
@@ -115,16 +122,21 @@ class SceneFiles:
 
     @property
     def label(self) -> str:
-        """What a message calls it."""
+        """The locations of the rasters without any secrets, for use in messages."""
         return " + ".join(shown(file.location) for file in self.rasters)
 
     @property
     def uri(self) -> str:
-        """Of the file whose digest it has or, where that covers several, of the item."""
+        """The URI that the lineage records: the file's, or the item's if it has several rasters."""
         return self.item if self.item and self.rasters[1:] else uri_of(self.rasters[0].location)
 
+    @property
+    def has_renewable_links(self) -> bool:
+        """Whether the scene has signed URLs, which listing its STAC catalog again may renew."""
+        return bool(self.item) and any(file.location != shown(file.location) for file in self.all)
+
     def unsigned(self) -> "SceneFiles":
-        """Fit to be recorded for good."""
+        """Return a copy whose URLs have no passwords or signatures, for a permanent record."""
         rasters, sidecars, members = (
             tuple(replace(file, location=shown(file.location)) for file in files)
             for files in (self.rasters, self.sidecars, self.members)
@@ -148,20 +160,22 @@ class SceneFiles:
             tuple(map(SourceFile.from_json, listed[key]))
             for key in ("rasters", "sidecars", "members")
         ]
-        modified, written, acquired = (t and datetime.fromisoformat(t) for t in listed["times"])
+        modified, written, acquired = (
+            text and datetime.fromisoformat(text) for text in listed["times"]
+        )
         item, dataset = listed["item"], listed["dataset"] and UUID(listed["dataset"])
         return cls(name, rasters, sidecars, modified, written, acquired, item, dataset, members)
 
 
 @dataclass(frozen=True, slots=True)
 class Product:
-    """What one partition of an asset holds, as the dataset ledger has it."""
+    """The file that one partition of a Dagster asset has produced, as the ledger records it."""
 
     name: str
     location: str
     sha256: str
     dataset: UUID | None
-    """None if the asset only names a file from outside."""
+    """The id of its lineage record, or None if the asset only points to a file outside the store."""
     modified_at: datetime
     recorded_at: datetime
     acquired_at: datetime | None

@@ -1,191 +1,180 @@
-"""The scenes of a layer's source, without opening any."""
+"""List the scenes of a layer's source without opening them, and fingerprint that listing.
+
+An `Origin` finds the files. This module does the steps that are the same for every origin.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import compress
-from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from geo_assets.core.errors import SceneChanged, SourceError
 from geo_assets.core.formats import KindName
 from geo_assets.core.keys import canonical_json, sha256
-from geo_assets.core.locations import is_remote, is_s3, is_web, shown
+from geo_assets.core.locations import shown
 from geo_assets.project import Layer, ResolvedLayer
-from geo_assets.project.model import Choice
 from geo_assets.sources.acquisition import time_in_name
-from geo_assets.sources.file_names import is_packed, is_raster, is_vector, is_zip, unreadable_kind
+from geo_assets.sources.file_names import is_packed, is_vector, is_zip, refuse_unsupported_format
+from geo_assets.sources.file_rules import FILE_RULES, rules_for
 from geo_assets.sources.files import Product, SceneFiles
-from geo_assets.sources.origins.folder import list_folder
+from geo_assets.sources.origins.table import origin_of
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sources.vrt import is_vrt
 
 AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
-_THREADS = 16
-
 
 def list_scenes(
     layer: Layer, products: Iterable[Product] = (), *, may_be_empty: bool = False
 ) -> list[SceneFiles]:
-    """By name. An empty source is refused, as it may be unmounted.
+    """Return the scenes of the layer's source, sorted by name.
 
-    `products` are what the asset holds, if the source is one.
+    Args:
+        layer: The layer. If its settings do not decide its kind and the source holds no raster,
+            the vector files are listed.
+        products: The partitions of the source, if the source is an asset.
+        may_be_empty: Return an empty list for a source that has no scenes. By default such a
+            source is refused, because it may be a disk that is not mounted.
+
+    Raises:
+        SourceError: If the source is empty, or any part of it cannot be listed.
     """
-    if not layer.asset and not Path(layer.source).is_dir():
-        _refuse_unreadable(shown(layer.source))
-    try:
-        local = not (layer.asset or is_remote(layer.source) or is_stac(layer))
-        scenes = list_folder(layer) if local else _list_elsewhere(layer, products)
-        listed_by_name = not (layer.asset or is_stac(layer))
-        if (
-            listed_by_name
-            and layer.settings.kind != "vector"
-            and any(is_zip(s.rasters[0].name) for s in scenes)
-        ):
-            scenes = _without_other_zips(layer, scenes)
-        if not scenes and layer.settings.kind is None and listed_by_name:
-            scenes = list_scenes(as_vector(layer), may_be_empty=True)
+    with _as_listing_errors(layer):
+        scenes = _find_scenes(layer, products)
         if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
-            scenes = _with_members(layer, scenes)
-    except OSError as error:
-        raise SourceError(
-            f"{error.filename} cannot be read: {error.strerror}. Nothing was withdrawn.\n"
-            f"Mount or restore it, or correct source under [layers.{layer.name}]."
-        ) from error
-    if not scenes and not may_be_empty:
-        for name in unused_geodata(layer, (), "raster") if listed_by_name else ():
-            _refuse_unreadable(f"{shown(layer.source)} holds no scenes, and {name}")
-        remedy = "Materialize it" if layer.asset else "Mount it or put scenes there"
-        raise SourceError(
-            f"{shown(layer.source)} holds no scenes. Nothing was withdrawn.\n"
-            f"{remedy}, or correct source and exclude under [layers.{layer.name}]."
-        )
-    return sorted((_dated(files, layer) for files in scenes), key=lambda files: files.name)
+            from geo_assets.sources.vrt_members import with_members  # It is slow to import.
+
+            scenes = with_members(scenes, layer.s3)
+        if not scenes and not may_be_empty:
+            _refuse_empty_source(layer)
+    dated = (_with_time_from_name(files, layer) for files in scenes)
+    return sorted(dated, key=lambda files: files.name)
 
 
 def as_vector(layer: AnyLayer) -> AnyLayer:
-    return layer.with_choices(Choice("format", "mvt", "vector tiles"))
+    """Return a copy of the layer that makes vector tiles."""
+    return layer.with_choices(*FILE_RULES["vector"].choices)
 
 
 def as_kind(layer: AnyLayer, kind: KindName) -> AnyLayer:
-    """Give the layer that kind, if its settings leave the kind open."""
-    return as_vector(layer) if kind == "vector" and not layer.settings.kind else layer
+    """Return the layer with that kind, unless its settings already decide its kind."""
+    choices = FILE_RULES[kind].choices
+    return layer.with_choices(*choices) if choices and not layer.settings.kind else layer
 
 
 def as_listed(layer: AnyLayer, listing: list[SceneFiles]) -> AnyLayer:
-    """A layer whose settings leave its kind open is of vectors if its source has nothing else."""
-    if layer.settings.kind or not all(is_vector(files.rasters[0].name) for files in listing):
+    """Return the layer with the kind that its scenes have, unless its settings decide its kind.
+
+    The layer becomes a vector layer if every scene is a vector file, or a zip without a raster.
+    """
+    files = [scene.rasters[0] for scene in listing]
+    if layer.settings.kind or not all(is_vector(file.name) for file in files):
         return layer
-    zips = [files for files in listing if is_zip(files.rasters[0].name)]
-    return layer if zips and _without_other_zips(layer, zips) else as_vector(layer)
+    if zips := [file for file in files if is_zip(file.name)]:
+        from geo_assets.sources.zips import any_holds_raster  # It is slow to import.
 
-
-def is_stac(layer: Layer) -> bool:
-    source = layer.source
-    if layer.settings.kind == "vector":
-        return False
-    if is_web(source):
-        return not (is_raster(shown(source)) or is_packed(shown(source)))
-    return source.lower().endswith((".json", ".geojson"))
+        with _as_listing_errors(layer):
+            if any_holds_raster(zips, layer.s3):
+                return layer
+    return as_vector(layer)
 
 
 def settled(layer: Layer, listing: list[SceneFiles], known: Collection[str]) -> list[SceneFiles]:
-    """Without the new scenes that may still be arriving, so that a busy feed holds up no others.
+    """Return the listing without the new scenes that may still be arriving.
 
-    Raises SceneChanged if one may be replacing a known scene, whose old bytes are then gone.
+    A scene may be arriving if it was written within the layer's `settle` time. Leaving it out lets
+    the other scenes be built while a feed keeps delivering.
+
+    Args:
+        known: The names of the scenes in the layer's newest revision.
+
+    Raises:
+        SceneChanged: If every scene may be arriving, or if a known scene may be. A known scene
+            cannot be left out, since that would withdraw it, and its old bytes are gone.
     """
-    now = datetime.now(UTC)
-    young = {one.name for one in listing if abs(now - one.written_at) < layer.settings.settle}
-    rest = [files for files in listing if files.name not in young]
-    if young and not (rest and young.isdisjoint(known)):
+    now, settle = datetime.now(UTC), layer.settings.settle
+    arriving = {files.name for files in listing if abs(now - files.written_at) < settle}
+    complete = [files for files in listing if files.name not in arriving]
+    if arriving and not (complete and arriving.isdisjoint(known)):
         raise SceneChanged(
-            f"{min(young)} may still be arriving.\n"
-            f"It is taken once it has been left alone for {layer.settings.settle}."
+            f"{min(arriving)} may still be arriving.\n"
+            f"It will be used once it has not changed for {settle}."
         )
-    return rest
+    return complete
 
 
 def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
-    """While this stays the same, a survey would find nothing new."""
-    chosen = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
-    settings = [layer.recipe.settings(), chosen, layer.settings.style is None]
-    files = [
+    """Return a digest of the layer's settings and of the names, versions and times of its files.
+
+    While the fingerprint stays the same, hashing and inspecting the scenes would find no change.
+    """
+    layout_settings = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
+    settings = [layer.recipe.settings(), layout_settings, layer.settings.style is None]
+    scenes = [
         (
-            one.name,
-            one.label,
-            one.signature,
-            f"{one.modified_at.timestamp()} {one.acquired_at} {one.dataset}",
+            files.name,
+            files.label,
+            files.signature,
+            f"{files.modified_at.timestamp()} {files.acquired_at} {files.dataset}",
         )
-        for one in listing
+        for files in listing
     ]
-    return sha256(canonical_json([settings, sorted(files)]))
+    return sha256(canonical_json([settings, sorted(scenes)]))
 
 
-def _refuse_unreadable(subject: str) -> None:
-    """Raise SourceError if the text ends in the name of a kind of file that no layer reads."""
-    if kind := unreadable_kind(subject):
-        raise SourceError(
-            f"{subject} is {kind}, which cannot be a source. Nothing was withdrawn.\n"
-            "Convert it to GeoTIFF with `gdal_translate`, or to GeoPackage with `ogr2ogr`."
-        )
+def _find_scenes(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
+    """Ask the layer's origin for its scenes, and leave out the archives that are not scenes."""
+    origin = origin_of(layer)
+    scenes = origin.list(layer, products)
+    if not origin.selects_by_file_name:
+        return scenes
+    if rules_for(layer).skips_other_archives and any(is_packed(files.name) for files in scenes):
+        from geo_assets.sources.zips import without_other_archives  # It is slow to import.
+
+        scenes = without_other_archives(scenes, layer.s3)
+    if not scenes and layer.settings.kind is None:
+        return _find_scenes(as_vector(layer), products)
+    return scenes
 
 
-def _dated(files: SceneFiles, layer: Layer) -> SceneFiles:
+def _refuse_empty_source(layer: Layer) -> NoReturn:
+    """Raise SourceError. If the source holds geodata in an unsupported format, name that file."""
+    source = shown(layer.source)
+    for name in unused_geodata(layer, (), layer.settings.kind or "raster"):
+        refuse_unsupported_format(name, f"{source} holds no scenes, and ")
+    raise SourceError(
+        f"{source} holds no scenes. Nothing was withdrawn.\n{origin_of(layer).remedy_if_empty}, "
+        f"or correct source and exclude under [layers.{layer.name}]."
+    )
+
+
+def _with_time_from_name(files: SceneFiles, layer: Layer) -> SceneFiles:
+    """Read the acquisition time from the scene's name, if it has none and `acquired` is set."""
     if files.acquired_at or not (pattern := layer.settings.acquired):
         return files
-    if moment := time_in_name(files.name, pattern):
-        return replace(files, acquired_at=moment)
+    if acquired_at := time_in_name(files.name, pattern):
+        return replace(files, acquired_at=acquired_at)
     raise SourceError(
         f"{files.label} has no time like {pattern} in its name. Nothing was changed.\n"
         f"Rename or exclude it, or correct acquired under [layers.{layer.name}]."
     )
 
 
-def _list_elsewhere(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
-    """Kept apart, since a folder has no need of these slow imports."""
-    from geo_assets.sources.origins.bucket import list_bucket
-    from geo_assets.sources.origins.file import list_file
-
-    with _failing_as_a_source():
-        if layer.asset:
-            from geo_assets.sources.origins.asset import list_products
-
-            return list_products(layer, products)
-        if is_stac(layer):
-            from geo_assets.sources.stac.items import list_items
-
-            return list_items(layer)
-        if is_s3(layer.source):
-            return list_bucket(layer)
-        return [list_file(layer.source, layer.s3)]
-
-
-def _without_other_zips(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
-    """Leave out the zips that hold no raster, such as a zipped index of the sheets."""
-    from geo_assets.sources.packed import holds_raster
-
-    def is_scene(files: SceneFiles) -> bool:
-        return not is_zip(files.rasters[0].name) or holds_raster(files.rasters[0], layer.s3)
-
-    with _failing_as_a_source(), ThreadPoolExecutor(_THREADS) as pool:
-        return list(compress(scenes, pool.map(is_scene, scenes)))
-
-
-def _with_members(layer: Layer, scenes: list[SceneFiles]) -> list[SceneFiles]:
-    from geo_assets.sources.vrt_members import with_members
-
-    with _failing_as_a_source():
-        return with_members(scenes, layer.s3)
-
-
 @contextmanager
-def _failing_as_a_source() -> Iterator[None]:
-    from geo_assets.storage.remote.failures import RemoteError
-
+def _as_listing_errors(layer: Layer) -> Iterator[None]:
+    """Raise SourceError in place of a failed read or request, and say that no scene was lost."""
     try:
         yield
-    except RemoteError as error:
+    except OSError as error:
+        raise SourceError(
+            f"{error.filename} cannot be read: {error.strerror}. Nothing was withdrawn.\n"
+            f"Mount or restore it, or correct source under [layers.{layer.name}]."
+        ) from error
+    except Exception as error:
+        # This import is slow, and a listing that succeeds does not need it.
+        from geo_assets.storage.remote.failures import RemoteError
+
+        if not isinstance(error, RemoteError):
+            raise
         raise SourceError(str(error).replace("\n", " Nothing was withdrawn.\n", 1)) from None

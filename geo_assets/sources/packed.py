@@ -1,42 +1,39 @@
-"""A raster scene inside a zip or a gzip file."""
+"""Unpack a raster scene's zip and gzip files into temporary files that GDAL can read."""
 
-import gzip
 import io
 import os
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
+from gzip import GzipFile
 from typing import IO
+from zipfile import ZipFile
 
-from geo_assets.core.locations import S3Access, is_remote, shown
+from geo_assets.core.locations import S3Access, shown
 from geo_assets.core.temporary import unwritable
-from geo_assets.sources.file_names import is_packed, is_scene, is_vector, is_zip, sidecar_names
+from geo_assets.sources.file_names import (
+    find_sidecars,
+    is_gzip,
+    is_packed,
+    is_sidecar,
+    is_zip,
+    unpacked_sidecar_name,
+    without_gz,
+)
 from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.scene_errors import UnusableScene
-from geo_assets.storage.remote.objects import RangeReader
+from geo_assets.sources.vrt import is_vrt
+from geo_assets.sources.zips import (
+    members_of,
+    open_file,
+    open_member,
+    path_of,
+    rasters_in,
+    refusing_damage,
+)
 
 MAX_UNPACKED_BYTES = 20 * 10**9
-"""The limit for one file of a scene. Every worker that reads it unpacks a copy."""
-_PREVIEWS = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
-
-
-@lru_cache(100_000)
-def holds_raster(file: SourceFile, access: S3Access) -> bool:
-    """Return whether a zip holds a raster. Only its directory is read.
-
-    A damaged zip counts as one, so that it is refused by name and not withdrawn.
-    """
-    try:
-        with _open(file, access) as stream, zipfile.ZipFile(stream) as archive:
-            return bool(_rasters_in(archive.namelist()))
-    except _DAMAGE:
-        return True
+"""The size limit for one unpacked file. Every worker that reads a scene unpacks its own copy."""
 
 
 def unpack(
@@ -51,24 +48,23 @@ def unpack(
         file by its location.
 
     Raises:
-        Unusable: If an archive is damaged or too large, or does not hold exactly one raster.
+        UnusableScene: If an archive is damaged or too large, or does not hold exactly one raster.
     """
-    rasters, sidecars, descriptors = [], list(files.sidecars), {}
+    unpacker = _Unpacker(access, cleanup)
+    rasters, sidecars = [], [unpacker.sidecar(file) for file in files.sidecars]
     for file in files.rasters:
-        found = [] if is_packed(file.name) else [file]
-        with _refusing_damage():
-            for name, stream in _contents(file, access) if is_packed(file.name) else ():
-                copy = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-                location = f"{shown(file.location)}/{name}"
-                found.append(replace(file, location=location, size=_copy(stream, copy)))
-                descriptors[location] = copy.fileno()
-        rasters.append(found[0])
-        sidecars += found[1:]
-    return replace(files, rasters=tuple(rasters), sidecars=tuple(sidecars)), descriptors
+        raster, *zipped_sidecars = unpacker.raster(file)
+        rasters.append(raster)
+        sidecars += zipped_sidecars
+    members = [unpacker.sidecar(file) if is_sidecar(file.name) else file for file in files.members]
+    unpacked = replace(
+        files, rasters=tuple(rasters), sidecars=tuple(sidecars), members=tuple(members)
+    )
+    return unpacked, unpacker.descriptors
 
 
 class UnpackedReader(io.RawIOBase):
-    """Reads a temporary file. Unlike a duplicated descriptor, it has a position of its own."""
+    """Reads a temporary file from its own position, which a duplicated descriptor would share."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._position = descriptor, 0
@@ -83,69 +79,70 @@ class UnpackedReader(io.RawIOBase):
         return count
 
 
-def _open(file: SourceFile, access: S3Access) -> IO[bytes]:
-    if is_remote(file.location):
-        return RangeReader(file.location, file.version, file.size, access)  # type: ignore[return-value]
-    return Path(file.location).open("rb")
+class _Unpacker:
+    """Unpacks the files of one scene. A file that needs no unpacking is returned unchanged."""
 
+    def __init__(self, access: S3Access, cleanup: ExitStack) -> None:
+        self._access, self._cleanup = access, cleanup
+        self.descriptors: dict[str, int] = {}
 
-def _rasters_in(names: list[str]) -> list[str]:
-    """Return the rasters among a zip's names, without the previews that come with other data."""
-    visible = [name for name in names if "/." not in f"/{name}"]
-    siblings = {name.lower() for name in visible}
-    rasters = [name for name in visible if is_scene(name, siblings) and not is_packed(name)]
-    proper = [name for name in rasters if not name.lower().endswith(_PREVIEWS)]
-    placed = [name for name in rasters if siblings.intersection(sidecar_names(name))]
-    has_features = any(is_vector(name) and not name.lower().endswith(".json") for name in visible)
-    return proper or placed or ([] if has_features else rasters)
+    def raster(self, file: SourceFile) -> list[SourceFile]:
+        """Return the unpacked raster, followed by any sidecars that were in the same zip."""
+        if not is_packed(file.name):
+            return [file]
+        with refusing_damage(), open_file(file, self._access) as stream:
+            if is_zip(file.name):
+                return self._unzip(file, stream)
+            location = f"{shown(file.location)}/{without_gz(file.name)}"
+            return [self._save(file, location, GzipFile(fileobj=stream))]
 
+    def sidecar(self, file: SourceFile) -> SourceFile:
+        """Return the sidecar uncompressed, and under the name by which GDAL looks for it."""
+        if (name := unpacked_sidecar_name(file.name)) == file.name:
+            return file
+        location = shown(file.location).removesuffix(file.name) + name
+        try:
+            with refusing_damage(), open_file(file, self._access) as stream:
+                content = GzipFile(fileobj=stream) if is_gzip(file.name) else stream
+                return self._save(file, location, content)
+        except UnusableScene as error:
+            raise UnusableScene(f"has a sidecar, {file.name}, that {error}") from None
 
-def _contents(
-    file: SourceFile, access: S3Access
-) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    """Yield the name and the content of the raster, and then of its sidecars."""
-    with _open(file, access) as stream:
-        if not is_zip(file.name):
-            yield file.name[: -len(".gz")], gzip.GzipFile(fileobj=stream)
-            return
-        with zipfile.ZipFile(stream) as archive:
-            rasters = _rasters_in(archive.namelist())
-            if len(rasters) != 1 or rasters[0].lower().endswith(".vrt"):
+    def _unzip(self, file: SourceFile, stream: IO[bytes]) -> list[SourceFile]:
+        with ZipFile(stream) as archive:
+            rasters, members = rasters_in(archive).names, members_of(archive)
+            if len(rasters) != 1 or is_vrt(rasters[0]):
                 raise UnusableScene(
-                    f"holds {len(rasters)} raster(s) ({', '.join(rasters[:5])}), and a zip is read "
-                    "only if it holds one that is not a VRT.\nUnzip it, or exclude it."
+                    f"holds {len(rasters)} raster(s) ({', '.join(rasters[:5])}). A zip is read only "
+                    "if it holds exactly one raster, and that is not a VRT.\n"
+                    "Unzip it, or exclude it."
                 )
-            wanted = {rasters[0].lower(): rasters[0], **dict.fromkeys(sidecar_names(rasters[0]))}
-            members = {member.filename.lower(): member for member in archive.infolist()}
-            for member in (members[name] for name in wanted if name in members):
-                if member.flag_bits & 1:
-                    raise UnusableScene("has a password.\nZip it without one.")
-                with archive.open(member) as content:
-                    yield member.filename, content
+            unpacked = []
+            for name in (rasters[0].lower(), *find_sidecars(rasters[0], members)):
+                location = f"{shown(file.location)}/{without_gz(path_of(members[name]))}"
+                with open_member(archive, members[name]) as member:
+                    content = GzipFile(fileobj=member) if is_gzip(name) else member
+                    unpacked.append(self._save(file, location, content))
+            return unpacked
+
+    def _save(self, file: SourceFile, location: str, content: IO[bytes] | GzipFile) -> SourceFile:
+        """Copy content that came from `file` to a temporary file, and give it a new location."""
+        copy = self._cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        self.descriptors[location] = copy.fileno()
+        return replace(file, location=location, size=_copy(content, copy))
 
 
-def _copy(stream: IO[bytes] | gzip.GzipFile, target: IO[bytes]) -> int:
-    while piece := stream.read(1 << 20):
-        if target.tell() + len(piece) > MAX_UNPACKED_BYTES:
+def _copy(stream: IO[bytes] | GzipFile, target: IO[bytes]) -> int:
+    """Copy a stream to an unbuffered file, and return the number of bytes."""
+    while chunk := stream.read(1 << 20):
+        if target.tell() + len(chunk) > MAX_UNPACKED_BYTES:
             raise UnusableScene(
                 f"unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, which is the limit.\n"
                 "Unpack it, or exclude it."
             )
         try:
-            while piece:
-                piece = piece[target.write(piece) :]
+            while chunk:
+                chunk = chunk[target.write(chunk) :]
         except OSError as error:
             raise unwritable(tempfile.gettempdir(), error, movable=True) from None
     return target.tell()
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise UnusableScene(
-            f"cannot be unpacked: {error}.\nDeliver it again, or exclude it."
-        ) from None
-    except NotImplementedError as error:
-        raise UnusableScene(f"cannot be unpacked: {error}.\nZip it again with Deflate.") from None

@@ -1,4 +1,4 @@
-"""A scene that has been listed, hashed and inspected."""
+"""Define `Scene`: one input of a layer, after it has been listed, hashed and inspected."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,16 +11,18 @@ from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene_info import RasterInfo, SceneInfo
 
-Facts_co = TypeVar("Facts_co", bound=SceneInfo, default=RasterInfo, covariant=True)
+Info_co = TypeVar("Info_co", bound=SceneInfo, default=RasterInfo, covariant=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Scene(Generic[Facts_co]):
-    """One input of a layer: by default, a raster."""
+class Scene(Generic[Info_co]):
+    """One input of a layer. Without a type argument, it is a raster scene."""
 
     files: SceneFiles
     digest: bytes
-    facts: Facts_co
+    """The digest of the contents of its files."""
+    facts: Info_co
+    """What inspecting the files found."""
 
     @property
     def name(self) -> str:
@@ -28,24 +30,25 @@ class Scene(Generic[Facts_co]):
 
     @property
     def acquired_at(self) -> datetime | None:
-        """From its catalog or its name, or else from its tags."""
+        """The acquisition time from the scene's catalog or name, or else from its tags."""
         tagged = self.facts.acquired
         return self.files.acquired_at or (datetime.fromisoformat(tagged) if tagged else None)
 
 
 def content_key(scene: Scene) -> bytes:
-    """Return what stands for a raster scene in work keys.
+    """Return the digest that represents a raster scene in the work keys of its tiles.
 
-    That is its digest, unless the pixels or their place depend on something besides its files.
+    This is the scene's own digest, combined with those of any datum transformations and lossy
+    decoders, because they also affect the pixels.
     """
-    facts = scene.facts
-    others = [facts.transformation, facts.decoders]
-    return sha256(scene.digest + canonical_json(others)) if any(others) else scene.digest
+    libraries = [scene.facts.transformation, scene.facts.decoders]
+    return sha256(scene.digest + canonical_json(libraries)) if any(libraries) else scene.digest
 
 
 AnyScene = Scene[SceneInfo]
-G = TypeVar("G", bound=SceneInfo)
+InfoT = TypeVar("InfoT", bound=SceneInfo)
 
 
-def of_kind(kind: type[G], scenes: Iterable[AnyScene]) -> list[Scene[G]]:
-    return [cast("Scene[G]", scene) for scene in scenes if isinstance(scene.facts, kind)]
+def of_kind(info_type: type[InfoT], scenes: Iterable[AnyScene]) -> list[Scene[InfoT]]:
+    """Return only the raster scenes or only the vector scenes, as `info_type` says."""
+    return [cast("Scene[InfoT]", scene) for scene in scenes if isinstance(scene.facts, info_type)]

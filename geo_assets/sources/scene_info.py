@@ -1,4 +1,8 @@
-"""What inspecting a scene finds, so that planning need not open it."""
+"""Define what inspecting a scene records, so that planning does not need to open the scene.
+
+The field names of `Bands`, `SceneInfo` and its subclasses are stored in the ledger as JSON keys,
+so they must not change.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -13,23 +17,26 @@ Depth = Literal["8-bit", "integer", "real"]
 
 @dataclass(frozen=True, slots=True)
 class Bands:
-    """Which bands make the picture, and what says that a pixel is valid."""
+    """Which bands of a raster are drawn, and how its valid pixels are marked."""
 
     colour: tuple[int, ...]
+    """The numbers of the bands that are drawn, counted from 1."""
     dtype: str
-    """One that holds any of them."""
+    """A NumPy data type that can hold the values of all those bands."""
     depth: Depth
-    """Of their values, once scaled."""
+    """The class of the values after the scales and offsets have been applied."""
     scales: tuple[float, ...]
     offsets: tuple[float, ...]
     palette: bool = False
-    """Whether the colours are those of the file's palette."""
+    """Whether the values are drawn through the file's colour table."""
     alpha: int | None = None
+    """The number of the alpha band, if there is one."""
     opaque: int = 255
-    """The alpha of a pixel that hides all below."""
+    """The alpha value of a fully opaque pixel."""
     nodata: tuple[float, ...] | None = None
-    """One value for each colour band."""
+    """The nodata value of each band that is drawn."""
     masked: bool = False
+    """Whether the raster has a GDAL mask band that comes from neither alpha nor nodata."""
 
     @property
     def channels(self) -> int:
@@ -38,22 +45,23 @@ class Bands:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SceneInfo:
-    """What is known of any scene without opening it."""
+    """What is recorded about a scene of any kind."""
 
     media_type: str
     srid: int | None
+    """The EPSG code of the scene's CRS, if it has one."""
     extent: str
-    """Hex WKB of the ground covered, in longitude and latitude."""
+    """The area that the scene covers, as hex WKB in longitude and latitude."""
     footprint: str
-    """Hex WKB of the ground covered, in the grid's CRS. A cutline may leave it empty."""
+    """The area that the scene covers, as hex WKB in the grid's CRS. A cutline may make it empty."""
     ground_size: float = 1
-    """Of a typical pixel, in metres."""
+    """The size of a typical pixel on the ground, in metres."""
     acquired: str | None = None
-    """The time in its tags, in ISO 8601."""
+    """The acquisition time in the file's tags, in ISO 8601."""
     crs: str = ""
-    """Empty for a vector file that format version 1 recorded."""
+    """The scene's CRS. It is empty for a vector file that was recorded in format version 1."""
     transformation: str | None = None
-    """A digest of the datum transformations that PROJ had for its CRS, if it needs any."""
+    """A digest of the datum transformations that PROJ offered for the CRS, if it needs any."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -65,7 +73,7 @@ class SceneInfo:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RasterInfo(SceneInfo):
-    """What rendering and planning need to know of a raster."""
+    """What planning and rendering need to know about a raster scene."""
 
     width: int
     height: int
@@ -73,29 +81,36 @@ class RasterInfo(SceneInfo):
     transform: tuple[float, ...]
     """The six affine coefficients from pixels to the CRS."""
     control_points: tuple[tuple[float, ...], ...]
-    """Each is a column, a row, x and y. If there are any, they take the transform's place."""
+    """Ground control points as (column, row, x, y). If there are any, they replace `transform`."""
     striped: bool
+    """Whether the file's blocks are as wide as the raster, as in a TIFF that is not tiled."""
     bands: Bands
     pixel_size: float
-    """Of a typical pixel, in the grid's units."""
+    """The short side of a typical pixel, in the grid's units."""
     largest_pixel: float
+    """The long side of the largest pixel, in the grid's units."""
     decoders: tuple[tuple[str, str], ...] = ()
-    """Each lossy codec that it uses, and a digest of what GDAL decoded from a fixed sample."""
+    """Each lossy codec that the scene uses, with a digest of how GDAL decoded a fixed sample."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class VectorInfo(SceneInfo):
-    """Of a vector file. Its lengths are in the grid's units."""
+    """What planning needs to know about a vector file. Lengths and areas are in grid units."""
 
     columns: tuple[tuple[str, str], ...]
-    """The name of each property, and its type as TileJSON has it."""
+    """The name of each property, with the name that TileJSON gives to its type."""
     features: int
-    """Those that have a shape on the grid."""
+    """The number of features that have a geometry on the grid."""
     repaired: int
+    """The number of features whose invalid geometry was repaired."""
     without_geometry: int
+    """The number of features that have no geometry."""
     outside_grid: int
+    """The number of features whose geometry lies wholly outside the grid."""
     area: float
+    """The total area of the geometries."""
     length: float
+    """The total length of the lines and of the polygons' outlines."""
     detail: float
     """The smallest distance that tiles should show."""
 

@@ -1,37 +1,45 @@
-"""The geodata files in a layer's source that the layer does not use."""
+"""Find the geodata files in a layer's source that the layer does not use."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Container
 
 from geo_assets.core.formats import KindName
-from geo_assets.core.locations import is_s3, is_web
 from geo_assets.project import Layer
 from geo_assets.project.references import reference_paths
-from geo_assets.sources.file_names import is_packed, is_raster, is_vector, unreadable_kind
-from geo_assets.sources.origins.folder import files_under
+from geo_assets.sources.file_names import is_packed, unsupported_format, without_compression
+from geo_assets.sources.file_rules import FILE_RULES
+from geo_assets.sources.origins.table import origin_of
 
 
 def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -> list[str]:
-    """Return the names of such files in a folder, glob or bucket. Excluded ones do not count."""
-    if layer.asset or is_web(layer.source) or Path(layer.source).is_file():
-        return []
-    if is_s3(layer.source):
-        from geo_assets.sources.origins.bucket import files_in_bucket  # It is slow to import.
+    """Return the sorted names of the geodata files in a folder, glob or bucket that are not used.
 
-        files = {name: found.location for name, found in files_in_bucket(layer).items()}
-    else:
-        files = {found.name: found.path for found in files_under(layer)}
-    ours = {*map(str, reference_paths(layer.settings, layer.folder).values())} | layer.outputs
-    return sorted(
-        name
-        for name in files.keys() - set(scene_names)
-        if files[name] not in ours and _is_geodata(name)
-        if kind != "raster"
-        or not is_raster(name)  # A raster that is no scene is a member of a VRT.
-    )
+    Files that the layer excludes, and files that its settings name, such as a cutline, are not
+    reported.
+    """
+    files = origin_of(layer).all_files(layer)
+    lower_names = {name.lower() for name in files}
+    references = reference_paths(layer.settings, layer.folder).values()
+    project_files = {*map(str, references)} | layer.outputs
+    is_scene = FILE_RULES[kind].is_scene
+
+    def is_unused(name: str) -> bool:
+        if is_scene(name, lower_names):
+            # An archive may have been left out. Any other such file is used as a VRT's member.
+            return is_packed(name)
+        plain = without_compression(name)
+        is_compressed_scene = plain != name and is_scene(plain, lower_names)
+        return is_compressed_scene or _is_geodata(name, lower_names)
+
+    others = files.keys() - set(scene_names)
+    return sorted(name for name in others if files[name] not in project_files and is_unused(name))
 
 
-def _is_geodata(name: str) -> bool:
-    if name.lower().endswith(".json"):  # Beside rasters, that is nearly always their metadata.
+def _is_geodata(name: str, lower_names: Container[str]) -> bool:
+    """Return whether a file holds geodata, judging by its name and by the names beside it."""
+    plain = without_compression(name).lower()
+    if plain.endswith(".json"):  # Beside rasters, a JSON file is nearly always their metadata.
         return False
-    return is_raster(name) or is_vector(name) or is_packed(name) or bool(unreadable_kind(name))
+    is_envi = plain.endswith(".envi") or f"{plain}.hdr" in lower_names
+    is_mapinfo = plain.endswith(".tab") and f"{plain.removesuffix('.tab')}.map" in lower_names
+    is_scene = any(rules.is_scene(plain, lower_names) for rules in FILE_RULES.values())
+    return is_scene or is_envi or is_mapinfo or bool(unsupported_format(name))

@@ -1,4 +1,4 @@
-"""A VRT's members: the files that hold its pixels, and so belong to its scene."""
+"""Read and rewrite the paths of a VRT's members, which are the files that hold its pixels."""
 
 import os
 import posixpath
@@ -11,13 +11,15 @@ from geo_assets.core.locations import is_remote, shown
 from geo_assets.sources.scene_errors import UnusableScene
 
 MAX_DEPTH = 8
-"""Of VRTs inside VRTs."""
+"""How deeply VRTs may be nested inside other VRTs."""
 
-_NAMING = ("sourcefilename", "sourcedataset")
+_PATH_TAGS = ("sourcefilename", "sourcedataset")
 _NOT_A_PATH = re.compile(r"/vsi|[A-Za-z]\w+:|<")
+"""The start of a GDAL virtual path, of a URL or a subdataset, or of an inline VRT."""
 _READS_ELSEWHERE = re.compile(
     r"pixelfunction(code|language)|(geoloc|rpc)transformer|verticalshiftgrids|processingsteps"
 )
+"""The elements with which a VRT can run code, or read files that are not its members."""
 
 
 def is_vrt(location: str) -> bool:
@@ -25,12 +27,16 @@ def is_vrt(location: str) -> bool:
 
 
 def members_named(location: str, text: bytes) -> list[str]:
-    """Where the files lie that the VRT at the location names. Raises Unusable."""
+    """Return the locations of a VRT's members, given the VRT's own location and its XML.
+
+    Raises:
+        UnusableScene: If the XML is invalid, or the VRT reads anything other than plain files.
+    """
     return list(dict.fromkeys(member for _, member in _members(location, _parse(text))))
 
 
 def renamed(location: str, text: bytes, alias: Callable[[str], str]) -> bytes:
-    """The VRT with each member under another name, beside it."""
+    """Return the VRT's XML with each member's path replaced by the relative `alias(location)`."""
     root = _parse(text)
     for element, member in _members(location, root):
         element.text, element.attrib = alias(member), {"relativeToVRT": "1"}
@@ -47,32 +53,32 @@ def _parse(text: bytes) -> ElementTree.Element:
 
 
 def _members(location: str, root: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, str]]:
+    """Yield each element that names a member, with the location of that member."""
     for element in root.iter():
         tag = element.tag.lower()
-        # GDAL takes an attribute for an element of the same name, in any case.
-        hidden = [name for name in element.attrib if name.lower() in _NAMING]
-        rooted = element.get("key", "").upper() == "ROOT_PATH"
-        if (
-            hidden
-            or rooted
-            or any(map(_READS_ELSEWHERE.fullmatch, (tag, *map(str.lower, element.attrib))))
-        ):
-            raise _beyond(f"<{element.tag}>")
-        if tag in _NAMING:
+        # GDAL treats an attribute like a child element of the same name, and ignores case.
+        attributes = [name.lower() for name in element.attrib]
+        has_path_attribute = any(name in _PATH_TAGS for name in attributes)
+        sets_root_path = element.get("key", "").upper() == "ROOT_PATH"
+        reads_elsewhere = any(map(_READS_ELSEWHERE.fullmatch, (tag, *attributes)))
+        if has_path_attribute or sets_root_path or reads_elsewhere:
+            raise _untrackable(f"<{element.tag}>")
+        if tag in _PATH_TAGS:
             yield element, _resolve(location, (element.text or "").strip().replace("\\", "/"))
 
 
 def _resolve(location: str, name: str) -> str:
+    """Return the location of a member. A relative path starts from the VRT's folder."""
     if not name or _NOT_A_PATH.match(name) or (is_remote(location) and name.startswith("/")):
-        raise _beyond(shown(name) or "an empty name")
+        raise _untrackable(shown(name) or "an empty name")
     if not is_remote(location):
         return os.path.normpath(Path(location).parent / name)
     scheme, host, path = re.split("://|/", shown(location), maxsplit=2)
     return f"{scheme}://{host}{posixpath.normpath(posixpath.join('/', path, '..', name))}"
 
 
-def _beyond(what: str) -> UnusableScene:
+def _untrackable(feature: str) -> UnusableScene:
     return UnusableScene(
-        f"uses {what}, whose changes could not be followed.\n"
-        "Name its members by their paths, or convert it with `gdal_translate`."
+        f"uses {feature}, whose changes could not be followed.\n"
+        "Refer to the VRT's members by plain paths, or convert it with `gdal_translate`."
     )

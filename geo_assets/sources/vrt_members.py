@@ -1,4 +1,4 @@
-"""Giving each VRT in a listing its members, which are then no scenes of their own."""
+"""Attach to each VRT in a listing the files that it refers to, so that they form one scene."""
 
 import os
 from contextlib import suppress
@@ -15,10 +15,15 @@ from geo_assets.storage.remote.failures import Missing
 
 
 def with_members(listing: list[SceneFiles], access: S3Access) -> list[SceneFiles]:
-    """A VRT that is unsound keeps what could be found; inspection says what is wrong with it."""
-    listed, local = {shown(one.rasters[0].location): one for one in listing}, LocalScenes()
+    """Return the listing with each VRT's members attached to it, and no longer listed as scenes.
+
+    A VRT that is invalid or lacks a member keeps the members that could be found. Inspecting it
+    later reports the problem.
+    """
+    listed, local = {shown(scene.rasters[0].location): scene for scene in listing}, LocalScenes()
 
     def gather(scene: SceneFiles, found: dict[str, SceneFiles]) -> dict[str, SceneFiles]:
+        """Add the scene's members to `found` by their locations, following nested VRTs."""
         for file in (file for file in scene.rasters if is_vrt(file.location)):
             with suppress(UnusableScene):
                 for location in members_named(file.location, read_whole(scene, file, access)):
@@ -29,11 +34,12 @@ def with_members(listing: list[SceneFiles], access: S3Access) -> list[SceneFiles
                             gather(member, found)
         return found
 
-    scenes, taken = [], set[str]()
+    scenes, member_locations = [], set[str]()
     for scene in listing:
         members = gather(scene, {})
-        if shown(scene.rasters[0].location) not in members:  # Those in a loop stay, to be refused.
-            taken.update(map(_real, members))
+        # VRTs that include each other must stay in the listing, so that inspection refuses them.
+        if shown(scene.rasters[0].location) not in members:
+            member_locations.update(map(_canonical, members))
         parts = [scene, *members.values()]
         scenes.append(
             replace(
@@ -43,8 +49,11 @@ def with_members(listing: list[SceneFiles], access: S3Access) -> list[SceneFiles
                 written_at=max(part.written_at for part in parts),
             )
         )
-    return [scene for scene in scenes if _real(scene.rasters[0].location) not in taken]
+    return [
+        scene for scene in scenes if _canonical(scene.rasters[0].location) not in member_locations
+    ]
 
 
-def _real(location: str) -> str:
+def _canonical(location: str) -> str:
+    """Return a location without symbolic links or a signature, so that it can be compared."""
     return shown(location) if is_remote(location) else os.path.realpath(location)

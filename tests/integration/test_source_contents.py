@@ -40,7 +40,16 @@ def test_a_vector_layer_names_the_rasters_and_tables_in_its_bucket(site, bucket)
         bucket.put(f"in/{name}", b"x")
     site.configure(source=bucket.uri("in"), format="mvt")
     layer = site.project.layers[LAYER]
-    assert unused_geodata(layer, ["a.geojson"], vector=True) == ["b.parquet", "c.tif"]
+    assert unused_geodata(layer, ["a.geojson"], "vector") == ["b.parquet", "c.tif"]
+
+
+def test_a_gzipped_object_has_the_sidecars_of_the_unpacked_raster(site, bucket):
+    for name in ("a.asc.gz", "a.prj.gz", "a.wld", "b.prj"):
+        bucket.put(f"in/{name}", b"x")
+    for source in ("in", "in/a.asc.gz"):
+        site.configure(source=bucket.uri(source))
+        (scene,) = list_scenes(site.project.layers[LAYER])
+        assert {file.name for file in scene.sidecars} == {"a.prj.gz", "a.wld"}
 
 
 def test_a_rolling_feed_gives_its_settled_scenes(tmp_path):

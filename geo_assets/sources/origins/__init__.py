@@ -1,1 +1,4 @@
-"""Each kind of source, listed as scenes without opening any: folder, bucket, STAC and asset."""
+"""List each type of source: a folder, one file, a bucket, a STAC catalog or a Dagster asset.
+
+`protocol.py` defines what an origin does, and `table.py` chooses the origin for a layer.
+"""

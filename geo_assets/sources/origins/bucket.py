@@ -1,64 +1,94 @@
-"""The scenes in an S3 object, prefix or glob."""
+"""List the scenes in an S3 bucket, where the source is one object, a prefix or a glob."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from geo_assets.core.errors import SourceError
+from geo_assets.core.locations import is_s3
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.sources.file_names import (
+    find_sidecars,
     is_excluded,
+    is_hidden,
     is_packed,
     is_pattern,
-    is_raster,
-    is_scene,
-    is_vector,
     matches,
-    sidecar_names,
+    refuse_unsupported_format,
+    without_gz,
 )
-from geo_assets.sources.files import SceneFiles, SourceFile
-from geo_assets.storage.remote.objects import RemoteObject, list_objects
+from geo_assets.sources.file_rules import rules_for
+from geo_assets.sources.files import Product, SceneFiles, SourceFile
+from geo_assets.sources.origins.protocol import Origin
+
+if TYPE_CHECKING:
+    from geo_assets.storage.remote.objects import RemoteObject
 
 
-def list_bucket(layer: Layer) -> list[SceneFiles]:
-    """List the layer's scenes with their sidecars."""
-    objects, pattern = _objects_near(layer)
-    by_lower_name = defaultdict(list)
-    for name, found in objects.items():
-        by_lower_name[name.lower()].append(found)
-    scenes = [
-        remote_scene(
-            name, found, [s for n in sidecar_names(name) for s in by_lower_name.get(n, ())]
-        )
-        for name, found in objects.items()
-        if is_scene(name, by_lower_name, vector=layer.settings.kind == "vector")
-        and _is_selected(name, pattern, layer)
-    ]
-    for scene in scenes:
-        if "\0" in scene.name:
-            raise SourceError(
-                f"The key {scene.name!r} in {layer.source} has a NUL character, which cannot be "
-                f"recorded.\nRename the object, or exclude it under [layers.{layer.name}]."
-            )
-    return scenes
+class BucketOrigin(Origin):
+    """A source that starts with `s3://`."""
+
+    selects_by_file_name = True
+
+    def accepts(self, layer: Layer) -> bool:
+        return is_s3(layer.source)
+
+    def list(self, layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
+        objects, pattern = _list_prefix(layer)
+        by_lower_name = defaultdict(list)
+        for name, found in objects.items():
+            by_lower_name[name.lower()].append(found)
+        scenes, is_scene = [], rules_for(layer).is_scene
+        for name, found in objects.items():
+            if is_scene(name, by_lower_name) and _is_selected(name, pattern, layer):
+                _refuse_nul_character(name, layer)
+                sidecars = [
+                    sidecar
+                    for sidecar_name in find_sidecars(name, by_lower_name)
+                    for sidecar in by_lower_name[sidecar_name]
+                ]
+                scenes.append(remote_scene(name, found, sidecars))
+        if not scenes:  # Otherwise the suffix belongs to a folder or to the bucket.
+            refuse_unsupported_format(layer.source)
+        return scenes
+
+    def all_files(self, layer: Layer) -> Mapping[str, str]:
+        objects, pattern = _list_prefix(layer)
+        return {
+            name: found.location
+            for name, found in objects.items()
+            if _is_selected(name, pattern, layer)
+        }
 
 
-def files_in_bucket(layer: Layer) -> dict[str, RemoteObject]:
-    """Return each object of the source that is not excluded or hidden, by its name."""
-    objects, pattern = _objects_near(layer)
-    return {name: found for name, found in objects.items() if _is_selected(name, pattern, layer)}
+def remote_scene(name: str, raster: "RemoteObject", sidecars: list["RemoteObject"]) -> SceneFiles:
+    """Return the scene that a remote object and its sidecars make."""
+    objects = (raster, *sidecars)
+    first, *others = (SourceFile(found.location, found.version, found.size) for found in objects)
+    modified_at = max(found.modified_at for found in objects)
+    return SceneFiles(name, (first,), tuple(others), modified_at, written_at=modified_at)
 
 
-def _objects_near(layer: Layer) -> tuple[dict[str, RemoteObject], list[str]]:
-    """Return the objects in the source's folder but the project's outputs, and the glob in it."""
+def _list_prefix(layer: Layer) -> tuple[dict[str, "RemoteObject"], list[str]]:
+    """List the folder that the source starts with, leaving out what a project has written there.
+
+    Returns:
+        The objects by their paths under that folder, and the remaining parts of the source. Those
+        parts are a glob or one file name, and the objects have not been matched against them.
+    """
     bucket, *parts = layer.source.removeprefix("s3://").split("/")
-    is_file = is_vector if layer.settings.kind == "vector" else is_raster
-    literal = [*takewhile(lambda p: not (is_pattern(p) or is_file(p) or is_packed(p)), parts)]
-    root, pattern = "/".join([f"s3://{bucket}", *literal]), parts[len(literal) :]
-    candidates = list(_candidates(layer, bucket, literal, pattern))
-    marked = (found.location.rpartition("/") for found in candidates)
-    outputs = layer.outputs | {folder for folder, _, name in marked if name == TARGET_MARKER}
+    has_scene_suffix = rules_for(layer).has_scene_suffix
+
+    def is_folder(part: str) -> bool:
+        return not (is_pattern(part) or has_scene_suffix(part) or is_packed(part))
+
+    folder = [*takewhile(is_folder, parts)]
+    root, pattern = "/".join([f"s3://{bucket}", *folder]), parts[len(folder) :]
+    candidates = list(_list_candidates(layer, bucket, folder, pattern))
+    paths = (found.location.rpartition("/") for found in candidates)
+    outputs = layer.outputs | {parent for parent, _, name in paths if name == TARGET_MARKER}
     output_folders = tuple(f"{output}/" for output in outputs)
     return {
         found.location.removeprefix(f"{root}/"): found
@@ -67,30 +97,30 @@ def _objects_near(layer: Layer) -> tuple[dict[str, RemoteObject], list[str]]:
     }, pattern
 
 
-def _is_selected(name: str, pattern: list[str], layer: Layer) -> bool:
-    is_left_out = _is_hidden(name) or is_excluded(name, layer.settings.exclude)
-    return matches(name.split("/"), pattern) and not is_left_out
-
-
-def _candidates(
+def _list_candidates(
     layer: Layer, bucket: str, folder: list[str], pattern: list[str]
-) -> Iterator[RemoteObject]:
-    """List the folder or, for one named object, only the keys that could be it or its sidecars."""
+) -> Iterator["RemoteObject"]:
+    """List the folder. If the source names one object, list only the keys that share its stem."""
+    from geo_assets.storage.remote.objects import list_objects  # It is slow to import.
+
     stems = [""]
     if pattern and not is_pattern(pattern[0]):
-        stem = pattern[0].rpartition(".")[0] + "."
-        # Prefixes are case-sensitive, and sidecars' names are not.
+        stem = without_gz(pattern[0]).rpartition(".")[0] + "."
+        # S3 compares prefixes by case, but a sidecar's name may differ in case from its raster's.
         stems = sorted({stem, stem.lower(), stem.upper(), stem.capitalize()})
     for stem in stems:
         yield from list_objects(f"s3://{bucket}", layer.s3, starting="/".join([*folder, stem]))
 
 
-def _is_hidden(name: str) -> bool:
-    """In a key, "." and ".." are ordinary folders, which some upload tools make by accident."""
-    return any(part.startswith(".") and part not in (".", "..") for part in name.split("/"))
+def _is_selected(name: str, pattern: list[str], layer: Layer) -> bool:
+    """Return whether the object matches the glob, and is neither hidden nor excluded."""
+    is_left_out = is_hidden(name) or is_excluded(name, layer.settings.exclude)
+    return matches(name.split("/"), pattern) and not is_left_out
 
 
-def remote_scene(name: str, raster: RemoteObject, sidecars: list[RemoteObject]) -> SceneFiles:
-    first, *others = (SourceFile(o.location, o.version, o.size) for o in (raster, *sidecars))
-    modified_at = max(found.modified_at for found in (raster, *sidecars))
-    return SceneFiles(name, (first,), tuple(others), modified_at, written_at=modified_at)
+def _refuse_nul_character(name: str, layer: Layer) -> None:
+    if "\0" in name:
+        raise SourceError(
+            f"The key {name!r} in {layer.source} has a NUL character, which PostgreSQL cannot "
+            f"store.\nRename the object, or exclude it under [layers.{layer.name}]."
+        )

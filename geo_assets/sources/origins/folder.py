@@ -1,10 +1,10 @@
-"""The scenes in a local file, folder or glob."""
+"""List the scenes in a local folder or glob, and find the sidecars of local files."""
 
 import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -12,85 +12,129 @@ from typing import NamedTuple
 from geo_assets.core.errors import SourceError
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
-from geo_assets.sources.file_names import is_excluded, is_pattern, is_scene, matches, sidecar_names
-from geo_assets.sources.files import SceneFiles, SourceFile, version_of
+from geo_assets.sources.file_names import (
+    find_sidecars,
+    is_excluded,
+    is_pattern,
+    matches,
+    refuse_unsupported_format,
+)
+from geo_assets.sources.file_rules import rules_for
+from geo_assets.sources.files import Product, SceneFiles, SourceFile, version_of
+from geo_assets.sources.origins.protocol import Origin
 
-_UNDECODED = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+"""Python puts such a character in a path for each byte that is not valid UTF-8."""
+
+_Family = dict[str, list[str]]
+"""The paths of the files in a folder that share a base name, by their names in lower case."""
 
 
-class FoundFile(NamedTuple):
+class FolderOrigin(Origin):
+    """A local folder with its subfolders, or a glob."""
+
+    selects_by_file_name = True
+
+    def accepts(self, layer: Layer) -> bool:
+        """Accept any source, so that a path that does not exist is reported as a missing folder."""
+        return True
+
+    def list(self, layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
+        if not Path(layer.source).is_dir():
+            refuse_unsupported_format(layer.source)
+        local, is_scene = LocalScenes(), rules_for(layer).is_scene
+        return [
+            local.scene(name, path)
+            for name, path, siblings in _files_under(layer)
+            if is_scene(name.rpartition("/")[2], siblings)
+        ]
+
+    def all_files(self, layer: Layer) -> Mapping[str, str]:
+        return {found.name: found.path for found in _files_under(layer)}
+
+
+class LocalScenes:
+    """Finds the sidecars of local files, and lists each folder only once to do so.
+
+    Paths are strings here, because `pathlib` is too slow for a folder of many thousand files.
+    """
+
+    def __init__(self) -> None:
+        self._families_by_folder: dict[str, dict[str, _Family]] = {}
+
+    def scene(self, name: str, path: str) -> SceneFiles:
+        """Return the file at `path` and its sidecars as a scene called `name`.
+
+        Raises:
+            OSError: If the file or its folder cannot be read.
+            SourceError: If the path is not UTF-8, or a file is a pipe, a device or a folder.
+        """
+        if _SURROGATE.search(path):
+            raise SourceError(f"The name of {os.fsencode(path)!r} is not UTF-8.\nRename it.")
+        folder, file_name = os.path.split(path)
+        if folder not in self._families_by_folder:
+            self._families_by_folder[folder] = _list_families(folder)
+        family = self._families_by_folder[folder].get(_base_name(file_name), {})
+        sidecar_names = find_sidecars(file_name, family) if len(family) > 1 else []
+        sidecar_paths = [found for sidecar in sidecar_names for found in family[sidecar]]
+        stats = {file: os.stat(file) for file in (path, *sidecar_paths)}  # noqa: PTH116
+        if special := [file for file, info in stats.items() if not stat.S_ISREG(info.st_mode)]:
+            raise SourceError(
+                f"{special[0]} is not an ordinary file.\nRemove it, or exclude the scene."
+            )
+        raster, *sidecars = (
+            SourceFile(file, version_of(info), info.st_size) for file, info in stats.items()
+        )
+        return SceneFiles(
+            name,
+            (raster,),
+            tuple(sidecars),
+            modified_at=datetime.fromtimestamp(max(info.st_mtime for info in stats.values()), UTC),
+            written_at=datetime.fromtimestamp(max(info.st_ctime for info in stats.values()), UTC),
+        )
+
+
+def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """Split a glob into the folder that it starts with and the parts of the pattern under it.
+
+    A path that is not a glob is returned whole, with no parts.
+    """
+    # A name such as "scenes [2026]" is a pattern only if no file or folder has exactly that name.
+    root = next(ancestor for ancestor in (path, *path.parents) if ancestor.exists())
+    rest = path.relative_to(root).parts
+    return (root, rest) if any(map(is_pattern, rest)) else (path, ())
+
+
+class _FoundFile(NamedTuple):
     name: str
-    """Its path under the source's folder."""
+    """The file's path under the source's folder."""
     path: str
     siblings: set[str]
-    """The names in its folder, in lower case."""
+    """The names of all entries in the file's folder, in lower case."""
 
 
-def list_folder(layer: Layer) -> list[SceneFiles]:
-    local, vector = LocalScenes(), layer.settings.kind == "vector"
-    if (source := Path(layer.source)).is_file():
-        return [local.scene(source.name, str(source))]
-    return [
-        local.scene(name, path)
-        for name, path, siblings in files_under(layer)
-        if is_scene(name.rpartition("/")[2], siblings, vector=vector)
-    ]
-
-
-def files_under(layer: Layer) -> Iterator[FoundFile]:
+def _files_under(layer: Layer) -> Iterator[_FoundFile]:
     """Yield each file of a folder or glob that is not excluded, hidden or a project's output."""
     root, pattern = split_source(Path(layer.source))
     return _walk(root, (), pattern, layer.settings.exclude, frozenset(map(Path, layer.outputs)))
 
 
-class LocalScenes:
-    """Finds rasters' sidecars, listing each folder once. Paths are text, for pathlib is slow."""
-
-    def __init__(self) -> None:
-        self._folders: dict[str, dict[str, dict[str, list[str]]]] = {}
-
-    def scene(self, name: str, path: str) -> SceneFiles:
-        if _UNDECODED.search(path):
-            raise SourceError(f"The name of {os.fsencode(path)!r} is not UTF-8.\nRename it.")
-        folder, file_name = os.path.split(path)
-        if folder not in self._folders:
-            self._folders[folder] = _families(folder)
-        family = self._folders[folder].get(_family(file_name), {})
-        wanted = sidecar_names(file_name) if len(family) > 1 else []
-        sidecars = [found for one in wanted for found in family.get(one, ())]
-        stats = {file: os.stat(file) for file in (path, *sidecars)}  # noqa: PTH116
-        if odd := [at for at, found in stats.items() if not stat.S_ISREG(found.st_mode)]:
-            raise SourceError(
-                f"{odd[0]} is not an ordinary file.\nRemove it, or exclude the scene."
-            )
-        raster, *others = (SourceFile(at, version_of(s), s.st_size) for at, s in stats.items())
-        return SceneFiles(
-            name,
-            (raster,),
-            tuple(others),
-            modified_at=datetime.fromtimestamp(max(s.st_mtime for s in stats.values()), UTC),
-            written_at=datetime.fromtimestamp(max(s.st_ctime for s in stats.values()), UTC),
-        )
-
-
-def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:
-    """The path that a source names outright, and the parts of the glob under it, if any."""
-    # A name such as "scenes [2026]" is a pattern only if nothing has that very name.
-    root = next(one for one in (path, *path.parents) if one.exists())
-    rest = path.relative_to(root).parts
-    return (root, rest) if any(map(is_pattern, rest)) else (path, ())
-
-
 def _walk(
     folder: Path,
-    under: tuple[str, ...],
+    folder_parts: tuple[str, ...],
     pattern: tuple[str, ...],
     exclude: list[str],
-    closed: frozenset[Path],
-) -> Iterator[FoundFile]:
-    """`closed` has the project's outputs and, to stop at a loop of links, the folders above."""
-    real = Path(os.path.realpath(folder))
-    if real in closed:
+    skipped: frozenset[Path],
+) -> Iterator[_FoundFile]:
+    """Yield the files in a folder and its subfolders that match the pattern.
+
+    Args:
+        folder_parts: The folder's path under the source's folder.
+        skipped: The real paths of folders not to enter. These are the project's outputs, and the
+            folders above this one, so that a loop of symbolic links ends.
+    """
+    real_path = Path(os.path.realpath(folder))
+    if real_path in skipped:
         return
     with os.scandir(folder) as listing:
         entries = list(listing)
@@ -98,28 +142,29 @@ def _walk(
     if TARGET_MARKER in siblings:  # Tiles were published or exported here.
         return
     for entry in entries:
-        parts, is_hidden = (*under, entry.name), entry.name.startswith(".")
+        parts, is_hidden = (*folder_parts, entry.name), entry.name.startswith(".")
         if is_hidden or entry.name == "lost+found" or not matches(parts, pattern, or_below=True):
             continue
         if is_excluded(name := "/".join(parts), exclude):
             continue
         if entry.is_symlink():
-            entry.stat()  # A broken link may have led to scenes, on a disk that is not mounted.
+            # This raises for a broken link, which may point to scenes on an unmounted disk.
+            entry.stat()
         if entry.is_dir():
-            yield from _walk(folder / entry.name, parts, pattern, exclude, closed | {real})
+            yield from _walk(folder / entry.name, parts, pattern, exclude, skipped | {real_path})
         elif matches(parts, pattern):
-            yield FoundFile(name, entry.path, siblings)
+            yield _FoundFile(name, entry.path, siblings)
 
 
-def _families(folder: str) -> dict[str, dict[str, list[str]]]:
-    """In each, the paths by their names in lower case."""
-    families = defaultdict[str, dict[str, list[str]]](dict)
+def _list_families(folder: str) -> dict[str, _Family]:
+    """List a folder, and group its entries by their base names."""
+    families = defaultdict[str, _Family](dict)
     with os.scandir(folder) as listing:
         for name, path in sorted((entry.name, entry.path) for entry in listing):
-            families[_family(name)].setdefault(name.lower(), []).append(path)
+            families[_base_name(name)].setdefault(name.lower(), []).append(path)
     return families
 
 
-def _family(name: str) -> str:
-    """What a raster's name and its sidecars' have in common."""
+def _base_name(name: str) -> str:
+    """Return the part of a name before its first dot, which a raster shares with its sidecars."""
     return name.lower().partition(".")[0]
