@@ -9,14 +9,15 @@ import shapely
 from geo_assets.core.grid import Bounds, Grid, Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.raster.render.placement import KERNEL_RADIUS
-from geo_assets.raster.render.relief import halo_of
 from geo_assets.sources.scene import Scene
 
 
 class Coverage:
     """The footprints of some scenes, which are known by their positions in the sequence."""
 
-    def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
+    def __init__(
+        self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout, border: int
+    ) -> None:
         self.grid = recipe.load_grid()
         self._layout = layout
         self._footprints = shapely.from_wkb([scene.facts.footprint for scene in scenes])
@@ -24,7 +25,7 @@ class Coverage:
         pixels = np.array([scene.facts.largest_pixel for scene in scenes])
         tile_pixel = self.grid.pixel_size(layout.top_zoom)
         self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
-        self._margins += math.sqrt(2) * halo_of(recipe.style) * tile_pixel
+        self._margins += math.sqrt(2) * border * tile_pixel
         self._bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
         self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
 

@@ -15,17 +15,18 @@ from shapely import MultiPolygon
 from geo_assets.core.geometry.georeference import Georeference
 from geo_assets.core.geometry.lonlat import LONLAT, polygons_of, transformer
 from geo_assets.core.grid import Bounds, Grid, Tile
-from geo_assets.core.styles import Hillshade, Terrain
+from geo_assets.core.styles import Hillshade
 from geo_assets.ledger.tile_store import has_contributor_map
 from geo_assets.raster.formats.opening import reading_settings
 from geo_assets.raster.formats.reading import SceneReader
+from geo_assets.raster.render.compositing import Compositor
 from geo_assets.raster.render.downsample import downsample
-from geo_assets.raster.render.mosaic import Mosaic, composite
+from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.patch import Patch
 from geo_assets.raster.render.pixels import Mask, Pixels
 from geo_assets.raster.render.placement import Canvas, Frame, Placement, place
 from geo_assets.raster.render.planes import Source
-from geo_assets.raster.render.relief import halo_of, with_slopes
+from geo_assets.raster.render.relief import halo_of, is_elevation, with_slopes
 from geo_assets.raster.render.window import Window
 from geo_assets.sources.scene import Scene
 
@@ -54,6 +55,9 @@ class Metatile:
     scenes: Mapping[int, tuple[Scene, Bounds]]
     reader: SceneReader
     cutline: MultiPolygon | None
+    compositor: Compositor
+    border: int
+    """How many pixels are read beyond each side of a tile, for the compositor and for slopes."""
 
     def render(self) -> Iterator[RenderedTile]:
         """Every tile, children first. Raises SceneChanged rather than yield suspect pixels."""
@@ -83,28 +87,23 @@ class Metatile:
         with reading_settings():
             yield from descend(self.root)
 
-    @property
-    def is_surface(self) -> bool:
-        return isinstance(self.reader.recipe.style, Hillshade | Terrain)
-
-    def canvas(self, tile: Tile) -> Canvas:
-        return Canvas.of(tile, self.grid, halo_of(self.reader.recipe.style))
-
     def _top_tile(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> RenderedTile:
         if self.cutline is None:
             mosaic = self._mosaic(tile, readers)
         elif (inside := self._inside(self.cutline, tile)).any():
             mosaic = self._mosaic(tile, readers)
-            mosaic = mosaic if mosaic is None or inside.all() else mosaic.within(inside)
+            mosaic = mosaic if mosaic is None or inside.all() else mosaic.masked(inside)
         else:
             mosaic = None
         if mosaic is None:
             return RenderedTile(tile, None)
-        masks = [mask for _, mask in sorted(mosaic.gave.items()) if mask is not None]
+        masks = [mask for _, mask in sorted(mosaic.contributions.items()) if mask is not None]
         contributors = (
-            masks if has_contributor_map(len(mosaic.gave), mosaic.pixels.valid_percent) else None
+            masks
+            if has_contributor_map(len(mosaic.contributions), mosaic.pixels.valid_percent)
+            else None
         )
-        return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.gave), contributors)
+        return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.contributions), contributors)
 
     def _mosaic(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> Mosaic | None:
         def room() -> int:
@@ -115,10 +114,11 @@ class Metatile:
             for number in reversed(self.top_tiles[tile])
             for patch in readers[number].patches(tile, room)
         )
-        recipe = self.reader.recipe
-        mosaic = composite(patches, recipe.resampling, surface=self.is_surface)
-        if mosaic and isinstance(recipe.style, Hillshade):
-            return with_slopes(mosaic, self.canvas(tile), transformer(self.grid.crs, LONLAT))
+        mosaic = self.compositor.combine(patches)
+        mosaic = mosaic and mosaic.cropped(self.compositor.margin)
+        if mosaic and isinstance(style := self.reader.recipe.style, Hillshade):
+            canvas = Canvas.of(tile, self.grid, halo_of(style))
+            return with_slopes(mosaic, canvas, transformer(self.grid.crs, LONLAT))
         return mosaic
 
     def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
@@ -163,12 +163,16 @@ class _Reader:
         return [Patch(one, source, resampling) for one in self._placements[tile]]
 
     def _place_all(self) -> dict[Tile, list[Placement]]:
-        metatile = self._metatile
-        resampling, precise = metatile.reader.recipe.resampling, metatile.is_surface
-        return {
-            tile: list(place(self._frame, metatile.canvas(tile), resampling, precise=precise))
+        metatile, recipe = self._metatile, self._metatile.reader.recipe
+        canvases = {
+            tile: Canvas.of(tile, metatile.grid, metatile.border)
             for tile, scenes in metatile.top_tiles.items()
             if self._number in scenes
+        }
+        precise = is_elevation(recipe.style)
+        return {
+            tile: list(place(self._frame, canvas, recipe.resampling, precise=precise))
+            for tile, canvas in canvases.items()
         }
 
     def _keep_window(self, placements: list[Placement], room: int) -> None:

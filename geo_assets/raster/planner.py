@@ -13,6 +13,8 @@ from geo_assets.ledger.plans import Plan, PlannedTile
 from geo_assets.raster.coverage import Coverage
 from geo_assets.raster.materials import Materials
 from geo_assets.raster.metatile import Metatile
+from geo_assets.raster.render.compositing import compositor_for
+from geo_assets.raster.render.relief import halo_of
 from geo_assets.sources.scene import Scene, content_key
 
 
@@ -21,7 +23,9 @@ class RasterPlanner:
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
         self.scenes, self.recipe, self.layout = scenes, recipe, layout
-        self.coverage = Coverage(scenes, recipe, layout)
+        self._compositor = compositor_for(recipe, recipe.load_grid().pixel_size(layout.top_zoom))
+        self._border = self._compositor.margin + halo_of(recipe.style)
+        self.coverage = Coverage(scenes, recipe, layout, self._border)
         self._recipe_version = recipe.digest()
         self._content_keys = [*map(content_key, scenes)]
 
@@ -64,7 +68,9 @@ class RasterPlanner:
         grid, cutline = self.coverage.grid, materials.cutline
         if cutline is not None:
             cutline = polygons_of(cutline & shapely.box(*grid.bounds(root)))
-        return Metatile(root, grid, tiles, scenes, materials.reader, cutline)
+        return Metatile(
+            root, grid, tiles, scenes, materials.reader, cutline, self._compositor, self._border
+        )
 
     def _parents(self, level: Plan, zoom: int) -> Plan:
         work_keys = {tile: planned.work_key for tile, planned in level.items()}

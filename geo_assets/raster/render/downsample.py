@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from geo_assets.core.styles import AnyStyle, Classes
-from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, spread
+from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, repeat_channels
 
 
 def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | None:
@@ -33,8 +33,8 @@ def halve(pixels: Pixels) -> Pixels:
     # Weighted by alpha, so that what is transparent lends no colour.
     weight = pixels.alpha.astype(np.float32)[..., None]
     alpha = _means(weight)
-    values = _means(pixels.values * spread(weight, pixels.values))
-    values /= spread(np.maximum(alpha, np.float32(0.25)), values)
+    values = _means(pixels.values * repeat_channels(weight, pixels.values))
+    values /= repeat_channels(np.maximum(alpha, np.float32(0.25)), values)
     # At least 1: a tile with any valid pixel has a parent that is not empty.
     rounded = np.maximum(np.floor(alpha + 0.5), alpha > 0)
     return Pixels(as_type_of(pixels.values, values), rounded[..., 0].astype(np.uint8))

@@ -5,7 +5,7 @@ import numpy as np
 
 from geo_assets.core.colours import parse_colour
 from geo_assets.core.keys import Recipe
-from geo_assets.raster.render.pixels import Pixels, as_bytes, spread
+from geo_assets.raster.render.pixels import Pixels, as_bytes, repeat_channels
 from geo_assets.raster.render.png import encode_png
 
 _WEBP_METHOD, _LOSSLESS_METHOD = 1, 2
@@ -32,7 +32,7 @@ def encode(picture: Pixels, recipe: Recipe) -> bytes:
             image = picture.values
             if picture.alpha is not None:
                 behind = np.array(parse_colour(recipe.background)[:3], np.float32)
-                opacity = spread(picture.alpha / np.float32(255), image)
+                opacity = repeat_channels(picture.alpha / np.float32(255), image)
                 image = as_bytes(behind + (image - behind) * opacity)
             image = np.ascontiguousarray(image)
             return bytes(imagecodecs.jpeg8_encode(image, level=recipe.quality, optimize=True))

@@ -22,7 +22,7 @@ from geo_assets.core.styles import (
 )
 from geo_assets.project.references import Reference, References, colour_entries
 from geo_assets.raster.render.functions import apply_function
-from geo_assets.raster.render.pixels import Bytes, Floats, Image, Pixels, as_bytes, spread
+from geo_assets.raster.render.pixels import Bytes, Floats, Image, Pixels, as_bytes, repeat_channels
 from geo_assets.raster.render.ramps import ColourRamp, named_stops
 from geo_assets.raster.render.relief import shade
 
@@ -63,7 +63,9 @@ class Painter:
             return Pixels(as_bytes(1 + 254 * light), pixels.alpha)
         colours = self._ramp(pixels.values[..., 2])
         level = math.sin(math.radians(style.altitude))  # Such ground keeps the ramp's colour.
-        colours[..., :3] = as_bytes(colours[..., :3] * spread(1 + light - level, colours[..., :3]))
+        colours[..., :3] = as_bytes(
+            colours[..., :3] * repeat_channels(1 + light - level, colours[..., :3])
+        )
         return _with_alpha(colours, pixels.alpha)
 
     def _computed(self, pixels: Pixels, style: Python) -> Pixels:

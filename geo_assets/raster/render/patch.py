@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from geo_assets.core.keys import Resampling
-from geo_assets.raster.render.pixels import Floats, Image, Mask, Pixels, spread
+from geo_assets.raster.render.pixels import Floats, Image, Mask, Pixels, repeat_channels
 from geo_assets.raster.render.placement import Placement
 from geo_assets.raster.render.planes import Planes, Source, averaged, planes_of, thinned
 from geo_assets.raster.render.warp import Shift, Warp
@@ -21,7 +21,7 @@ class Patch:
         self._inside = placement.window & source.pixels
         self.scale = placement.scale
 
-    def solid(self) -> Image | None:
+    def opaque_values(self) -> Image | None:
         """The tile's values, if this scene alone gives all of them."""
         placement = self._placement
         if self._inside != placement.window or placement.factors != (1, 1):
@@ -30,21 +30,21 @@ class Patch:
             return None
         return self.warp(self._pixels.values, self._resampling)
 
-    def coverage(self, shift: Shift) -> Floats:
+    def coverage(self, shift: Shift = (0, 0)) -> Floats:
         """The source's alpha, 0 to 1, with a hard edge where the scene or its data ends."""
         return self.warp(self.opacity, "nearest", shift)[..., 0]
 
-    def sample(self, shift: Shift) -> tuple[Floats, Floats, Floats]:
+    def sample(self, shift: Shift = (0, 0)) -> tuple[Floats, Floats, Floats]:
         """Values, interpolated alpha, and the share of each kernel that fell on valid pixels."""
         _, alpha, valid, _ = self.planes
         # Cubic's negative lobes would make nonsense of weights, so it is applied afterwards.
         kernel: Resampling = "bilinear" if self._resampling == "cubic" else self._resampling
         total, opacity = self.convolved(kernel, shift)
         weight = opacity if alpha is valid else self.warp(valid, kernel, shift)[..., 0]
-        values = np.asarray(total / spread(np.maximum(opacity, TINY), total), np.float32)
+        values = np.asarray(total / repeat_channels(np.maximum(opacity, TINY), total), np.float32)
         if self._resampling == "cubic":
             total, reached = self.convolved("cubic", shift)
-            np.divide(total, reached[..., None], out=values, where=is_whole(reached)[..., None])
+            np.divide(total, reached[..., None], out=values, where=is_complete(reached)[..., None])
         return values, np.asarray(opacity / np.maximum(weight, TINY), np.float32), weight
 
     def support(self, kernel: Resampling) -> Floats:
@@ -56,7 +56,7 @@ class Patch:
         weighted, alpha, _, _ = self.planes
         return self.warp(weighted, kernel, shift), self.warp(alpha, kernel, shift)[..., 0]
 
-    def forget(self) -> None:
+    def free_memory(self) -> None:
         """Free the memory. It reads again if it is asked again."""
         for name in ("planes", "opacity", "_pixels", "warp"):
             vars(self).pop(name, None)
@@ -86,6 +86,6 @@ class Patch:
         return self._placement.warp()
 
 
-def is_whole(weight: Floats) -> Mask:
+def is_complete(weight: Floats) -> Mask:
     """Where a kernel met only opaque pixels."""
     return np.asarray(np.abs(weight - 1) < 2e-4)

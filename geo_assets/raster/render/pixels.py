@@ -48,7 +48,7 @@ class Pixels:
         return image
 
 
-def spread(plane: Image, like: Image) -> Image:
+def repeat_channels(plane: Image, like: Image) -> Image:
     """A (row, column) for each channel. NumPy broadcasts over so short an axis ten times slower."""
     return np.atleast_3d(cv2.merge([plane] * like.shape[2]))
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geo_assets.raster.render.pixels import Floats, Image, Pixels, spread
+from geo_assets.raster.render.pixels import Floats, Image, Pixels, repeat_channels
 from geo_assets.raster.render.window import Window
 
 _PIECE_SIDE = 1024
@@ -44,7 +44,7 @@ def planes_of(pixels: Pixels, inside: Window, window: Window) -> Planes:
     alpha = np.zeros_like(valid)
     alpha[place] = pixels.alpha[..., None] / np.float32(255)
     weighted[place], valid[place] = (
-        pixels.values * spread(alpha[place], pixels.values),
+        pixels.values * repeat_channels(alpha[place], pixels.values),
         alpha[place] > 0,
     )
     return Planes(weighted, valid if np.array_equal(alpha, valid) else alpha, valid, like)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyproj import Geod, Transformer
 
-from geo_assets.core.styles import AnyStyle, Hillshade
+from geo_assets.core.styles import AnyStyle, Hillshade, Terrain
 from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.pixels import Floats, Mask, Pixels
 from geo_assets.raster.render.placement import Canvas
@@ -17,6 +17,11 @@ _EARTH = Geod(ellps="WGS84")
 _LATTICE = np.linspace(0, 1, 17)
 _DIRECTIONS = (225, 270, 315, 360)
 _INNER = np.s_[_HALO:-_HALO, _HALO:-_HALO]
+
+
+def is_elevation(style: AnyStyle) -> bool:
+    """Return whether a style treats the values as heights, which need exact warps and seams."""
+    return isinstance(style, Hillshade | Terrain)
 
 
 def halo_of(style: AnyStyle) -> int:
@@ -34,10 +39,12 @@ def with_slopes(heights: Mosaic, canvas: Canvas, to_lonlat: Transformer) -> Mosa
     across, down = _metres_per_pixel(canvas, to_lonlat)
     right, up = _rise(height, valid) / across, -_rise(height.T, valid.T).T / down
     values = np.dstack([right, up, height[_INNER]]).astype(np.float32)
-    if alpha is None and next(iter(heights.gave.values())) is None:
-        return Mosaic(Pixels(values), heights.gave)
-    gave = {scene: _spread(mask) for scene, mask in heights.gave.items() if mask is not None}
-    return Mosaic(Pixels(values, None if alpha is None else alpha[_INNER]), gave).within(
+    if alpha is None and next(iter(heights.contributions.values())) is None:
+        return Mosaic(Pixels(values), heights.contributions)
+    gave = {
+        scene: _spread(mask) for scene, mask in heights.contributions.items() if mask is not None
+    }
+    return Mosaic(Pixels(values, None if alpha is None else alpha[_INNER]), gave).masked(
         valid[_INNER]
     )
 

@@ -21,7 +21,7 @@ _BESIDE = np.array([0.17, 0.11], np.float32)
 _PIXELS_AT_ONCE = 8192
 
 
-class Cover:
+class Occlusion:
     """The opaque parts of the scenes that lie over the next one."""
 
     def __init__(self, resampling: Resampling) -> None:
@@ -34,7 +34,7 @@ class Cover:
         self._opaque.append((patch.warp, patch.opacity[..., 0] >= 1))
         self._coarsest = max(self._coarsest, patch.warp.magnification)
 
-    def hides(self, patch: Patch, doubtful: Mask) -> Mask:
+    def hidden_pixels(self, patch: Patch, doubtful: Mask) -> Mask:
         """Return those of the doubtful pixels near which no part of the patch shows."""
         hidden = np.zeros(doubtful.shape, np.bool_)
         reach = self._radius * max(self._coarsest, patch.warp.magnification)
