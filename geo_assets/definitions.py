@@ -1,4 +1,7 @@
-"""What workspace.yaml loads: the project's layers or, where there is no project, the demo's."""
+"""The Dagster definitions that `workspace.yaml` loads.
+
+They hold the layers of the current project. If there is no project, they hold the demo's layers.
+"""
 
 import dagster as dg
 
@@ -8,5 +11,6 @@ from geo_assets.orchestration.definitions import project_definitions
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    executor = dg.Definitions(executor=dg.in_process_executor)  # Rendering has its own pool.
+    # A process for each step would gain nothing, because rendering starts its own processes.
+    executor = dg.Definitions(executor=dg.in_process_executor)
     return dg.Definitions.merge(project_definitions(workspace_project()), executor)

@@ -1,4 +1,4 @@
-"""A project that is defined in Python rather than in a file."""
+"""Defines a project in Python, without a project file."""
 
 import os
 from collections.abc import Mapping
@@ -24,25 +24,53 @@ def define_project(
     s3: "S3Resource | None" = None,
     folder: str | os.PathLike[str] = ".",
 ) -> Project:
-    """Each layer has the keys of the project file. Paths are relative to `folder`."""
-    document: dict[str, object] = {"layers": {name: dict(one) for name, one in layers.items()}}
+    """Create a project from Python values instead of a project file.
+
+    Args:
+        layers: The settings of each layer, by the layer's name. They have the same keys as a
+            `[layers.NAME]` table in the project file.
+        database: The URL of a PostGIS database. By default the project uses the one that
+            GEO_ASSETS_DATABASE_URL names, or else the embedded database.
+        store: The folder or `s3://` URL in which tiles and records are stored. The default is the
+            same as in a project file.
+        s3: The dagster-aws resource whose endpoint and credentials are used for every bucket.
+        folder: The folder to which relative paths refer.
+
+    Returns:
+        A project to pass to `project_definitions`, `build` or any other function of the API.
+
+    Raises:
+        GeoAssetsError: If a setting is invalid, or an `EnvVar` names a variable that is not set.
+    """
+    document: dict[str, object] = {
+        "layers": {name: dict(settings) for name, settings in layers.items()}
+    }
     if store is not None:
-        document["store"] = _text(store)
-    access = None
-    if s3 is not None:
-        resolved = s3.process_config_and_initialize()
-        names = {field.name for field in fields(S3Access)} & type(resolved).model_fields.keys()
-        if "max_attempts" not in s3.model_fields_set:
-            names.remove("max_attempts")  # The resource's default must not hide AWS's setting.
-        access = S3Access(**{name: getattr(resolved, name) for name in names})
+        document["store"] = _resolve(store)
+    access = None if s3 is None else _s3_access(s3)
     project = make_project(document, Path(folder).resolve() / "define_project()", access)
-    url = project.database if database is None else _text(database)
+    url = project.database if database is None else _resolve(database)
     return replace(project, database=url, from_file=False)
 
 
-def _text(value: "str | os.PathLike[str] | EnvVar") -> str:
+def _s3_access(s3: "S3Resource") -> S3Access:
+    """Copy the settings that the resource and `S3Access` have in common."""
+    from geo_assets.orchestration.dagster_internals import resolve_env_vars  # It imports Dagster.
+
+    resolved = resolve_env_vars(s3)
+    names = {field.name for field in fields(S3Access)} & type(resolved).model_fields.keys()
+    if "max_attempts" not in s3.model_fields_set:
+        names.remove("max_attempts")  # The resource's default must not hide AWS's own setting.
+    return S3Access(**{name: getattr(resolved, name) for name in names})
+
+
+def _resolve(value: "str | os.PathLike[str] | EnvVar") -> str:
+    """Return a text or a path as a string, or read the variable that an `EnvVar` names."""
     if not hasattr(value, "env_var_name"):
         return os.fspath(value)
     if text := os.environ.get(value.env_var_name):
         return text
-    raise ProjectError(f"The environment variable {value.env_var_name} is not set.\nSet it.")
+    raise ProjectError(
+        f"The environment variable {value.env_var_name} is not set.\n"
+        "Set it in every process that loads these definitions."
+    )

@@ -1,1 +1,1 @@
-"""All Dagster code: assets, checks, sensors, IO managers and resources."""
+"""Runs the engine under Dagster. This package has the assets, sensors, IO managers and resources."""

@@ -1,4 +1,7 @@
-"""Materializing a layer's assets in this process, as Dagster runs."""
+"""Builds a layer as a series of Dagster runs in this process.
+
+`geo-assets build` uses this module, so that its work appears in Dagster's UI like a sensor's.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,17 +18,16 @@ from geo_assets.engine.build import run_stages
 from geo_assets.engine.context import Engine
 from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
-from geo_assets.ledger.pending import pending_work
-from geo_assets.ledger.status import layer_state
 from geo_assets.orchestration.assets.graph import layer_assets
-from geo_assets.orchestration.assets.names import (
-    QUIET_TAG,
+from geo_assets.orchestration.assets.names import AssetName, asset_key, op_name
+from geo_assets.orchestration.assets.partitions import pending_partitions, sync_partitions
+from geo_assets.orchestration.assets.scenes import scenes_config
+from geo_assets.orchestration.dagster_internals import (
+    NO_PARTITION_EVENTS_TAG,
     RANGE_END_TAG,
     RANGE_START_TAG,
-    Part,
-    asset_key,
+    run_materializations,
 )
-from geo_assets.orchestration.assets.scenes import scenes_config, sync_partitions
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.resources.instance import open_instance
 from geo_assets.orchestration.resources.project_resources import project_resources
@@ -34,8 +36,8 @@ from geo_assets.sql.database import Database, failure_of
 from geo_assets.storage.stores import store_of
 
 _BUILD_TAG = "geo-assets/build"
-"""The same on all the runs of one layer in one command."""
-_NO_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+"""A run tag whose value is shared by all the runs that one command starts for one layer."""
+_SILENT_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_layer(
@@ -49,7 +51,8 @@ def run_layer(
     """Build, release and publish a layer as Dagster runs in this process.
 
     Args:
-        ingest_first: If False, the source is read only if the pending work finds it changed.
+        ingest_first: Whether to read the source before building. If False, the source is read only
+            if a scene turns out to have changed, or another run gets ahead of this one.
 
     Raises:
         GeoAssetsError: If the layer cannot be built or published.
@@ -63,7 +66,7 @@ def run_layer(
 
 @contextmanager
 def _unwrapping_errors() -> Iterator[None]:
-    """Raise our own error in place of one that Dagster has wrapped, or that its database gave."""
+    """Replace an error from Dagster with its cause, if that is our own error or a database failure."""
     try:
         yield
     except (dg.DagsterError, DagsterPostgresException, OperationalError) as error:
@@ -76,7 +79,7 @@ def _unwrapping_errors() -> Iterator[None]:
 
 
 class _DagsterStages:
-    """Each stage of a build as one Dagster run. See `engine.build.Stages`."""
+    """Executes each stage of a build as one Dagster run. It implements `engine.build.Stages`."""
 
     def __init__(
         self,
@@ -96,15 +99,17 @@ class _DagsterStages:
         self._materialize(["scenes"], config=scenes_config(self._layer_name, self._options))
 
     def build_blocks(self) -> None:
-        """Materialize one range that holds all pending blocks. It skips the others in the range."""
+        """Materialize one range of partitions, from the first pending block to the last."""
         with self._database.connect() as connection:
-            revision = layer_state(connection, self._layer_name).revision or 0
-            pending = set(
-                map(str, pending_work(connection, self._layer_name, revision, "block").tiles)
-            )
-            known = sync_partitions(self._instance, connection, self._layer_name)
-        if keys := [key for key in known if key in pending]:
-            run_tags = {RANGE_START_TAG: keys[0], RANGE_END_TAG: keys[-1], QUIET_TAG: "true"}
+            pending = pending_partitions(connection, self._layer_name)
+            all_keys = sync_partitions(self._instance, connection, self._layer_name)
+        if keys := [key for key in all_keys if key in pending]:
+            # Most blocks in the range may be up to date, and events for them would only cost time.
+            run_tags = {
+                RANGE_START_TAG: keys[0],
+                RANGE_END_TAG: keys[-1],
+                NO_PARTITION_EVENTS_TAG: "true",
+            }
             self._materialize(["tiles"], run_tags=run_tags)
 
     def finish(self) -> None:
@@ -112,17 +117,18 @@ class _DagsterStages:
 
     def _materialize(
         self,
-        parts: list[Part],
+        asset_names: list[AssetName],
         config: Mapping[str, Any] | None = None,
         run_tags: Mapping[str, str] | None = None,
     ) -> None:
+        """Materialize some of the layer's assets in one run, and add its work to the totals."""
         try:
             result = dg.materialize(
                 self._assets,
-                selection=[asset_key(self._layer_name, part) for part in parts],
+                selection=[asset_key(self._layer_name, name) for name in asset_names],
                 instance=self._instance,
                 resources=self._resources,
-                run_config={**_NO_CONSOLE, **(config or {})},
+                run_config={**_SILENT_CONSOLE, **(config or {})},
                 tags={**self._tags, **(run_tags or {})},
             )
         except (SceneChanged, Superseded):
@@ -130,20 +136,21 @@ class _DagsterStages:
             raise
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
-        self._count(result.run_id, result.get_asset_materialization_events())
+        for name in asset_names:
+            node = op_name(self._layer_name, name)
+            self._count(result.run_id, result.asset_materializations_for_node(node))
 
     def _count_failed_run(self) -> None:
-        """Count what the run committed before it failed. It has no result, so its log is read."""
-        run_ids = self._instance.get_run_ids(dg.RunsFilter(tags=self._tags))
-        for run_id in set(run_ids) - self.totals.run_ids:
-            log = self._instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
-            self._count(run_id, [entry.get_dagster_event() for entry in log])
+        """Count what a run committed before it failed. It has no result, so its log is read."""
+        records = self._instance.get_run_records(dg.RunsFilter(tags=self._tags))
+        for run_id in {record.dagster_run.run_id for record in records} - self.totals.run_ids:
+            self._count(run_id, run_materializations(self._instance, run_id))
 
-    def _count(self, run_id: str, events: Iterable[dg.DagsterEvent]) -> None:
+    def _count(self, run_id: str, materializations: Iterable[dg.AssetMaterialization]) -> None:
+        """Add the counts in the materializations' metadata to the totals."""
         totals, counts = self.totals, Counter[str]()
         totals.run_ids.add(run_id)
-        for event in events:
-            materialization = event.step_materialization_data.materialization
+        for materialization in materializations:
             totals.blocks += materialization.partition is not None
             for name, entry in materialization.metadata.items():
                 if isinstance(entry, dg.IntMetadataValue):

@@ -1,1 +1,1 @@
-"""The four assets of a layer: scenes, tiles, overviews and release."""
+"""Defines the four assets of a layer (scenes, tiles, overviews and release) and their checks."""

@@ -1,12 +1,12 @@
-"""A layer's asset checks, which sit on its release."""
+"""Defines the asset checks on a layer's `release`: `complete`, `fresh` and `verified`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import dagster as dg
 
 from geo_assets.ledger.status import layer_state
 from geo_assets.maintenance.checks import check_all
-from geo_assets.orchestration.assets.names import asset_key, own_name
+from geo_assets.orchestration.assets.names import asset_key, definition_name
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.project import Layer
 from geo_assets.publish.completeness import why_incomplete
@@ -14,13 +14,10 @@ from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
 
-VERIFIED = "verified"
-
-Check = Callable[[Connection, Layer], dg.AssetCheckResult]
 
 
 def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
-    """The newest revision has nothing pending, and is released and published."""
+    """Check that the newest revision has no pending work, and is released and published."""
     state, reason = layer_state(connection, layer.name), why_incomplete(connection, layer)
     return dg.AssetCheckResult(
         check_name="complete",
@@ -35,7 +32,7 @@ def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
 
 
 def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
-    """There is a watermark, and it is no older than the layer's max_age."""
+    """Check that the layer has a watermark, and that it is no older than the setting `max_age`."""
     state, limit = layer_state(connection, layer.name), layer.settings.max_age
     return dg.AssetCheckResult(
         check_name="fresh",
@@ -49,39 +46,50 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     )
 
 
-def verification_check(layer: LayerHandle) -> dg.AssetChecksDefinition:
-    """Apart from the others, since its cost follows the layer's size and not a change's."""
+def verification_check(handle: LayerHandle) -> dg.AssetChecksDefinition:
+    """Define the check `verified`.
 
-    @dg.asset_check(asset=asset_key(layer.name, "release"), name=VERIFIED)
+    It looks at the whole layer, however small the last change was. It is defined separately from
+    the other checks so that it can run nightly instead of with each release.
+    """
+
+    @dg.asset_check(asset=asset_key(handle.name, "release"), name="verified")
     def verified(
         postgis: dg.ResourceParam[Database], tile_store: dg.ResourceParam[Store]
     ) -> dg.AssetCheckResult:
-        """`geo-assets verify` finds nothing missing, extra or of the wrong size."""
+        """Check that `geo-assets verify` finds nothing missing, extra or of the wrong size."""
         with postgis.connect() as connection:
-            found = check_all(connection, tile_store, [layer.load()])
-        lines = [*(f"{one.kind} {one.subject}: {one.where}" for one in found.shown), *found.notes]
+            findings = check_all(connection, tile_store, [handle.load()])
+        lines = [f"{finding.kind} {finding.subject}: {finding.where}" for finding in findings.shown]
+        text = dg.MetadataValue.text("\n".join([*lines, *findings.notes][:20]))
         return dg.AssetCheckResult(
-            passed=not found.counts,
-            description="Run `geo-assets verify --repair`." if found.counts else None,
-            metadata={**found.counts, "findings": dg.MetadataValue.text("\n".join(lines[:20]))},
+            passed=not findings.counts,
+            description="Run `geo-assets verify --repair`." if findings.counts else None,
+            metadata={**findings.counts, "findings": text},
         )
 
     return verified
 
 
-def layer_checks(layer: LayerHandle) -> dg.AssetChecksDefinition:
-    release, checks = asset_key(layer.name, "release"), (complete, fresh)
+def release_checks(handle: LayerHandle) -> dg.AssetChecksDefinition:
+    """Define the checks `complete` and `fresh`, which run with each release."""
+    release, checks = asset_key(handle.name, "release"), {"complete": complete, "fresh": fresh}
 
     @dg.multi_asset_check(
-        name=own_name(layer.name, "checks"),
-        specs=[dg.AssetCheckSpec(c.__name__, asset=release, description=c.__doc__) for c in checks],
+        name=definition_name(handle.name, "checks"),
+        specs=[
+            dg.AssetCheckSpec(name, asset=release, description=check.__doc__)
+            for name, check in checks.items()
+        ],
         can_subset=True,
     )
     def evaluate(
         context: dg.AssetCheckExecutionContext, postgis: dg.ResourceParam[Database]
     ) -> Iterator[dg.AssetCheckResult]:
-        wanted = {key.name for key in context.selected_asset_check_keys}
+        selected = {key.name for key in context.selected_asset_check_keys}
         with postgis.connect() as connection:
-            yield from (c(connection, layer.load()) for c in checks if c.__name__ in wanted)
+            for name, check in checks.items():
+                if name in selected:
+                    yield check(connection, handle.load())
 
     return evaluate

@@ -1,4 +1,4 @@
-"""The four assets of a layer."""
+"""Lists a layer's assets, for both the definitions and the runs of `geo-assets build`."""
 
 import dagster as dg
 
@@ -8,5 +8,11 @@ from geo_assets.orchestration.assets.tiles import overviews_asset, tiles_asset
 from geo_assets.orchestration.layer_handle import LayerHandle
 
 
-def layer_assets(layer: LayerHandle) -> list[dg.AssetsDefinition]:
-    return [scenes_asset(layer), tiles_asset(layer), overviews_asset(layer), release_asset(layer)]
+def layer_assets(handle: LayerHandle) -> list[dg.AssetsDefinition]:
+    """Define the layer's four assets. Each depends on the one before it."""
+    return [
+        scenes_asset(handle),
+        tiles_asset(handle),
+        overviews_asset(handle),
+        release_asset(handle),
+    ]

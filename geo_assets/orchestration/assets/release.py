@@ -1,4 +1,4 @@
-"""The asset that shows finished work to readers."""
+"""Defines the asset `release`, which makes a completely built revision visible to readers."""
 
 import base64
 from typing import Any
@@ -15,30 +15,30 @@ from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.locks import objects_lock, sharing
 
 
-def release_asset(layer: LayerHandle) -> dg.AssetsDefinition:
+def release_asset(handle: LayerHandle) -> dg.AssetsDefinition:
     @dg.asset(
-        key=asset_key(layer.name, "release"),
-        group_name=group_name(layer.name),
-        deps=[asset_key(layer.name, "overviews")],
+        key=asset_key(handle.name, "release"),
+        group_name=group_name(handle.name),
+        deps=[asset_key(handle.name, "overviews")],
     )
     def release(
         context: dg.AssetExecutionContext, geo_assets_engine: dg.ResourceParam[Engine]
     ) -> dg.MaterializeResult[None]:
-        """Checks that the revision is complete, advances the watermark, and publishes."""
+        """Check that the revision is complete, advance the watermark, and publish the tiles."""
         engine, author = geo_assets_engine, Author(context.run.run_id)
-        with engine.database.connect() as connection, sharing(connection, objects_lock(layer.name)):
-            number, foreign = release_and_publish(engine, connection, layer.load(), author)
-            head = head_at_release(connection, layer.name, number)
-            context.log.info(f"Release {number} of {layer.name} has the audit head {head}")
-            state = layer_state(connection, layer.name)
-            kind = engine.cache.kind(engine.cache.load_head(connection, layer.name).recipe)
-            picture = kind.preview(connection, engine.store, layer.name)
+        with engine.database.connect() as connection, sharing(connection, objects_lock(handle.name)):
+            number, foreign = release_and_publish(engine, connection, handle.load(), author)
+            head = head_at_release(connection, handle.name, number)
+            context.log.info(f"Release {number} of {handle.name} has the audit head {head}")
+            state = layer_state(connection, handle.name)
+            kind = engine.cache.kind(engine.cache.load_head(connection, handle.name).recipe)
+            preview = kind.preview(connection, engine.store, handle.name)
         metadata: dict[str, Any] = {"release": number, "tiles": state.tiles, "foreign": foreign}
         metadata |= {"audit_head": head, "served": state.release}
         metadata["watermark"] = state.watermark and dg.MetadataValue.timestamp(state.watermark)
-        if picture:
-            address = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-            metadata["preview"] = dg.MetadataValue.md(f"![Release {number}]({address})")
+        if preview:
+            data_url = f"data:image/png;base64,{base64.b64encode(preview).decode()}"
+            metadata["preview"] = dg.MetadataValue.md(f"![Release {number}]({data_url})")
         return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(str(number)))
 
     return release

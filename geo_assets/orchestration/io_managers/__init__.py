@@ -1,1 +1,1 @@
-"""The IO managers, which alone store, load and record tiles and users' datasets."""
+"""Defines the IO managers, which store, record and load a layer's tiles and a user's datasets."""

@@ -1,4 +1,4 @@
-"""What an asset downstream of tiles receives."""
+"""Defines `TileSet` and `StoredTile`, through which a user's asset reads a layer's tiles."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,15 @@ from geo_assets.storage.store import Store
 
 @dataclass(frozen=True, slots=True)
 class StoredTile:
-    """A tile that is not empty. Its bytes are fetched only when asked for."""
+    """One tile of a `TileSet`. Its bytes are fetched only when you call `read` or `rgba`.
+
+    Attributes:
+        tile: The tile's address, which has the attributes `z`, `x` and `y`.
+        work_key: The hexadecimal hash of everything that decides the tile's bytes.
+        sha256: The hexadecimal SHA-256 digest of the tile's file.
+        size: The size of the file in bytes.
+        valid_percent: The percentage of the tile's pixels that have data.
+    """
 
     tile: Tile
     work_key: str
@@ -29,7 +37,11 @@ class StoredTile:
     _tiles: TileStore = field(repr=False)
 
     def read(self) -> bytes:
-        """Return the file as it is published. Raises GeoAssetsError if it is lost or damaged."""
+        """Return the tile's file, exactly as it is published.
+
+        Raises:
+            GeoAssetsError: If the tile is lost or damaged.
+        """
         return self._tiles.get(self._ref)
 
     def rgba(self) -> NDArray[np.uint8]:
@@ -43,11 +55,18 @@ class StoredTile:
 
 @dataclass(frozen=True, slots=True)
 class TileSet:
-    """Some of a layer's tiles, as the ledger has them. It loads one block at a time."""
+    """The tiles that an asset receives when it takes `LAYER/tiles` or `LAYER/overviews` as input.
+
+    Iterating over the set yields a `StoredTile` for each tile that is not empty. The tiles are the
+    newest that were built, whether or not they are released. They are loaded one block at a time.
+
+    Attributes:
+        layer: The name of the layer.
+    """
 
     layer: str
     blocks: Sequence[Tile] | None
-    """None stands for the overviews, which lie over the blocks."""
+    """The roots of the blocks in the set, or None if the set holds the overviews."""
     database: Database
     store: Store
 
@@ -56,12 +75,12 @@ class TileSet:
             head = load_head(connection, self.layer)
             zoom, format_ = head.layout.block_zoom, head.recipe.format
             if self.blocks is None:
-                yield from self._stored(entries_above(connection, self.layer, zoom), format_)
-            # Partitions are never deleted, so those of an earlier block_zoom may be among them.
+                yield from self._stored_tiles(entries_above(connection, self.layer, zoom), format_)
+            # Partitions are never deleted, so some may date from an earlier `block_zoom`.
             for block in (block for block in self.blocks or () if block.z == zoom):
-                yield from self._stored(entries_under(connection, self.layer, block), format_)
+                yield from self._stored_tiles(entries_under(connection, self.layer, block), format_)
 
-    def _stored(self, entries: dict[Tile, LedgerEntry], format_: Format) -> Iterator[StoredTile]:
+    def _stored_tiles(self, entries: dict[Tile, LedgerEntry], format_: Format) -> Iterator[StoredTile]:
         tiles = TileStore(self.store, self.layer)
         for tile, entry in sorted(entries.items()):
             if (content := entry.content).sha256:

@@ -1,1 +1,1 @@
-"""What assets run on: PostGIS, the store, worker processes and Dagster's instance."""
+"""Provides what the assets need in order to run: Dagster's instance and the project's resources."""

@@ -13,13 +13,14 @@ nux:
 
 concurrency:
   runs:
-    # Each run renders on every core. A second keeps one long build from holding up the rest.
+    # One run already uses every core. A second is allowed so that a long build does not block
+    # all other work.
     max_concurrent_runs: 2
 
 run_monitoring:
   enabled: true
   start_timeout_seconds: 300
-  # For a run that hangs. A later one resumes from its checkpoints.
+  # This limit ends a run that hangs. The next run resumes from its checkpoints.
   max_runtime_seconds: 43200
 
 retention:

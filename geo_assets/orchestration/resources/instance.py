@@ -1,4 +1,4 @@
-"""Dagster's instance for a project, stored in the project's own database."""
+"""Opens the Dagster instance of a project, which keeps its runs in the project's database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from dagster import DagsterInstance
-from dagster._core.instance.ref import InstanceRef
 from dagster_postgres.utils import DagsterPostgresException
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
@@ -16,50 +15,39 @@ from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 from sqlalchemy.exc import OperationalError
 
 from geo_assets.core.files import replacing
+from geo_assets.orchestration.dagster_internals import (
+    NO_COMPUTE_LOGS,
+    dropping_events_after_failure,
+    keep_connections_open,
+)
 from geo_assets.sql import Connection, query
 from geo_assets.sql.database import Database
 from geo_assets.sql.locks import holding
 
+_STORAGE_ERRORS = (OperationalError, DagsterPostgresException)
+
 
 @contextmanager
 def open_instance(database: Database) -> Iterator[DagsterInstance]:
-    """For runs in this process."""
-    with creating_tables(database):
+    """Open an instance for runs in this process, and create Dagster's tables if they are missing."""
+    with locking_table_creation(database):
         settings = {
             "storage": {"postgres": {"postgres_url": storage_url(database)}},
-            # Capturing output would take the terminal from the progress bar.
-            "compute_logs": {
-                "module": "dagster._core.storage.noop_compute_log_manager",
-                "class": "NoOpComputeLogManager",
-            },
+            # If Dagster captured the output, the progress bar would lose the terminal.
+            "compute_logs": NO_COMPUTE_LOGS,
         }
-        reference = InstanceRef.from_dir(str(instance_home(database)), overrides=settings)
-        instance = DagsterInstance.from_ref(reference)
-    with instance, _stopping_the_log_at_a_failure(instance):
-        pool_connections(instance)
+        # Despite its name, `local_temp` opens a persistent instance when it is given a folder.
+        instance = DagsterInstance.local_temp(str(instance_home(database)), overrides=settings)
+    with instance, dropping_events_after_failure(instance, _STORAGE_ERRORS):
+        keep_connections_open(instance)
         yield instance
 
 
-@contextmanager
-def _stopping_the_log_at_a_failure(instance: DagsterInstance) -> Iterator[None]:
-    """Once the database has gone, Dagster would wait for it, and print its SQL, at every event."""
-    write, failures = instance.handle_new_event, list[Exception]()
-
-    def write_if_possible(*event: Any, **options: Any) -> None:
-        try:
-            if not failures:
-                write(*event, **options)
-        except (OperationalError, DagsterPostgresException) as error:
-            failures.append(error)
-
-    instance.handle_new_event = write_if_possible  # type: ignore[method-assign]
-    yield
-    if failures:
-        raise failures[0]
-
-
 def instance_home(database: Database) -> Path:
-    """The folder with the project's `dagster.yaml`, which is its owner's to edit once written."""
+    """Return the folder that holds the project's `dagster.yaml`.
+
+    The default file is written if there is none. An existing file is kept, since users may edit it.
+    """
     file = database.state_folder / "dagster" / "dagster.yaml"
     if not file.exists():
         with replacing(file) as draft:
@@ -68,20 +56,17 @@ def instance_home(database: Database) -> Path:
 
 
 @contextmanager
-def creating_tables(database: Database) -> Iterator[Connection]:
-    """The first storage to be opened creates Dagster's tables, so one is opened at a time."""
+def locking_table_creation(database: Database) -> Iterator[Connection]:
+    """Hold the lock under which a Dagster storage is opened, and yield the lock's connection.
+
+    Opening a storage creates any missing tables, which fails if two processes do it at once.
+    """
     with database.connect() as connection, holding(connection, "dagster tables"):
         yield connection
 
 
-def pool_connections(*storages: Any) -> None:
-    """By default Dagster connects anew for each event, at eight times the cost."""
-    for storage in storages:
-        storage.optimize_for_webserver(statement_timeout=0, pool_recycle=3600, max_overflow=20)
-
-
 def storage_url(database: Database) -> str:
-    """Return the database's URL for dagster-postgres, which selects `DagsterDialect`."""
+    """Return the database's URL for dagster-postgres. Its scheme selects `DagsterDialect`."""
     settings = {key: str(value) for key, value in conninfo_to_dict(database.url()).items()}
     return URL.create("postgresql+geo_assets", query=settings).render_as_string(hide_password=False)
 
@@ -89,7 +74,7 @@ def storage_url(database: Database) -> str:
 class DagsterDialect(PGDialect_psycopg2):
     """SQLAlchemy's psycopg2 dialect, with every connection set to use the schema `dagster`.
 
-    The URL's `options` could say the same, but PgBouncer refuses them or drops them.
+    The URL's `options` parameter could set the schema too, but PgBouncer refuses or drops it.
     """
 
     supports_statement_cache = True

@@ -1,4 +1,4 @@
-"""The Dagster resources that a project's assets need."""
+"""Creates the Dagster resources that a project's assets need."""
 
 from collections.abc import Iterator
 
@@ -27,15 +27,15 @@ def project_resources(
     """
     database, store = Database.of(project), store_of(project)
 
-    @dg.resource(description="The ledger and the lineage.")
+    @dg.resource(description="The database that holds the ledger and the lineage.")
     def postgis(context: dg.InitResourceContext) -> Iterator[Database]:
         with database.connect() as connection:
-            if context.run:  # The sensors take a run that does not hold this lock for dead.
+            if context.run:  # The sensors treat a run as dead unless it holds this lock.
                 share_until_closed(connection, run_lock(context.run.run_id))
             yield database
 
     @dg.resource(
-        description="The workers and the cache of a run.",
+        description="The engine that builds tiles, with its worker processes and its cache.",
         required_resource_keys={"postgis", "tile_store"},
     )
     def engine(context: dg.InitResourceContext) -> Engine:

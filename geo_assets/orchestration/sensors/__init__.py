@@ -1,1 +1,1 @@
-"""The jobs, sensors and schedule that keep layers up to date unattended."""
+"""Defines the three sensors that keep each layer up to date without anyone running a command."""

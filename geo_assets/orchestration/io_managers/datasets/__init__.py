@@ -1,1 +1,1 @@
-"""The dataset IO manager: keyed storage, a ledger and lineage for any asset of a user's."""
+"""Implements the dataset IO manager, which stores a user's own assets and records their lineage."""

@@ -1,4 +1,4 @@
-"""The IO manager of a user's own assets."""
+"""Defines the IO manager that users give to their own assets, as `dataset_io_manager`."""
 
 import json
 from typing import Any
@@ -12,20 +12,22 @@ from geo_assets.core.locations import S3Access
 from geo_assets.engine.descriptions import given_as
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.datasets import WHOLE, entries_of
+from geo_assets.ledger.datasets import WHOLE, DatasetEntry, entries_of
 from geo_assets.ledger.rows import Author
 from geo_assets.lineage.derivation import Given, Method
 from geo_assets.lineage.models import Source
 from geo_assets.lineage.records import load_records
-from geo_assets.orchestration.io_managers.datasets.commit import Slot, label_of
+from geo_assets.orchestration.dagster_internals import step_config, step_identity
+from geo_assets.orchestration.io_managers.datasets.commit import PartitionWriter, partition_label
 from geo_assets.orchestration.io_managers.datasets.stored import StoredDataset
-from geo_assets.orchestration.io_managers.datasets.upstream import Holdings, Upstream, upstream_of
+from geo_assets.orchestration.io_managers.datasets.upstream import RecordIds, Upstream, upstream_of
 from geo_assets.orchestration.io_managers.datasets.values import Derivation
 from geo_assets.sql.database import Database
 from geo_assets.sql.locks import DATASETS_LOCK, sharing
 from geo_assets.storage.store import Store
 
 _UNVERSIONED = "unversioned"
+"""The version that is recorded for an asset without a `code_version`."""
 
 
 class DatasetIOManager(dg.IOManager):
@@ -33,46 +35,58 @@ class DatasetIOManager(dg.IOManager):
 
     def __init__(self, database: Database, store: Store, access: S3Access) -> None:
         self._database, self._store, self._access = database, store, access
-        self._loaded = WeakKeyDictionary[Any, dict[str, Holdings]]()
+        # This remembers the records that each step loaded, which may be replaced while it runs.
+        self._loaded_by_step = WeakKeyDictionary[Any, dict[str, RecordIds]]()
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
-        asset, partition = _address(context)
+        """Store and record what an asset returned. None withdraws the partition."""
+        asset, partition = _asset_and_partition(context)
         with self._database.connect() as connection, sharing(connection, DATASETS_LOCK):
             journal.check_store(connection, self._store)
-            upstream = upstream_of(context, connection, self._loaded.get(context.step_context, {}))
+            loaded = self._loaded_by_step.get(step_identity(context), {})
+            upstream = upstream_of(context, connection, loaded)
             author = Author(context.run_id)
-            slot = Slot(
-                asset, partition, connection, self._store, self._access, author, upstream.holdings
+            writer = PartitionWriter(
+                asset, partition, connection, self._store, self._access, author, upstream.record_ids
             )
-            before, skipped = slot.entry(), False
+            entry_before, skipped = writer.entry(), False
             if obj is None:
-                slot.withdraw()
+                writer.withdraw()
             elif isinstance(obj, Source):
-                slot.refer_to(obj)
+                writer.refer_to(obj)
             else:
-                skipped = self._derive(context, slot, upstream, obj)
+                skipped = self._store_or_reuse(context, writer, upstream, obj)
             copy_journal(connection, self._store)
-            context.add_output_metadata({"skipped": skipped, **_metadata(slot, before)})
+            context.add_output_metadata({"skipped": skipped, **_metadata(writer, entry_before)})
 
     def load_input(
         self, context: dg.InputContext
     ) -> StoredDataset | dict[str, StoredDataset] | None:
-        """A dict for several partitions, or if the argument is annotated as one."""
+        """Return the upstream partition, or None if it was withdrawn. Its bytes are not read yet.
+
+        If there are several partitions, or the argument is annotated as a dict, return a dict by
+        partition key that leaves out the withdrawn ones.
+
+        Raises:
+            LineageError: If a partition has never been materialized.
+        """
         asset = context.asset_key.to_user_string()
         partitions = list(context.asset_partition_keys) if context.has_asset_partitions else [WHOLE]
         with self._database.connect() as connection:
             entries = entries_of(connection, asset, partitions)
-            records = load_records(connection, filter(None, (one.id for one in entries.values())))
+            records = load_records(connection, (entry.id for entry in entries.values() if entry.id))
         if missing := [partition for partition in partitions if partition not in entries]:
             raise LineageError(
-                f"{label_of(asset, missing[0])} has not been materialized.\nMaterialize it first."
+                f"{partition_label(asset, missing[0])} has not been materialized.\n"
+                "Materialize it before the assets that depend on it."
             )
-        if step := getattr(context, "_step_context", None):  # None outside a run.
-            self._loaded.setdefault(step, {})[asset] = {p: entries[p].id for p in partitions}
-        found = {
+        if step := step_identity(context):
+            record_ids = {partition: entries[partition].id for partition in partitions}
+            self._loaded_by_step.setdefault(step, {})[asset] = record_ids
+        datasets = {
             partition: StoredDataset(
                 record.id,
-                label_of(asset, partition),
+                partition_label(asset, partition),
                 record.uri,
                 record.sha256,
                 record.media_type,
@@ -85,67 +99,82 @@ class DatasetIOManager(dg.IOManager):
             for partition in partitions
             if (id_ := entries[partition].id) and (record := records[id_])
         }
-        return found if _wants_several(context) else found.get(partitions[0])
+        return datasets if _expects_dict(context) else datasets.get(partitions[0])
 
-    def _derive(self, context: dg.OutputContext, slot: Slot, upstream: Upstream, obj: Any) -> bool:
-        """Returns whether the work was skipped."""
+    def _store_or_reuse(
+        self, context: dg.OutputContext, writer: PartitionWriter, upstream: Upstream, obj: Any
+    ) -> bool:
+        """Store an asset's value, and return whether an earlier result was reused instead."""
         derivation = obj if isinstance(obj, Derivation) else Derivation(obj)
         version = context.asset_spec.code_version
-        method = Method(slot.asset, version or _UNVERSIONED, derivation.parameters)
-        given = self._given(derivation, upstream)
-        # The config is in the key, but not in the record, since it may hold secrets.
-        settings = [context.step_context.op_config, derivation.acquired_at, derivation.suffix]
+        method = Method(writer.asset, version or _UNVERSIONED, derivation.parameters)
+        inputs = self._inputs(derivation, upstream)
+        # The run config enters the work key but is not recorded, because it may hold secrets.
+        settings = [step_config(context), derivation.acquired_at, derivation.suffix]
         settings += [derivation.extent, derivation.crs]
-        key = slot.work_key(method, json.dumps(settings, sort_keys=True, default=str), given)
+        key = writer.work_key(method, json.dumps(settings, sort_keys=True, default=str), inputs)
         value: object = derivation.value
         if callable(value):
             if not version:
-                context.log.warning(f"{slot.asset} has no code_version, so it is never skipped.")
-            elif upstream.opaque:
+                context.log.warning(f"{writer.asset} has no code_version, so it is never skipped.")
+            elif upstream.unversioned:
                 context.log.warning(
-                    f"{upstream.opaque[0]} has no materialization or observation to say whether "
-                    f"it has changed, so {slot.asset} is not skipped."
+                    f"{upstream.unversioned[0]} has no materialization or observation to say "
+                    f"whether it has changed, so {writer.asset} is not skipped."
                 )
-            elif slot.reuse(key):
+            elif writer.reuse(key):
                 return True
             value = value()
         if value is None:
-            slot.withdraw()
+            writer.withdraw()
         else:
-            slot.store_value(value, derivation, method, given, key)
+            writer.store_value(value, derivation, method, inputs, key)
         return False
 
-    def _given(self, derivation: Derivation, upstream: Upstream) -> list[Given]:
+    def _inputs(self, derivation: Derivation, upstream: Upstream) -> list[Given]:
+        """List the upstream assets as primary inputs, followed by those that the derivation names.
+
+        An upstream asset that the derivation names appears once, with the role that it has there.
+        """
         named = given_as(derivation.inputs, derivation.references, self._access)
-        ids = {one for one, _ in named if isinstance(one, UUID)}
-        rest = (one for one in upstream.inputs if not (isinstance(one, UUID) and one in ids))
-        return [*((one, "primary") for one in rest), *named]
+        named_ids = {input_ for input_, _ in named if isinstance(input_, UUID)}
+        implicit: list[Given] = [
+            (input_, "primary")
+            for input_ in upstream.inputs
+            if not (isinstance(input_, UUID) and input_ in named_ids)
+        ]
+        return [*implicit, *named]
 
 
-def _address(context: dg.OutputContext) -> tuple[str, str]:
+def _asset_and_partition(context: dg.OutputContext) -> tuple[str, str]:
+    """Return the output's asset key and partition key. Raise LineageError unless it has one each."""
     if not context.has_asset_key:
-        raise LineageError("The dataset IO manager stores assets, not ops.\nUse @asset.")
+        raise LineageError(
+            "The dataset IO manager stores assets, but this output comes from a plain op.\n"
+            "Define it with @asset."
+        )
     asset = context.asset_key.to_user_string()
     partitions = context.asset_partition_keys if context.has_asset_partitions else [WHOLE]
     if len(partitions) != 1:
         raise LineageError(
             f"{asset} returned one value for {len(partitions)} partitions.\n"
-            "Remove its backfill_policy, so that each has a run of its own."
+            "Remove its backfill_policy, so that each partition has a run of its own."
         )
     return asset, str(partitions[0])
 
 
-def _wants_several(context: dg.InputContext) -> bool:
+def _expects_dict(context: dg.InputContext) -> bool:
     annotation = context.dagster_type.typing_type
     is_dict = getattr(annotation, "__origin__", annotation) is dict
     return is_dict or (context.has_asset_partitions and len(context.asset_partition_keys) != 1)
 
 
-def _metadata(slot: Slot, before: object) -> dict[str, Any]:
-    entry = slot.entry()
-    metadata: dict[str, Any] = {"changed": entry != before}
+def _metadata(writer: PartitionWriter, entry_before: DatasetEntry | None) -> dict[str, Any]:
+    """Describe the partition's new value, for its materialization."""
+    entry = writer.entry()
+    metadata: dict[str, Any] = {"changed": entry != entry_before}
     if entry and entry.id:
-        record = load_records(slot.connection, [entry.id])[entry.id]
+        record = load_records(writer.connection, [entry.id])[entry.id]
         metadata |= {"uri": record.uri, "sha256": record.sha256, "record": str(record.id)}
     if entry and entry.work_key:
         metadata["work_key"] = entry.work_key.hex()

@@ -1,4 +1,4 @@
-"""What an asset may return to the dataset IO manager."""
+"""Defines the values that an asset may return to the dataset IO manager, and saves them as files."""
 
 import os
 import re
@@ -26,10 +26,18 @@ _GEOTIFF = {"driver": "GTiff", "tiled": True, "compress": "deflate", "bigtiff": 
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    """An array with its place. It is stored as a GeoTIFF."""
+    """A georeferenced array, which the dataset IO manager stores as a GeoTIFF.
+
+    If the array cannot be written as a GeoTIFF, the run fails with a `GeoAssetsError`.
+
+    Args:
+        values: An array of shape (bands, rows, columns) or (rows, columns). It may be masked.
+        transform: The affine transform from pixel coordinates to coordinates in the CRS.
+        crs: The coordinate reference system, in any form that rasterio accepts.
+        nodata: The value that marks missing pixels. Without it, a mask is stored in the file.
+    """
 
     values: np.ndarray[Any, Any]
-    """(band, row, column) as rasterio reads them, or (row, column). It may be masked."""
     transform: Affine
     crs: Any
     nodata: float | None = None
@@ -40,55 +48,77 @@ Value = Raster | os.PathLike[str] | bytes
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
-    """A value with what decides it, beside the asset's code_version and its upstream assets."""
+    """An asset's value, together with the parameters and extra inputs that produced it.
+
+    The dataset IO manager hashes these arguments into the work key, along with the asset's
+    `code_version`, its run config and its upstream assets. If an argument is invalid, the run fails
+    with a `GeoAssetsError`.
+
+    Args:
+        value: A `Raster`, a path or bytes, or a function that returns one of them. The function is
+            not called if a result is already stored under the work key. It may return None to
+            withdraw the partition.
+        parameters: A JSON object that is recorded with the step.
+        inputs: The files or records that the value is made from, besides the upstream assets.
+        references: The files or records that are only consulted, such as a colour table. Name an
+            upstream `StoredDataset` here to record it as a reference.
+        acquired_at: The time at which the data was acquired.
+        extent: The area that the data covers, as bounds, a shapely geometry or GeoJSON. A raster
+            does not need it.
+        crs: The coordinate reference system of `extent`. The default is longitude and latitude.
+        suffix: The file name's suffix if the value is bytes, such as ".csv".
+    """
 
     value: Value | Callable[[], Value | None]
-    """A function is called only if nothing is stored under the work key."""
     _: KW_ONLY
     parameters: Mapping[str, object] = field(default_factory=dict)
     inputs: Sequence[Source | StoredDataset | Known] = ()
-    """What else it is made from."""
     references: Sequence[Source | StoredDataset | Known] = ()
-    """What it only consults, such as a colour table. An upstream asset may be among them."""
     acquired_at: datetime | date | None = None
     extent: Any = None
-    """For a file that is no raster."""
     crs: Any = LONLAT
     suffix: str = ""
-    """For bytes, such as ".csv"."""
 
 
 def as_file(value: object, suffix: str, folder: Path) -> Path:
-    """The value's own file, or a new one in the folder. Raises LineageError."""
+    """Return the path of a file that holds the value. A raster or bytes are written to the folder.
+
+    Raises:
+        LineageError: If the value cannot be stored as a single file.
+    """
     match value:
         case Raster():
             _write_raster(value, path := folder / "raster.tif")
             check_space(folder)  # GDAL raises nothing if the disk fills as it closes the file.
         case bytes():
-            (path := folder / f"data{_plain(suffix)}").write_bytes(value)
+            (path := folder / f"data{_safe_suffix(suffix)}").write_bytes(value)
         case os.PathLike():
-            _refuse_several(path := Path(value).absolute())
+            _require_single_file(path := Path(value).absolute())
         case _:
             raise LineageError(
                 f"A value of type {type(value).__name__} cannot be stored as a dataset.\n"
                 "Return a Raster, a pathlib.Path or bytes, or a Derivation of one of those. "
-                "A Source is returned by itself."
+                "Return a Source directly, without a Derivation around it."
             )
     return path
 
 
 def suffix_of(path: Path) -> str:
-    return _plain(path.suffix.lower())
+    """Return the suffix that the file gets in the store."""
+    return _safe_suffix(path.suffix.lower())
 
 
-def _plain(suffix: str) -> str:
+def _safe_suffix(suffix: str) -> str:
+    """Reduce a suffix to a dot and at most 16 letters and digits, or to an empty string."""
     word = re.sub(r"[^A-Za-z0-9]", "", suffix)[:16]
     return word and f".{word}"
 
 
-def _refuse_several(path: Path) -> None:
+def _require_single_file(path: Path) -> None:
+    """Raise LineageError for a folder, a shapefile, or a raster that has sidecars."""
     if path.is_dir() or path.suffix.lower() == ".shp":
-        raise LineageError(f"{path} is several files.\nReturn one, such as a GeoPackage or a zip.")
+        raise LineageError(f"{path} consists of several files, but a dataset must be a single file.\n"
+"Return one file, such as a GeoPackage or a zip archive.")
     with reading(str(path)):
         sidecars = files_at(str(path), S3Access()).sidecars
     if sidecars:
@@ -99,17 +129,18 @@ def _refuse_several(path: Path) -> None:
 
 
 def _write_raster(raster: Raster, path: Path) -> None:
-    """The same bytes for the same raster, whatever lies under its mask."""
+    """Write a GeoTIFF whose bytes do not depend on the values that the mask hides."""
     try:
         values: Any = np.ma.asarray(raster.values)
         values = values[np.newaxis] if values.ndim == 2 else values
         values = values.astype(np.uint8) if values.dtype == bool else values
-        if values.ndim != 3 or values.shape[2] <= 4 < values.shape[0]:  # Bands last, surely.
+        # An array with many bands and very few columns almost certainly has its bands last.
+        if values.ndim != 3 or values.shape[2] <= 4 < values.shape[0]:
             raise ValueError(f"its shape is {values.shape}")
         if not raster.crs:
             raise ValueError("it has no crs")
         count, height, width = values.shape
-        place = {"crs": raster.crs, "transform": raster.transform, "nodata": raster.nodata}
+        profile = {"crs": raster.crs, "transform": raster.transform, "nodata": raster.nodata}
         with (
             rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_PAM_ENABLED=False),
             rasterio.open(
@@ -119,7 +150,7 @@ def _write_raster(raster: Raster, path: Path) -> None:
                 height=height,
                 count=count,
                 dtype=values.dtype,
-                **place,
+                **profile,
                 **_GEOTIFF,
             ) as file,
         ):
@@ -128,6 +159,6 @@ def _write_raster(raster: Raster, path: Path) -> None:
                 file.write_mask(~np.ma.getmaskarray(values).any(axis=0))
     except (ValueError, TypeError, OverflowError, RasterioError) as error:
         raise LineageError(
-            f"The Raster cannot be stored: {error}.\nGive numbers as (band, row, column), an "
-            "affine transform, a CRS, and a nodata value that fits their type."
+            f"The Raster cannot be stored: {error}.\nGive a numeric array of shape (bands, rows, "
+            "columns), an affine transform, a CRS, and a nodata value that fits the array's type."
         ) from error
