@@ -1,1 +1,1 @@
-"""Bytes in a folder, in an S3 bucket or on a web server."""
+"""Read and write bytes in local folders, in S3 buckets and on web servers."""

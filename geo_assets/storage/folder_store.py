@@ -1,40 +1,44 @@
-"""The store, in a local folder."""
+"""Keep the store in a local folder."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from geo_assets.core.errors import StoreError
-from geo_assets.core.files import clone, flush_file_system, remove_if_empty, replacing, write_whole
-from geo_assets.storage.store import HAS_LOST, JOURNAL, Listed, StoreObject, old_checkpoints
+from geo_assets.core.files import clone, replacing
+from geo_assets.storage.backends import Label, Listed
+from geo_assets.storage.backends.folder import FolderBackend
+from geo_assets.storage.store import JOURNAL, StoreObject, lost_object_error, old_checkpoints
+
+_NO_LABEL = Label()
 
 
 @dataclass(frozen=True, slots=True)
 class FolderStore:
-    """See `geo_assets.storage.store.Store`."""
+    """A `Store` in a local folder. It is also `Mountable`."""
 
     root: Path
     concurrency: int = 3
     is_remote: bool = False
     is_default: bool = False
-    """Whether it is the folder `store` in the project's state folder, and not a link."""
+    """Whether the root is the folder `store` in the project's state folder, and is not a link."""
 
     def require_mounted(self) -> None:
-        """Only the default store can be told from an unmounted one, since it lies in the project.
+        """Raise StoreError if the store has no journal and its disk might be unmounted.
 
-        Even that may be a mount point, so an empty folder is not taken for a lost store.
+        The default store lies inside the project, so it counts as lost if its folder is missing or
+        has other contents. An empty folder may be a mount point even there.
         """
-        names = {entry.name for entry in _entries(self.root)}
-        exists = _stat(self.root) is not None
+        with self._reading():
+            names = {entry.name for entry in self._backend.entries()}
+            exists = self._backend.size("") is not None
         if JOURNAL in names or (self.is_default and (not exists or names - {"lost+found"})):
             return
         raise StoreError(
             f"The store at {self.root} {'has no journal' if exists else 'does not exist'}, so it "
-            "may not be mounted.\nMount it, or correct store in the project file. If it really is "
-            "lost, run `geo-assets build --store-lost`."
+            "may not be mounted.\nMount it, or correct the setting store in the project file. If "
+            "the store really is lost, run `geo-assets build --store-lost`."
         )
 
     def declare_lost(self) -> None:
@@ -42,111 +46,92 @@ class FolderStore:
             (self.root / JOURNAL).mkdir(parents=True, exist_ok=True)
 
     def put(self, objects: Iterable[StoreObject]) -> None:
-        for one in objects:
+        backend = self._backend
+        for stored in objects:
             with self._writing():
-                write_whole(f"{self.root}/{one.name}", one.data)
+                backend.write(stored.name, stored.data, _NO_LABEL)
 
     def put_file(self, name: str, path: Path) -> None:
         with self._writing(), replacing(self.root / name) as draft:
             clone(path, draft)
 
-    def put_durably(self, one: StoreObject) -> None:
-        with self._writing(), replacing(self.root / one.name) as draft:
-            draft.write_bytes(one.data)
-            flush_file_system(self.root)
+    def put_durably(self, stored: StoreObject) -> None:
+        with self._writing(), replacing(self.root / stored.name) as draft:
+            draft.write_bytes(stored.data)
+            self._backend.flush()  # The bytes must be on disk before the object gets its name.
         self.flush()
 
     def flush(self) -> None:
         with self._writing():
-            flush_file_system(self.root)
+            self._backend.flush()
 
     def get(self, name: str) -> bytes:
-        with self._reading(name):
-            return (self.root / name).read_bytes()
+        with self._reading():
+            data = self._backend.read(name)
+        if data is None:
+            self.require_mounted()
+            raise lost_object_error(self.root, name)
+        return data
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
-        return [found and found.st_size for found in (_stat(self.root / name) for name in names)]
+        with self._reading():
+            return list(map(self._backend.size, names))
 
     def copy_to(self, name: str, path: Path) -> None:
         try:
             clone(self.root / name, path)
-        except OSError:  # It is the destination's fault, unless the object cannot be opened.
-            with self._reading(name):
-                (self.root / name).open("rb").close()
+        except OSError:
+            # If the object can be opened, the failure lies with `path` and is not a StoreError.
+            with self._reading():
+                try:
+                    (self.root / name).open("rb").close()
+                except FileNotFoundError as error:
+                    self.require_mounted()
+                    raise lost_object_error(self.root, name) from error
             raise
 
     def listing(self, prefix: str) -> dict[str, Listed]:
-        found, start = {}, len(f"{self.root}/")  # Text, since pathlib would take most of the time.
-        for folder, _, names in os.walk(self.root / prefix, onerror=_unless_gone):
-            for path in (f"{folder}/{name}" for name in names):
-                if one := _stat(path):
-                    written_at = datetime.fromtimestamp(one.st_mtime, UTC)
-                    found[path[start:]] = Listed(one.st_size, written_at)
-        return dict(sorted(found.items()))
+        with self._reading():
+            return self._backend.listing(prefix)
 
     def folders(self, prefix: str) -> list[str]:
-        entries = _entries(self.root / prefix)
-        return sorted(f"{prefix}/{entry.name}" for entry in entries if entry.is_dir())
+        with self._reading():
+            return sorted(f"{prefix}/{name}" for name in self._backend.folders(prefix))
 
     def delete(self, names: Sequence[str]) -> None:
         with self._writing():
-            for name in names:
-                (self.root / name).unlink(missing_ok=True)
-        remove_if_empty({self.root / above for name in names for above in Path(name).parents[:-2]})
+            # The journal's folder must remain, because it shows that the store is mounted.
+            self._backend.delete(names, keep_top_folders=True)
 
     def expire(self, prefix: str, days: int) -> None:
-        """A folder has no rules, so the checkpoints that are old enough are deleted now."""
+        """Delete the old checkpoints now, because a folder has no lifecycle rules."""
         self.delete(list(old_checkpoints(self.listing(prefix), days)))
 
     def uri(self, name: str = "") -> str:
         return (self.root / name).as_uri()
 
+    @property
+    def _backend(self) -> FolderBackend:
+        return FolderBackend(self.root, is_shared=False)
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """Turn an OSError inside the block into a StoreError about writing."""
         try:
             yield
         except OSError as error:
             raise StoreError(
                 f"The store at {self.root} cannot be written: {error.strerror}.\n"
-                "Free some space or correct the folder's rights, and run the command again."
+                "Free some space or correct the folder's permissions, and run the command again."
             ) from error
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def _reading(self) -> Iterator[None]:
+        """Turn an OSError inside the block into a StoreError about reading."""
         try:
             yield
-        except FileNotFoundError as error:
-            self.require_mounted()
-            raise StoreError(HAS_LOST.format(root=self.root, name=name)) from error
         except OSError as error:
-            raise _unreadable(error, self.root / name) from error
-
-
-def _stat(path: str | Path) -> os.stat_result | None:
-    try:
-        return os.stat(path)  # noqa: PTH116
-    except OSError as error:
-        _unless_gone(error)
-        return None
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return list(entries)
-    except OSError as error:
-        _unless_gone(error)
-        return []
-
-
-def _unless_gone(error: OSError) -> None:
-    """A folder that cannot be read must not pass for one that has lost its objects."""
-    if not isinstance(error, FileNotFoundError):
-        raise _unreadable(error, error.filename) from error
-
-
-def _unreadable(error: OSError, path: object) -> StoreError:
-    return StoreError(
-        f"The store cannot be read at {path}: {error.strerror}.\n"
-        "Mount it or correct its rights, and run the command again."
-    )
+            raise StoreError(
+                f"The store cannot be read at {error.filename or self.root}: {error.strerror}.\n"
+                "Mount it or correct its permissions, and run the command again."
+            ) from error

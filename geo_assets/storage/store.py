@@ -1,4 +1,8 @@
-"""What the domain asks of an object store, and where each kind of object lives in it."""
+"""Define the interface of the store, and the names of the objects in it.
+
+The store holds a project's tiles, datasets, manifests and checkpoints, and a copy of its journal.
+`ledger.tile_store` names the tiles.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,73 +14,75 @@ from geo_assets.core.errors import StoreError
 from geo_assets.core.files import DRAFT
 from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
+from geo_assets.storage.backends import Listed as Listed
 
 JOURNAL = "journal"
 CHECKPOINTS = "checkpoints"
 DATASETS = "datasets"
 MANIFESTS = "manifests"
 
-HAS_LOST = "The store at {root} has lost {name}.\nRun `geo-assets verify --repair`."
-
 
 class StoreObject(NamedTuple):
+    """An object to be written to the store."""
+
     name: str
     data: bytes
     metadata: Mapping[str, str] | None = None
-    """Kept where the store has a place for it."""
-
-
-class Listed(NamedTuple):
-    size: int
-    written_at: datetime
+    """S3 keeps this as the object's metadata. A folder ignores it."""
 
 
 class Store(Protocol):
-    """Immutable objects under slash-separated names. Workers receive it by pickle.
+    """A set of immutable objects, whose names are paths separated by slashes.
 
-    Every method raises StoreError.
+    Every method raises StoreError if it fails. A store is pickled to send it to a worker.
     """
 
     @property
     def concurrency(self) -> int:
-        """How many requests are worth making at once."""
+        """The number of threads that it is useful to read or write with."""
 
     @property
-    def is_remote(self) -> bool: ...
+    def is_remote(self) -> bool:
+        """Whether a read goes over the network."""
 
     def put(self, objects: Iterable[StoreObject]) -> None:
-        """Write each whole or not at all. They may be lost in a power cut until `flush`."""
+        """Write each object atomically. A power cut may lose them until `flush` is called."""
 
     def put_file(self, name: str, path: Path) -> None:
-        """Likewise, for one that may not fit in memory."""
+        """Store a copy of a local file of any size, with the same guarantees as `put`."""
 
-    def put_durably(self, one: StoreObject) -> None:
-        """Whole or not at all even in a power cut, for one that only its name vouches for."""
+    def put_durably(self, stored: StoreObject) -> None:
+        """Write and flush an object, so that not even a power cut leaves it half written.
+
+        Use this for an object whose size and digest are recorded nowhere else.
+        """
 
     def flush(self) -> None:
-        """Make every object written so far durable, by whichever process."""
+        """Make every object durable that any process has written so far."""
 
-    def get(self, name: str) -> bytes: ...
+    def get(self, name: str) -> bytes:
+        """Return an object's bytes. A missing object is an error."""
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
-        """Each object's length, or None if there is none."""
+        """Return the size of each object in bytes, or None for an object that is missing."""
 
     def copy_to(self, name: str, path: Path) -> None:
-        """Write a copy that shares nothing changeable with the object."""
+        """Copy an object to a local file. The copy is never a link, so it is safe to change."""
 
     def listing(self, prefix: str) -> dict[str, Listed]:
-        """Every object under a prefix, in the order of their names."""
+        """Return every object under a prefix, sorted by name."""
 
     def folders(self, prefix: str) -> list[str]:
-        """The prefixes that are one part longer."""
+        """Return the full names of the folders directly under a prefix, in sorted order."""
 
     def delete(self, names: Sequence[str]) -> None:
-        """Those that are already gone are no error."""
+        """Delete objects. A missing object is ignored."""
 
     def expire(self, prefix: str, days: int) -> None:
-        """Arrange that objects under the prefix go when they are so old."""
+        """Arrange for the objects under a prefix to be deleted once they are `days` days old."""
 
-    def uri(self, name: str = "") -> str: ...
+    def uri(self, name: str = "") -> str:
+        """Return the URI of an object, or of the store if no name is given."""
 
 
 @runtime_checkable
@@ -84,10 +90,10 @@ class Mountable(Protocol):
     """A store that looks empty while its disk is not mounted."""
 
     def require_mounted(self) -> None:
-        """Raise StoreError if the store may be out of reach rather than lost."""
+        """Raise StoreError if the store looks empty and its disk might be unmounted."""
 
     def declare_lost(self) -> None:
-        """Start an empty store here, if there is none, so that a build fills it again."""
+        """Create an empty store if there is none, so that a build can fill it again."""
 
 
 def tile_name(layer: str, tile: Tile, work_key: bytes, extension: str) -> str:
@@ -95,34 +101,45 @@ def tile_name(layer: str, tile: Tile, work_key: bytes, extension: str) -> str:
 
 
 def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str:
+    """Return the name of the object that holds one version of a Dagster asset's dataset."""
     folder = re.sub(r"[^A-Za-z0-9_-]", "_", asset)
     return f"{DATASETS}/{folder}/{work_key.hex()}/{digest.hex()}{suffix}"
 
 
 def manifest_name(layer: str, digest: bytes) -> str:
+    """Return the name of the layer's manifest that has this digest."""
     return f"{MANIFESTS}/{layer}/{digest.hex()}.json"
 
 
 def checkpoint_name(run_id: str, layer: str, metatile: Tile) -> str:
+    """Return the name of the checkpoint that a run writes when it has rendered a metatile."""
     return f"{CHECKPOINTS}/{run_id}/{layer}/{metatile.z}-{metatile.x}-{metatile.y}.json"
 
 
 def old_checkpoints(listing: Mapping[str, Listed], days: int) -> dict[str, Listed]:
-    """With their drafts, and nothing that is not named as ours are."""
+    """Select the checkpoints, and their temporary files, that are more than `days` days old.
+
+    An object with any other kind of name is never selected, because someone else put it there.
+    """
     limit = datetime.now(UTC) - timedelta(days=days)
-    ours = re.compile(rf"{CHECKPOINTS}/[^/]+/[^/]+/(\d+-\d+-\d+\.json|{DRAFT.pattern})")
+    pattern = re.compile(rf"{CHECKPOINTS}/[^/]+/[^/]+/(\d+-\d+-\d+\.json|{DRAFT.pattern})")
     return {
-        name: one
-        for name, one in listing.items()
-        if one.written_at < limit and ours.fullmatch(name)
+        name: listed
+        for name, listed in listing.items()
+        if listed.written_at < limit and pattern.fullmatch(name)
     }
 
 
 def check_digest(store: Store, name: str, data: bytes, digest: bytes) -> bytes:
-    """Returns the object's data, if it is what the ledger says."""
+    """Return `data` if it has the expected digest. Otherwise raise StoreError."""
     if sha256(data) != digest:
         raise StoreError(
             f"{name} is damaged in the store at {store.uri()}.\n"
             "Run `geo-assets verify --deep --repair`."
         )
     return data
+
+
+def lost_object_error(root: str | Path, name: str) -> StoreError:
+    """Return the error for an object that should be in the store and is not."""
+    return StoreError(f"The store at {root} has lost {name}.\nRun `geo-assets verify --repair`.")

@@ -1,4 +1,4 @@
-"""Choosing the store that a project names."""
+"""Open the store that a project file names."""
 
 import os
 from pathlib import Path
@@ -10,8 +10,10 @@ from geo_assets.storage.store import Store
 
 
 def store_of(project: Project) -> Store:
+    """Return the project's store. Nothing is created, and no request is made."""
     if not is_s3(project.store):
         root, state_folder = Path(project.store), project.state_folder
+        # A state folder that is a broken link may point to a disk that is not mounted.
         is_default = state_folder.exists() or not state_folder.is_symlink()
         is_default &= root == Path(os.path.realpath(state_folder), "store")
         return FolderStore(root, is_default=is_default)

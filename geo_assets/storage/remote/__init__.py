@@ -1,1 +1,1 @@
-"""Reaching buckets and web servers, with bounded retries and with errors that hold no secret."""
+"""Make requests to S3 and to web servers, with limited retries and no secrets in errors."""

@@ -22,7 +22,7 @@ _TRANSIENT_CODES = {"RequestTimeout", "InternalError", "OperationAborted", "BadD
 
 
 class RemoteError(Exception):
-    """A request failed. The caller restates this as a fault of the source or of the store."""
+    """A request failed. The caller converts this to a SourceError or a StoreError."""
 
 
 class Missing(RemoteError):
@@ -59,7 +59,7 @@ def refusal(
 ) -> RemoteError:
     """Return the error for a reply that is not a success."""
     place = shown(location)
-    if status == 412:
+    if status == 412:  # The object's ETag no longer matches the request's If-Match header.
         return Replaced(f"{place} has been replaced.")
     if code == "NoSuchBucket":
         return RemoteError(
@@ -84,6 +84,7 @@ def refusal(
 
 def network_failure(error: BaseException | None, location: str) -> RemoteError:
     """Return the error for a connection that could not be made, or that broke or stalled."""
+    # The HTTP libraries wrap the socket's error in several of their own.
     while error and not isinstance(
         error, ConnectionError | TimeoutError | SSLError | socket.gaierror
     ):
@@ -102,24 +103,28 @@ def network_failure(error: BaseException | None, location: str) -> RemoteError:
 
 
 def failed(location: str, cause: str) -> str:
-    """Return the message for a request that failed for a cause with no remedy of its own."""
-    check = (
-        "credentials, their rights, and the endpoint and region" if is_s3(location) else "address"
+    """Return the message for a failed request, with general advice as the remedy."""
+    s3_settings = "credentials, their permissions, the endpoint and the region"
+    return (
+        f"The request for {shown(location)} failed: {cause}.\n"
+        f"Check the {s3_settings if is_s3(location) else 'address'}, or try later."
     )
-    return f"The request for {shown(location)} failed: {cause}.\nCheck the {check}; or try later."
 
 
 @contextmanager
-def as_source_errors(
+def as_remote_errors(
     kinds: tuple[type[Exception], ...],
     restate: Callable[[Exception, str], RemoteError],
     location: str,
 ) -> Iterator[None]:
-    """Replace a library's errors of these kinds by ours, and erase what they said."""
+    """Replace a library's errors of these kinds with the RemoteError that `restate` returns.
+
+    The original error's message is erased, because it may contain a secret.
+    """
     try:
         yield
     except kinds as error:
         restated = restate(error, location)
-        # Dagster and worker pools print even a context that is suppressed.
+        # `from None` is not enough, because Dagster and worker pools still print the original.
         error.args, error.__cause__, error.__context__ = (str(restated),), None, None
         raise restated from None

@@ -25,14 +25,16 @@ if TYPE_CHECKING:
     from geo_assets.storage.remote.s3.bucket import Bucket
 
 _CHUNK = 512 << 10
-"""A few of a GeoTIFF's blocks: a request costs far more than the bytes that are not needed."""
+"""The bytes read at a time. Reading a few spare GeoTIFF blocks is cheaper than another request."""
 
 
 @dataclass(frozen=True, slots=True)
 class RemoteObject:
+    """An object in a bucket, or a file on a web server."""
+
     location: str
     version: str
-    """The ETag, where there is one. It signals a change, and is no digest."""
+    """The ETag, or else the size and modification time. It shows a change but is not a digest."""
     size: int
     modified_at: datetime
 
@@ -52,11 +54,11 @@ def describe(location: str, access: S3Access) -> RemoteObject:
     def attempt() -> RemoteObject:
         # A URL that is signed for GET does not allow HEAD.
         with _get(location, {"Range": "bytes=0-0"}, access) as reply:
-            found = _described(location, reply)
-            if found.size:
+            remote_object = _described(location, reply)
+            if remote_object.size:
                 _require_range(location, reply, 0)
-                _body(reply)
-            return found
+                _body(reply)  # Reading the body lets the connection be used again.
+            return remote_object
 
     return retrying(attempt, _max_attempts(location, access))
 
@@ -97,7 +99,7 @@ def download(location: str, target: Path, access: S3Access) -> None:
 
 
 def read_range(location: str, version: str, start: int, end: int, access: S3Access) -> bytes:
-    """Return the bytes from `start` up to `end`. Raises Replaced unless they are of `version`."""
+    """Return the bytes from `start` up to `end`. Raise Replaced if the version has changed."""
 
     def attempt() -> bytes:
         with _get(location, _range_headers(version, f"{start}-{end - 1}"), access) as reply:
@@ -111,7 +113,7 @@ def read_range(location: str, version: str, start: int, end: int, access: S3Acce
 
 
 class RangeReader(io.RawIOBase):
-    """One version of an object, as a file that fetches only what is read."""
+    """A read-only file over one version of a remote object. It fetches only what is read."""
 
     def __init__(self, location: str, version: str, size: int, access: S3Access) -> None:
         self._object, self._size, self._position = (location, version, size, access), size, 0
@@ -138,6 +140,7 @@ class RangeReader(io.RawIOBase):
 
 @lru_cache(maxsize=64)
 def _chunk(location: str, version: str, size: int, access: S3Access, index: int) -> bytes:
+    """Fetch one chunk of an object. Caching it is safe, because a version never changes."""
     start = index * _CHUNK
     return read_range(location, version, start, min(start + _CHUNK, size), access)
 
@@ -145,7 +148,7 @@ def _chunk(location: str, version: str, size: int, access: S3Access, index: int)
 def _get(
     location: str, headers: Mapping[str, str], access: S3Access
 ) -> AbstractContextManager["BaseHTTPResponse"]:
-    """Make one attempt. The reply is a success, or 416 for a range past the object's end."""
+    """Send one GET request. Any status but a success or 416 (range past the end) raises."""
     if is_s3(location):
         return _bucket(location, access).transport.request("GET", split_s3(location)[1], headers)
     from geo_assets.storage.remote import web
@@ -171,6 +174,7 @@ def _body(reply: "BaseHTTPResponse") -> bytes:
 
 
 def _range_headers(version: str, span: str) -> dict[str, str]:
+    """Return the headers that ask for a range, and for this version if it is a strong ETag."""
     has_strong_etag = version.startswith('"')
     return {"Range": f"bytes={span}", **({"If-Match": version} if has_strong_etag else {})}
 
@@ -178,14 +182,14 @@ def _range_headers(version: str, span: str) -> dict[str, str]:
 def _require_range(
     location: str, reply: "BaseHTTPResponse", start: int, version: str | None = None
 ) -> None:
-    """Raise unless the reply holds bytes from `start` on, and of `version` if that is given."""
+    """Raise unless the reply's range begins at `start` and comes from the expected version."""
     if version and (reply.status == 416 or _described(location, reply).version != version):
         raise Replaced(f"{shown(location)} has been replaced.")
     span = reply.headers.get("Content-Range", "")
     if reply.status != 206 or not re.fullmatch(rf"bytes {start}-[0-9]+/[0-9]+", span):
         raise RemoteError(
             f"The server of {shown(location)} does not answer requests for a range.\n"
-            "Use one that does, or copy the files."
+            "Use a server that supports HTTP range requests, or copy the files to a local folder."
         )
 
 

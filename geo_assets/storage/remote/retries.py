@@ -1,4 +1,4 @@
-"""When a request is given up, and how long to wait before it is repeated."""
+"""Decide whether to repeat a failed request, and how long to wait first."""
 
 import random
 from collections.abc import Callable
@@ -11,31 +11,31 @@ T = TypeVar("T")
 
 DEFAULT_ATTEMPTS = 5
 STALL_SECONDS = 60.0
-"""How long a connection may move no bytes. A transfer as a whole has no time limit."""
+"""A request fails if no byte moves for this long. A whole transfer has no time limit."""
 
 _THROTTLED_ATTEMPTS = 8
-"""The pauses between them add up to about a minute."""
+"""The pauses between this many attempts add up to about a minute."""
 
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.25, 15, 60
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.25, 15, 60  # These are in seconds.
 
 
 class Backoff:
-    """The failed attempts of one request. `max_attempts` is None if the user has set no limit."""
+    """Counts one request's failures. If `max_attempts` is None, the default limits apply."""
 
     def __init__(self, max_attempts: int | None) -> None:
         self._max_attempts, self._failures = max_attempts, 0
 
     def wait(self, error: Unavailable) -> None:
-        """Sleep until the next attempt is due, or raise the error if that was the last."""
-        limit, growth, asked = DEFAULT_ATTEMPTS, 2, 0
+        """Sleep until the next attempt is due, or raise the error if no attempts remain."""
+        limit, growth, retry_after = DEFAULT_ATTEMPTS, 2, 0
         if isinstance(error, Throttled):
-            limit, growth, asked = _THROTTLED_ATTEMPTS, 4, error.retry_after
+            limit, growth, retry_after = _THROTTLED_ATTEMPTS, 4, error.retry_after
         self._failures += 1
         if self._failures >= (self._max_attempts or limit):
             raise error
         pause = min(_FIRST_PAUSE * growth ** min(self._failures - 1, 10), _LONGEST_PAUSE)
         # The jitter keeps threads that were refused together from returning together.
-        sleep(max(pause * random.uniform(0.75, 1.25), min(asked, _LONGEST_RETRY_AFTER)))
+        sleep(max(pause * random.uniform(0.75, 1.25), min(retry_after, _LONGEST_RETRY_AFTER)))
 
     def reset(self) -> None:
         """Forget the failures, because the transfer has made progress."""

@@ -1,4 +1,4 @@
-"""GET requests to web servers."""
+"""Send GET requests to web servers."""
 
 import os
 import ssl
@@ -15,7 +15,7 @@ from geo_assets.core.locations import S3Access
 from geo_assets.storage.remote import retries
 from geo_assets.storage.remote.failures import (
     RemoteError,
-    as_source_errors,
+    as_remote_errors,
     error_code,
     failed,
     network_failure,
@@ -31,7 +31,7 @@ def get(url: str, headers: Mapping[str, str], access: S3Access) -> Iterator[Base
         RemoteError: If the request fails, or reading the body inside the block does.
     """
     with (
-        as_source_errors((OSError, HTTPError, ValueError), _restate, url),
+        as_remote_errors((OSError, HTTPError, ValueError), _restate, url),
         _session().get(
             url,
             headers={"Accept-Encoding": "identity", **headers},
@@ -47,6 +47,7 @@ def get(url: str, headers: Mapping[str, str], access: S3Access) -> Iterator[Base
 
 @cache
 def _session() -> requests.Session:
+    """Return the session that this process shares, so that connections are reused."""
     session = requests.Session()
     for scheme in ("http://", "https://"):
         session.mount(scheme, HTTPAdapter(pool_maxsize=32))
@@ -54,7 +55,11 @@ def _session() -> requests.Session:
 
 
 def trusted_authorities(access: S3Access) -> str | bool:
-    """Return the system's certificates, which SSL_CERT_FILE replaces, or True for certifi's."""
+    """Return the `verify` argument for requests, which says which certificates to trust.
+
+    It is the path in REQUESTS_CA_BUNDLE or SSL_CERT_FILE, or else the system's certificates. True
+    selects certifi's certificates, and False turns the check off.
+    """
     if access.verify is False:
         return False
     system = ssl.get_default_verify_paths()
@@ -62,6 +67,7 @@ def trusted_authorities(access: S3Access) -> str | bool:
 
 
 def _restate(error: Exception, url: str) -> RemoteError:
+    """Convert an error of the requests library to a RemoteError."""
     if isinstance(error, requests.TooManyRedirects):
         return RemoteError(failed(url, "it is redirected without end"))
     if isinstance(error, ValueError):

@@ -1,1 +1,1 @@
-"""Requests to S3. Only this package imports botocore, which is slow to load."""
+"""Send requests to S3. Only this package imports botocore, which is slow to load."""

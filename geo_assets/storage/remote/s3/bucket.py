@@ -17,13 +17,16 @@ from geo_assets.storage.remote.s3.transport import Transport
 
 _SMALLEST_PART = 8 << 20
 _MOST_PARTS = 9_000
-"""S3 takes 10,000 for one object."""
+"""This stays below S3's limit of 10,000 parts for one object."""
 _DELETES_IN_A_REQUEST = 1000
 _opening = threading.Lock()
 
 
 class Bucket:
-    """Keys are used exactly as given. Methods are thread-safe, retry, and raise RemoteError."""
+    """A client for one S3 bucket, which uses keys exactly as they are given.
+
+    Every method is thread-safe, retries failed requests, and raises RemoteError.
+    """
 
     def __init__(self, name: str, access: S3Access) -> None:
         self.transport = Transport(name, access)
@@ -35,7 +38,7 @@ class Bucket:
             yield from (entry for entry in page.get("Contents", ()) if entry["Key"][-1:] != "/")
 
     def folders(self, prefix: str) -> list[str]:
-        """Return the names of the folders directly under `prefix`, except one with no name."""
+        """Return the names of the folders directly under `prefix`, omitting an empty name."""
         return [
             name
             for page in self._pages(prefix, {"Delimiter": "/"})
@@ -83,20 +86,20 @@ class Bucket:
             "cache_control": "CacheControl",
             "metadata": "Metadata",
         }
-        described = {names[name]: value for name, value in attributes.items() if value}
+        parameters = {names[name]: value for name, value in attributes.items() if value}
         call = self.transport.call
-        upload_id = call("create_multipart_upload", key, Key=key, **described)["UploadId"]
+        upload_id = call("create_multipart_upload", key, Key=key, **parameters)["UploadId"]
         upload = {"Key": key, "UploadId": upload_id}
         try:
             parts = self._put_parts(key, upload_id, path, size)
             call("complete_multipart_upload", key, **upload, MultipartUpload={"Parts": parts})
         except BaseException:
-            with suppress(RemoteError):  # Parts that are left behind are charged for.
+            with suppress(RemoteError):  # S3 charges for the parts of an unfinished upload.
                 call("abort_multipart_upload", key, **upload)
             raise
 
     def delete(self, keys: Sequence[str]) -> None:
-        """Delete the objects. Those that are already gone are no error."""
+        """Delete the objects. A missing object is ignored."""
         for start in range(0, len(keys), _DELETES_IN_A_REQUEST):
             batch = keys[start : start + _DELETES_IN_A_REQUEST]
             deleted = self._delete_in_bulk(batch) if self._has_bulk_delete else set()
@@ -104,8 +107,12 @@ class Bucket:
                 list(pool.map(self._delete_one, (key for key in batch if key not in deleted)))
 
     def _delete_in_bulk(self, keys: Sequence[str]) -> set[str]:
-        """Return the keys that the server confirms. Deleting another alone shows what is wrong."""
-        objects = [{"Key": key} for key in keys if key.isprintable()]  # XML cannot hold the rest.
+        """Delete objects in one request, and return the keys whose deletion the server confirms.
+
+        The caller deletes the other keys one by one, which also reports the cause of a failure.
+        """
+        # The request is XML, which cannot contain control characters.
+        objects = [{"Key": key} for key in keys if key.isprintable()]
         if not objects:
             return set()
         try:
@@ -122,6 +129,7 @@ class Bucket:
             self._request("DELETE", key, {})
 
     def _put_parts(self, key: str, upload_id: str, path: Path, size: int) -> list[dict[str, Any]]:
+        """Upload a file's parts in parallel, and return the list that completes the upload."""
         part_size = max(_SMALLEST_PART, size // _MOST_PARTS)
 
         def put_part(start: int) -> dict[str, Any]:
@@ -134,17 +142,18 @@ class Bucket:
             return list(pool.map(put_part, range(0, size, part_size)))
 
     def _pages(self, prefix: str, parameters: dict[str, str]) -> Iterator[dict[str, Any]]:
+        """Yield each page of a listing, and raise RemoteError if the listing is incomplete."""
         while True:
             page = self.transport.call("list_objects_v2", prefix, Prefix=prefix, **parameters)
             token = page.get("NextContinuationToken")
-            # A listing that seemed empty or short would withdraw scenes, or lose the store.
+            # If we accepted an incomplete listing, scenes or stored objects would seem to be gone.
             is_listing = page.keys() & {"IsTruncated", "Contents", "Name"}
-            is_stuck = token in (None, "", parameters.get("ContinuationToken"))
-            if not is_listing or (page.get("IsTruncated") and is_stuck):
+            is_last = token in (None, "", parameters.get("ContinuationToken"))
+            if not is_listing or (page.get("IsTruncated") and is_last):
                 cause = "the reply is not a complete S3 listing"
                 raise RemoteError(failed(self.transport.location(prefix), cause))
             yield page
-            if is_stuck:
+            if is_last:
                 return
             parameters = {**parameters, "ContinuationToken": token}
 
@@ -156,6 +165,8 @@ class Bucket:
         body: bytes = b"",
         query: Mapping[str, object] | None = None,
     ) -> Mapping[str, str]:
+        """Send a request for one object, with retries, and return the reply's headers."""
+
         def attempt() -> Mapping[str, str]:
             with self.transport.request(method, key, headers, body, query) as reply:
                 return reply.headers
@@ -164,7 +175,7 @@ class Bucket:
 
 
 def open_bucket(name: str, access: S3Access) -> Bucket:
-    """Return this process's one Bucket for the name and the settings."""
+    """Return the Bucket for this name and these settings, which the whole process shares."""
     with _opening:  # Otherwise each thread of a pool would create a client of its own.
         return _cached_bucket(name, access)
 

@@ -20,7 +20,7 @@ from geo_assets.storage.remote import retries
 
 _CONNECTIONS = 64
 _loader = cache(create_loader)
-"""Sessions share it, because reading S3's service model is most of the cost of a client."""
+"""Sessions share one loader, because reading S3's service model is most of the cost of a client."""
 
 
 def create_client(access: S3Access) -> tuple[Any, int | None]:
@@ -38,9 +38,10 @@ def create_client(access: S3Access) -> tuple[Any, int | None]:
     if access.use_unsigned_session:
         options["signature_version"] = UNSIGNED
     elif not access.aws_access_key_id and session.get_credentials() is None:
-        raise NoCredentialsError  # A client would be cached, and would never look for them again.
+        # Fail now, because a cached client would never look for credentials again.
+        raise NoCredentialsError
     if access.endpoint_url:
-        # Each of these selects another of AWS's endpoints, and botocore refuses it beside ours.
+        # These options select AWS endpoints, so botocore refuses them with a custom endpoint.
         options["use_fips_endpoint"] = options["use_dualstack_endpoint"] = False
         options["s3"] = {"use_accelerate_endpoint": False, "use_dualstack_endpoint": False}
     client = session.create_client(
@@ -64,6 +65,8 @@ def content_md5(data: bytes) -> str:
 
 
 def _session(access: S3Access) -> Session:
+    """Create a botocore session that picks its profile and region as the `aws` command does."""
+
     def variables(*names: str) -> list[str]:
         return [name for name in names if os.environ.get(name)]
 
@@ -102,4 +105,5 @@ def _use_content_md5(params: dict[str, Any], context: dict[str, Any], **_: Any) 
 
 
 def _accept_charges(params: dict[str, Any], **_: Any) -> None:
+    """Add the header that a requester-pays bucket requires."""
     params["headers"]["x-amz-request-payer"] = "requester"

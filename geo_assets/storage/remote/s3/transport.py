@@ -1,8 +1,9 @@
 """Send requests to one bucket.
 
-A build makes a request for every tile, and botocore's client evaluates its endpoint rules,
-validates and parses for each one. Requests for one object skip that work. They go to the URL that
-the client resolved once, through its signer and its connections.
+A build makes a request for every tile. botocore's client is slow for that, because on each request
+it evaluates its endpoint rules, validates the parameters and parses the reply. So the client
+resolves the bucket's URL once, and requests for single objects go straight to that URL. They still
+use the client's signer and connection pool.
 """
 
 import io
@@ -23,7 +24,7 @@ from geo_assets.core.locations import S3Access, redacted, shown
 from geo_assets.storage.remote.failures import (
     RemoteError,
     Unavailable,
-    as_source_errors,
+    as_remote_errors,
     error_code,
     failed,
     network_failure,
@@ -34,7 +35,7 @@ from geo_assets.storage.remote.s3.configuration import create_client
 
 _PLACEHOLDER_KEY = uuid4().hex
 _WRONG_REGION_CODES = (None, "AuthorizationHeaderMalformed", "IllegalLocationConstraintException")
-"""For status 400. A reply to HEAD has no code."""
+"""With status 400, these codes may mean a wrong region. A reply to HEAD never has a code."""
 _LIBRARY_ERRORS = (
     exceptions.BotoCoreError,
     exceptions.ClientError,
@@ -46,10 +47,10 @@ _LIBRARY_ERRORS = (
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """How the client would send a request for an object of the bucket."""
+    """The URL, headers and signer with which botocore would request an object of the bucket."""
 
     url: str
-    """Everything before the key."""
+    """The part of the URL that comes before the object's key."""
     headers: dict[str, str]
     context: dict[str, Any]
     signer: Any
@@ -60,7 +61,7 @@ class _Resolved(Exception):
 
 
 class Transport:
-    """Safe to use from several threads. Every method raises RemoteError."""
+    """Sends signed requests to one bucket. It is thread-safe, and a failure raises RemoteError."""
 
     def __init__(self, bucket: str, access: S3Access) -> None:
         self.bucket = bucket
@@ -70,7 +71,7 @@ class Transport:
             self.route = self._resolve()
 
     def call(self, operation: str, key: str, /, **parameters: Any) -> Any:
-        """Call a method of botocore's client, with retries. `key` is what an error names."""
+        """Call a method of botocore's client, with retries. `key` is only used in errors."""
 
         def attempt() -> Any:
             with self._restating(key):
@@ -112,7 +113,8 @@ class Transport:
     def _send(
         self, route: Route, method: str, target: str, headers: Mapping[str, str], body: bytes
     ) -> Iterator[BaseHTTPResponse]:
-        # A stream is sent in blocks, so the timeout applies to each block and not to the whole.
+        """Sign and send one request, yield the reply, and release the connection afterwards."""
+        # A large body is sent as a stream, so that the timeout applies to each block separately.
         data = io.BytesIO(body) if len(body) > 256 << 10 else body
         request = AWSRequest(
             method, route.url + target, {**route.headers, **headers}, data, stream_output=True
@@ -130,12 +132,13 @@ class Transport:
             reply.release_conn()
 
     def _find_region(self, key: str) -> None:
-        """Have the client meet the same redirect, from which it learns the bucket's region."""
+        """Send a request through botocore, which follows the redirect and learns the region."""
         with suppress(exceptions.ClientError):
             self._client.get_object(Bucket=self.bucket, Key=key, Range="bytes=0-0")["Body"].close()
         self.route = self._resolve()
 
     def _resolve(self) -> Route:
+        """Start a request for a made-up key, which `_capture_route` stops before it is sent."""
         try:
             self._client.head_object(Bucket=self.bucket, Key=_PLACEHOLDER_KEY)
         except _Resolved as resolved:
@@ -143,18 +146,21 @@ class Transport:
         return route
 
     def _restating(self, key: str) -> AbstractContextManager[None]:
-        return as_source_errors(_LIBRARY_ERRORS, _restate, self.location(key))
+        """Turn the errors of botocore and urllib3 into a RemoteError that names this key."""
+        return as_remote_errors(_LIBRARY_ERRORS, _restate, self.location(key))
 
 
 def _capture_route(
     params: dict[str, Any], context: dict[str, Any], request_signer: Any, **_: Any
 ) -> None:
+    """Stop the request that `_resolve` started, and raise its Route. botocore calls this hook."""
     if params["url"].endswith(_PLACEHOLDER_KEY):
         url = params["url"].removesuffix(_PLACEHOLDER_KEY)
         raise _Resolved(Route(url, params["headers"], context, request_signer))
 
 
 def _restate(error: Exception, location: str) -> RemoteError:
+    """Convert an error of botocore or urllib3 to a RemoteError."""
     if isinstance(error, exceptions.ClientError):
         metadata, code = error.response["ResponseMetadata"], error.response["Error"].get("Code", "")
         known_code = code if code.isidentifier() else None
@@ -162,10 +168,10 @@ def _restate(error: Exception, location: str) -> RemoteError:
     if isinstance(error, exceptions.NoCredentialsError):
         return RemoteError(
             f"There are no AWS credentials for {shown(location)}.\nSet AWS_PROFILE, or "
-            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or for a public bucket "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For a public bucket, set "
             "use_unsigned_session = true under [s3]."
         )
-    if "Invalid header" in str(error):  # The message quotes the header, which may hold the key.
+    if "Invalid header" in str(error):  # The message quotes the header, which may be secret.
         return RemoteError(failed(location, "a credential or a header has a line break in it"))
     if isinstance(error, exceptions.SSLError) and isinstance(
         error.kwargs["error"].__cause__, FileNotFoundError
