@@ -76,10 +76,14 @@ def dropping_events_after_failure(
         raise failures[0]
 
 
-def run_materializations(instance: dg.DagsterInstance, run_id: str) -> list[dg.AssetMaterialization]:
+def run_materializations(
+    instance: dg.DagsterInstance, run_id: str
+) -> list[dg.AssetMaterialization]:
     """Read the materializations of a run from the event log."""
     entries = instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
-    return [entry.get_dagster_event().step_materialization_data.materialization for entry in entries]
+    return [
+        entry.get_dagster_event().step_materialization_data.materialization for entry in entries
+    ]
 
 
 def last_event_time(instance: dg.DagsterInstance, run_id: str) -> float | None:

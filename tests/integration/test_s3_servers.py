@@ -7,11 +7,11 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 from uuid import uuid4
 
 import pytest
+from geo_assets.publish.destinations import Label, destination_at
 
 from geo_assets.core.errors import SourceError, StoreError
 from geo_assets.core.locations import S3Access
 from geo_assets.project.reading import make_project
-from geo_assets.publish.destinations import Label, destination_at
 from geo_assets.sources.listing import list_scenes
 from geo_assets.storage.bucket_store import BucketStore
 from geo_assets.storage.remote.objects import describe, read_all

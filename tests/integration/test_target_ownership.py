@@ -6,11 +6,11 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from geo_assets.publish.destinations.folder import FolderDestination
 
 import geo_assets
 from geo_assets.core.errors import StoreError
 from geo_assets.publish import tree
-from geo_assets.publish.destinations.folder import FolderDestination
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
 from tests.support.site import LAYER, Site, garble
 

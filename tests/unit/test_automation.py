@@ -1,8 +1,7 @@
-from hypothesis import given
-from hypothesis import strategies as st
-
 from geo_assets.orchestration.sensors.ranges import cut_ranges
 from geo_assets.orchestration.sensors.retries import Attempts
+from hypothesis import given
+from hypothesis import strategies as st
 
 
 def test_the_delay_grows_to_a_bound_and_then_the_attempts_end():

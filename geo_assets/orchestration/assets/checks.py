@@ -15,7 +15,6 @@ from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
 
 
-
 def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     """Check that the newest revision has no pending work, and is released and published."""
     state, reason = layer_state(connection, layer.name), why_incomplete(connection, layer)

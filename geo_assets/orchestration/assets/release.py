@@ -26,7 +26,10 @@ def release_asset(handle: LayerHandle) -> dg.AssetsDefinition:
     ) -> dg.MaterializeResult[None]:
         """Check that the revision is complete, advance the watermark, and publish the tiles."""
         engine, author = geo_assets_engine, Author(context.run.run_id)
-        with engine.database.connect() as connection, sharing(connection, objects_lock(handle.name)):
+        with (
+            engine.database.connect() as connection,
+            sharing(connection, objects_lock(handle.name)),
+        ):
             number, foreign = release_and_publish(engine, connection, handle.load(), author)
             head = head_at_release(connection, handle.name, number)
             context.log.info(f"Release {number} of {handle.name} has the audit head {head}")

@@ -30,9 +30,13 @@ def scenes_config(layer_name: str, options: IngestOptions) -> dict[str, Any]:
 
 
 def scenes_asset(handle: LayerHandle) -> dg.AssetsDefinition:
-    upstream = [dg.AssetKey.from_user_string(handle.upstream_asset)] if handle.upstream_asset else []
+    upstream = (
+        [dg.AssetKey.from_user_string(handle.upstream_asset)] if handle.upstream_asset else []
+    )
 
-    @dg.asset(key=asset_key(handle.name, "scenes"), group_name=group_name(handle.name), deps=upstream)
+    @dg.asset(
+        key=asset_key(handle.name, "scenes"), group_name=group_name(handle.name), deps=upstream
+    )
     def scenes(
         context: dg.AssetExecutionContext,
         config: ScenesConfig,

@@ -17,7 +17,10 @@ from geo_assets.orchestration.assets.names import (
     group_name,
     partitions_name,
 )
-from geo_assets.orchestration.dagster_internals import NO_MATERIALIZATION_METADATA, NO_PARTITION_EVENTS_TAG
+from geo_assets.orchestration.dagster_internals import (
+    NO_MATERIALIZATION_METADATA,
+    NO_PARTITION_EVENTS_TAG,
+)
 from geo_assets.orchestration.io_managers.tile_set import TileSet
 from geo_assets.orchestration.layer_handle import LayerHandle
 

@@ -80,7 +80,9 @@ class TileSet:
             for block in (block for block in self.blocks or () if block.z == zoom):
                 yield from self._stored_tiles(entries_under(connection, self.layer, block), format_)
 
-    def _stored_tiles(self, entries: dict[Tile, LedgerEntry], format_: Format) -> Iterator[StoredTile]:
+    def _stored_tiles(
+        self, entries: dict[Tile, LedgerEntry], format_: Format
+    ) -> Iterator[StoredTile]:
         tiles = TileStore(self.store, self.layer)
         for tile, entry in sorted(entries.items()):
             if (content := entry.content).sha256:

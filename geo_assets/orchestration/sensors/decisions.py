@@ -62,7 +62,9 @@ def watch_source(tick: Tick) -> Outcome:
         return dg.SkipReason("The source has not changed, apart from any files still arriving.")
     # If each change interrupted the build, a source that keeps changing would never get a release.
     if state.newest != state.revision and not _has_failed_runs(tick):
-        return dg.SkipReason(f"The source has changed, but revision {state.revision} is built first.")
+        return dg.SkipReason(
+            f"The source has changed, but revision {state.revision} is built first."
+        )
 
     # The date resets the attempts each day. The nightly run cannot, because it would fail too.
     task = f"{tick.runs.task('ingest')}:{current.hex()[:16]}:{datetime.now(UTC):%F}"

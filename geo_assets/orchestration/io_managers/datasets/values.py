@@ -117,8 +117,10 @@ def _safe_suffix(suffix: str) -> str:
 def _require_single_file(path: Path) -> None:
     """Raise LineageError for a folder, a shapefile, or a raster that has sidecars."""
     if path.is_dir() or path.suffix.lower() == ".shp":
-        raise LineageError(f"{path} consists of several files, but a dataset must be a single file.\n"
-"Return one file, such as a GeoPackage or a zip archive.")
+        raise LineageError(
+            f"{path} consists of several files, but a dataset must be a single file.\n"
+            "Return one file, such as a GeoPackage or a zip archive."
+        )
     with reading(str(path)):
         sidecars = files_at(str(path), S3Access()).sidecars
     if sidecars:
