@@ -8,6 +8,7 @@ from typing import NamedTuple
 from psycopg import ServerCursor
 
 from geo_assets.core.errors import LineageError, StoreError
+from geo_assets.core.formats import Format
 from geo_assets.ledger import journal
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.releases import Release, choose_release
@@ -33,6 +34,12 @@ class TouchedTile(NamedTuple):
     size: int | None
     other_sizes: list[int]
     """The sizes of the tiles that the other requested releases have at this address."""
+
+    def ref(self, format_: Format) -> TileRef | None:
+        """Return the reference to the tile's bytes, or None if the tile is absent or empty."""
+        if not (self.work_key and self.sha256):
+            return None
+        return TileRef(address_of(self), self.work_key, format_, self.sha256, self.size or 0)
 
 
 def move_pointer(
@@ -118,8 +125,4 @@ def _first_damaged_tile(
     served = layer_state(connection, release.layer).release or 0
     after, until = sorted([release.number, served])
     with tiles_touched(connection, release.layer, release.number, (after, until)) as rows:
-        return tiles.first_damaged(
-            TileRef(address_of(row), row.work_key, release.recipe.format, row.sha256, row.size or 0)
-            for row in rows
-            if row.work_key and row.sha256
-        )
+        return tiles.first_damaged(filter(None, (row.ref(release.recipe.format) for row in rows)))

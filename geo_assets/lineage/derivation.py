@@ -91,7 +91,7 @@ class Draft:
         check_json([label, product.uri, product.media_type], "the product")
         check_json([self.author.actor, self.author.run_id], "actor or run_id")
         self._check_superseded(product, "dataset")
-        known = load_known(self.connection, (one for one, _ in given if isinstance(one, UUID)))
+        known = require_records(self.connection, (one for one, _ in given if isinstance(one, UUID)))
         inputs = [
             known[one].as_input(role)
             if isinstance(one, UUID)
@@ -116,7 +116,7 @@ class Draft:
     def _check_superseded(self, facts: FileMetadata, kind: str) -> None:
         if facts.supersedes is None:
             return
-        (old,) = load_known(self.connection, [facts.supersedes]).values()
+        (old,) = require_records(self.connection, [facts.supersedes]).values()
         if old.kind != kind:
             raise LineageError(
                 f"{facts.uri} is a {kind}, and cannot supersede the {old.kind} {old.label}.\n"
@@ -147,7 +147,7 @@ class Draft:
             )
 
 
-def load_known(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record]:
+def require_records(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record]:
     """Raises LineageError unless the lineage has them all."""
     wanted = set(ids)
     records = load_records(connection, wanted)

@@ -127,7 +127,7 @@ class GarbageCollector:
         release has expired, because the lineage needs them.
         """
         needs = NeededObjects(self.connection, layer_name, self._all_releases(layer_name))
-        self._collect_tiles(layer_name, ("contributors",), needs)
+        self._collect_tiles(layer_name, ["contributors"], needs)
         recorded = {manifest_name(*row) for row in run(self.connection, "manifest_digests")}
         self._keep_only(f"{MANIFESTS}/{layer_name}", recorded)
 

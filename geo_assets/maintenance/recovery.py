@@ -11,7 +11,7 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from geo_assets.core.errors import ProjectError, SourceError
-from geo_assets.core.geometry.datums import environment_digest
+from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.engine.kinds import load_kind
 from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.reconcile import all_work, unfinished

@@ -30,7 +30,7 @@ from geo_assets.project import Layer
 from geo_assets.publish.comparison import FaultyTile
 from geo_assets.publish.marker import marker_for
 from geo_assets.publish.marking import begin_repair, finish_update
-from geo_assets.publish.publishing import deliver
+from geo_assets.publish.publishing import write_release
 from geo_assets.publish.repair import replace_tiles
 from geo_assets.publish.target import Target, file_name, targets_of
 from geo_assets.publish.target_state import target_state
@@ -97,7 +97,7 @@ def repair_files(target: Target, store: Store, *, deep: bool) -> None:
             target.record_span(0, release)
             # The store may lack a tile, which the check of objects reports separately.
             with suppress(StoreError):
-                deliver(target, store, release, Author(None))
+                write_release(target, store, release, Author(None))
 
 
 def _repair_tree(target: Target, store: Store, release: int, deep: bool) -> None:
@@ -131,7 +131,7 @@ def _restore_from_target(
     if damaged.kind == "tiles":  # Extra objects are never published.
         ref = damaged.ref._replace(extras=())
         name = file_name(ref.tile, ref.format)
-        for data in (target.destination.read(name) for target in targets if not target.archive):
+        for data in (target.backend.read(name) for target in targets if not target.archive):
             if data and sha256(data) == ref.sha256:
                 tiles.put([NewTile(ref, [data])])
                 return True

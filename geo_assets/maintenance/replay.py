@@ -1,4 +1,4 @@
-"""Giving the database's append-only tables what the store's journal has and they lack."""
+"""Copy the records that the database lacks from the store's journal into its tables."""
 
 import json
 from datetime import datetime
@@ -21,8 +21,15 @@ from geo_assets.storage.store import Store
 
 
 def replay(connection: Connection, store: Store) -> int:
-    """Into an empty database, or an old copy of the one that was lost. Returns how many records."""
-    stored = journal.length(store)  # First: a run under way writes to the store last.
+    """Replay the journal into an empty database, or into an old backup of the lost one.
+
+    Returns:
+        The number of records that were added.
+
+    Raises:
+        StoreError: If the store is empty, has lost a manifest or belongs to another database.
+    """
+    stored = journal.length(store)  # Read this first, because a running build writes it last.
     last = run(connection, "last_record").fetchone()
     if not stored and not last:
         raise StoreError(
@@ -41,6 +48,7 @@ def replay(connection: Connection, store: Store) -> int:
 
 
 def _check_agreement(connection: Connection, store: Store, link: journal.Link) -> None:
+    """Raise StoreError unless the database has the same record under this number."""
     ours = run(connection, "record_hash", number=link.number).fetchone()
     if not ours or ours.hash != link.hash:
         raise StoreError(
@@ -50,6 +58,7 @@ def _check_agreement(connection: Connection, store: Store, link: journal.Link) -
 
 
 def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
+    """Insert one journal record, with its rows and the contents of its manifests."""
     record = json.loads(link.record)
     journal.insert_rows(connection, record["rows"])
     journal.insert_record(connection, link, record["kind"], record["layer"])
@@ -68,9 +77,17 @@ def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
 
 
 def _insert_versions(connection: Connection, store: Store, record: JournalRecord) -> None:
+    """Insert the tile versions that the manifest of a commit lists."""
     versions = read_manifest(store, record)
     (step,) = record["rows"]["process_step"]
     built_at = datetime.fromisoformat(step["performed_at"])
     run(connection, "make_month", moment=built_at)
-    commit = {"layer": record["layer"], "revision": record["revision"]}
-    record_versions(connection, versions, step_id=UUID(step["id"]), built_at=built_at, **commit)
+    (manifest,) = record["rows"]["dataset"]
+    record_versions(
+        connection,
+        versions,
+        step_id=UUID(step["id"]),
+        built_at=built_at,
+        layer=manifest["layer"],
+        revision=record["revision"],
+    )

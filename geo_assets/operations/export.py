@@ -6,6 +6,7 @@ from pathlib import Path
 
 from geo_assets.core.errors import StoreError
 from geo_assets.ledger import journal
+from geo_assets.ledger.publications import layer_published_at
 from geo_assets.ledger.releases import choose_release
 from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
@@ -14,9 +15,8 @@ from geo_assets.project import Project
 from geo_assets.project.outputs import check_export
 from geo_assets.publish.changes import Changes, changes_between
 from geo_assets.publish.marker import read_marker
-from geo_assets.publish.publishing import deliver, publishing
+from geo_assets.publish.publishing import publishing, write_release
 from geo_assets.publish.target import Target, targets_of
-from geo_assets.sql import run
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
@@ -70,7 +70,7 @@ def export(
             if (row := destination.publication()) or read_marker(destination):
                 # The files may have changed since the last export, so have all of them checked.
                 destination.record_span(0, row.high if row else 0)
-        foreign = deliver(destination, store, exported.number, Author(None))
+        foreign = write_release(destination, store, exported.number, Author(None))
     set_aside = destination.aside if destination.aside.exists() else None
     return Export(layer, exported.number, location, exported.tiles, foreign, set_aside)
 
@@ -78,10 +78,10 @@ def export(
 def _refuse_another_layer(target: Target) -> None:
     """Raise StoreError if the target still holds tiles that were exported from another layer."""
     marker = read_marker(target)
-    other = marker or run(target.connection, "layer_at_target", target=target.location).fetchone()
-    if other and other.layer != target.layer.name and target.columns():
+    other = marker.layer if marker else layer_published_at(target.connection, target.location)
+    if other and other != target.layer.name and target.columns():
         raise StoreError(
-            f"{target.location} holds an export of {other.layer[:63]}. Nothing was changed.\n"
+            f"{target.location} holds an export of {other[:63]}. Nothing was changed.\n"
             "Empty it, or choose another folder."
         )
 

@@ -1,4 +1,4 @@
-"""Restoring a lost database."""
+"""Rebuild a lost database from the store."""
 
 from dataclasses import dataclass
 
@@ -15,13 +15,29 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
+    """The result of `recover`."""
+
     records: int
-    """Of the journal, that the database lacked."""
+    """The number of journal records that the database lacked."""
     layers: dict[str, LayerStatus]
+    """The status of each layer after the recovery, by name."""
 
 
 def recover(project: Project) -> Recovery:
-    """Rebuild the database from the store, and bring the targets to the served releases."""
+    """Rebuild the database from the store, and bring the targets to the served releases.
+
+    Nothing is rendered. The database may be empty, or an old backup of the one that was lost.
+
+    Args:
+        project: The project, from `load_project`.
+
+    Returns:
+        How many records were restored, and the status of each layer.
+
+    Raises:
+        GeoAssetsError: If the store is empty or damaged, if the database holds another project's
+            history, or if a target cannot be written.
+    """
     store = store_of(project)
     with Database.of(project).connect() as connection:
         journal.require_mounted(connection, store)

@@ -1,4 +1,4 @@
-"""Checking that all is as the ledger says, and mending what is not."""
+"""Check the store, the sources and the targets against the ledger, and repair them."""
 
 from dataclasses import dataclass
 
@@ -21,14 +21,18 @@ from geo_assets.storage.stores import store_of
 
 @dataclass(frozen=True, slots=True)
 class Verification:
+    """The result of `verify`."""
+
     intact: bool
-    """Whether no finding remains."""
+    """Whether no problem remains."""
     counts: dict[str, int]
-    """Of the findings that remain, by kind and subject."""
+    """The number of remaining problems by kind and subject, such as "missing object"."""
     findings: list[Finding]
-    """At most 100 of each sort."""
+    """The remaining problems, with at most 100 of each kind and subject."""
     repaired: dict[str, int]
+    """The number of problems that were repaired, by kind and subject."""
     notes: list[str]
+    """Sentences about what the repair did, and what could not be checked or repaired."""
 
 
 def verify(
@@ -36,7 +40,17 @@ def verify(
 ) -> Verification:
     """Compare the ledger, the store, the sources and the published copies.
 
-    It goes by names and sizes, and with `deep` by digests.
+    Args:
+        project: The project, from `load_project`.
+        layer: The name of the layer to check. The default is every layer.
+        deep: Read every object and compare its digest. Otherwise only names and sizes are compared.
+        repair: Repair what was found, and check again. This may render tiles and make a release.
+
+    Returns:
+        The problems that remain, and those that were repaired. A problem is not raised as an error.
+
+    Raises:
+        GeoAssetsError: If the layer does not exist, or the database or the store cannot be reached.
     """
     layers, store, notes = project.select(layer), store_of(project), []
     with Database.of(project).connect() as connection:
@@ -53,7 +67,7 @@ def verify(
 def _repair(
     connection: Connection, project: Project, layers: list[Layer], found: Findings, deep: bool
 ) -> list[str]:
-    """Returns notes on what it gave up, set aside or could not do."""
+    """Repair the layers, and return notes on what was expired, set aside or left unrepaired."""
     store, notes = store_of(project), []
     repair_record(connection, store, deep=deep)
     for layer in layers:
@@ -66,18 +80,19 @@ def _repair(
 
 
 def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: bool) -> list[str]:
+    """Repair one layer's objects, rows and targets, building it if that is needed."""
     store, name, notes = store_of(project), layer.name, []
     targets, before = targets_of(connection, layer), layer_state(connection, name)
 
-    def mend_targets() -> None:
+    def repair_targets() -> None:
         for target in targets:
             repair_files(target, store, deep=deep)
 
     with sharing(connection, objects_lock(name)):
-        given_up = repair_objects(connection, store, layer, deep=deep)
+        expired = repair_objects(connection, store, layer, deep=deep)
         to_build = repair_rows(connection, name)
         to_build |= bool(run(connection, "lost_tiles", layer=name).fetchone())
-        mend_targets()  # What would stop a publish.
+        repair_targets()  # First, because a damaged target could stop the build's publish.
         try:
             withdrawn = bool(_missing_scenes(connection, layer))
             if withdrawn or to_build:
@@ -87,14 +102,14 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
                 ingest = withdrawn or before.revision != before.newest
                 run_layer(project, layer, IngestOptions(), Workers.of(), ingest_first=ingest)
                 # A new revision may have replaced lost tiles, rather than made them again.
-                given_up += repair_objects(connection, store, layer, deep=False)
-                mend_targets()
+                expired += repair_objects(connection, store, layer, deep=False)
+                repair_targets()
         except GeoAssetsError as error:
             notes.append(f"{name} could not be built: {error}")
     if (newest := layer_state(connection, name).newest) != before.newest:
         notes.append(f"The repair took a build, which made release {newest} of {name}.")
-    if given_up:
-        numbers = ", ".join(map(str, sorted(given_up)))
+    if expired:
+        numbers = ", ".join(map(str, sorted(expired)))
         notes.append(f"These releases of {name} cannot be made whole, and have expired: {numbers}.")
     if any(target.aside.exists() for target in targets):
         notes.append(f"Files that this project did not write are now in {set_aside_folder(layer)}.")
@@ -102,6 +117,7 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
 
 
 def _missing_scenes(connection: Connection, layer: Layer) -> list[str]:
+    """Return the scenes that have left the source, or none if the source cannot be listed."""
     try:
         return missing_scenes(connection, layer)
     except SourceError:

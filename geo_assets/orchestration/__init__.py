@@ -1,1 +1,1 @@
-"""Runs the engine under Dagster. This package has the assets, sensors, IO managers and resources."""
+"""Runs the engine under Dagster, through assets, sensors, IO managers and resources."""

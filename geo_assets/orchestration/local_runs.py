@@ -66,7 +66,7 @@ def run_layer(
 
 @contextmanager
 def _unwrapping_errors() -> Iterator[None]:
-    """Replace an error from Dagster with its cause, if that is our own error or a database failure."""
+    """Replace Dagster's error with its cause, if that is our own error or a database failure."""
     try:
         yield
     except (dg.DagsterError, DagsterPostgresException, OperationalError) as error:

@@ -9,9 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import redacted
+from geo_assets.core.outputs import ARCHIVE_WRITERS, is_archive
 from geo_assets.project.model import Project
 from geo_assets.project.paths import resolve
-from geo_assets.project.settings import STATE_FOLDER, LayerSettings, Target, is_archive
+from geo_assets.project.settings import STATE_FOLDER, LayerSettings, Target
 
 
 def check_export(project: Project, location: str) -> str:
@@ -32,7 +33,7 @@ def check_export(project: Project, location: str) -> str:
     if not is_archive(target) and (names_a_file or Path(target).is_file()):
         raise ProjectError(
             f"Cannot export to {target}.\n"
-            "The target must be a folder, a bucket, a .pmtiles or a .mbtiles file."
+            f"The target must be a folder, a bucket, a {' or a '.join(ARCHIVE_WRITERS)} file."
         )
     layers = project.layers.values()
     outputs = [("store", project.store), ("the export", target)]

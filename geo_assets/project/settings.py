@@ -24,6 +24,7 @@ from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR, Order
 from geo_assets.core.keys import Resampling
 from geo_assets.core.locations import is_s3, shown, split_s3
 from geo_assets.core.matrix_sets import named_matrices
+from geo_assets.core.outputs import is_archive
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
 from geo_assets.project.stac_settings import Search
 
@@ -108,10 +109,6 @@ def _location(*schemes: str) -> AfterValidator:
         return location
 
     return AfterValidator(check)
-
-
-def is_archive(location: str) -> bool:
-    return location.lower().endswith((".pmtiles", ".mbtiles"))
 
 
 def check_url(url: str) -> str:

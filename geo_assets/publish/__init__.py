@@ -1,1 +1,1 @@
-"""Putting releases where people can read them."""
+"""Write releases to the folders, buckets and archives from which people read them."""

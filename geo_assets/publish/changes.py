@@ -1,4 +1,4 @@
-"""The tiles whose bytes differ between two releases."""
+"""List the tiles whose bytes differ between two releases."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,33 +11,40 @@ from geo_assets.sql.addresses import address_of
 
 @dataclass(frozen=True, slots=True)
 class Changes:
+    """The tiles that differ between the releases `since` and `release` of a layer."""
+
     layer: str
     since: int
     release: int
     changed: list[str]
-    """As Z/X/Y. New tiles are among them."""
+    """The addresses of the tiles that changed or are new, as Z/X/Y."""
     removed: list[str]
+    """The addresses of the tiles that no longer exist, as Z/X/Y."""
     files: list[str] = field(repr=False)
-    """Those to purge from a cache, as Z/X/Y.EXT. After a change of format there are two of each."""
+    """The files to purge from a cache, as Z/X/Y.EXT.
+
+    If the format changed, a tile is listed with both extensions.
+    """
 
 
 def changes_between(connection: Connection, before: Release | None, after: Release) -> Changes:
-    """With nothing before, every tile is new."""
+    """Compare two releases. If `before` is None, every tile counts as new."""
     since = before.number if before else 0
     changes = Changes(after.layer, since, after.number, [], [], [])
     for tile, was_there, is_there in differing(connection, after.layer, since, after.number):
         (changes.changed if is_there else changes.removed).append(str(tile))
-        had = (release for release, there in ((before, was_there), (after, is_there)) if there)
-        changes.files.extend(sorted({f"{tile}.{one.recipe.extension}" for one in had if one}))
+        releases = (before if was_there else None, after if is_there else None)
+        extensions = {release.recipe.extension for release in releases if release}
+        changes.files.extend(f"{tile}.{extension}" for extension in sorted(extensions))
     return changes
 
 
 def differing(
-    connection: Connection, layer: str, since: int, release: int
+    connection: Connection, layer_name: str, since: int, release: int
 ) -> Iterator[tuple[Tile, bool, bool]]:
-    """Each tile by its address, and whether the first and the second release have it."""
+    """Yield each tile that differs, and whether the first and the second release have it."""
     with connection.transaction(), connection.cursor("differing") as rows:
         rows.itersize = 5_000
-        where = {"layer": layer, "since": since, "release": release}
+        where = {"layer": layer_name, "since": since, "release": release}
         for row in rows.execute(query("tiles_differing"), where):
             yield address_of(row), row.was_there, row.is_there

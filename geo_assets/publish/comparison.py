@@ -1,4 +1,4 @@
-"""Comparing every tile in a folder or bucket with a release."""
+"""Compare every tile in a folder or bucket with a release."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,11 +16,13 @@ Depth = Literal["sizes", "labels", "bytes"]
 
 
 class FaultyTile(NamedTuple):
+    """A file in a tree that is missing, has the wrong bytes or should not be there."""
+
     kind: Literal["missing", "extra", "wrong"]
     name: str
     tile: Tile
     needed: NeededTile | None
-    """What the release has at that address."""
+    """The release's tile at that address, or None if the file is extra."""
 
 
 def scope_of(release: Release) -> Scope:
@@ -33,7 +35,7 @@ def scope_of(release: Release) -> Scope:
 def faulty_tiles(
     target: Target, release: Release, depth: Depth, scope: Scope | None
 ) -> Iterator[FaultyTile]:
-    """Yield the differences. A file that we did not make is extra only if it is in the scope."""
+    """Yield the differences. A file that this project did not make is extra only inside `scope`."""
     needs = NeededObjects(target.connection, release.layer, [release.number])
     columns = sorted({*needs.columns(), *target.columns()})
     task = Task(f"Checking {target.location}", len(columns))
@@ -41,9 +43,9 @@ def faulty_tiles(
     def is_right(name: str, needed: NeededTile, size: int | None) -> bool:
         if size != needed.ref.size or depth == "sizes":
             return size == needed.ref.size
-        return target.destination.digest(name, trusting=depth == "labels") == needed.ref.sha256
+        return target.backend.digest(name, trust_label=depth == "labels") == needed.ref.sha256
 
-    with ThreadPoolExecutor(target.destination.concurrency) as pool:
+    with ThreadPoolExecutor(target.backend.concurrency) as pool:
         each = map if depth == "sizes" else pool.map
         for column in columns:
             found = {name: (tile, size) for tile, name, size in target.files_in(column)}

@@ -1,4 +1,4 @@
-"""Whether a layer's newest revision has reached its readers."""
+"""Check whether a layer's newest revision has reached its readers."""
 
 from geo_assets.core.errors import StoreError
 from geo_assets.ledger.status import layer_state
@@ -9,7 +9,10 @@ from geo_assets.sql import Connection
 
 
 def why_incomplete(connection: Connection, layer: Layer) -> str | None:
-    """None if it is built, released and published. The source is not looked at."""
+    """Return why the layer is not built, released and published, or None if it is.
+
+    The source is not read, so a delivery that has not been ingested is not noticed.
+    """
     state = layer_state(connection, layer.name)
     if state.revision is None:
         return "it has never been built"
@@ -24,22 +27,22 @@ def why_incomplete(connection: Connection, layer: Layer) -> str | None:
 
 
 def has_unrecorded_target(connection: Connection, layer: Layer) -> bool:
-    """Whether a target that holds the served release still needs its marker or its digest."""
+    """Return whether any target still needs its marker written or its digest recorded."""
     return not all(target_state(target).is_recorded for target in targets_of(connection, layer))
 
 
 def _why_not_published(target: Target, release: int) -> str | None:
     try:
-        holding = target_state(target)
+        state = target_state(target)
     except StoreError as error:
         return error.first_sentence.rstrip(".")
     except OSError as error:
         return f"{target.location} cannot be read: {error.strerror}"
-    if holding.is_at(release):
+    if state.is_at(release):
         return None
     lacks = f"{target.location} lacks release {release}"
-    if holding.origin == "another project":
+    if state.origin == "another project":
         return f"{lacks}, and holds another project's tiles"
-    if holding.origin == "another history":
+    if state.origin == "another history":
         return f"{lacks}, and may hold tiles that are not in this project's history"
     return lacks

@@ -1,4 +1,4 @@
-"""What a reader needs to know of a release before asking for tiles."""
+"""Work out the bounds, centre and fields of a release, for TileJSON, WMTS and archives."""
 
 import math
 from dataclasses import dataclass
@@ -18,20 +18,25 @@ _DIGITS = 6
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    """It follows from the scenes and the recipe alone, so a clean build has the same."""
+    """What a client needs to know about a release before it asks for tiles.
+
+    It depends only on the scenes and the recipe, so a clean build has the same description.
+    """
 
     release: Release
     bounds: Bounds
-    """In degrees. If the layer crosses 180° they span the world, as TileJSON requires."""
+    """The bounds in degrees. If the layer crosses 180° they span the world, as TileJSON requires.
+    """
     center: tuple[float, float, int]
-    """Longitude, latitude and a zoom that shows most of it."""
+    """A longitude, a latitude and a zoom at which most of the layer is in view."""
     grid_bounds: Bounds
-    """In the grid's CRS."""
+    """The bounds in the grid's coordinate system."""
     fields: dict[str, str]
-    """Of a vector layer: the type of each property."""
+    """The type of each property of a vector layer's features."""
 
 
 def describe(connection: Connection, release: Release) -> Description:
+    """Describe a release from the extents of its scenes, clipped to its cutline and its grid."""
     where = {"layer": release.layer, "release": release.number}
     rows = run(connection, "ground_of_release", **where).fetchall()
     footprints = shapely.from_wkb([row.footprint for row in rows])
@@ -41,7 +46,7 @@ def describe(connection: Connection, release: Release) -> Description:
         limit &= shapely.make_valid(shapely.from_wkb(row.extent))
     shapely.prepare(limit)
     inside, beyond = extents.copy(), ~shapely.covers(limit, extents)
-    inside[beyond] = [polygons_of(shapely.make_valid(one) & limit) for one in extents[beyond]]
+    inside[beyond] = [polygons_of(shapely.make_valid(extent) & limit) for extent in extents[beyond]]
     west, south, east, north = bounds_of(inside) or limit.bounds
 
     width = east - west + 360 * (west > east)
@@ -49,10 +54,10 @@ def describe(connection: Connection, release: Release) -> Description:
     left, bottom, right, top = shapely.total_bounds(footprints).tolist()
     side = max(right - left if west < east else 0, top - bottom)
     zoom, latitude = math.floor(math.log2(release.grid.span(0) / side)) + 1, (south + north) / 2
-    if zoom < release.min_zoom:  # Not all of it can be seen at once, and its middle may be bare.
-        middle, ground = shapely.Point(longitude, latitude), inside[~shapely.is_empty(inside)]
-        if len(ground) and (distances := shapely.distance(ground, middle)).min() > 0:
-            longitude, latitude = ground[distances.argmin()].point_on_surface().coords[0]
+    if zoom < release.min_zoom:  # Only a part is in view, so centre the map on some data.
+        middle, covered = shapely.Point(longitude, latitude), inside[~shapely.is_empty(inside)]
+        if len(covered) and (distances := shapely.distance(covered, middle)).min() > 0:
+            longitude, latitude = covered[distances.argmin()].point_on_surface().coords[0]
     columns = sorted(tuple(column) for row in rows for column in row.columns or ())
     west, east = (west, east) if west < east else (-180, 180)
     return Description(

@@ -11,9 +11,9 @@ from geo_assets.core.keys import sha256
 from geo_assets.core.locations import is_s3
 from geo_assets.ledger import journal
 from geo_assets.project.settings import TARGET_MARKER
-from geo_assets.publish.destinations import Label
 from geo_assets.publish.target import Target
 from geo_assets.sql import fetch_one
+from geo_assets.storage.backends import Label
 
 FILE_NAME = TARGET_MARKER
 _MAX_BYTES = 1 << 16
@@ -32,9 +32,11 @@ class Scope(BaseModel):
     max_zoom: _Zoom
 
     def covers(self, zoom: int, name: str) -> bool:
+        """Return whether a file with this zoom and name is inside the scope."""
         return self.min_zoom <= zoom <= self.max_zoom and name.rpartition(".")[2] in self.extensions
 
     def union(self, other: "Scope | None") -> "Scope":
+        """Return the smallest scope that contains both."""
         if other is None:
             return self
         return Scope(
@@ -52,11 +54,14 @@ class Marker(BaseModel):
     project: str
     """The hash of the journal's first record, which survives a move and `recover`."""
     project_folder: str
-    """A hash of where the project lies, which survives building it again from nothing."""
+    """A hash of the project's path, which stays the same if the project is rebuilt from nothing."""
     layer: str
     release: _ReleaseNumber
     audit_head: str | None
-    """The hash of the release's record. Release numbers are used again after a restore."""
+    """The hash of the release's journal record.
+
+    The number alone is not enough, because numbers are used again after a backup is restored.
+    """
     oldest_release: _ReleaseNumber
     """Until a publish finishes, tiles may be from this release or any up to `release`."""
     settings: str | None
@@ -71,18 +76,19 @@ class Marker(BaseModel):
 
 def read_marker(target: Target) -> Marker | None:
     """Return the target's marker, or None if it is missing or damaged."""
-    size = target.destination.size(FILE_NAME)
+    size = target.backend.size(FILE_NAME)
     if size is None or size > _MAX_BYTES:
         return None
     try:
-        return Marker.model_validate_json(target.destination.read(FILE_NAME) or b"")
+        return Marker.model_validate_json(target.backend.read(FILE_NAME) or b"")
     except ValidationError:
         return None
 
 
 def write_marker(target: Target, marker: Marker) -> None:
+    """Replace the target's marker."""
     data = marker.to_bytes()
-    target.destination.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))
+    target.backend.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))
 
 
 def marker_for(target: Target, release: int) -> Marker:

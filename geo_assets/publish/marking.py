@@ -1,4 +1,4 @@
-"""Keeping the marker and the database true while the tiles of a folder or bucket change."""
+"""Keep the marker and the database accurate while the tiles of a folder or bucket change."""
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.keys import sha256
@@ -30,7 +30,7 @@ def begin_repair(target: Target, release: int, scope: Scope) -> Marker:
 def finish_update(target: Target, release: int, begun: Marker) -> None:
     """Write the TileJSON, and record that the target holds exactly this release."""
     write_tilejson(target, release)  # After the tiles, so that it never promises missing ones.
-    target.destination.flush()
+    target.backend.flush()
     # Copies of a project have separate databases, so no lock keeps them from publishing at once.
     if (found := read_marker(target)) != begun:
         begin_repair(target, release, begun.scope.union(found.scope if found else None))
@@ -44,11 +44,12 @@ def finish_update(target: Target, release: int, begun: Marker) -> None:
 
 
 def _begin(target: Target, marker: Marker) -> Marker:
+    """Write a marker that says that a publish is unfinished, and return it."""
     previous = read_marker(target)
-    if previous is None and target.destination.size(FILE_NAME):
+    if previous is None and target.backend.size(FILE_NAME):
         target.set_aside(FILE_NAME)
     scope = marker.scope.union(previous.scope if previous else None)
     marker = marker.model_copy(update={"settings": None, "scope": scope})
     write_marker(target, marker)
-    target.destination.flush()  # The marker must be durable before any tile changes.
+    target.backend.flush()  # The marker must be durable before any tile changes.
     return marker

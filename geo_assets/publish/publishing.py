@@ -1,4 +1,4 @@
-"""Bringing a layer's targets to a release."""
+"""Write a layer's served release to each of its targets."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,10 +9,9 @@ from geo_assets.engine.release import Released, release_head
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
-from geo_assets.publish.archives import record_signature, write_archive
 from geo_assets.publish.target import Target, targets_of
 from geo_assets.publish.target_state import TargetState, target_state
-from geo_assets.publish.tree import update_tree
+from geo_assets.publish.writers import WriteRequest, writer_for
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding, objects_lock, sharing
 from geo_assets.storage.store import Store
@@ -37,23 +36,34 @@ def release_and_publish(
 def publish(
     connection: Connection, store: Store, layer: Layer, author: Author, *, just_built: bool = False
 ) -> int:
-    """Bring each target to the served release. One that fails does not stop the others.
+    """Bring each target to the served release. A target that fails does not stop the others.
 
-    `just_built` says that this run made the layer's first release, whose tiles are taken on trust.
-    Returns how many tiles it found, on first filling one, that this project did not make.
+    Args:
+        just_built: Whether this run made the layer's first release. Its tiles are then copied to a
+            local folder without checking their digests.
+
+    Returns:
+        The number of tiles that this project did not make, in targets that were filled for the
+        first time.
+
+    Raises:
+        StoreError: If any target could not be written. The message names each of them.
     """
-    foreign, faults = 0, []
+    foreign, failures = 0, []
     with publishing(connection, layer):
         if not (release := layer_state(connection, layer.name).release):
             return 0
         for target in targets_of(connection, layer):
             try:
                 with _naming_target(target, release):
-                    foreign += _bring_to(target, store, release, author, just_built)
+                    state = target_state(target)
+                    if not _confirm_unchanged(target, state, release):
+                        request = WriteRequest(target, store, release, state, author, just_built)
+                        foreign += writer_for(target).write(request)
             except StoreError as error:
-                faults.append(str(error))
-    if faults:
-        raise StoreError("\n\n".join(dict.fromkeys(faults)))
+                failures.append(str(error))
+    if failures:
+        raise StoreError("\n\n".join(dict.fromkeys(failures)))
     return foreign
 
 
@@ -61,46 +71,44 @@ def publish(
 def publishing(
     connection: Connection, layer: Layer, locations: Iterable[str] | None = None
 ) -> Iterator[None]:
-    """Held from before the pointer moves, so that `verify` never meets a target that lags."""
+    """Lock the layer's targets, or the given locations, and keep `gc` from deleting its tiles.
+
+    Enter this before changing the served release, so that `verify` cannot see the new release
+    together with a target that still holds the old one.
+    """
     with sharing(connection, objects_lock(layer.name)), ExitStack() as locks:
         for lock in sorted(target.lock for target in targets_of(connection, layer, locations)):
             locks.enter_context(holding(connection, lock))
         yield
 
 
-def deliver(target: Target, store: Store, release: int, author: Author) -> int:
-    """Write the release whatever the target holds. Call it inside `publishing`.
+def write_release(target: Target, store: Store, release: int, author: Author) -> int:
+    """Write any release to one target, even if it seems to be there. Call it inside `publishing`.
 
-    Returns the count of foreign tiles.
+    Returns:
+        The number of tiles in the target that this project did not make.
     """
     with _naming_target(target, release):
-        return _write(target, store, release, target_state(target), author, just_built=False)
+        request = WriteRequest(target, store, release, target_state(target), author)
+        return writer_for(target).write(request)
 
 
-def _bring_to(target: Target, store: Store, release: int, author: Author, just_built: bool) -> int:
-    held = target_state(target)
-    if held.is_at(release) and (held.is_recorded or (target.archive and record_signature(target))):
-        return 0
-    return _write(target, store, release, held, author, just_built=just_built)
-
-
-def _write(
-    target: Target,
-    store: Store,
-    release: int,
-    held: TargetState,
-    author: Author,
-    *,
-    just_built: bool,
-) -> int:
-    if not target.archive:
-        return update_tree(target, store, release, held, just_built=just_built)
-    write_archive(target, store, release, held, author)
-    return 0
+def _confirm_unchanged(target: Target, state: TargetState, release: int) -> bool:
+    """Return whether the target needs no writing. Record a touched archive's new signature."""
+    if not state.is_at(release) or state.is_recorded:
+        return state.is_at(release)
+    row = target.publication()
+    # Schema version 1 recorded no digest. Its archives are written once more, because their
+    # headers may name zooms that have no tile.
+    if not (target.archive and row and row.sha256):
+        return False
+    target.record_release(row.high, row.sha256, row.size)
+    return True
 
 
 @contextmanager
 def _naming_target(target: Target, release: int) -> Iterator[None]:
+    """Turn an OSError into a StoreError that names the target and the remedy."""
     try:
         yield
     except OSError as error:

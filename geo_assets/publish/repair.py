@@ -1,4 +1,4 @@
-"""Putting right a folder or bucket whose tiles the database cannot account for."""
+"""Repair a folder or bucket that may hold tiles which the database does not know about."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -36,13 +36,13 @@ def replace_tiles(target: Target, store: Store, release: int, faults: Iterable[F
             target.set_aside(fault.name)
         if needed := fault.needed:
             data = TileStore(store, target.layer.name).get(needed.ref)
-            target.destination.write(fault.name, data, target.label(needed.ref.sha256, format_))
+            target.backend.write(fault.name, data, target.label(needed.ref.sha256, format_))
 
-    with ThreadPoolExecutor(max(store.concurrency, target.destination.concurrency)) as pool:
+    with ThreadPoolExecutor(max(store.concurrency, target.backend.concurrency)) as pool:
         while batch := list(islice(waiting, _TILES_AT_ONCE)):
             list(pool.map(replace, batch))
-            target.destination.delete([fault.name for fault in batch if not fault.needed])
-    target.destination.remove_drafts()
+            target.backend.delete([fault.name for fault in batch if not fault.needed])
+    target.backend.remove_drafts()
 
 
 def refuse_another_project(target: Target, marker: Marker) -> None:
@@ -60,13 +60,13 @@ def refuse_another_project(target: Target, marker: Marker) -> None:
     )
 
 
-def check_unmarked(target: Target, holding: TargetState) -> tuple[bool, Scope | None]:
+def check_unmarked(target: Target, state: TargetState) -> tuple[bool, Scope | None]:
     """Compare a target that has no marker with the release that the database says it holds.
 
     Returns whether they agree and, if something else has published there, the scope of its tiles.
     """
-    release = choose_release(target.connection, target.layer.name, holding.high)
-    if (found := published_layout(target)) and holding.low == holding.high:
+    release = choose_release(target.connection, target.layer.name, state.high)
+    if (found := published_layout(target)) and state.low == state.high:
         expected = metadata(describe(target.connection, release), None)
         if any(expected[key] != value for key, value in found.model_dump().items()):
             scope = Scope(

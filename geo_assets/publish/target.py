@@ -1,49 +1,54 @@
-"""A place that a layer is published to."""
+"""A target, which is a folder, a bucket or an archive that a layer is written to."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from geo_assets.core.formats import EXTENSIONS, FORMATS, Format
 from geo_assets.core.grid import MAX_ZOOM, Tile
 from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import is_s3
+from geo_assets.core.outputs import is_archive
+from geo_assets.ledger.publications import Publication, find_publication, record_publication
+from geo_assets.ledger.tile_store import Column
 from geo_assets.project import Layer
-from geo_assets.project.settings import is_archive
-from geo_assets.publish.destinations import Destination, Label, destination_at
-from geo_assets.sql import Connection, fetch_one, run
+from geo_assets.sql import Connection, fetch_one
+from geo_assets.storage.backends import Backend, Label
+from geo_assets.storage.stores import backend_at
 
-_NUMBER = "0|[1-9][0-9]{0,8}"
-_COLUMN = re.compile(f"({_NUMBER})/({_NUMBER})")
-_TILE = re.compile(rf"({_NUMBER})\.({'|'.join(EXTENSIONS.values())})")
+_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
+_TILE_FILE = re.compile(rf"({_NUMBER.pattern})\.({'|'.join(EXTENSIONS.values())})")
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A tree of z/x/y files, or an archive."""
+    """A tree of z/x/y files in a folder or a bucket, or a single archive file."""
 
     connection: Connection
     layer: Layer
-    destination: Destination
+    backend: Backend
+    """The root of a tree, or the folder that contains an archive."""
     archive: str
-    """Its name on the shelf; empty for a tree."""
+    """The archive's file name. It is empty for a tree."""
     aside: Path
-    """Where a file goes that has to make way, unless its bytes are ours."""
+    """The folder for copies of files that this project replaces but did not write."""
 
     @property
     def location(self) -> str:
-        return self.destination.location(self.archive)
+        """The target's absolute path or `s3://` URL."""
+        return self.backend.location(self.archive)
 
     @property
     def is_published(self) -> bool:
-        """Otherwise it is an export."""
+        """True if the project file lists the target under `publish`, and False for an export."""
         return self.location in self.layer.targets
 
     @property
     def lock(self) -> str:
+        """The name of the advisory lock that a process holds while it writes to the target."""
         return f"publish {self.location}"
 
     @property
@@ -51,20 +56,19 @@ class Target:
         """A digest of the settings that appear in the target's metadata."""
         return sha256(canonical_json([self.layer.settings.attribution, self.layer.settings.url]))
 
-    def publication(self) -> Any:
-        """Return the database's row on what was last published here, or None."""
-        return run(self.connection, "publication", **self._where).fetchone()
+    def publication(self) -> Publication | None:
+        """Return the database's record of what the layer last wrote here, if there is one."""
+        return find_publication(self.connection, self.layer.name, self.location)
 
     def record_span(self, low: int, high: int) -> None:
-        """Record that the tiles may be from any of these releases; 0 stands for none."""
-        unknown = dict.fromkeys(["wording", "size", "sha256", "signature"])
-        run(self.connection, "record_publication", **self._where, low=low, high=high, **unknown)
+        """Record that the tiles may be from any of these releases. 0 stands for no release."""
+        record_publication(self.connection, self.layer.name, self.location, Publication(low, high))
 
     def record_release(self, release: int, digest: bytes, size: int | None = None) -> None:
         """Record a finished publish, with the digest of its marker or its archive."""
-        row = {"low": release, "high": release, "wording": self.settings_digest}
-        file = {"sha256": digest, "size": size, "signature": self.archive_signature()}
-        run(self.connection, "record_publication", **self._where, **row, **file)
+        signature = self.archive_signature()
+        publication = Publication(release, release, self.settings_digest, size, digest, signature)
+        record_publication(self.connection, self.layer.name, self.location, publication)
 
     def archive_signature(self) -> str | None:
         """Return a text that changes whenever a local archive is written or replaced."""
@@ -74,65 +78,70 @@ class Target:
         return f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
     def format(self, release: int) -> Format:
+        """Return the tile format of one of the layer's releases."""
         row = fetch_one(self.connection, "release_recipe", layer=self.layer.name, release=release)
         return cast(Format, row.settings["format"])
 
     def label(self, digest: bytes, format_: Format) -> Label:
+        """Return the HTTP headers and metadata for a tile."""
         return Label(digest, FORMATS[format_].media_type, self.layer.settings.cache_control)
 
-    def columns(self) -> list[tuple[int, int]]:
-        """The `z` and `x` of each folder that is named like one of ours."""
-        named = filter(None, map(_COLUMN.fullmatch, self.destination.folders()))
-        return [(int(found[1]), int(found[2])) for found in named if int(found[1]) <= MAX_ZOOM]
+    def columns(self) -> list[Column]:
+        """Return the `z` and `x` of each folder whose path has the form Z/X."""
+        zooms = map(int, filter(_NUMBER.fullmatch, self.backend.folders()))
+        return [
+            (zoom, int(name))
+            for zoom in zooms
+            if zoom <= MAX_ZOOM
+            for name in filter(_NUMBER.fullmatch, self.backend.folders(str(zoom)))
+        ]
 
-    def files_in(self, column: tuple[int, int]) -> Iterator[tuple[Tile, str, int]]:
-        """The address, name and size of each file that is named like a tile, in any format."""
+    def files_in(self, column: Column) -> Iterator[tuple[Tile, str, int]]:
+        """Yield the address, name and size of each file that is named like a tile of any format."""
         folder = "{}/{}".format(*column)
-        for name, size in sorted(self.destination.files(folder).items()):
-            if found := _TILE.fullmatch(name):
-                yield Tile(*column, int(found[1])), f"{folder}/{name}", size
+        for name, size in sorted(self.backend.files(folder).items()):
+            if match := _TILE_FILE.fullmatch(name):
+                yield Tile(*column, int(match[1])), f"{folder}/{name}", size
 
     def holds(self, name: str, size: int, digest: bytes) -> bool:
+        """Return whether the named file exists with this size and digest."""
         return (
-            self.destination.size(name) == size
-            and self.destination.digest(name, trusting=True) == digest
+            self.backend.size(name) == size
+            and self.backend.digest(name, trust_label=True) == digest
         )
 
     def is_ours(self, tile: Tile, name: str) -> bool:
-        """Whether the project made the file that is at this tile's address."""
-        return self.has_made(tile, self.destination.digest(name, trusting=True))
+        """Return whether the project made the file that is at this tile's address."""
+        return self.has_made(tile, self.backend.digest(name, trust_label=True))
 
     def has_made(self, tile: Tile, digest: bytes | None) -> bool:
-        """Whether any layer of the project has ever had those bytes at that address."""
-        return bool(
-            fetch_one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())[0]
-        )
+        """Return whether any layer of the project has ever had these bytes at this address."""
+        row = fetch_one(self.connection, "is_a_tile_of_ours", sha256=digest, **tile._asdict())
+        return bool(row.present)
 
     def set_aside(self, name: str) -> None:
-        """Keep a copy of what is about to be replaced or removed."""
+        """Keep a copy of a file that is about to be replaced or removed."""
         (self.aside / name).parent.mkdir(parents=True, exist_ok=True)
-        self.destination.copy_out(name, self.aside / name)
-
-    @property
-    def _where(self) -> dict[str, str]:
-        return {"layer": self.layer.name, "target": self.location}
+        self.backend.back_up(name, self.aside / name)
 
 
 def file_name(tile: Tile, format_: Format) -> str:
+    """Return the name of a tile's file in a tree, which is Z/X/Y.EXT."""
     return f"{tile}.{EXTENSIONS[format_]}"
 
 
 def targets_of(
     connection: Connection, layer: Layer, locations: Iterable[str] | None = None
 ) -> list[Target]:
-    """At the locations, or else those that the layer publishes to."""
+    """Return the layer's publish targets, or targets at the given locations instead."""
     aside, targets = set_aside_folder(layer) / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}", []
     for number, location in enumerate(layer.targets if locations is None else locations, 1):
         root, _, archive = location.rpartition("/") if is_archive(location) else (location, "", "")
-        destination = destination_at(root or "/", layer.project_s3, layer.state_folder)
-        targets.append(Target(connection, layer, destination, archive, aside / str(number)))
+        backend = backend_at(root or "/", layer.project_s3)
+        targets.append(Target(connection, layer, backend, archive, aside / str(number)))
     return targets
 
 
 def set_aside_folder(layer: Layer) -> Path:
+    """Return the folder that holds every file that has been set aside from the layer's targets."""
     return layer.state_folder / "set-aside" / layer.name

@@ -1,4 +1,4 @@
-"""TileJSON 3.0, for the server, for archives, and beside published tiles."""
+"""Build TileJSON 3.0 documents for the server, for archives and for published trees."""
 
 import json
 from typing import Any
@@ -11,8 +11,8 @@ from geo_assets.core.keys import sha256
 from geo_assets.core.styles import Terrain
 from geo_assets.ledger.releases import choose_release
 from geo_assets.publish.description import Description, describe
-from geo_assets.publish.destinations import Label
 from geo_assets.publish.target import Target
+from geo_assets.storage.backends import Label
 
 FILE_NAME = "tiles.json"
 _GENERATOR = "geo-assets"
@@ -28,7 +28,7 @@ class PublishedLayout(BaseModel):
 
 
 def metadata(description: Description, attribution: str | None) -> dict[str, Any]:
-    """All of a TileJSON document but the address of the tiles."""
+    """Return every key of a TileJSON document except the version and the tiles' URL."""
     release, recipe = description.release, description.release.recipe
     document: dict[str, Any] = {
         "name": release.layer,
@@ -38,7 +38,7 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         "maxzoom": release.top_zoom,
         "bounds": list(description.bounds),
         "center": list(description.center),
-        # The rest are extensions, named as MapLibre and GDAL have them where they do.
+        # The remaining keys extend TileJSON. They use the names that MapLibre and GDAL read.
         "format": recipe.extension,
         "tileSize": recipe.tile_size,
         "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
@@ -54,37 +54,34 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
 
 
 def tilejson(description: Description, attribution: str | None, base: str | None) -> dict[str, Any]:
-    """With no base URL, the tiles' address is relative to the document's."""
+    """Return a TileJSON document. With no base URL, the tiles' URL is relative to the document."""
     address = "{z}/{x}/{y}." + description.release.recipe.extension
     tiles = f"{base.rstrip('/')}/{address}" if base else address
     return {"tilejson": "3.0.0", "tiles": [tiles], **metadata(description, attribution)}
 
 
-def due_tilejson(target: Target, release: int) -> bytes | None:
-    """What should be written beside the tiles; None if it is there, or if someone else's is."""
+def tilejson_to_write(target: Target, release: int) -> bytes | None:
+    """Return the TileJSON for a tree, or None if it is already there or someone else's file is."""
     connection, settings = target.connection, target.layer.settings
     description = describe(connection, choose_release(connection, target.layer.name, release))
     document = tilejson(
         description, settings.attribution, settings.url if target.is_published else None
     )
-    data, found = (
-        json.dumps(document, indent=2).encode() + b"\n",
-        target.destination.read(FILE_NAME),
-    )
+    data = json.dumps(document, indent=2).encode() + b"\n"
+    found = target.backend.read(FILE_NAME)
     is_foreign = found and not _is_generated(found)
     return None if found == data or is_foreign else data
 
 
 def write_tilejson(target: Target, release: int) -> None:
-    if data := due_tilejson(target, release):
-        target.destination.write(
-            FILE_NAME, data, Label(sha256(data), "application/json", "no-cache")
-        )
+    """Write the TileJSON beside the tiles, unless it is up to date or belongs to someone else."""
+    if data := tilejson_to_write(target, release):
+        target.backend.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))
 
 
 def published_layout(target: Target) -> PublishedLayout | None:
     """Read the target's TileJSON. Returns None unless geo-assets wrote it."""
-    found = target.destination.read(FILE_NAME)
+    found = target.backend.read(FILE_NAME)
     try:
         return (
             PublishedLayout.model_validate_json(found) if found and _is_generated(found) else None

@@ -1,68 +1,84 @@
-"""Publishing a release as z/x/y files, touching only those that differ."""
+"""Write a release as z/x/y files, changing only the files that differ."""
 
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
 
 from geo_assets.core.errors import StoreError
-from geo_assets.core.formats import EXTENSIONS, Format
+from geo_assets.core.files import replacing
+from geo_assets.core.formats import Format
 from geo_assets.core.grid import Tile
+from geo_assets.core.locations import is_s3
 from geo_assets.core.progress import Task
-from geo_assets.ledger.serving import tiles_touched
+from geo_assets.ledger.serving import TouchedTile, tiles_touched
+from geo_assets.ledger.tile_store import TileStore
 from geo_assets.publish.marking import begin_update, finish_update
 from geo_assets.publish.repair import check_unmarked, refuse_another_project, repair_tree
 from geo_assets.publish.target import Target, file_name
-from geo_assets.publish.target_state import TargetState
+from geo_assets.publish.writers import WriteRequest
 from geo_assets.sql import fetch_one, run
 from geo_assets.sql.addresses import address_of, as_columns
-from geo_assets.storage.store import Store, check_digest, tile_name
 
 T = TypeVar("T")
 
 _ROWS_AT_ONCE = 2048
-_SMALL = 4096
-"""In bytes. Such a tile is often one of many alike, as over the sea, so it is kept a while."""
+_SMALL_TILE_BYTES = 4096
+"""Tiles up to this size are cached while publishing, because many are equal, as over the sea."""
 
 
-def update_tree(
-    target: Target, store: Store, release: int, holding: TargetState, *, just_built: bool
-) -> int:
-    """Returns how many tiles it found, on first filling the tree, that the project did not make."""
-    if holding.marker and holding.has_unknown_tiles:
-        if holding.origin == "another project":
-            refuse_another_project(target, holding.marker)
-        repair_tree(target, store, release, holding.marker.scope)
-        return 0
-    if holding.origin == "no marker":
-        agrees, scope = check_unmarked(target, holding)
-        if not agrees:
-            repair_tree(target, store, release, scope)
+class TreeWriter:
+    """The `Writer` for a folder or a bucket."""
+
+    def write(self, request: WriteRequest) -> int:
+        target, store, release, state = (
+            request.target,
+            request.store,
+            request.release,
+            request.state,
+        )
+        if state.marker and state.has_unknown_tiles:
+            if state.origin == "another project":
+                refuse_another_project(target, state.marker)
+            repair_tree(target, store, release, state.marker.scope)
             return 0
-    if holding.low == holding.high == release:
-        begun = begin_update(target, release, release)
-        target.destination.remove_drafts()
-        finish_update(target, release, begun)
-        return 0
-    format_ = target.format(release)
-    return _Update(target, store, release, format_, holding.low, holding.high, just_built).run()
+        if state.origin == "no marker":
+            agrees, scope = check_unmarked(target, state)
+            if not agrees:
+                repair_tree(target, store, release, scope)
+                return 0
+        if state.low == state.high == release:  # Only the marker or the TileJSON is out of date.
+            begun = begin_update(target, release, release)
+            target.backend.remove_drafts()
+            finish_update(target, release, begun)
+            return 0
+        tiles, format_ = TileStore(store, target.layer.name), target.format(release)
+        return _Update(
+            target, tiles, release, format_, state.low, state.high, request.just_built
+        ).run()
+
+
+WRITER = TreeWriter()
 
 
 class _Survey(NamedTuple):
-    spared: set[Tile]
-    """The addresses at which someone else's file stands."""
+    """What an update found in the tree before it changed anything."""
+
+    foreign: set[Tile]
+    """The addresses that have someone else's file, which must not be deleted."""
     altered: list[str]
-    """The files of ours that someone has altered, going by their sizes."""
-    is_due: bool
+    """The names of our files that someone has changed since they were published."""
+    needs_writing: bool
     """Whether any file may differ from the release."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Update:
-    """Of a tree whose files are from releases `low` to `high`, to one release."""
+    """Brings a tree whose files are from releases `low` to `high` to one release."""
 
     target: Target
-    store: Store
+    tiles: TileStore
     release: int
     format: Format
     low: int
@@ -71,39 +87,42 @@ class _Update:
 
     @property
     def span(self) -> tuple[int, int]:
+        """The oldest and newest release that a file may be from while the update runs."""
         return min(self.low, self.release), max(self.high, self.release)
 
     def run(self) -> int:
-        target, is_new = self.target, self.target.destination.is_empty()
-        spared, altered, is_due = _Survey(set(), [], True) if is_new else self._survey()
+        """Update the tree. If this is its first filling, return the number of foreign tiles."""
+        target, is_new = self.target, self.target.backend.is_empty()
+        survey = _Survey(set(), [], True) if is_new else self._survey()
         begun = begin_update(target, *self.span)
-        for name in altered:
+        for name in survey.altered:
             target.set_aside(name)
         if self.low != self.high or not self.low:
-            target.destination.remove_drafts()
-        foreign = 0 if self.low else len(spared) + self._clear_other_layers()
-        if is_due:  # After `recover` it seldom is, and each file need not be hashed again.
-            self._apply(spared, is_new)
+            target.backend.remove_drafts()
+        foreign = 0 if self.low else len(survey.foreign) + self._clear_other_layers()
+        if survey.needs_writing:  # After `recover` this is usually false, which saves hashing.
+            self._write_and_delete(survey.foreign, is_new)
         if not is_new:
             self._clear_other_formats()
         finish_update(target, self.release, begun)
         return foreign
 
     def _survey(self) -> _Survey:
-        """Refuses someone else's file where a tile belongs."""
-        target, found, altered, is_due = self.target, set(), [], False
+        """Look at the files that may change. Raise StoreError if a foreign file is in the way."""
+        target, foreign, altered, needs_writing = self.target, set(), [], False
 
-        def judge(row: Any) -> Literal["right", "expected", "odd"]:
-            size = target.destination.size(name := file_name(address_of(row), self.format))
+        def classify(row: TouchedTile) -> Literal["right", "outdated", "unknown"]:
+            size = target.backend.size(name := file_name(address_of(row), self.format))
             if size is None and not row.sha256:
                 return "right"
             if size is None or size in row.other_sizes:
-                return "expected"
-            return "right" if target.holds(name, row.size, row.sha256) else "odd"
+                return "outdated"
+            ref = row.ref(self.format)
+            return "right" if ref and target.holds(name, ref.size, ref.sha256) else "unknown"
 
-        for rows in self._each(judge, {self.low, self.high} - {0}):
-            is_due |= any(verdict != "right" for _, verdict in rows)
-            for row in (row for row, verdict in rows if verdict == "odd"):
+        for rows in self._map_touched(classify, {self.low, self.high} - {0}):
+            needs_writing |= any(verdict != "right" for _, verdict in rows)
+            for row in (row for row, verdict in rows if verdict == "unknown"):
                 if target.is_ours(tile := address_of(row), name := file_name(tile, self.format)):
                     continue
                 if row.other_sizes:
@@ -113,98 +132,106 @@ class _Update:
                         "have `geo-assets verify --repair` move" if target.is_published else "move"
                     )
                     raise StoreError(
-                        f"{target.destination.location(name)} is in the way of a tile of "
+                        f"{target.backend.location(name)} is in the way of a tile of "
                         f"{target.layer.name}, and this project did not write it. Nothing was "
                         f"published there.\nChoose another folder, or {remedy} such files aside."
                     )
                 else:
-                    found.add(tile)
-        return _Survey(found, altered, is_due)
+                    foreign.add(tile)
+        return _Survey(foreign, altered, needs_writing)
 
     def _clear_other_layers(self) -> int:
-        """Remove what another layer of the project left, as under an old name. Counts the rest."""
+        """Delete tiles that another layer of this project left, for example before a rename.
+
+        Returns:
+            The number of tiles outside the layer that this project did not make. They are kept.
+        """
         target, foreign = self.target, 0
         for column in target.columns():
             present = {
-                tile for tile, name, _ in target.files_in(column) if self._is_named(tile, name)
+                tile for tile, name, _ in target.files_in(column) if self._has_format(tile, name)
             }
             where = {"layer": target.layer.name, "release": self.span[1], **as_columns(present)}
-            strangers = [*map(address_of, run(target.connection, "strangers_to_layer", **where))]
-            names = ((tile, file_name(tile, self.format)) for tile in strangers)
+            outside = [*map(address_of, run(target.connection, "addresses_outside_layer", **where))]
+            names = ((tile, file_name(tile, self.format)) for tile in outside)
             ours = [name for tile, name in names if target.is_ours(tile, name)]
-            target.destination.delete(ours)
-            foreign += len(strangers) - len(ours)
+            target.backend.delete(ours)
+            foreign += len(outside) - len(ours)
         return foreign
 
     def _clear_other_formats(self) -> None:
-        """Remove our tiles from before a change of format, if there may be any."""
+        """Delete our tiles from before a change of format, if there may be any."""
         target, (low, high) = self.target, self.span
         between = {"layer": target.layer.name, "low": low, "high": high}
         if low and fetch_one(target.connection, "count_formats", **between).formats == 1:
             return
         for column in target.columns():
-            others = (file[:2] for file in target.files_in(column) if not self._is_named(*file[:2]))
-            target.destination.delete([name for tile, name in others if target.is_ours(tile, name)])
+            target.backend.delete(
+                [
+                    name
+                    for tile, name, _ in target.files_in(column)
+                    if not self._has_format(tile, name) and target.is_ours(tile, name)
+                ]
+            )
 
-    def _is_named(self, tile: Tile, name: str) -> bool:
+    def _has_format(self, tile: Tile, name: str) -> bool:
+        """Return whether a tile's file has the extension of the release's format."""
         return name == file_name(tile, self.format)
 
-    def _apply(self, spared: Collection[Tile], is_new: bool) -> None:
-        target, store, layer = self.target, self.store, self.target.layer.name
-        between = {"layer": layer, "after": self.span[0], "until": self.span[1]}
-        task = Task(
-            f"Publishing {layer}", fetch_one(target.connection, "count_tiles_touched", **between)[0]
-        )
+    def _write_and_delete(self, foreign: Collection[Tile], is_new: bool) -> None:
+        """Write the tiles that differ, and delete those that the release no longer has."""
+        target, layer_name = self.target, self.target.layer.name
+        between = {"layer": layer_name, "after": self.span[0], "until": self.span[1]}
+        total = fetch_one(target.connection, "count_tiles_touched", **between).tiles
+        task = Task(f"Publishing {layer_name}", total)
+        small_tiles = dict[bytes, bytes]()
+        # Hashing every tile again would slow a first build.
+        copies_unchecked = self.just_built and not is_s3(target.location)
 
-        small = dict[bytes, bytes]()
-
-        def write(row: Any) -> None:
-            name = file_name(tile := address_of(row), self.format)
-            if not row.sha256 or (not is_new and target.holds(name, row.size, row.sha256)):
+        def write(row: TouchedTile) -> None:
+            if not (ref := row.ref(self.format)):
                 return
-            stored = tile_name(layer, tile, row.work_key, EXTENSIONS[self.format])
-            label = target.label(row.sha256, self.format)
-            if not self.just_built or row.size <= _SMALL:
-                if (data := small.get(row.sha256)) is None:
-                    data = check_digest(store, stored, store.get(stored), row.sha256)
-                if row.size <= _SMALL:
-                    small[row.sha256] = data
-                target.destination.write(name, data, label)
-            else:  # Hashing would slow a first build.
-                target.destination.copy_in(store, stored, name, label)
+            name = file_name(ref.tile, self.format)
+            if not is_new and target.holds(name, ref.size, ref.sha256):
+                return
+            if copies_unchecked and ref.size > _SMALL_TILE_BYTES:
+                with replacing(Path(target.backend.location(name))) as draft:
+                    self.tiles.copy_to(ref, draft)
+                return
+            data = small_tiles.get(ref.sha256) or self.tiles.get(ref)
+            if ref.size <= _SMALL_TILE_BYTES:
+                small_tiles[ref.sha256] = data
+            target.backend.write(name, data, target.label(ref.sha256, self.format))
 
-        with ThreadPoolExecutor(1) as meanwhile:
+        with ThreadPoolExecutor(1) as background:
             flushes = []
-            for rows in self._each(write):
+            for rows in self._map_touched(write):
                 gone = {address_of(row) for row, _ in rows if not row.sha256 and not is_new}
-                target.destination.delete(
-                    [file_name(tile, self.format) for tile in gone - {*spared}]
-                )
+                target.backend.delete([file_name(tile, self.format) for tile in gone - {*foreign}])
                 task.advance(len(rows))
-                small.clear()
-                flushes.append(
-                    meanwhile.submit(target.destination.flush)
-                )  # While the next are copied.
+                small_tiles.clear()
+                # Flush this batch to the disk while the next is being copied.
+                flushes.append(background.submit(target.backend.flush))
             for flush in flushes:
                 flush.result()
 
-    def _each(
-        self, work: Callable[[Any], T], others: Collection[int] = ()
-    ) -> Iterator[list[tuple[Any, T]]]:
-        """Some at a time, the tiles that may differ, with what the work made of each."""
-        target, threads = (
-            self.target,
-            max(self.store.concurrency, self.target.destination.concurrency),
-        )
+    def _map_touched(
+        self, function: Callable[[TouchedTile], T], others: Collection[int] = ()
+    ) -> Iterator[list[tuple[TouchedTile, T]]]:
+        """Call a function in threads on each tile that may differ, and yield batches of results.
+
+        Args:
+            others: The releases whose tile sizes the function needs in `TouchedTile.other_sizes`.
+        """
+        connection, layer_name = self.target.connection, self.target.layer.name
+        threads = max(self.tiles.store.concurrency, self.target.backend.concurrency)
         with (
-            tiles_touched(
-                target.connection, target.layer.name, self.release, self.span, others
-            ) as touched,
+            tiles_touched(connection, layer_name, self.release, self.span, others) as touched,
             ThreadPoolExecutor(threads) as pool,
         ):
             while rows := touched.fetchmany(_ROWS_AT_ONCE):
-                # In runs, so that the threads seldom write to the same folder.
+                # Each thread takes consecutive tiles, so that two seldom write to the same folder.
                 length = min(-(-len(rows) // threads), 128)
-                runs = (rows[at : at + length] for at in range(0, len(rows), length))
-                done = pool.map(lambda some: [(row, work(row)) for row in some], runs)
-                yield [pair for some in done for pair in some]
+                chunks = (rows[start : start + length] for start in range(0, len(rows), length))
+                results = pool.map(lambda chunk: [(row, function(row)) for row in chunk], chunks)
+                yield [pair for chunk in results for pair in chunk]

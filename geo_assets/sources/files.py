@@ -175,7 +175,7 @@ class Product:
     location: str
     sha256: str
     dataset: UUID | None
-    """The id of its lineage record, or None if the asset only points to a file outside the store."""
+    """The id of its lineage record, or None if the asset points to a file outside the store."""
     modified_at: datetime
     recorded_at: datetime
     acquired_at: datetime | None

@@ -113,7 +113,8 @@ class _Unpacker:
             rasters, members = rasters_in(archive).names, members_of(archive)
             if len(rasters) != 1 or is_vrt(rasters[0]):
                 raise UnusableScene(
-                    f"holds {len(rasters)} raster(s) ({', '.join(rasters[:5])}). A zip is read only "
+                    f"holds {len(rasters)} raster(s) ({', '.join(rasters[:5])}). "
+                    "A zip is read only "
                     "if it holds exactly one raster, and that is not a VRT.\n"
                     "Unzip it, or exclude it."
                 )

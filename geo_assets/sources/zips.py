@@ -205,7 +205,7 @@ def _places_raster(archive: ZipFile, sidecar: ZipInfo) -> bool:
 
 
 def _is_plain_tiff(archive: ZipFile, member: ZipInfo) -> bool:
-    """Return whether a member is certainly a TIFF without georeferencing, such as a scanned page."""
+    """Return whether a member is certainly a TIFF without georeferencing, such as a scan."""
     if member.flag_bits & 1:
         return False
     with archive.open(member) as stream:

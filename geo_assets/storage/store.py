@@ -96,10 +96,6 @@ class Mountable(Protocol):
         """Create an empty store if there is none, so that a build can fill it again."""
 
 
-def tile_name(layer: str, tile: Tile, work_key: bytes, extension: str) -> str:
-    return f"layers/{layer}/tiles/{tile}-{work_key.hex()}.{extension}"
-
-
 def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str:
     """Return the name of the object that holds one version of a Dagster asset's dataset."""
     folder = re.sub(r"[^A-Za-z0-9_-]", "_", asset)

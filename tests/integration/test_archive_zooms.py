@@ -10,7 +10,7 @@ import shapely
 from pmtiles.reader import MemorySource, Reader
 
 from geo_assets.core.grid import Tile
-from geo_assets.publish.archives.contents import Picture
+from geo_assets.ledger.tile_store import TileRef
 from geo_assets.publish.archives.mbtiles import write_mbtiles
 from geo_assets.publish.archives.pmtiles import write_pmtiles
 from tests.support.features import in_degrees, write_geojson
@@ -27,8 +27,8 @@ LAYER_METADATA = {
 
 def contents_at(zooms):
     return SimpleNamespace(
-        tiles=lambda: [(Tile(zoom, 0, 0), Picture(b"digest", "name"), 4) for zoom in zooms],
-        read=lambda pictures, count: (b"tile" for _ in pictures),
+        tiles=lambda: [TileRef(Tile(zoom, 0, 0), b"key", "mvt", b"digest", 4) for zoom in zooms],
+        read=lambda refs, count: (b"tile" for _ in refs),
     )
 
 

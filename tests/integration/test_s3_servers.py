@@ -7,15 +7,16 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 from uuid import uuid4
 
 import pytest
-from geo_assets.publish.destinations import Label, destination_at
 
 from geo_assets.core.errors import SourceError, StoreError
 from geo_assets.core.locations import S3Access
 from geo_assets.project.reading import make_project
 from geo_assets.sources.listing import list_scenes
+from geo_assets.storage.backends import Label
 from geo_assets.storage.bucket_store import BucketStore
 from geo_assets.storage.remote.objects import describe, read_all
 from geo_assets.storage.store import StoreObject
+from geo_assets.storage.stores import backend_at
 from tests.support.web import forward, web_server
 
 LABEL = Label(bytes(32), "image/png", "no-cache")
@@ -117,9 +118,7 @@ def test_objects_that_delete_objects_leaves_are_deleted_singly(bucket, tmp_path,
     for key in "abc":
         bucket.put(key, b"x")
     with web_server(lambda r: reply if r.method == "POST" else forward(r, bucket.endpoint)) as at:
-        destination_at(bucket.uri(), S3Access(endpoint_url=at.url), tmp_path).delete(
-            ["a", "b", "gone"]
-        )
+        backend_at(bucket.uri(), S3Access(endpoint_url=at.url)).delete(["a", "b", "gone"])
     assert bucket.keys() == ["c"]
 
 
@@ -133,7 +132,7 @@ def test_a_deletion_that_is_refused_names_the_object(bucket):
 
 def test_a_multipart_upload_keeps_its_label_or_leaves_no_parts(bucket, tmp_path):
     (large := tmp_path / "large").write_bytes(LARGE)
-    destination_at(bucket.uri(), S3Access(bucket.endpoint), tmp_path).put_draft(large, "a", LABEL)
+    backend_at(bucket.uri(), S3Access(bucket.endpoint)).put_draft(large, "a", LABEL)
     found = bucket.head("a")
     assert (found["ContentType"], found["CacheControl"]) == ("image/png", "no-cache")
     assert list(found["Metadata"].values()) == ["00" * 32]
@@ -143,7 +142,7 @@ def test_a_multipart_upload_keeps_its_label_or_leaves_no_parts(bucket, tmp_path)
         return (403, {}, b"") if is_refused else forward(request, bucket.endpoint)
 
     with web_server(refuse_a_part) as proxy, pytest.raises(StoreError, match="403"):
-        destination_at(bucket.uri(), S3Access(proxy.url), tmp_path).put_draft(large, "b", LABEL)
+        backend_at(bucket.uri(), S3Access(proxy.url)).put_draft(large, "b", LABEL)
     assert "Uploads" not in bucket.client.list_multipart_uploads(Bucket=bucket.name)
 
 
@@ -228,9 +227,9 @@ def test_odd_keys_in_a_store_are_listed_and_deleted_exactly():
 def test_folder_markers_and_odd_keys_are_not_taken_for_published_tiles(tmp_path):
     objects = {"/out//maps/": b""}
     with web_server(any_keys(objects)) as server:
-        destination = destination_at("s3://maps//out//maps", S3Access(server.url), tmp_path)
+        destination = backend_at("s3://maps//out//maps", S3Access(server.url))
         assert destination.is_empty()
         objects |= {f"/out//maps/{key}": b"x" for key in ("1/0/", "1//0.png", "/1/0/1.png")}
         destination.write("1/0/0.png", b"tile", LABEL)
-        assert (destination.folders(), list(destination.files("1/0"))) == (["1/0"], ["0.png"])
+        assert (destination.folders("1"), list(destination.files("1/0"))) == (["0"], ["0.png"])
     assert objects["/out//maps/1/0/0.png"] == b"tile"

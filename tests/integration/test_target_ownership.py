@@ -6,11 +6,11 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from geo_assets.publish.destinations.folder import FolderDestination
 
 import geo_assets
 from geo_assets.core.errors import StoreError
 from geo_assets.publish import tree
+from geo_assets.storage.backends.folder import FolderBackend
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at
 from tests.support.site import LAYER, Site, garble
 
@@ -123,7 +123,7 @@ def test_a_project_that_moves_with_its_target_is_still_up_to_date(site, monkeypa
     site.deliver("a.tif", flat(RED), 20, 20)
     site.build(workers=1)
     site.folder = site.folder.rename(site.folder.with_name("moved"))
-    monkeypatch.delattr(FolderDestination, "folders")  # Nothing may list the tree.
+    monkeypatch.delattr(FolderBackend, "folders")  # Nothing may list the tree.
     assert "lacks" not in (site.status().behind or "")
     assert (site.build().built, site.status().behind) == (0, None)
 

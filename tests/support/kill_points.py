@@ -31,7 +31,7 @@ KILL_POINTS = {
     "in the release's transaction": KillPoint(f"{_RELEASE}._record", "after"),
     "with the release not copied": KillPoint(f"{_RELEASE}.copy_journal", "before", 2),
     "with some files published": KillPoint(
-        "geo_assets.publish.destinations.folder.write_whole", "after", 2
+        "geo_assets.storage.backends.folder.write_whole", "after", 2
     ),
 }
 VECTOR_KILL_POINTS = {

@@ -55,6 +55,6 @@ def _check_layer(
     for target in targets_of(connection, layer):
         with holding(connection, target.lock):
             findings.add(
-                Finding(file.kind, "file", name, target.destination.location(file.name))
+                Finding(file.kind, "file", name, target.backend.location(file.name))
                 for file in faulty_files(target, deep=deep)
             )

@@ -7,7 +7,7 @@ from geo_assets.ledger.releases import choose_release
 from geo_assets.ledger.status import layer_state
 from geo_assets.maintenance.findings import Kind
 from geo_assets.publish import marker, tilejson
-from geo_assets.publish.archives import newest_record
+from geo_assets.publish.archives.writer import newest_record
 from geo_assets.publish.comparison import FaultyTile, faulty_tiles, scope_of
 from geo_assets.publish.target import Target
 from geo_assets.publish.target_state import TargetState, target_state
@@ -18,7 +18,7 @@ class FaultyFile(NamedTuple):
 
     kind: Kind
     name: str
-    """The file's name within the target's destination."""
+    """The file's name relative to the target's backend."""
 
 
 def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
@@ -32,9 +32,11 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
         return
     for tile in tiles_to_repair(target, number, state, deep=deep):
         yield FaultyFile(tile.kind, tile.name)
-    if tilejson.due_tilejson(target, number):
+    if tilejson.tilejson_to_write(target, number):
         yield _faulty_file(target, tilejson.FILE_NAME)
-    if state.has_unknown_tiles or (state.origin == "no marker" and target.publication().sha256):
+    publication = target.publication()
+    had_marker = publication is not None and publication.sha256 is not None
+    if state.has_unknown_tiles or (state.origin == "no marker" and had_marker):
         yield _faulty_file(target, marker.FILE_NAME)
 
 
@@ -57,10 +59,10 @@ def tiles_to_repair(
 
 def _faulty_file(target: Target, name: str) -> FaultyFile:
     """Report a file that failed its check, as missing if it does not exist and else as wrong."""
-    return FaultyFile("missing" if target.destination.size(name) is None else "wrong", name)
+    return FaultyFile("missing" if target.backend.size(name) is None else "wrong", name)
 
 
 def _is_intact(archive: Target) -> bool:
     """Return whether an archive has the digest that the lineage last recorded for it."""
-    record, digest = newest_record(archive), archive.destination.digest(archive.archive)
+    record, digest = newest_record(archive), archive.backend.digest(archive.archive)
     return bool(record and digest and record.sha256 == digest.hex())

@@ -1,4 +1,4 @@
-"""The ledger, against the scenes that it should come from."""
+"""Check the ledger against the scenes that its tiles should come from."""
 
 from collections.abc import Iterator
 
@@ -14,26 +14,28 @@ from geo_assets.sources.listing import list_scenes
 from geo_assets.sql import Connection, run, snapshot
 
 
-def faulty_rows(connection: Connection, layer: str) -> list[tuple[Kind, Tile]]:
-    """Where it differs from the newest revision's plan, though nothing is pending there."""
+def faulty_rows(connection: Connection, layer_name: str) -> list[tuple[Kind, Tile]]:
+    """Return the tiles that differ from the newest revision's plan and are not pending."""
     with snapshot(connection):
-        return list(_differing(connection, layer))
+        return list(_differing(connection, layer_name))
 
 
 def missing_scenes(connection: Connection, layer: Layer) -> list[str]:
-    """Those that the ledger's tiles come from, and that the source no longer has."""
+    """Return the names of the ingested scenes that are no longer in the source."""
     if not (known := {row.name for row in run(connection, "scene_names", layer=layer.name)}):
         return []
-    return sorted(known - {one.name for one in list_scenes(layer, products_of(connection, layer))})
+    return sorted(
+        known - {scene.name for scene in list_scenes(layer, products_of(connection, layer))}
+    )
 
 
-def _differing(connection: Connection, layer: str) -> Iterator[tuple[Kind, Tile]]:
-    if (head := find_head(connection, layer)) is None:
+def _differing(connection: Connection, layer_name: str) -> Iterator[tuple[Kind, Tile]]:
+    if (head := find_head(connection, layer_name)) is None:
         return
     planner = load_kind(head.recipe.kind).planner(connection, head)
-    work = all_work(connection, layer, planner, head.layout)
+    work = all_work(connection, layer_name, planner, head.layout)
     for kind in ("block", "overview"):
-        work -= pending_work(connection, layer, head.number, kind).tiles.keys()
+        work -= pending_work(connection, layer_name, head.number, kind).tiles.keys()
     for difference in differences(connection, head, planner, work):
         yield from (("extra", tile) for tile in difference.gone)
         for tile in sorted(difference.stale.keys() - difference.lost):

@@ -29,7 +29,7 @@ _STORAGE_ERRORS = (OperationalError, DagsterPostgresException)
 
 @contextmanager
 def open_instance(database: Database) -> Iterator[DagsterInstance]:
-    """Open an instance for runs in this process, and create Dagster's tables if they are missing."""
+    """Open an instance for runs in this process, and create any missing Dagster tables."""
     with locking_table_creation(database):
         settings = {
             "storage": {"postgres": {"postgres_url": storage_url(database)}},

@@ -106,7 +106,7 @@ def _renew_links(tick: Tick, state: LayerState) -> Outcome:
 
 
 def request_blocks(tick: Tick) -> Outcome:
-    """Request runs for the pending blocks. Retry a failed block a few times, with growing delays."""
+    """Request runs for the pending blocks. Retry a failed one a few times, with backoff."""
     if not (pending := pending_partitions(tick.connection, tick.layer.name)):
         return dg.SkipReason("No block is pending.")
     keys = sync_partitions(tick.instance, tick.connection, tick.layer.name)

@@ -1,4 +1,4 @@
-"""Turns a function from `decisions.py` into a Dagster sensor, and gives it a `Tick` to work with."""
+"""Turns a function from `decisions.py` into a Dagster sensor, and passes it a `Tick`."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,52 +1,62 @@
-"""An archive's tiles in a table on disk, where any number can be sorted and told apart."""
+"""Sort and deduplicate an archive's tiles in a SQLite file, so that memory stays bounded."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from geo_assets.core.grid import Tile
-from geo_assets.publish.archives.contents import Contents, Picture
+from geo_assets.ledger.tile_store import TileRef
+from geo_assets.publish.archives.contents import Contents
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE tile (place INTEGER PRIMARY KEY, sha256 BLOB, name TEXT, size INTEGER);
+CREATE TABLE tile (
+    position INTEGER PRIMARY KEY, z INTEGER, x INTEGER, y INTEGER,
+    work_key BLOB, format TEXT, sha256 BLOB, size INTEGER
+);
 CREATE TABLE content (sha256 BLOB PRIMARY KEY, start INTEGER) WITHOUT ROWID;
-CREATE TABLE picture (start INTEGER PRIMARY KEY, sha256 BLOB, name TEXT);
+CREATE TABLE first_use (position INTEGER PRIMARY KEY);
+"""
+_DISTINCT_TILES = """
+SELECT z, x, y, work_key, format, sha256, size FROM first_use CROSS JOIN tile USING (position)
+ORDER BY first_use.position
 """
 
 
 class Index:
-    """The distinct pictures are laid end to end, each where its first tile comes."""
+    """Lays the distinct tile contents end to end, in the order in which they first occur."""
 
     def __init__(self, database: sqlite3.Connection, contents: Contents) -> None:
         self._database, self._contents = database, contents
-        self.tiles = self.pictures = self.length = 0
+        self.tiles = self.distinct_tiles = self.length = 0
         self._zooms = set[int]()
 
-    def lay_out(self, place: Callable[[Tile], int]) -> Iterator[tuple[int, int, int]]:
-        """For each tile in the order of its place: that, its picture's start, and its size."""
+    def lay_out(self, position_of: Callable[[Tile], int]) -> Iterator[tuple[int, int, int]]:
+        """Yield each tile's position, the offset of its bytes and its size, ordered by position.
+
+        The attributes `tiles`, `distinct_tiles` and `length` are complete once this is exhausted.
+        """
         run = self._database.execute
 
-        def as_row(tile: Tile, picture: Picture, size: int) -> tuple[object, ...]:
-            self._zooms.add(tile.z)
-            return place(tile), *picture, size
+        def as_row(ref: TileRef) -> tuple[object, ...]:
+            self._zooms.add(ref.tile.z)
+            return position_of(ref.tile), *ref.tile, ref.work_key, ref.format, ref.sha256, ref.size
 
-        rows = starmap(as_row, self._contents.tiles())
         self.tiles = self._database.executemany(
-            "INSERT INTO tile VALUES (?, ?, ?, ?)", rows
+            "INSERT INTO tile VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(as_row, self._contents.tiles())
         ).rowcount
-        for number, digest, name, size in run("SELECT * FROM tile ORDER BY place"):
+        for position, digest, size in run("SELECT position, sha256, size FROM tile ORDER BY 1"):
             if earlier := run("SELECT start FROM content WHERE sha256 = ?", [digest]).fetchone():
-                yield number, earlier[0], size
+                yield position, earlier[0], size
                 continue
             run("INSERT INTO content VALUES (?, ?)", [digest, self.length])
-            run("INSERT INTO picture VALUES (?, ?, ?)", [self.length, digest, name])
-            yield number, self.length, size
-            self.pictures, self.length = self.pictures + 1, self.length + size
+            run("INSERT INTO first_use VALUES (?)", [position])
+            yield position, self.length, size
+            self.distinct_tiles += 1
+            self.length += size
 
     def with_actual_zooms(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         """Return the metadata with the zooms of the tiles that were laid out, if there are any.
@@ -65,16 +75,17 @@ class Index:
         return actual
 
     def data(self) -> Iterator[tuple[int, bytes]]:
-        """Once they are laid out: each picture's start, and its bytes."""
-        rows, start = self._database.execute("SELECT sha256, name FROM picture ORDER BY start"), 0
-        for picture in self._contents.read(starmap(Picture, rows), self.pictures):
-            yield start, picture
-            start += len(picture)
+        """Yield the offset and the bytes of each distinct tile. Call this after `lay_out`."""
+        rows, start = self._database.execute(_DISTINCT_TILES), 0
+        refs = (TileRef(Tile(z, x, y), *rest) for z, x, y, *rest in rows)
+        for data in self._contents.read(refs, self.distinct_tiles):
+            yield start, data
+            start += len(data)
 
 
 @contextmanager
 def indexing(draft: Path, contents: Contents) -> Iterator[Index]:
-    """The table lies beside the draft."""
+    """Provide an index whose file is created beside the draft of the archive."""
     with closing(sqlite3.connect(draft.with_name("index"))) as database:
         database.executescript(_SCHEMA)
         yield Index(database, contents)

@@ -1,4 +1,4 @@
-"""MBTiles 1.3, whose rows count from the south."""
+"""Write MBTiles 1.3, in which tile rows are counted from the south."""
 
 import gzip
 import json
@@ -11,6 +11,7 @@ from typing import Any
 from geo_assets.core.grid import MAX_ZOOM, Tile
 from geo_assets.publish.archives.contents import Contents
 from geo_assets.publish.archives.index import indexing
+from geo_assets.publish.archives.writer import ArchiveWriter
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -29,28 +30,35 @@ _SIDE = 1 << MAX_ZOOM
 
 
 def write_mbtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -> None:
-    """With equal tiles stored once."""
+    """Write an archive in which equal tiles are stored once."""
     with indexing(path, contents) as index, closing(sqlite3.connect(path)) as archive:
         archive.executescript(_SCHEMA)
-        rows = ((*_address(place), start) for place, start, _ in index.lay_out(_place))
+        rows = ((*_address(position), start) for position, start, _ in index.lay_out(_position))
         archive.executemany("INSERT INTO map VALUES (?, ?, ?, ?)", rows)
         metadata = index.with_actual_zooms(metadata)
         tiles, described = index.data(), {**metadata, "scheme": "tms", "type": "overlay"}
-        if layers := described.pop("vector_layers", None):  # The format wants these so.
+        if layers := described.pop("vector_layers", None):  # Vector tiles must be gzipped.
             tiles = ((start, gzip.compress(data, 6, mtime=0)) for start, data in tiles)
             described |= {"format": "pbf", "json": json.dumps({"vector_layers": layers})}
         archive.executemany("INSERT INTO images VALUES (?, ?)", tiles)
         pairs = described.items()
-        archive.executemany("INSERT INTO metadata VALUES (?, ?)", ((k, _text(v)) for k, v in pairs))
+        archive.executemany(
+            "INSERT INTO metadata VALUES (?, ?)", ((key, _text(value)) for key, value in pairs)
+        )
         archive.commit()
 
 
-def _place(tile: Tile) -> int:
+WRITER = ArchiveWriter(write_mbtiles, "application/vnd.sqlite3")
+
+
+def _position(tile: Tile) -> int:
+    """Pack a tile's zoom, column and MBTiles row into one number that sorts in that order."""
     return (tile.z * _SIDE + tile.x) * _SIDE + (1 << tile.z) - 1 - tile.y
 
 
-def _address(place: int) -> tuple[int, int, int]:
-    rest, row = divmod(place, _SIDE)
+def _address(position: int) -> tuple[int, int, int]:
+    """Unpack the zoom, column and row from a position."""
+    rest, row = divmod(position, _SIDE)
     return *divmod(rest, _SIDE), row
 
 

@@ -1,4 +1,7 @@
-"""PMTiles version 3. Its library's own writer holds every entry in memory."""
+"""Write PMTiles version 3.
+
+The `pmtiles` package has a writer, but it holds every directory entry in memory.
+"""
 
 import gzip
 import json
@@ -20,16 +23,17 @@ from pmtiles.tile import (
 
 from geo_assets.publish.archives.contents import Contents
 from geo_assets.publish.archives.index import Index, indexing
+from geo_assets.publish.archives.writer import ArchiveWriter
 
 _HEADER = 127
 _ROOT_ENTRIES = 1_200
-"""The root must end within the first 16 kB, however badly it compresses."""
+"""The root directory must end within the first 16 kB, however badly it compresses."""
 _LEAF_ENTRIES = 4_096
 _TYPES = {"png": TileType.PNG, "jpg": TileType.JPEG, "webp": TileType.WEBP, "mvt": TileType.MVT}
 
 
 def write_pmtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -> None:
-    """Clustered, with equal tiles stored once."""
+    """Write a clustered archive in which equal tiles are stored once."""
     with (
         indexing(path, contents) as index,
         path.with_name("leaves").open("w+b") as leaves,
@@ -48,11 +52,14 @@ def write_pmtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
         file.write(serialize_header(_header(lengths, index, count, metadata)) + root + described)
         leaves.seek(0)
         shutil.copyfileobj(leaves, file)
-        file.writelines(picture for _, picture in index.data())
+        file.writelines(data for _, data in index.data())
+
+
+WRITER = ArchiveWriter(write_pmtiles, "application/vnd.pmtiles")
 
 
 def _runs(tiles: Iterable[tuple[int, int, int]]) -> Iterator[Entry]:
-    """Neighbours on the curve that have the same picture share an entry."""
+    """Yield directory entries. Consecutive tile ids that have the same bytes share an entry."""
     run = None
     for number, start, size in tiles:
         if run and (run.tile_id + run.run_length, run.offset) == (number, start):
@@ -66,25 +73,26 @@ def _runs(tiles: Iterable[tuple[int, int, int]]) -> Iterator[Entry]:
 
 
 def _directories(entries: Iterator[Entry], index: Index, leaves: BinaryIO) -> tuple[bytes, int]:
-    """Writes any leaves. Returns the root, and how many entries there were."""
+    """Write any leaf directories, and return the root directory and the number of entries."""
     first = list(islice(entries, _ROOT_ENTRIES + 1))
     if len(first) <= _ROOT_ENTRIES:
         return serialize_directory(first), len(first)
     rest, pointers, count = chain(first, entries), [], 0
     size = max(_LEAF_ENTRIES, -(-index.tiles // _ROOT_ENTRIES))
-    while some := list(islice(rest, size)):
-        start, count = leaves.tell(), count + len(some)
-        pointers.append(Entry(some[0].tile_id, start, leaves.write(serialize_directory(some)), 0))
+    while leaf := list(islice(rest, size)):
+        start, count = leaves.tell(), count + len(leaf)
+        pointers.append(Entry(leaf[0].tile_id, start, leaves.write(serialize_directory(leaf)), 0))
     return serialize_directory(pointers), count
 
 
 def _header(
     lengths: Mapping[str, int], index: Index, entries: int, metadata: Mapping[str, Any]
 ) -> HeaderDict:
+    """Build the header. `lengths` gives the size of each section, in the order of the file."""
     header: dict[str, Any] = {
         "addressed_tiles_count": index.tiles,
         "tile_entries_count": entries,
-        "tile_contents_count": index.pictures,
+        "tile_contents_count": index.distinct_tiles,
         "clustered": True,
         "internal_compression": Compression.GZIP,
         "tile_compression": Compression.NONE,

@@ -31,7 +31,7 @@ SELECT z, x, y FROM tile_version
 WHERE layer = %(layer)s AND revision <= %(high)s AND sha256 IS NOT NULL
 ORDER BY revision DESC LIMIT 1;
 
--- name: strangers_to_layer
+-- name: addresses_outside_layer
 -- Those of the addresses at which the layer had no tile in any revision up to the release.
 SELECT z, x, y
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)

@@ -48,7 +48,7 @@ class PartitionWriter:
     def work_key(self, method: Method, settings: object, inputs: Sequence[Given]) -> bytes:
         """Hash everything that decides the partition's value.
 
-        An input contributes its digest, acquisition time and role. Moving it does not change the key.
+        An input contributes its digest, acquisition time and role, but not its location.
         """
         ids = (input_ for input_, _ in inputs if isinstance(input_, UUID))
         records = require_records(self.connection, ids)
@@ -121,7 +121,7 @@ class PartitionWriter:
             object_name = dataset_name(self.asset, work_key, metadata.sha256, suffix_of(path))
             self.store.put_file(object_name, path)
         self.store.flush()
-        # The file's mtime only says when it was computed. The dataset is dated by its inputs instead.
+        # The file's mtime only says when it was computed, so date the dataset by its inputs.
         return replace(metadata, uri=self.store.uri(object_name), written_at=None), object_name
 
     def _begin(self) -> Draft:

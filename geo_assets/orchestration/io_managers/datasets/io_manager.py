@@ -147,7 +147,7 @@ class DatasetIOManager(dg.IOManager):
 
 
 def _asset_and_partition(context: dg.OutputContext) -> tuple[str, str]:
-    """Return the output's asset key and partition key. Raise LineageError unless it has one each."""
+    """Return the output's asset key and partition key. Raise LineageError if it has several."""
     if not context.has_asset_key:
         raise LineageError(
             "The dataset IO manager stores assets, but this output comes from a plain op.\n"

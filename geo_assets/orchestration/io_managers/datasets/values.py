@@ -1,4 +1,4 @@
-"""Defines the values that an asset may return to the dataset IO manager, and saves them as files."""
+"""Saves the values that an asset may return to the dataset IO manager as files."""
 
 import os
 import re
