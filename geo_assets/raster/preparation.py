@@ -9,6 +9,7 @@ from geo_assets.project.references import colour_entries
 from geo_assets.raster.proposal import measure
 from geo_assets.raster.render.functions import apply_function, load_function
 from geo_assets.raster.render.pixels import Image, Pixels
+from geo_assets.raster.style_units import check_style_units
 from geo_assets.raster.survey import survey_scenes
 from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.files import SceneFiles
@@ -31,7 +32,10 @@ def prepare(
 
     def survey(layer: ResolvedLayer) -> tuple[ResolvedLayer, list[Scene]]:
         reinspect = layer.recipe != known_under
-        return layer, survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
+        scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
+        if reinspect:  # With an unchanged recipe, a dark delivery is no reason to doubt the style.
+            check_style_units(layer, scenes)
+        return layer, scenes
 
     _check_references(layer)
     try:

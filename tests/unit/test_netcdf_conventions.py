@@ -1,6 +1,7 @@
 """The CF conventions that GDAL applies only in part: units, valid ranges and wrapped longitudes."""
 
 import struct
+from itertools import product
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def write_grid(path, order, x, y, values, axes=DEGREES, grid_mapping=None, **att
     return path
 
 
-def assert_draws_as(path, values, transform, crs, zoom, **settings):
+def assert_draws_as(path, values, transform, crs, zoom, /, **settings):
     """Compare with a GeoTIFF of the values, whose first row is the southernmost."""
     geotiff = write_scene(path.with_suffix(".tif"), values[::-1, :, None], transform, crs)
     expected = render(geotiff, zoom=[zoom, zoom], **GREY)
@@ -67,13 +68,17 @@ def assert_draws_as(path, values, transform, crs, zoom, **settings):
 
 
 @pytest.mark.parametrize("order", ["yx", "xy"])
-@pytest.mark.parametrize(("unit", "metres"), [("km", 1000), ("kilometers", 1000), ("ft", 0.3048)])
-@pytest.mark.parametrize("crs_from", ["wkt", "parameters", "parameters in metres", "setting"])
+@pytest.mark.parametrize(
+    ("unit", "metres", "crs_from"),
+    [
+        *product(["km"], [1000], ["wkt", "parameters", "parameters in metres", "setting"]),
+        *product(["ft"], [0.3048], ["wkt", "parameters", "setting"]),
+        ("kilometers", 1000, "parameters"),
+    ],
+)
 def test_projected_coordinates_are_converted_from_their_unit(
     tmp_path, order, unit, metres, crs_from
 ):
-    if crs_from == "parameters in metres" and unit == "ft":
-        pytest.skip("A false easting of 500,000 feet is plausible, so it is taken as written.")
     grid_mapping = {
         "wkt": {"crs_wkt": UTM_33},
         "parameters": {**TRANSVERSE_MERCATOR, "false_easting": 500_000 / metres},

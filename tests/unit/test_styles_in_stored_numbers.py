@@ -88,13 +88,13 @@ def test_every_kind_of_style_with_limits_is_checked(tmp_path, style):
     (tmp_path / "colours.txt").write_text("-9999 red\n0 black\n5100 white")
     (tmp_path / "own.py").write_text("value = lambda b: b[0]\ncolour = lambda b: b[[0] * 3] / 20\n")
     items = write_items(tmp_path, {"scale": 0.1})
-    assert "seems to be written in stored numbers" in refusal(items, style=style, **TOP)
+    assert "seems to be written in stored numbers" in refusal(items, style=style, zoom=[10, 10])
 
 
 def test_a_hillshade_whose_ramp_is_in_centimetres_is_refused(tmp_path):
     write_items(tmp_path, {}, units="cm")
     style = {"kind": "hillshade", "ramp": "grey", "range": [0, 5100]}
-    assert "in metres" in refusal(tmp_path / "1000-3000.tif", style=style, **TOP)
+    assert "in metres" in refusal(tmp_path / "1000-3000.tif", style=style, zoom=[10, 10])
 
 
 def test_a_style_in_scaled_values_is_drawn(tmp_path):

@@ -12,6 +12,7 @@ from rasterio.io import DatasetReader
 from geo_assets.core.colours import Colour
 from geo_assets.core.keys import Recipe
 from geo_assets.core.styles import AnyStyle, Classes, Python, Rgb
+from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.alpha import bits_of, judge_opacity
 from geo_assets.raster.formats.scaling import scale_and_offset
 from geo_assets.sources.files import DeclaredBand, SourceFile
@@ -29,11 +30,15 @@ def split_alpha(bands: tuple[int, ...], style: AnyStyle) -> tuple[tuple[int, ...
 
 
 def choose_bands(
-    dataset: DatasetReader, file: SourceFile, recipe: Recipe, table: str, crs: Callable[[], str]
+    dataset: DatasetReader,
+    file: SourceFile,
+    recipe: Recipe,
+    layer: ResolvedLayer,
+    crs: Callable[[], str],
 ) -> Bands:
     """Decide how to read the file's bands. `crs` returns its coordinate system. Raises Unusable."""
     _refuse_odd_kinds(dataset)
-    style = recipe.style
+    style, table = recipe.style, f"[layers.{layer.name}]"
     colour, alpha = (
         _chosen(dataset, recipe, table) if recipe.bands else _usual(dataset, style, table)
     )
@@ -44,7 +49,8 @@ def choose_bands(
         own = DeclaredBand(
             None, dataset.scales[band - 1], dataset.offsets[band - 1], units[band - 1]
         )
-        pairs.append(scale_and_offset(own, listed, dataset.dtypes[band - 1], recipe, crs))
+        stored = dataset.dtypes[band - 1]
+        pairs.append(scale_and_offset(own, listed, stored, recipe, layer.references, crs))
     scales, offsets = zip(*pairs, strict=True)
     dtype = np.result_type(*(dataset.dtypes[band - 1] for band in colour))
     palette = _uses_palette(dataset, colour, style, table)

@@ -14,6 +14,7 @@ from geo_assets.core.geometry.georeference import ControlPoint, Georeference, po
 from geo_assets.core.geometry.lonlat import LONLAT, is_on_earth, period_of
 from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.netcdf import is_in_degrees, is_netcdf
+from geo_assets.raster.formats.netcdf_conventions import in_crs_units
 from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.sources.file_names import is_world_file, sidecar_role
 from geo_assets.sources.scene_errors import UnusableScene
@@ -41,6 +42,7 @@ def georeference_of(opened: OpenScene, layer: ResolvedLayer) -> Georeference:
             f"is in {CRS(text).name}, which cannot be placed on the Earth.\n"
             f'Set crs = "EPSG:…" under {table} to its true coordinate system, or exclude it.'
         )
+    transform = in_crs_units(transform, dataset.tags(), text)
     return Georeference(text, transform, dataset.width, dataset.height, _checked(points, text))
 
 

@@ -65,7 +65,7 @@ def bands_of(opened: OpenScene, recipe: Recipe, layer: ResolvedLayer) -> Bands:
             check_format(dataset := opened.dataset(index), file)
             if opened.files.rasters[1:]:
                 _check_stackable(opened, index, layer)
-            each.append(choose_bands(dataset, file, recipe, table, lambda: _crs_of(opened, layer)))
+            each.append(choose_bands(dataset, file, recipe, layer, lambda: _crs_of(opened, layer)))
     bands = _stacked(opened, each, recipe) if each[1:] else each[0]
     with _blaming(opened.listed.rasters[0], layer):
         check_stretch(recipe.style, bands, table)

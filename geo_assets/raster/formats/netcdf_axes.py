@@ -1,7 +1,8 @@
-"""Opening a NetCDF variable with its x axis across and its y axis down, in whatever order stored.
+"""Open a NetCDF variable so that it lies where its coordinates say.
 
-GDAL's raster API takes the last two dimensions for rows and columns, even if they are (lon, lat)
-or (lat, time). Such a variable is read through a VRT, which transposes it.
+GDAL's raster API takes the last two dimensions for rows and columns, even if they are (lon, lat) or
+(lat, time). It also misreads coordinates in kilometres and longitudes that wrap round, and it
+ignores a `valid_min` that has no `valid_max`. Such a variable is read through a VRT instead.
 """
 
 import ctypes
@@ -14,10 +15,19 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import rasterio
+from numpy.typing import NDArray
 from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.io import DatasetReader
 
 from geo_assets.core.gdal import RASTERIO, gdal_library
+from geo_assets.raster.formats.netcdf_conventions import (
+    UNIT_TAG,
+    unwrap_longitudes,
+    valid_limits,
+    with_false_origin,
+    wraps_round,
+)
+from geo_assets.raster.formats.scaling import metres_per
 from geo_assets.sources.scene_errors import UnusableScene
 
 _USUAL_NAMES = {
@@ -38,10 +48,25 @@ def open_by_coordinates(path: str, variable: str, bands: tuple[int, ...] | None)
     array = _describe(path, variable)
     dimensions = array.get("dimensions", [])
     x, y = (_position(dimensions, kind) for kind in _USUAL_NAMES)
-    if x is None or y is None or (y, x) == (len(dimensions) - 2, len(dimensions) - 1):
+    if x is None or y is None or _is_read_correctly(path, array, x, y):
         return plain
     with plain:
-        return rasterio.open(_transposed(plain, path, array, x, y, bands), driver="VRT")
+        return rasterio.open(_as_vrt(plain, path, array, x, y, bands), driver="VRT")
+
+
+def _is_read_correctly(path: str, array: dict[str, Any], x: int, y: int) -> bool:
+    """Return whether GDAL's raster API places and masks the variable as the CF conventions say."""
+    dimensions = array["dimensions"]
+    if (y, x) != (len(dimensions) - 2, len(dimensions) - 1):
+        return False
+    if any("indexing_variable" not in dimensions[position] for position in (x, y)):
+        return True
+    unit = _unit(dimensions[x])
+    return not (
+        metres_per(unit) not in (None, 1)
+        or wraps_round(_coordinates(path, dimensions[x]), unit)
+        or len(valid_limits(array)) == 1
+    )
 
 
 def _open(path: str, variable: str) -> DatasetReader:
@@ -73,12 +98,26 @@ def _position(dimensions: list[Dimension], kind: str) -> int | None:
     return next(typed, next(named, None))
 
 
+def _unit(dimension: Dimension) -> str:
+    """Return the unit of a dimension's coordinates, or an empty string if it has none."""
+    variable = dimension.get("indexing_variable")
+    details = next(iter(variable.values())) if isinstance(variable, dict) else {}
+    return str(details.get("unit", ""))
+
+
+def _coordinates(path: str, dimension: Dimension) -> NDArray[np.float64]:
+    if "indexing_variable" not in dimension:
+        return np.empty(0)
+    with _open(path, dimension["full_name"]) as axis:
+        stored = axis.read(1, out_dtype="float64").ravel()
+        return np.asarray(stored * axis.scales[0] + axis.offsets[0])
+
+
 def _axis(path: str, dimension: Dimension) -> tuple[float, float]:
     """Return the coordinate of the first cell's outer edge, and the step to the next cell."""
-    values = np.empty(0)
-    if "indexing_variable" in dimension:
-        with _open(path, dimension["full_name"]) as axis:
-            values = axis.read(1, out_dtype="float64").ravel() * axis.scales[0] + axis.offsets[0]
+    values = _coordinates(path, dimension)
+    if wraps_round(values, _unit(dimension)):
+        values = unwrap_longitudes(values)
     if len(values) > 1:
         regular, step = np.linspace(values[0], values[-1], len(values), retstep=True)
         if np.abs(values - regular).max() < _UNEVENNESS * abs(step):
@@ -89,7 +128,7 @@ def _axis(path: str, dimension: Dimension) -> tuple[float, float]:
     )
 
 
-def _transposed(
+def _as_vrt(
     plain: DatasetReader,
     path: str,
     array: dict[str, Any],
@@ -100,14 +139,17 @@ def _transposed(
     """Write a north-up VRT of the variable, with the metadata of its plain dataset."""
     dimensions, sizes = array["dimensions"], [found["size"] for found in array["dimensions"]]
     (west, across), (north, down) = (_axis(path, dimensions[at]) for at in (x, y))
-    slices = {x: ":", y: ":" if down < 0 else "::-1"}
+    slices = {x: ":" if across > 0 else "::-1", y: ":" if down < 0 else "::-1"}
+    if across < 0:
+        west, across = west + across * sizes[x], -across
     if down > 0:
         north, down = north + down * sizes[y], -down
     root = Element("VRTDataset", rasterXSize=str(sizes[x]), rasterYSize=str(sizes[y]))
     SubElement(root, "GeoTransform").text = f"{west!r}, {across!r}, 0, {north!r}, 0, {down!r}"
+    metres = metres_per(_unit(dimensions[x])) or 1
     if plain.crs:
-        SubElement(root, "SRS").text = plain.crs.to_wkt()
-    _add_tags(root, plain.tags())
+        SubElement(root, "SRS").text = with_false_origin(plain.crs.to_wkt(), plain.tags(), metres)
+    _add_tags(root, plain.tags() | ({UNIT_TAG: repr(metres)} if metres != 1 else {}))
 
     others = [1 if at in slices else size for at, size in enumerate(sizes)]
     data_type = typename_fwd[dtype_rev[plain.dtypes[0]]]
@@ -123,7 +165,12 @@ def _transposed(
         if bands is None or number in bands:  # Each source costs GDAL an opening of the file.
             index = np.unravel_index(number - 1, others)
             view = ",".join(slices.get(at, str(place)) for at, place in enumerate(index))
-            _add_source(band, path, array["full_name"], f"[{view}]", transpose=x < y)
+            source = path, array["full_name"], f"[{view}]"
+            _add_source(band, *source, transpose=x < y)
+            if valid_limits(array):
+                mask = SubElement(SubElement(band, "MaskBand"), "VRTRasterBand", dataType="Byte")
+                steps = _add_source(mask, *source, transpose=x < y)
+                SubElement(SubElement(steps, "Step"), "GetMask")
     return tostring(root, encoding="unicode")
 
 
@@ -133,7 +180,8 @@ def _add_tags(parent: Element, tags: dict[str, str]) -> None:
         SubElement(metadata, "MDI", key=key).text = value
 
 
-def _add_source(band: Element, path: str, name: str, view: str, *, transpose: bool) -> None:
+def _add_source(band: Element, path: str, name: str, view: str, *, transpose: bool) -> Element:
+    """Add one slice of the variable to a band. Return the element that holds the source's steps."""
     derived = SubElement(SubElement(band, "ArraySource"), "DerivedArray")
     source = SubElement(derived, "SingleSourceArray")
     SubElement(source, "SourceFilename").text = path
@@ -141,3 +189,4 @@ def _add_source(band: Element, path: str, name: str, view: str, *, transpose: bo
     SubElement(SubElement(derived, "Step"), "View", expr=view)
     if transpose:
         SubElement(SubElement(derived, "Step"), "Transpose", newOrder="1,0")
+    return derived

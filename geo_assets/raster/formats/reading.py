@@ -15,6 +15,7 @@ from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import S3Access
 from geo_assets.core.styles import Rgb
 from geo_assets.raster.formats.bands import palette_of
+from geo_assets.raster.formats.netcdf import is_netcdf
 from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.raster.formats.validation import missing_support
 from geo_assets.raster.formats.values import Array, Bytes, Raw, interpret
@@ -99,7 +100,10 @@ def read_raw(
             alpha = np.rint(scaled).clip(0, 255).astype(np.uint8)
         limits.append(alpha)
     if bands.masked:
-        limits.append(first.read_masks(bands.colour[0], window=window, out_shape=shape))
+        mask = first.read_masks(bands.colour[0], window=window, out_shape=shape)
+        # The mask of a NetCDF variable marks a valid pixel with 1, not with 255.
+        is_binary = is_netcdf(opened.files.rasters[0].name)
+        limits.append((mask > 0) * np.uint8(255) if is_binary else mask)
     return Raw(values, limits, palette_of(first, bands.colour[0]) if bands.palette else None)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from pyproj import CRS
 
 from geo_assets.core.keys import Recipe
-from geo_assets.core.styles import AnyStyle, Hillshade, Ramp, Rgb, Terrain
+from geo_assets.core.styles import AnyStyle, Coloured, Hillshade, Ramp, Rgb, Terrain
+from geo_assets.project.references import References, colour_entries
 from geo_assets.sources.files import DeclaredBand
 from geo_assets.sources.scene_errors import UnusableScene
 
+USUAL_NODATA = (-9999, -32768, -32767, -99999, -999999)
 _METRES_PER_UNIT = {
     r"(us|survey).*\b(ft|foot|feet)\b.*|(ft|foot|feet)\W?(us|survey)\b.*": 1200 / 3937,
     r".*\b(ft|foot|feet)\b.*": 0.3048,
@@ -26,7 +28,12 @@ _FAR_BEYOND = 4
 
 
 def scale_and_offset(
-    own: DeclaredBand, declared: DeclaredBand, dtype: str, recipe: Recipe, crs: Callable[[], str]
+    own: DeclaredBand,
+    declared: DeclaredBand,
+    dtype: str,
+    recipe: Recipe,
+    references: References,
+    crs: Callable[[], str],
 ) -> tuple[float, float]:
     """Return the scale and the offset of a band. Heights come out in metres.
 
@@ -39,12 +46,15 @@ def scale_and_offset(
         crs: Returns the scene's coordinate system, which may give the unit of its heights.
 
     Raises:
-        Unusable: If the scale is 0, or either is not a number.
+        UnusableScene: If the scale is 0, or either is not a number.
     """
     scale, offset = own.scale, own.offset
     if declared.scale not in (None, 1) or declared.offset not in (None, 0):
-        listed = scale if declared.scale is None else declared.scale, declared.offset or 0
-        if not _expects_stored_numbers(recipe.style, dtype, *listed):
+        listed = (
+            scale if declared.scale is None else declared.scale,
+            offset if declared.offset is None else declared.offset,
+        )
+        if not _expects_stored_numbers(recipe.style, references, dtype, *listed):
             scale, offset = listed
     scale = scale if recipe.scale is None else recipe.scale
     offset = offset if recipe.offset is None else recipe.offset
@@ -72,24 +82,33 @@ def _vertical_unit(crs: str) -> float:
     return 1.0
 
 
+def style_spans(style: AnyStyle, references: References) -> list[list[float]]:
+    """Return each [low, high] range of values that the style spreads its colours over."""
+    if isinstance(style, Rgb):
+        return style.stretch or []
+    if not isinstance(style, Coloured):
+        return []
+    if "colours" in references:
+        stops = [value for value, _ in colour_entries(references["colours"], style.range)]
+    else:
+        stops = style.range or [value for value, _ in style.stops or ()]
+    stops = [value for value in stops if value not in USUAL_NODATA]
+    return [[min(stops), max(stops)]] if len(set(stops)) > 1 else []
+
+
 def _expects_stored_numbers(
-    style: AnyStyle, dtype: str, scale: float | None, offset: float
+    style: AnyStyle, references: References, dtype: str, scale: float | None, offset: float | None
 ) -> bool:
     """Return whether the style reaches far beyond any value that the scaled band could hold.
 
     A stretch of [0, 3000] over reflectances would draw the layer black, so it is taken to be in
     the numbers that the file stores.
     """
-    if np.dtype(dtype).kind == "f" or not scale:
+    if np.dtype(dtype).kind == "f" or not scale or not isinstance(style, Rgb | Ramp):
         return False
-    if isinstance(style, Rgb):
-        limits = [limit for span in style.stretch or () for limit in span]
-        if not limits:
-            return dtype == "uint8"  # With no stretch, bytes are shown as they are.
-    elif isinstance(style, Ramp):
-        limits = style.range or [value for value, _ in style.stops or ()]
-    else:
-        return False
+    if isinstance(style, Rgb) and not style.stretch:
+        return dtype == "uint8"  # With no stretch, bytes are shown as they are.
+    limits = [abs(limit) for span in style_spans(style, references) for limit in span]
     stored = np.iinfo(dtype)
-    reach = max(abs(end * scale + offset) for end in (stored.min, stored.max))
-    return max(map(abs, limits), default=0) > _FAR_BEYOND * reach
+    reach = max(abs(end * scale + (offset or 0)) for end in (stored.min, stored.max))
+    return max(limits, default=0) > _FAR_BEYOND * reach

@@ -12,6 +12,7 @@ from geo_assets.core.colours import colour_text
 from geo_assets.core.styles import AnyStyle, Classes, Hillshade, Python, Ramp, Rgb, lacks_range
 from geo_assets.project import ResolvedLayer
 from geo_assets.project.model import Choice
+from geo_assets.raster.formats.scaling import USUAL_NODATA
 from geo_assets.raster.formats.values import Array
 from geo_assets.raster.proposal.samples import Sample
 
@@ -24,7 +25,6 @@ _HEIGHTS = re.compile(
     re.IGNORECASE,
 )
 _LENGTHS = re.compile(r"m|met(re|er)s?|ft|feet|(us survey )?foot", re.IGNORECASE)
-_USUAL_NODATA = (-9999, -32768, -32767, -99999, -999999)
 _MOST_CLASSES = 48
 _TAIL = 2
 """The per cent of pixels at each end that a stretch gives up, so that the rest have contrast."""
@@ -33,7 +33,7 @@ _TAIL = 2
 def propose_nodata(layer: ResolvedLayer, samples: list[Sample]) -> list[Choice]:
     lows = {float(sample.values.min(initial=0)) for sample in samples}
     declared = {value for sample in samples for value in sample.bands.nodata or ()}
-    found = [value for value in _USUAL_NODATA if value in lows and declared <= {value}]
+    found = [value for value in USUAL_NODATA if value in lows and declared <= {value}]
     if layer.settings.nodata is not None or not found:
         return []
     return [Choice("nodata", found[0], "the scenes hold it, and do not declare it")]
