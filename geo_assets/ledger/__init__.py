@@ -1,1 +1,1 @@
-"""What a layer has been asked to be, what exists of it, and how current that is."""
+"""Record each layer's revisions, pending work, tiles and releases, in the database and store."""

@@ -1,4 +1,7 @@
-"""Checkpoints: how far a run got in a block. Losing one, at any moment, costs only time."""
+"""Save and resume checkpoints, which record the metatiles that a run finished within a block.
+
+Losing a checkpoint only costs time, so errors from the store are ignored.
+"""
 
 import json
 from collections import defaultdict
@@ -17,23 +20,24 @@ LIFE_IN_DAYS = 7
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    """One metatile's, for the worker that is given it."""
+    """The checkpoint of one metatile. It is handed to the worker that renders the metatile."""
 
     store: Store
     name: str
     earlier: tuple[str, ...]
-    """The names of those that other runs left for the same metatile."""
+    """The names of the checkpoints that other runs left for the same metatile."""
 
     def save(self, contents: Mapping[bytes, TileContent], objects: Mapping[str, int]) -> None:
-        """What each work key holds, and the size of every object that was stored for them."""
+        """Save the content of each work key, and the size of every object that was stored."""
         tiles = {
-            key.hex(): [one.sha256 and one.sha256.hex(), *one[1:]] for key, one in contents.items()
+            key.hex(): [content.sha256 and content.sha256.hex(), *content[1:]]
+            for key, content in contents.items()
         }
         with suppress(StoreError):
             self.store.put([StoreObject(self.name, canonical_json([tiles, objects]))])
 
     def resume(self) -> dict[bytes, TileContent]:
-        """What earlier runs finished, by work key, provided that their objects are still whole."""
+        """Return what earlier runs finished, by work key, if its objects still have their sizes."""
         contents = {}
         for name in self.earlier:
             with suppress(StoreError, ValueError):  # It has gone, or a power cut emptied it.
@@ -48,7 +52,7 @@ class Checkpoint:
 
 @dataclass(frozen=True, slots=True)
 class Checkpoints:
-    """One run's, and those that it found when it began."""
+    """The checkpoints of one run, and those that were in the store when it began."""
 
     store: Store
     run_id: str
@@ -62,13 +66,13 @@ class Checkpoints:
                 checkpoints._found[_without_run(name)].append(name)
         return checkpoints
 
-    def of(self, layer: str, metatile: Tile) -> Checkpoint:
-        name = checkpoint_name(self.run_id, layer, metatile)
+    def of(self, layer_name: str, metatile: Tile) -> Checkpoint:
+        name = checkpoint_name(self.run_id, layer_name, metatile)
         return Checkpoint(self.store, name, tuple(self._found.get(_without_run(name), ())))
 
     def discard(self, checkpoints: Iterable[Checkpoint]) -> None:
-        """Once their block has committed."""
-        if names := [name for one in checkpoints for name in (one.name, *one.earlier)]:
+        """Delete checkpoints. Call it after their block has been committed."""
+        if names := [name for saved in checkpoints for name in (saved.name, *saved.earlier)]:
             with suppress(StoreError):
                 self.store.delete(names)
 

@@ -1,4 +1,4 @@
-"""The dataset ledger: what each partition of a user's asset holds."""
+"""Read the dataset ledger, which records what each partition of a user's asset holds."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,24 +12,27 @@ from geo_assets.sources.files import Product
 from geo_assets.sql import Connection, run
 
 WHOLE = ""
-"""The partition of an asset that has none."""
+"""The partition key that is recorded for an asset without partitions."""
 
 
 @dataclass(frozen=True, slots=True)
 class DatasetEntry:
+    """What one partition held from one moment on."""
+
     partition: str
     number: int
     recorded_at: datetime
     id: UUID | None
-    """Of its record in the lineage; None once it is withdrawn."""
+    """The id of its record in the lineage, or None if the partition was withdrawn."""
     work_key: bytes | None
     object: str | None
-    """Its name in the store. A file from outside has neither this nor a key."""
+    """Its name in the store. An external file has neither this name nor a work key."""
 
 
 def entries_of(
     connection: Connection, asset: str, partitions: Collection[str] | None = None
 ) -> dict[str, DatasetEntry]:
+    """Return the current entry of each of an asset's partitions, or of the named ones."""
     wanted = None if partitions is None else list(partitions)
     rows = run(connection, "dataset_entries", asset=asset, partitions=wanted)
     return {row.partition: DatasetEntry(*row) for row in rows}
@@ -38,14 +41,14 @@ def entries_of(
 def entry_with_key(
     connection: Connection, asset: str, partition: str, work_key: bytes
 ) -> DatasetEntry | None:
-    """The last that was made under the key, even if it has been replaced since."""
+    """Return the last entry that has the work key, even if it has been replaced since."""
     where = {"asset": asset, "partition": partition, "work_key": work_key}
     row = run(connection, "dataset_entry_with_key", **where).fetchone()
     return row and DatasetEntry(*row)
 
 
 def products_of(connection: Connection, layer: Layer) -> list[Product]:
-    """What the layer's source holds, if that is an asset."""
+    """Return the files that the layer's source asset holds, or none if the source is not one."""
     if not (asset := layer.asset):
         return []
 

@@ -1,4 +1,4 @@
-"""Reading and writing the ledger: which tiles exist, under which keys."""
+"""Read and write the ledger, which records the tiles that exist and their work keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,35 +28,37 @@ class LedgerEntry:
 
 
 class Pointer(NamedTuple):
-    """To a tile's newest version."""
+    """Identifies a tile's newest version."""
 
     tile: Tile
     built_at: datetime
     empty: bool
 
 
-def entries_under(connection: Connection, layer: str, root: Tile) -> dict[Tile, LedgerEntry]:
-    """The root and its descendants."""
-    return _entries(run(connection, "entries_under", layer=layer, **root._asdict()))
+def entries_under(connection: Connection, layer_name: str, root: Tile) -> dict[Tile, LedgerEntry]:
+    """Return the entries of a tile and of all its descendants."""
+    return _entries(run(connection, "entries_under", layer=layer_name, **root._asdict()))
 
 
 def entries_at(
-    connection: Connection, layer: str, tiles: Iterable[Tile]
+    connection: Connection, layer_name: str, tiles: Iterable[Tile]
 ) -> dict[Tile, LedgerEntry]:
-    return _entries(run(connection, "entries_at", layer=layer, **as_columns(tiles)))
+    """Return the entries of those of the tiles that exist."""
+    return _entries(run(connection, "entries_at", layer=layer_name, **as_columns(tiles)))
 
 
-def entries_above(connection: Connection, layer: str, zoom: int) -> dict[Tile, LedgerEntry]:
-    rows = run(connection, "addresses_above", layer=layer, zoom=zoom)
-    return entries_at(connection, layer, map(address_of, rows))
+def entries_above(connection: Connection, layer_name: str, zoom: int) -> dict[Tile, LedgerEntry]:
+    """Return the entries of the tiles at lower zooms than `zoom`."""
+    rows = run(connection, "addresses_above", layer=layer_name, zoom=zoom)
+    return entries_at(connection, layer_name, map(address_of, rows))
 
 
 def earlier_entries(
-    connection: Connection, layer: str, keys: Mapping[Tile, bytes]
+    connection: Connection, layer_name: str, keys: Mapping[Tile, bytes]
 ) -> dict[Tile, LedgerEntry]:
-    """Those of the tiles that have had the given work keys before."""
+    """Return entries for those of the tiles that have had the given work keys before."""
     parameters = {"keys": list(keys.values()), **as_columns(keys)}
-    return _entries(run(connection, "earlier_entries", layer=layer, **parameters))
+    return _entries(run(connection, "earlier_entries", layer=layer_name, **parameters))
 
 
 def manifests_of_steps(connection: Connection, step_ids: Iterable[UUID]) -> dict[UUID, UUID]:
@@ -84,9 +86,10 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, LedgerEntry]:
 
 
 def _positions(used: list[int], inputs: list[int]) -> tuple[int, ...]:
+    """Convert the step's input numbers in `used` to positions among the tile's own inputs."""
     if used == inputs:
         return tuple(range(len(inputs)))
-    position = {number: at for at, number in reversed(list(enumerate(inputs)))}
+    position = {number: index for index, number in reversed(list(enumerate(inputs)))}
     return tuple(position[number] for number in used)
 
 
@@ -99,7 +102,7 @@ def record_versions(
     step_id: UUID,
     built_at: datetime,
 ) -> None:
-    """Append them to history. Give them in key order."""
+    """Append tile versions to the history. They must be sorted by their tiles' addresses."""
     with connection.cursor().copy(query("copy_tile_versions")) as copy:
         copy.set_types(
             [
@@ -113,18 +116,18 @@ def record_versions(
 
 
 def point_ledger(
-    connection: Connection, layer: str, grid: Grid, versions: Sequence[Pointer]
+    connection: Connection, layer_name: str, grid: Grid, versions: Sequence[Pointer]
 ) -> None:
-    """At the versions, for tiles that it does not have."""
+    """Add entries that point at the versions. The ledger must not have these tiles yet."""
     with connection.cursor().copy(query("copy_tiles")) as copy:
         # In binary, PostGIS reads a geometry as the bytes of its EWKB.
         copy.set_types(["text", "int2", "int4", "int4", "timestamptz", "bool", "bytea"])
-        outlines = _outlines([one.tile for one in versions], grid)
+        outlines = _outlines([version.tile for version in versions], grid)
         for (tile, built_at, empty), outline in zip(versions, outlines, strict=True):
-            copy.write_row((layer, *tile, built_at, empty, outline))
+            copy.write_row((layer_name, *tile, built_at, empty, outline))
 
 
 def _outlines(tiles: Sequence[Tile], grid: Grid) -> Sequence[bytes | None]:
-    if grid.is_web_mercator:  # The database works those out.
+    if grid.is_web_mercator:  # The database computes these outlines itself.
         return [None] * len(tiles)
-    return [bytes.fromhex(as_ewkb(one)) for one in lonlat_outlines(tiles, grid)]
+    return [bytes.fromhex(as_ewkb(outline)) for outline in lonlat_outlines(tiles, grid)]

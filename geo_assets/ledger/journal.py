@@ -84,7 +84,7 @@ def lock(connection: Connection) -> None:
 def append(
     connection: Connection,
     kind: str,
-    layer: str | None,
+    layer_name: str | None,
     rows: Mapping[str, Sequence[Row]],
     **details: object,
 ) -> None:
@@ -95,14 +95,14 @@ def append(
     insert_rows(connection, plain["rows"])
     last = run(connection, "last_record").fetchone()
     number, previous = (last.number + 1, last.hash) if last else (1, START)
-    record = canonical_json({"number": number, "kind": kind, "layer": layer, **plain})
+    record = canonical_json({"number": number, "kind": kind, "layer": layer_name, **plain})
     insert_record(
-        connection, Link(number, record, previous, sha256(previous + record)), kind, layer
+        connection, Link(number, record, previous, sha256(previous + record)), kind, layer_name
     )
 
 
-def insert_record(connection: Connection, link: Link, kind: str, layer: str | None) -> None:
-    run(connection, "append_record", kind=kind, layer=layer, **asdict(link))
+def insert_record(connection: Connection, link: Link, kind: str, layer_name: str | None) -> None:
+    run(connection, "append_record", kind=kind, layer=layer_name, **asdict(link))
 
 
 def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
@@ -117,9 +117,9 @@ def project_id(connection: Connection) -> str:
     return row.hash.hex() if row else ""
 
 
-def head_at_release(connection: Connection, layer: str, release: int | None) -> str | None:
+def head_at_release(connection: Connection, layer_name: str, release: int | None) -> str | None:
     """The hash of the release's record, which vouches for every record up to it."""
-    row = run(connection, "release_record", layer=layer, release=release).fetchone()
+    row = run(connection, "release_record", layer=layer_name, release=release).fetchone()
     return row.hash.hex() if row else None
 
 

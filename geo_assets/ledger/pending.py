@@ -1,4 +1,7 @@
-"""Work that a revision is owed. It is also the fence that lets only one run commit it."""
+"""Track the blocks and overviews that a revision still needs.
+
+Clearing this pending work is also the fence that lets only one run commit it.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -25,39 +28,47 @@ class Claim:
         return Claim(self.layer, self.revision, {tile: self.tiles[tile] for tile in tiles})
 
 
-def pending_work(connection: Connection, layer: str, revision: int, kind: Kind) -> Claim:
-    rows = run(connection, "pending_work", layer=layer, revision=revision, kind=kind)
-    return Claim(layer, revision, {address_of(row): row.revisions for row in rows})
+def pending_work(connection: Connection, layer_name: str, revision: int, kind: Kind) -> Claim:
+    """Return the pending blocks, or the pending overviews, of a revision."""
+    rows = run(connection, "pending_work", layer=layer_name, revision=revision, kind=kind)
+    return Claim(layer_name, revision, {address_of(row): row.revisions for row in rows})
 
 
-def all_blocks(connection: Connection, layer: str) -> list[Tile]:
-    """Built or pending, in Morton order, in which a range is a compact area."""
-    return sorted(map(address_of, run(connection, "all_blocks", layer=layer)), key=Tile.morton)
+def all_blocks(connection: Connection, layer_name: str) -> list[Tile]:
+    """Return the built and pending blocks in Morton order, so that a range is a compact area."""
+    return sorted(map(address_of, run(connection, "all_blocks", layer=layer_name)), key=Tile.morton)
 
 
 def add_pending(
-    connection: Connection, layer: str, revision: int, layout: Layout, tiles: set[Tile]
+    connection: Connection, layer_name: str, revision: int, layout: Layout, tiles: set[Tile]
 ) -> None:
+    """Record blocks and overviews as pending for a revision."""
     blocks = {tile for tile in tiles if tile.z == layout.block_zoom}
-    for kind, some in (("block", blocks), ("overview", tiles - blocks)):
+    for kind, work in (("block", blocks), ("overview", tiles - blocks)):
         run(
-            connection, "add_pending", layer=layer, revision=revision, kind=kind, **as_columns(some)
+            connection,
+            "add_pending",
+            layer=layer_name,
+            revision=revision,
+            kind=kind,
+            **as_columns(work),
         )
 
 
-def mark_pending(connection: Connection, layer: str, tiles: Iterable[Tile]) -> None:
-    """Inside a transaction, make the work that holds the tiles pending for the newest revision."""
-    run(connection, "lock_head", layer=layer)
-    head = fetch_one(connection, "head_revision", layer=layer)
+def mark_pending(connection: Connection, layer_name: str, tiles: Iterable[Tile]) -> None:
+    """Make the work that holds the tiles pending for the newest revision. Use a transaction."""
+    run(connection, "lock_head", layer=layer_name)
+    head = fetch_one(connection, "head_revision", layer=layer_name)
     layout = layout_of(head)
     work = layout.with_overviews(set(map(layout.work_of, tiles)))
-    add_pending(connection, layer, head.number, layout, work)
+    add_pending(connection, layer_name, head.number, layout, work)
 
 
 def clear_pending(connection: Connection, claim: Claim) -> None:
-    """Compare and swap: clear the work, or raise Superseded if it is not as it was seen.
+    """Clear the claimed work, or raise Superseded if it has changed since it was claimed.
 
-    Every commit clears rows that every other claim on the same work has counted.
+    This is a compare-and-swap. A commit deletes rows that every other claim on the same work has
+    counted, so those other claims then fail.
     """
     run(connection, "share_layer", layer=claim.layer)
     cleared = run(

@@ -1,4 +1,4 @@
-"""A revision: one observed state of a layer's scenes and recipe."""
+"""Load a revision, which is one observed state of a layer's scenes and recipe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,32 +18,37 @@ from geo_assets.sql.addresses import layout_of
 
 @dataclass(frozen=True, slots=True)
 class Revision:
+    """One observed state of a layer's scenes and recipe."""
+
     layer: str
     number: int
     recipe: Recipe
     layout: Layout
     scenes: Sequence[AnyScene]
-    """In mosaic order."""
+    """The scenes in mosaic order, from the bottom up."""
     inputs: Sequence[Input]
     """Each scene's record in the lineage."""
     references: Sequence[Input]
+    """The lineage records of the files that the recipe names."""
     edition: str
     """A text that changes whenever the revision or the listing of its scenes does."""
 
 
-def find_head(connection: Connection, layer: str, known: Revision | None = None) -> Revision | None:
+def find_head(
+    connection: Connection, layer_name: str, known: Revision | None = None
+) -> Revision | None:
     """Load the layer's newest revision, or return None if it has none.
 
     Loading 10,000 scenes takes a while, so `known` is returned instead if it is still current.
     """
     with snapshot(connection):
-        head = run(connection, "head_revision", layer=layer).fetchone()
+        head = run(connection, "head_revision", layer=layer_name).fetchone()
         if head is None:
             return None
         if known and known.edition == head.edition:
             return known
-        rows = {row.name: row for row in run(connection, "current_scenes", layer=layer)}
-        references = references_of(connection, layer, head.number)
+        rows = {row.name: row for row in run(connection, "current_scenes", layer=layer_name)}
+        references = references_of(connection, layer_name, head.number)
     recipe = Recipe.from_settings(head.settings)
     unordered = (
         Scene(
@@ -55,7 +60,7 @@ def find_head(connection: Connection, layer: str, known: Revision | None = None)
     )
     scenes = in_mosaic_order(unordered, head.mosaic_order)
     return Revision(
-        layer,
+        layer_name,
         head.number,
         recipe,
         layout_of(head),
@@ -69,8 +74,10 @@ def find_head(connection: Connection, layer: str, known: Revision | None = None)
     )
 
 
-def load_head(connection: Connection, layer: str, known: Revision | None = None) -> Revision:
+def load_head(connection: Connection, layer_name: str, known: Revision | None = None) -> Revision:
     """Load the layer's newest revision as `find_head` does, or raise BuildError."""
-    if head := find_head(connection, layer, known):
+    if head := find_head(connection, layer_name, known):
         return head
-    raise BuildError(f"Layer {layer} has no revision yet.\nMaterialize {layer}/scenes first.")
+    raise BuildError(
+        f"Layer {layer_name} has no revision yet.\nMaterialize {layer_name}/scenes first."
+    )

@@ -1,4 +1,4 @@
-"""The rows that record sources, steps and their products."""
+"""Build the database rows that record sources, steps and their products."""
 
 import getpass
 import socket
@@ -30,18 +30,21 @@ Role = Literal["primary", "reference"]
 
 
 class Input(NamedTuple):
+    """One input of a step."""
+
     kind: Literal["source", "dataset"]
     id: UUID
     role: Role = "primary"
 
     @property
     def column(self) -> Row:
+        """The input's id, under the name of the column that holds ids of its kind."""
         return {f"{self.kind}_id": self.id}
 
 
 @dataclass(frozen=True, slots=True)
 class FileMetadata:
-    """What is recorded of a source or a dataset."""
+    """The metadata that is recorded for a source or a dataset."""
 
     uri: str
     sha256: bytes
@@ -50,13 +53,16 @@ class FileMetadata:
     native_srid: int | None = None
     acquired_at: datetime | None = None
     modified_at: datetime | None = None
-    """The publisher's time."""
+    """When the publisher issued the file."""
     supersedes: UUID | None = None
     written_at: datetime | None = None
-    """The file's own time, which stands in for the publisher's, and which touching it moves."""
+    """The file's modification time, which is recorded if `modified_at` is unknown.
+
+    It is not part of the record's identity, because merely touching the file changes it.
+    """
 
     def row(self) -> Row:
-        row = {one.name: getattr(self, one.name) for one in fields(self)}
+        row = {column.name: getattr(self, column.name) for column in fields(self)}
         row["modified_at"] = self.modified_at or row["written_at"]
         del row["written_at"]
         return {**row, "extent": None if self.extent is None else as_ewkb(self.extent)}
@@ -64,11 +70,13 @@ class FileMetadata:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """A processing step that is about to be recorded."""
+
     algorithm: str
     version: str
     parameters: Mapping[str, object]
     inputs: Sequence[Input]
-    """Known by their positions, from 0."""
+    """The inputs, which are numbered by their positions, from 0."""
     author: Author
     performed_at: datetime
     id: UUID = field(default_factory=uuid4)
@@ -79,7 +87,7 @@ class Step:
 
 
 def scene_input(scene: AnyScene) -> Input:
-    """The same for the same content at the same URI, ground and time, in any layer."""
+    """Return a scene's input. Its id depends only on the URI, content, extent and time."""
     if scene.files.dataset:
         return Input("dataset", scene.files.dataset)
     facts = scene.files.uri, scene.digest.hex(), scene.facts.extent, scene.acquired_at
@@ -93,7 +101,7 @@ def inputs_by_id(connection: Connection, ids: Sequence[UUID]) -> list[Input]:
 
 
 def scene_row(scene: AnyScene, ingested_at: datetime, supersedes: UUID | None) -> Row:
-    """For `source`."""
+    """Return a scene's row for the `source` table."""
     files, raster = scene.files, scene.facts
     facts = FileMetadata(
         files.uri,
@@ -113,9 +121,12 @@ def source_row(id_: UUID, facts: FileMetadata, ingested_at: datetime) -> Row:
 
 
 def step_rows(
-    step: Step, label: str, product: FileMetadata, layer: str | None = None
+    step: Step, label: str, product: FileMetadata, layer_name: str | None = None
 ) -> dict[str, list[Row]]:
-    """With a layer, the product is a manifest."""
+    """Return the rows for a step, its product and its inputs.
+
+    A layer's name is given if the product is one of that layer's manifests.
+    """
     return {
         "process_step": [
             {
@@ -129,15 +140,16 @@ def step_rows(
             }
         ],
         "dataset": [
-            {"id": step.product_id, "label": label, "step_id": step.id, "layer": layer}
+            {"id": step.product_id, "label": label, "step_id": step.id, "layer": layer_name}
             | {**product.row()}
         ],
         "step_input": [
-            {"step_id": step.id, "number": number, **one.column, "role": one.role}
-            for number, one in enumerate(step.inputs)
+            {"step_id": step.id, "number": number, **input_.column, "role": input_.role}
+            for number, input_ in enumerate(step.inputs)
         ],
     }
 
 
 def as_ewkb(extent: BaseGeometry) -> str:
+    """Encode a geometry in longitude and latitude as hex EWKB, for PostGIS."""
     return shapely.to_wkb(shapely.set_srid(extent, 4326), hex=True, include_srid=True)

@@ -1,4 +1,4 @@
-"""Where a layer stands. This loads no geometry, so that asking is quick."""
+"""Read a layer's current state. No geometry is loaded, so the query is quick."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,24 +8,26 @@ from geo_assets.sql import Connection, run
 
 @dataclass(frozen=True, slots=True)
 class LayerState:
+    """A layer's newest revision, its releases and its watermark."""
+
     revision: int | None = None
     release: int | None = None
-    """The one that is served."""
+    """The number of the release that is served."""
     newest: int | None = None
-    """The last release, which is the served one unless a rollback holds another."""
+    """The number of the newest release. It is the served one unless the layer is held."""
     held: bool = False
     fingerprint: bytes | None = None
     environment: bytes | None = None
     delivered_at: datetime | None = None
     watermark: datetime | None = None
     tiles: int = 0
-    """In the served release, leaving out empty ones."""
+    """The number of tiles in the served release that are not empty."""
     pending: int = 0
-    """Blocks and overviews."""
+    """The number of blocks and overviews that are not built yet."""
 
     @property
     def awaits_release(self) -> bool:
-        """Or, after an identical redelivery, only its watermark."""
+        """Whether the newest revision is unreleased, or the watermark lags the last delivery."""
         if self.delivered_at is None:
             return False
         return (
@@ -34,22 +36,25 @@ class LayerState:
 
     @property
     def required_releases(self) -> set[int]:
-        """The releases that no retention setting lets go."""
+        """The releases that are kept whatever the retention settings say."""
         return {number for number in (self.release, self.newest) if number}
 
     @property
     def age(self) -> timedelta | None:
+        """The time since the watermark."""
         return datetime.now(UTC) - self.watermark if self.watermark else None
 
     def is_fresh(self, max_age: timedelta | None) -> bool:
+        """Return whether the layer has a watermark that is at most `max_age` old."""
         return (age := self.age) is not None and (max_age is None or age <= max_age)
 
 
-def layer_state(connection: Connection, layer: str) -> LayerState:
-    row = run(connection, "layer_status", layer=layer).fetchone()
+def layer_state(connection: Connection, layer_name: str) -> LayerState:
+    """Return the layer's state, which is empty if the layer has no revision."""
+    row = run(connection, "layer_status", layer=layer_name).fetchone()
     return LayerState(**row._asdict()) if row else LayerState()
 
 
 def recorded_layers(connection: Connection) -> list[str]:
-    """Every layer that has a revision, whether or not the project still has it."""
+    """Return every layer that has a revision, even if the project file no longer defines it."""
     return [row.name for row in run(connection, "recorded_layers")]

@@ -1,1 +1,1 @@
-"""What was made from what, and the hash-chained journal that vouches for it."""
+"""Record, query, audit and export what each tile and dataset was made from."""

@@ -1,4 +1,4 @@
-"""Recording one derivation: its sources, its step, its product and the edges between them."""
+"""Record one derivation: its sources, its step, its product and the edges between them."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,11 +18,13 @@ from geo_assets.lineage.records import Record, last_correction, load_records, re
 from geo_assets.sql import Connection, run
 
 Given = tuple[FileMetadata | UUID, Role]
-"""An input: a file from outside, or a record's id."""
+"""An input with its role. The input is either an external file or the id of a record."""
 
 
 @dataclass(frozen=True, slots=True)
 class Method:
+    """The algorithm, version and parameters of a step. Creating one validates them."""
+
     algorithm: str
     version: str
     parameters: Mapping[str, object]
@@ -33,7 +35,7 @@ class Method:
                 raise LineageError(f"{text!r} cannot be a step's {name}.\nGive some text.")
             check_json(text, name)
         if self.algorithm.startswith("geo-assets."):
-            raise LineageError(f"The algorithm {self.algorithm} is our own.\nName yours otherwise.")
+            raise LineageError(f"The algorithm {self.algorithm} is reserved.\nChoose another name.")
         if not isinstance(self.parameters, Mapping):
             raise LineageError("parameters is not a JSON object.\nGive a dict.")
         check_json(self.parameters, "parameters")
@@ -45,7 +47,7 @@ class Method:
 
 @dataclass(slots=True)
 class Draft:
-    """The rows of one journal record. Make it inside a transaction, and `commit` it there."""
+    """Collects the rows of one journal record. Create and commit it inside one transaction."""
 
     connection: Connection
     author: Author
@@ -53,14 +55,17 @@ class Draft:
     now: datetime = field(init=False)
 
     def __post_init__(self) -> None:
-        journal.lock(self.connection)  # What is found missing must stay so until it is written.
+        journal.lock(self.connection)  # Nobody else may add a record that we find missing.
         self.now = datetime.now(UTC)
 
     def add_source(self, facts: FileMetadata, replaces: UUID | None = None) -> Input:
-        """The newest record that already says as much, or a new one."""
+        """Return the newest record that already holds this metadata, or else add a new source.
+
+        `replaces` is the record that a new source supersedes, unless the metadata names another.
+        """
         newest_first = records_at(self.connection, facts.uri)[::-1]
         for known in sorted(newest_first, key=lambda record: record.kind):
-            if _says_as_much(known, facts):
+            if _already_covers(known, facts):
                 return known.as_input()
         id_ = _identity(facts)
         drafted = self.rows.setdefault("source", [])
@@ -79,11 +84,16 @@ class Draft:
         product: FileMetadata,
         replaces: UUID | None = None,
     ) -> UUID:
-        """Returns the product's id. If the same was recorded before, nothing is added."""
-        named = [(one if isinstance(one, UUID) else _identity(one), role) for one, role in given]
+        """Add a step with its product, and return the product's id.
+
+        Nothing is added if the same derivation has been recorded before.
+        """
+        named = [
+            (item if isinstance(item, UUID) else _identity(item), role) for item, role in given
+        ]
         parameters = method.plain_parameters
-        what = [method.algorithm, method.version, parameters, named, label]
-        id_ = uuid5(_identity(product), json.dumps(what, sort_keys=True, default=str))
+        identity = [method.algorithm, method.version, parameters, named, label]
+        id_ = uuid5(_identity(product), json.dumps(identity, sort_keys=True, default=str))
         step = Step(method.algorithm, method.version, parameters, [], self.author, self.now, id_)
         if load_records(self.connection, [step.product_id]):
             return step.product_id
@@ -91,15 +101,17 @@ class Draft:
         check_json([label, product.uri, product.media_type], "the product")
         check_json([self.author.actor, self.author.run_id], "actor or run_id")
         self._check_superseded(product, "dataset")
-        known = require_records(self.connection, (one for one, _ in given if isinstance(one, UUID)))
+        known = require_records(
+            self.connection, (item for item, _ in given if isinstance(item, UUID))
+        )
         inputs = [
-            known[one].as_input(role)
-            if isinstance(one, UUID)
-            else self.add_source(one)._replace(role=role)
-            for one, role in given
+            known[item].as_input(role)
+            if isinstance(item, UUID)
+            else self.add_source(item)._replace(role=role)
+            for item, role in given
         ]
         self._refuse_cycle(
-            product, [one for one, _ in given if isinstance(one, FileMetadata)], inputs
+            product, [item for item, _ in given if isinstance(item, FileMetadata)], inputs
         )
         primary = [known[i] if isinstance(i, UUID) else i for i, role in given if role == "primary"]
         product = replace(_dated(product, primary), supersedes=self._superseded(product, replaces))
@@ -107,7 +119,8 @@ class Draft:
         return step.product_id
 
     def commit(self) -> None:
-        if rows := {table: some for table, some in self.rows.items() if some}:
+        """Append the collected rows to the journal, if there are any."""
+        if rows := {table: added for table, added in self.rows.items() if added}:
             journal.append(self.connection, "derivation", None, rows)
 
     def _superseded(self, facts: FileMetadata, replaces: UUID | None) -> UUID | None:
@@ -124,7 +137,7 @@ class Draft:
             )
         if any(row["supersedes"] == old.id for row in self.rows.get("source", ())):
             raise LineageError(
-                f"Two sources supersede {old.label}. Nothing was recorded.\nLet one of them."
+                f"Two sources supersede {old.label}. Nothing was recorded.\nRemove supersedes from one."
             )
         if newer := run(self.connection, "successors", id=old.id).fetchone():
             raise LineageError(
@@ -135,12 +148,12 @@ class Draft:
     def _refuse_cycle(
         self, product: FileMetadata, files: list[FileMetadata], inputs: list[Input]
     ) -> None:
-        """Rows cannot form one, but a file can be named as the product of its own descendant."""
-        ids = {one.id for one in inputs}
+        """Raise LineageError if the product has the URI and content of one of its ancestors."""
+        ids = {item.id for item in inputs}
         ids |= {edge.input for edge in run(self.connection, "edges_up", ids=list(ids))}
         digest = product.sha256
         twins = {r.id for r in records_at(self.connection, product.uri) if r.sha256 == digest.hex()}
-        if twins & ids or any((one.uri, one.sha256) == (product.uri, digest) for one in files):
+        if twins & ids or any((item.uri, item.sha256) == (product.uri, digest) for item in files):
             raise LineageError(
                 f"{product.uri} would be derived from itself, which is a cycle. Nothing was "
                 "recorded.\nA product must differ from its ancestors in its URI or its content."
@@ -148,7 +161,7 @@ class Draft:
 
 
 def require_records(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record]:
-    """Raises LineageError unless the lineage has them all."""
+    """Load the records by their ids. Raise LineageError if any of them does not exist."""
     wanted = set(ids)
     records = load_records(connection, wanted)
     if unknown := wanted - records.keys():
@@ -159,7 +172,8 @@ def require_records(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, R
     return records
 
 
-def _says_as_much(known: Record, facts: FileMetadata) -> bool:
+def _already_covers(known: Record, facts: FileMetadata) -> bool:
+    """Return whether a record already holds everything that the metadata states."""
     return (
         known.sha256 == facts.sha256.hex()
         and facts.supersedes in (None, known.supersedes)
@@ -178,11 +192,11 @@ def _identity(facts: FileMetadata) -> UUID:
 
 
 def _dated(product: FileMetadata, primary: Sequence[FileMetadata | Record]) -> FileMetadata:
-    """It is about the time that its primary inputs are about, unless it says otherwise."""
+    """Give a product that has no times of its own the latest times of its primary inputs."""
     if product.modified_at:
         return product
-    published = (one.modified_at or getattr(one, "written_at", None) for one in primary)
-    acquired_at = product.acquired_at or _latest(one.acquired_at for one in primary)
+    published = (item.modified_at or getattr(item, "written_at", None) for item in primary)
+    acquired_at = product.acquired_at or _latest(item.acquired_at for item in primary)
     return replace(product, acquired_at=acquired_at, modified_at=_latest(published))
 
 

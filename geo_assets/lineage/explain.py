@@ -1,4 +1,4 @@
-"""What a tile, or one pixel of it, was made from."""
+"""The types and shared steps that explain what a tile, or one pixel of it, was made from."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from uuid import UUID
 
 from geo_assets.core.errors import LineageError
 from geo_assets.core.grid import Tile
-from geo_assets.ledger.releases import Release
+from geo_assets.ledger.releases import Release, ReleasedTile
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.feature_history import TileFeature
 from geo_assets.lineage.graph import Graph
@@ -19,7 +19,7 @@ from geo_assets.sql.addresses import address_of
 
 @dataclass(frozen=True, slots=True)
 class TileSource:
-    """A scene of the tile, something that one was made from, or a file that the recipe names."""
+    """One input of a tile: a scene, an ancestor of a scene, or a file that the recipe names."""
 
     id: UUID
     kind: str
@@ -28,11 +28,11 @@ class TileSource:
     sha256: str
     role: Role
     used: bool
-    """Whether it gave the tile, or the point, a pixel; by itself or through a dataset."""
+    """Whether it contributed a pixel to the tile or the point, directly or through a dataset."""
     via: UUID | None
-    """The dataset that was made from it; None for a scene."""
+    """The id of the dataset that was made from it, or None if it is a direct input."""
     built_from: UUID | None
-    """The record that the build read, if this one has since taken its place with the same bytes."""
+    """The id of the record that the build read, if this identical record has since replaced it."""
     valid_at: datetime | None
     recorded_at: datetime
     step: RecordedStep | None
@@ -40,13 +40,15 @@ class TileSource:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
+    """Says when, how and from what a tile was built."""
+
     layer: str
     release: int
     tile: str
     pixel: tuple[int, int] | None
-    """The column and row of the point."""
+    """The column and row of the point in the tile, if a point was given."""
     sha256: str | None
-    """None if the tile is empty."""
+    """The digest of the tile's bytes, or None if the tile is empty."""
     work_key: str
     recipe_version: str
     recipe: dict[str, Any]
@@ -56,16 +58,16 @@ class Explanation:
     run_id: str | None
     step: RecordedStep
     sources: list[TileSource]
-    """The scenes bottom first, each followed by its ancestors; then the recipe's references.
+    """The scenes from the bottom up, each followed by its ancestors, and then the recipe's files.
 
-    For a vector tile, the deliveries that brought its features, the oldest first.
+    For a vector tile, these are the deliveries that brought its features, oldest first.
     """
     features: list[TileFeature] | None
-    """Of a vector tile, bottom first; or those at the point."""
+    """A vector tile's features from the bottom up, or only those at the point."""
 
 
 class Contribution(NamedTuple):
-    """The part that one scene or delivery has in a tile."""
+    """What one scene or delivery contributed to a tile."""
 
     used: bool
     read: frozenset[UUID]
@@ -83,7 +85,9 @@ class TilePoint(NamedTuple):
     """The pixel's position in the tile."""
 
 
-def tile_version(connection: Connection, release: Release, tile: Tile, input_name: str) -> Any:
+def tile_version(
+    connection: Connection, release: Release, tile: Tile, input_name: str
+) -> ReleasedTile:
     """Return the tile's version in the release.
 
     Args:
@@ -104,7 +108,7 @@ def tile_version(connection: Connection, release: Release, tile: Tile, input_nam
 def explanation_of(
     connection: Connection,
     release: Release,
-    version: Any,
+    version: ReleasedTile,
     sources: list[TileSource],
     point: TilePoint | None,
     features: list[TileFeature] | None = None,
@@ -117,7 +121,7 @@ def explanation_of(
         release=release.number,
         tile=str(address_of(version)),
         pixel=point.column_and_row if point else None,
-        sha256=version.sha256 and version.sha256.hex(),
+        sha256=version.sha256.hex() if version.sha256 else None,
         work_key=version.work_key.hex(),
         recipe_version=release.recipe.digest().hex(),
         recipe=release.recipe.settings(),
@@ -134,7 +138,10 @@ def explanation_of(
 def tile_sources(
     graph: Graph, scenes: Sequence[tuple[UUID, str | None, Contribution]], references: list[UUID]
 ) -> Iterator[TileSource]:
-    """An ancestor is `primary` only if every edge on the way to it is."""
+    """Yield the scenes, each followed by its ancestors, and then the references.
+
+    An ancestor has the role `primary` only if every edge on the path to it has that role.
+    """
     inputs, seen = graph.inputs(), set()
     earlier = {id_: min(part.read) for id_, _, part in scenes if id_ not in part.read}
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
@@ -142,10 +149,10 @@ def tile_sources(
     ]
     waiting += [(id_, name, "primary", part.used, None) for id_, name, part in scenes[::-1]]
     while waiting:
-        if (way := waiting.pop()) in seen:
+        if (visit := waiting.pop()) in seen:
             continue
-        seen.add(way)
-        id_, name, role, gave, via = way
+        seen.add(visit)
+        id_, name, role, used, via = visit
         record = graph.records[id_]
         yield TileSource(
             id=id_,
@@ -154,7 +161,7 @@ def tile_sources(
             uri=record.uri,
             sha256=record.sha256,
             role=role,
-            used=gave,
+            used=used,
             via=via,
             built_from=None if via else earlier.get(id_),
             valid_at=record.valid_at,
@@ -163,10 +170,11 @@ def tile_sources(
         )
         for edge in reversed(inputs[id_]):
             onward = role if edge.role == "primary" else edge.role
-            waiting.append((edge.input, None, onward, gave and onward == "primary", id_))
+            waiting.append((edge.input, None, onward, used and onward == "primary", id_))
 
 
 def check_zoom(release: Release, zoom: int) -> None:
+    """Raise LineageError if the release has no such zoom."""
     if not release.min_zoom <= zoom <= release.top_zoom:
         raise LineageError(
             f"Release {release.number} of {release.layer} has no zoom {zoom}.\n"

@@ -1,4 +1,4 @@
-"""Which features a vector tile has, and from which deliveries; and one feature's history."""
+"""Describe the features of a vector tile, and look up one feature's history."""
 
 import json
 from dataclasses import dataclass
@@ -15,25 +15,32 @@ from geo_assets.sql import Connection, run
 
 @dataclass(frozen=True, slots=True)
 class TileFeature:
+    """The version of a feature that a tile was built from."""
+
     key: str
     digest: str
     revision: int
-    """The one that brought this version."""
+    """The revision that introduced this version."""
     delivery: UUID
-    """The `id` of the source that did."""
+    """The id of the source that introduced this version."""
     left_out: bool
+    """Whether the feature touches the tile but was left out of it."""
     properties: dict[str, Any] | None
-    """Given for a point."""
+    """The feature's properties. They are given only when a point is explained."""
 
 
 @dataclass(frozen=True, slots=True)
 class PastFeature:
-    """`valid` is the publisher's time, and `recorded` is ours. The newest has no ends."""
+    """One version of a feature, or its withdrawal.
+
+    The `valid` times are the publisher's, and the `recorded` times are those of our builds. The
+    newest version has no `until` times.
+    """
 
     kind: Literal["added", "changed", "withdrawn"]
     revision: int
     release: int | None
-    """The first that has it."""
+    """The first release that contains this version."""
     valid_from: datetime
     valid_until: datetime | None
     recorded_from: datetime
@@ -42,28 +49,32 @@ class PastFeature:
     digest: str | None
     properties: dict[str, Any] | None
     changed: list[str]
-    """The properties that differ from the last version's."""
+    """The names of the properties that differ from the previous version."""
     reshaped: bool
+    """Whether the geometry differs from the previous version."""
     name: str | None
-    """With the next two, of the delivery."""
+    """The name of the file that delivered this version. `uri` and `sha256` describe that file."""
     uri: str | None
     sha256: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class FeatureHistory:
+    """Every version that a feature has had."""
+
     layer: str
     feature: str
     versions: list[PastFeature]
-    """The oldest first."""
+    """The versions, oldest first."""
 
 
-def versions_of_feature(connection: Connection, layer: str, key: str) -> FeatureHistory:
-    rows = run(connection, "feature_history", layer=layer, key=storable(key)).fetchall()
+def versions_of_feature(connection: Connection, layer_name: str, key: str) -> FeatureHistory:
+    """Return a feature's history. Raise LineageError if the layer never had the feature."""
+    rows = run(connection, "feature_history", layer=layer_name, key=storable(key)).fetchall()
     if not rows:
         raise LineageError(
-            f"Layer {layer} has never had a feature {key!r}.\n"
-            f"Give a value of its key; `geo-assets explain {layer} Z/X/Y` lists some."
+            f"Layer {layer_name} has never had a feature {key!r}.\n"
+            f"Give a value of its key; `geo-assets explain {layer_name} Z/X/Y` lists some."
         )
     versions, before = [], dict[str, Any]()
     for row, later in pairwise([*rows, None]):
@@ -90,7 +101,7 @@ def versions_of_feature(connection: Connection, layer: str, key: str) -> Feature
             )
         )
         before = now
-    return FeatureHistory(layer, key, versions)
+    return FeatureHistory(layer_name, key, versions)
 
 
 def as_drawn(properties: dict[str, Any] | None) -> dict[str, Any] | None:

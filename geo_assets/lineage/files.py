@@ -1,4 +1,4 @@
-"""Reading a file that a user names, so that it gets the digest that a layer would give it."""
+"""Read a file that a user names, and give it the same digest that a layer would."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,17 +15,20 @@ from geo_assets.storage.remote.failures import RemoteError
 
 
 def digest_at(location: str, access: S3Access) -> bytes:
+    """Return the digest of the file together with its sidecars."""
     with reading(location):
         return digest_of(files_at(location, access), access)
 
 
 def files_at(location: str, access: S3Access) -> SceneFiles:
+    """List the file with its VRT members and, if it is a raster, its sidecars."""
     (files,) = with_members([list_file(location, access)], access)
     return files if is_raster(files.name) else replace(files, sidecars=())
 
 
 @contextmanager
 def reading(location: str) -> Iterator[None]:
+    """Turn a failure to read the location into a LineageError."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The derivation graph: what a thing was made from, and what was made from it."""
+"""Load parts of the derivation graph, which links each product to its inputs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,6 +17,8 @@ from geo_assets.sql import Connection, run
 
 
 class Edge(NamedTuple):
+    """Links a product to one of its inputs."""
+
     product: UUID
     input: UUID
     role: Role
@@ -24,41 +26,44 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Graph:
+    """A set of records and the edges between them."""
+
     records: Mapping[UUID, Record]
     edges: Sequence[Edge]
-    """Those of one product are in the order of its inputs."""
+    """The edges. Those of one product are in the order of its inputs."""
 
     def __or__(self, other: "Graph") -> "Graph":
         edges = list(dict.fromkeys([*self.edges, *other.edges]))
         return Graph({**self.records, **other.records}, edges)
 
     def inputs(self) -> dict[UUID, list[Edge]]:
+        """Return each product's edges, by the product's id."""
         inputs = defaultdict(list)
         for edge in self.edges:
             inputs[edge.product].append(edge)
         return inputs
 
     def ends(self) -> list[Record]:
-        """The records from which nothing here was made."""
+        """Return the final products, which are the records that are not an input in this graph."""
         taken = {edge.input for edge in self.edges}
         ends = (record for record in self.records.values() if record.id not in taken)
         return sorted(ends, key=lambda record: (record.label, record.recorded_at))
 
 
 def ancestry(connection: Connection, ids: Collection[UUID]) -> Graph:
-    """The records, and all that they were made from."""
+    """Return the records and everything that they were made from."""
     edges = [Edge(*row) for row in run(connection, "edges_up", ids=list(ids))]
     return Graph(load_records(connection, {*ids, *(edge.input for edge in edges)}), edges)
 
 
 def descent(connection: Connection, ids: Collection[UUID], roles: Iterable[Role]) -> Graph:
-    """The records, and all that was made from them by way of inputs with those roles."""
+    """Return the records and everything that was made from them, following edges of those roles."""
     edges = [Edge(*row) for row in run(connection, "edges_down", ids=list(ids), roles=list(roles))]
     return Graph(load_records(connection, {*ids, *(edge.product for edge in edges)}), edges)
 
 
 def release_graph(connection: Connection, release: Release) -> Graph:
-    """The release as one product of its scenes, and their ancestry."""
+    """Return a graph in which the release is one product of its scenes, with their ancestry."""
     scenes = [scene.id for scene in release.scenes(connection)]
     references = release.references(connection)
     behind = ancestry(connection, scenes + references)
@@ -69,7 +74,11 @@ def release_graph(connection: Connection, release: Release) -> Graph:
 
 
 def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
-    """Ancestry and descent. A scene's last release stands for manifests that no dataset needs."""
+    """Return the ancestors and the descendants of the records.
+
+    Manifests are left out unless a dataset was made from them. The last release that contains a
+    scene is shown in their place.
+    """
     below = descent(connection, ids, ("primary", "reference"))
     inputs, kept = below.inputs(), {i for i, r in below.records.items() if r.kind != "manifest"}
     waiting = list(kept := kept | set(ids))
@@ -89,7 +98,7 @@ def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
 
 
 def whole_graph(connection: Connection) -> Graph:
-    """Every served release and every dataset that still stands, with their ancestry."""
+    """Return every served release and every current dataset, with their ancestry."""
     graph = ancestry(connection, [row.id for row in run(connection, "standing_datasets")])
     for row in run(connection, "served_layers").fetchall():
         graph |= release_graph(connection, choose_release(connection, row.name))
@@ -97,7 +106,7 @@ def whole_graph(connection: Connection) -> Graph:
 
 
 def _as_record(connection: Connection, release: Release, scenes: Sequence[Record]) -> Record:
-    """Its digest is the journal's head, which covers every tile."""
+    """Describe a release as a record. Its digest is the journal's head, which covers every tile."""
     head = journal.head_at_release(connection, release.layer, release.number) or ""
     id_, recipe = uuid5(NAMESPACE_URL, head), release.recipe
     parameters = {

@@ -1,9 +1,9 @@
-"""Everything that was derived from a source."""
+"""Find everything that was derived from a source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from uuid import UUID
 
 from geo_assets.core.geometry.extents import bounds_of
 from geo_assets.core.grid import Bounds
@@ -16,30 +16,38 @@ from geo_assets.sql import Connection, fetch_one, run
 
 @dataclass(frozen=True, slots=True)
 class LayerImpact:
-    """The counts are of all zooms, and leave out empty tiles."""
+    """A source's effect on one layer. The counts cover all zooms, and leave out empty tiles."""
 
     tiles: int
-    """Those of the served release that have it as an input."""
+    """The number of tiles in the served release that have the source as an input."""
     used_tiles: int
-    """Those of them that it gave a pixel."""
+    """The number of those tiles to which the source contributed a pixel."""
     other_tiles: int
-    """Those that it gave a pixel in another revision, and not in the served one."""
+    """The number of tiles to which it contributed in another revision, but not in the served one.
+    """
     releases: list[int]
+    """The releases that contain the source."""
     extent: Bounds | None
-    """Of the layer's scenes that are it, or come from it."""
+    """The bounds of the layer's scenes that are the source or were made from it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Impact:
+    """Everything that was derived from the sources that were asked about."""
+
     sources: list[Record]
-    """What was asked about."""
+    """The records that were asked about."""
     layers: dict[str, LayerImpact]
     datasets: list[Record]
     copies: list[Record]
-    """The same content elsewhere. What was made from these is not included."""
+    """Records of the same content at other URIs. What was made from them is not included."""
 
 
 def impact_of(connection: Connection, asked: Sequence[Record], *, references: bool) -> Impact:
+    """Find the layers and datasets that were made from the records.
+
+    With `references`, include those that used a record only as a reference, such as a cutline.
+    """
     roles: list[Role] = ["primary", "reference"] if references else ["primary"]
     seeds = {record.id for record in asked}
     while True:
@@ -57,19 +65,23 @@ def impact_of(connection: Connection, asked: Sequence[Record], *, references: bo
     layers = {row.layer: LayerImpact(row.tiles, 0, 0, row.releases, None) for row in consulting}
     return Impact(
         sorted(asked, key=_by_time),
-        layers | {row.layer: _on_layer(connection, graph, row) for row in rows},
+        layers
+        | {
+            row.layer: _on_layer(connection, graph, row.layer, row.ids, row.releases)
+            for row in rows
+        },
         sorted((record for record in made if record.kind == "dataset"), key=_by_time),
         [record for record in equal if record.uri not in places],
     )
 
 
-def _on_layer(connection: Connection, graph: Graph, row: Any) -> LayerImpact:
-    release = served_number(connection, row.layer) or 0
-    counts = fetch_one(
-        connection, "count_tiles_from", layer=row.layer, release=release, ids=row.ids
-    )
-    extent = bounds_of(filter(None, (graph.records[id_].extent for id_ in row.ids)))
-    return LayerImpact(**counts._asdict(), releases=row.releases, extent=extent)
+def _on_layer(
+    connection: Connection, graph: Graph, layer_name: str, ids: list[UUID], releases: list[int]
+) -> LayerImpact:
+    release = served_number(connection, layer_name) or 0
+    counts = fetch_one(connection, "count_tiles_from", layer=layer_name, release=release, ids=ids)
+    extent = bounds_of(filter(None, (graph.records[id_].extent for id_ in ids)))
+    return LayerImpact(**counts._asdict(), releases=releases, extent=extent)
 
 
 def _by_time(record: Record) -> tuple[datetime, str]:

@@ -1,4 +1,4 @@
-"""Refusing a user's values that the journal could not hold as they are."""
+"""Refuse a user's values if the journal could not store them unchanged."""
 
 import math
 import re
@@ -8,22 +8,25 @@ from geo_assets.core.errors import LineageError
 
 
 def is_storable(text: str) -> bool:
-    """Whether PostgreSQL can hold the text: it has no NUL and no lone surrogate."""
+    """Return whether PostgreSQL can store the text, which must have no NUL or lone surrogate."""
     return not re.search(r"[\x00\ud800-\udfff]", text)
 
 
 def check_json(value: object, path: str) -> None:
-    """Raises LineageError, naming the part that JSON, or PostgreSQL, would refuse or alter."""
+    """Raise LineageError for any part of the value that JSON or PostgreSQL would refuse or alter.
+
+    `path` is what the error calls the value.
+    """
     match value:
         case Mapping():
-            for key, one in value.items():
+            for key, item in value.items():
                 if not isinstance(key, str):
                     raise LineageError(f"{path} has the key {key!r}, which is not JSON.\nUse text.")
                 check_json([key], path)
-                check_json(one, f"{path}.{key}")
+                check_json(item, f"{path}.{key}")
         case list() | tuple():
-            for position, one in enumerate(value):
-                check_json(one, f"{path}[{position}]")
+            for position, item in enumerate(value):
+                check_json(item, f"{path}[{position}]")
         case str() if is_storable(value):
             pass
         case float() if math.isfinite(value):

@@ -1,4 +1,4 @@
-"""Sources and datasets as the lineage has them, and finding them by what people call them."""
+"""Load the lineage records of sources and datasets, and find them by name, path or digest."""
 
 import os
 import re
@@ -27,19 +27,21 @@ _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})…?")
 
 @dataclass(frozen=True, slots=True)
 class RecordedStep:
+    """The processing step that made a dataset."""
+
     id: UUID
     algorithm: str
     version: str
     parameters: dict[str, Any]
     actor: str
     run_id: str | None
-    """Dagster's."""
+    """The id of the Dagster run that performed the step, if one did."""
     performed_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A source or a dataset. In a graph, a release stands for all of a layer's manifests."""
+    """A source or a dataset. In a graph, a release also appears as a record, for its manifests."""
 
     id: UUID
     kind: Literal["source", "dataset", "manifest", "release"]
@@ -51,9 +53,9 @@ class Record:
     native_srid: int | None
     acquired_at: datetime | None
     modified_at: datetime | None
-    """The publisher's time."""
+    """When the publisher issued the file."""
     valid_at: datetime | None
-    """The first of those two that is known."""
+    """The time that the data refers to. It is `acquired_at` if known, or else `modified_at`."""
     recorded_at: datetime
     supersedes: UUID | None
     step: RecordedStep | None
@@ -61,7 +63,7 @@ class Record:
 
     @classmethod
     def of(cls, row: Any) -> "Record":
-        """From a row of `lineage_record`."""
+        """Create a record from a row of the `lineage_record` view."""
         extent = row.extent and shapely.from_wkb(row.extent)
         step = row.step_id and RecordedStep(
             row.step_id,
@@ -99,23 +101,31 @@ def file_name(uri: str) -> str:
 
 
 def load_records(connection: Connection, ids: Iterable[UUID]) -> dict[UUID, Record]:
+    """Load the records that have these ids. Unknown ids are left out."""
     return {row.id: Record.of(row) for row in run(connection, "records_by_id", ids=list(ids))}
 
 
 def records_at(connection: Connection, *uris: str) -> list[Record]:
-    """Oldest first."""
+    """Return the records that have any of the URIs, oldest first."""
     return [*map(Record.of, run(connection, "records_by_uri", uris=list(uris)))]
 
 
 def last_correction(connection: Connection, id_: UUID | None) -> UUID | None:
-    """The end of its line of corrections. After A → B → A, it is B that C supersedes."""
+    """Follow the corrections of a record, and return the id of the last one.
+
+    If A was corrected to B and then delivered again, a later file C supersedes B.
+    """
     while id_ and (newer := run(connection, "successors", id=id_).fetchone()):
         id_ = newer.id
     return id_
 
 
 def find_records(connection: Connection, text: str) -> list[Record]:
-    """By id, path, URI, name, digest or a file's content; oldest first. Raises if there is none."""
+    """Find records by id, path, URI, name, digest or a file's content, oldest first.
+
+    Raises:
+        LineageError: If nothing matches, or the text begins several different digests.
+    """
     # A file system may decompose accents that a keyboard composes. The exact spelling comes first.
     spellings = dict.fromkeys(
         [text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
@@ -145,8 +155,8 @@ def _by_place(connection: Connection, text: str) -> list[Record]:
 
 
 def _by_name(connection: Connection, text: str) -> list[Record]:
-    """A scene's, an asset's, a label, or the end of a path."""
-    endings = ["%/" + re.sub(r"[\\%_]", r"\\\g<0>", one) for one in (text, quote(text))]
+    """Find records by a scene's name, an asset's name, a label, or the end of a path."""
+    endings = ["%/" + re.sub(r"[\\%_]", r"\\\g<0>", spelling) for spelling in (text, quote(text))]
     return [*map(Record.of, run(connection, "records_by_name", name=text, endings=endings))]
 
 

@@ -1,4 +1,4 @@
-"""A recipe's references as sources: its cutline, colour file, function and grid."""
+"""Describe the files that a recipe names, such as a cutline, as sources in the lineage."""
 
 from uuid import NAMESPACE_URL, UUID, uuid5
 
@@ -12,14 +12,16 @@ _MEDIA_TYPES = {"colours": "text/plain", "function": "text/x-python", "grid": "a
 
 
 def reference_facts(kind: Kind, file: Reference, grid: Grid) -> FileMetadata:
+    """Return the metadata to record for one such file."""
     uri = file.path.as_uri()
     if kind != "cutline":
         return FileMetadata(uri, file.sha256, _MEDIA_TYPES[kind], modified_at=file.modified_at)
     cutline = load_cutline(file, grid)
-    # The journal keeps it for good, and a border may have a million corners.
+    # The extent is simplified, because the journal keeps it and it may have a million vertices.
     extent = polygons_of(cutline.extent.simplify(cutline.extent.length / 100_000))
     return FileMetadata(uri, file.sha256, cutline.media_type, extent, modified_at=file.modified_at)
 
 
 def reference_id(facts: FileMetadata) -> UUID:
+    """Return the id of the file's record, which depends on its URI and its content."""
     return uuid5(NAMESPACE_URL, f"reference {facts.uri} {facts.sha256.hex()}")

@@ -1,4 +1,4 @@
-"""Finding records by place, time and parameter."""
+"""Find records by place, time and parameter."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -21,27 +21,28 @@ KINDS = ("source", "dataset", "manifest")
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """A record must meet all that is given. Both ends of a window are inside it."""
+    """The conditions that a record must all meet. Time ranges include their ends."""
 
     box: Bounds | None = None
     near: tuple[float, float] | None = None
     within: float = 0
-    """Metres."""
+    """The distance from `near`, in metres."""
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     since: datetime | None = None
+    """The earliest time at which the record was made."""
     until: datetime | None = None
-    """With `since`, of when it was recorded."""
+    """The latest time at which the record was made."""
     as_of: datetime | None = None
-    """A time at which it was held: recorded, and not yet corrected or withdrawn."""
+    """A time at which the record existed and had not been corrected or withdrawn."""
     parameters: Sequence[tuple[str, str]] = ()
-    """Of its step. Dots in a key lead into objects."""
+    """Keys and values that the record's step must have. Dots in a key select nested objects."""
     kinds: Sequence[str] = KINDS
     limit: int = 100
 
 
 def search_records(connection: Connection, search: Search) -> tuple[list[Record], bool]:
-    """The newest first, and whether the limit left any out."""
+    """Return the matching records, newest first, and whether the limit left any out."""
     if search.within > MAX_RADIUS:
         raise ProjectError(f"--within is at most {MAX_RADIUS:,} metres.\nUse --box for more.")
     for start, end in ((search.valid_from, search.valid_to), (search.since, search.until)):
@@ -59,13 +60,13 @@ def search_records(connection: Connection, search: Search) -> tuple[list[Record]
         "kinds": list(search.kinds),
         "limit": search.limit + 1,
     }
-    # Not prepared: a plan for any parameters could use no index.
+    # The query is not prepared, because a generic plan could not use any index.
     rows = connection.execute(query("search_records"), arguments, prepare=False).fetchall()
     return [*map(Record.of, rows[: search.limit])], len(rows) > search.limit
 
 
 def _patterns(parameters: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """An object for each way to read the values: `version=1` may mean 1 or "1"."""
+    """Yield a JSON object for each way to read the values, since `version=1` may mean 1 or "1"."""
     for values in product(*(_readings(text) for _, text in parameters)):
         pattern: dict[str, Any] = {}
         for (key, _), value in zip(parameters, values, strict=True):

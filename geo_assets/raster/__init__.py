@@ -1,1 +1,1 @@
-"""What a raster layer supplies: each tile's key, and its bytes."""
+"""Raster layers: read scenes, plan tiles, render them and explain them."""

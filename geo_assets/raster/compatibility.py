@@ -1,4 +1,4 @@
-"""Whether a layer's scenes can make one picture."""
+"""Check that a layer's scenes can be combined into one mosaic."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from geo_assets.sources.scene_info import Bands
 
 
 def misfits(layer: ResolvedLayer, scenes: Sequence[Scene]) -> list[str]:
-    """A message for each scene whose bands are unlike most, or that has no place in the order."""
+    """Return a message for each scene whose bands differ from most, or that cannot be ordered."""
     style, table = layer.recipe.style, f"[layers.{layer.name}]"
     kinds = [_kind(scene.facts.bands, style) for scene in scenes]
     faults = []
@@ -33,7 +33,7 @@ def misfits(layer: ResolvedLayer, scenes: Sequence[Scene]) -> list[str]:
 
 
 def _kind(bands: Bands, style: AnyStyle) -> str:
-    """Heights and other quantities are alike in any type. Brightnesses are not."""
+    """Describe what must agree between scenes. The data type matters only for brightness values."""
     if not isinstance(style, Rgb | Python):
         return "values"
     if isinstance(style, Rgb):  # Grey scenes fit among colour ones.

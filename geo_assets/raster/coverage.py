@@ -1,4 +1,7 @@
-"""Which tiles a scene touches: those within the resampling margin of its footprint."""
+"""Find the tiles that a scene touches, which are those within a margin of its footprint.
+
+The margin is as wide as the resampling kernel reaches.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +16,7 @@ from geo_assets.sources.scene import Scene
 
 
 class Coverage:
-    """The footprints of some scenes, which are known by their positions in the sequence."""
+    """An index of scenes' footprints. A scene is identified by its position in the sequence."""
 
     def __init__(
         self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout, border: int
@@ -30,12 +33,12 @@ class Coverage:
         self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
 
     def bounds(self, scene: int) -> Bounds:
-        """Of the footprint and its margin."""
+        """Return the bounds of the scene's footprint and its margin."""
         west, south, east, north = self._bounds[scene].tolist()
         return west, south, east, north
 
     def blocks(self) -> set[Tile]:
-        """Every block that any of the scenes touches."""
+        """Return every block that any of the scenes touches."""
         roots = [Tile(0, x, y) for x, y in np.ndindex(self.grid.shape(0))]
         return {
             block
@@ -45,7 +48,7 @@ class Coverage:
         }
 
     def top_tiles(self, block: Tile) -> dict[Tile, list[int]]:
-        """The block's top-zoom tiles, each with the scenes that touch it, in order."""
+        """Return the block's top-zoom tiles, each with the scenes that touch it, bottom first."""
         tiles: dict[Tile, list[int]] = {}
         for scene in sorted(self._index.query(shapely.box(*self.grid.bounds(block))).tolist()):
             for tile in self._touched(scene, block, self._layout.top_zoom):
@@ -55,7 +58,7 @@ class Coverage:
     def _touched(self, scene: int, under: Tile, zoom: int) -> set[Tile]:
         footprint, margin = self._footprints[scene], self._margins[scene]
         touched: set[Tile] = set()
-        # Part by part: the box round a scene that crosses 180° is as wide as the world.
+        # Each part is taken alone, because the bounds of a scene that crosses 180° span the world.
         for bounds in shapely.bounds(shapely.get_parts(footprint)):
             reach = self.grid.ranges(tuple(bounds + margin * np.array([-1, -1, 1, 1])), zoom)
             x, y = _lattice(reach, under, zoom)
@@ -67,6 +70,7 @@ class Coverage:
 
 
 def _lattice(reach: Iterable[range], under: Tile, zoom: int) -> list[np.ndarray]:
+    """Return the x and y of the tiles at `zoom` that lie within `reach` and under the tile."""
     levels = zoom - under.z
     axes = [
         np.arange(max(span.start, start << levels), min(span.stop, (start + 1) << levels))

@@ -1,4 +1,4 @@
-"""Which scenes touch a tile, and which of them gave it, or one pixel of it, its colour."""
+"""Find the scenes that touch a raster tile, and those that gave it or one pixel its colour."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from geo_assets.sql import Connection, run
 from geo_assets.storage.store import Store
 
 SceneKey = tuple[bytes, int]
-"""A digest, and how many scenes with the same one lie under it. No renaming disturbs that."""
+"""Identifies a scene regardless of its name: its digest, and how many copies lie under it."""
 
 
 def explain_raster(
@@ -32,8 +32,8 @@ def explain_raster(
     """Explain which scenes made a raster tile, or one pixel of it."""
     scenes = scenes_under(connection, release, tile)
     if point:
-        givers = givers_of(connection, store, release, point.pixel)
-        scenes = {key: part._replace(used=key in givers) for key, part in scenes.items()}
+        contributors = contributors_of(connection, store, release, point.pixel)
+        scenes = {key: part._replace(used=key in contributors) for key, part in scenes.items()}
     version = tile_version(connection, release, tile, "scene")
     named = release.scenes(connection, {digest for digest, _ in scenes})
     keys = numbered([scene.sha256 for scene in named])
@@ -47,29 +47,32 @@ def explain_raster(
 def scenes_under(
     connection: Connection, release: Release, tile: Tile
 ) -> dict[SceneKey, Contribution]:
-    """Each scene that touches the tile, and whether it gave it a pixel.
+    """Return each scene that touches the tile, and whether it contributed a pixel.
 
-    An overview's inputs are manifests, which hold other tiles too. So we go by its children.
+    An overview's recorded inputs are manifests, which list other tiles too. So this follows the
+    overview's children down to the blocks instead.
     """
     level, in_blocks = [tile], []
     while level:
         versions = release.versions(connection, level)
         in_blocks += [row for row in versions.values() if row.algorithm == BLOCK_ALGORITHM]
-        overviews = (one for one, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
+        overviews = (parent for parent, row in versions.items() if row.algorithm != BLOCK_ALGORITHM)
         level = [child for overview in overviews for child in overview.children()]
     rows = run(connection, "input_digests", steps=list({row.step_id for row in in_blocks}))
     inputs = {(row.step_id, row.number): row for row in rows}
     scenes = defaultdict[SceneKey, Contribution](lambda: Contribution(False, frozenset()))
     for row in in_blocks:
         taken = [inputs[row.step_id, number] for number in row.inputs]
-        for key, scene in zip(numbered([each.sha256 for each in taken]), taken, strict=True):
+        for key, scene in zip(numbered([scene.sha256 for scene in taken]), taken, strict=True):
             used, read = scenes[key]
             scenes[key] = Contribution(used or scene.number in row.used, read | {scene.id})
     return dict(scenes)
 
 
-def givers_of(connection: Connection, store: Store, release: Release, pixel: Tile) -> set[SceneKey]:
-    """The scenes that gave any of the top-zoom pixels under this one."""
+def contributors_of(
+    connection: Connection, store: Store, release: Release, pixel: Tile
+) -> set[SceneKey]:
+    """Return the scenes that contributed to any top-zoom pixel under a pixel."""
     tile = pixel.ancestor(min(pixel.z, release.top_zoom))
     used = [scene for scene, part in scenes_under(connection, release, tile).items() if part.used]
     if tile == pixel or not used:
@@ -80,12 +83,13 @@ def givers_of(connection: Connection, store: Store, release: Release, pixel: Til
     packed = TileStore(store, release.layer).get_extra("contributors", tile, version.work_key)
     planes, levels = unpack_contributors(packed), pixel.z - tile.z
     side = planes.shape[1] >> levels
-    left, top = (side * (at % (1 << levels)) for at in (pixel.x, pixel.y))
+    left, top = (side * (coordinate % (1 << levels)) for coordinate in (pixel.x, pixel.y))
     gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))
     return {scene for scene, did in zip(used, np.ravel(gave), strict=True) if did}
 
 
 def numbered(digests: list[bytes]) -> Iterator[SceneKey]:
+    """Yield the `SceneKey` of each digest in a list that is ordered from the bottom up."""
     under = Counter[bytes]()
     for digest in digests:
         yield digest, under[digest]

@@ -1,4 +1,4 @@
-"""Reading the metadata of a raster that a user names as a source or a dataset."""
+"""Read the metadata of a raster that a user names as a source or a dataset."""
 
 from contextlib import closing, suppress
 from dataclasses import replace

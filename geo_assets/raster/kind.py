@@ -1,4 +1,4 @@
-"""Raster layers, as the engine sees them."""
+"""Implement the `LayerKind` protocol for raster layers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

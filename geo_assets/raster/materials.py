@@ -1,4 +1,4 @@
-"""What rendering needs that a revision only names: its references, and access to scenes."""
+"""Load what rendering needs besides the revision: the cutline, the colours and a scene reader."""
 
 from dataclasses import dataclass
 
@@ -17,14 +17,16 @@ from geo_assets.sources.cutline import load_cutline
 
 @dataclass(frozen=True, slots=True)
 class Materials:
+    """The objects that all the render jobs of a revision share."""
+
     reader: SceneReader
     painter: Painter
     cutline: MultiPolygon | None
-    """In the grid's CRS."""
+    """The area inside the layer's cutline, in the grid's CRS."""
 
 
 def load_materials(layer: ResolvedLayer, recipe: Recipe) -> Materials:
-    """Raises SceneChanged if the layer's references are no longer those of the recipe."""
+    """Load the materials. Raise SceneChanged if a referenced file no longer matches the recipe."""
     references, wanted = layer.references, recipe.references or {}
     found = {str(kind): file.sha256.hex() for kind, file in references.items()}
     if changed := [kind for kind in wanted if kind != "grid" and found.get(kind) != wanted[kind]]:

@@ -1,9 +1,10 @@
-"""Rendering one metatile: the work that a worker process is given."""
+"""Render one metatile, which is the unit of work that a worker process is given."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from operator import or_
 
 import numpy as np
@@ -31,23 +32,25 @@ from geo_assets.raster.render.window import Window
 from geo_assets.sources.scene import Scene
 
 _WINDOW_BYTES = 128 << 20
-"""For the scenes' windows over a metatile. Those that do not fit are read tile by tile."""
+"""The memory for scenes' windows over one metatile. Scenes that do not fit are read per tile."""
 
 
 @dataclass(frozen=True, slots=True)
 class RenderedTile:
+    """A tile's values before they are styled, and the scenes that they came from."""
+
     tile: Tile
     pixels: Pixels | None
-    """None if the tile is empty."""
+    """The values and their alpha, or None if the tile is empty."""
     used: frozenset[int] = frozenset()
-    """The scenes that gave it a pixel."""
+    """The numbers of the scenes that contributed at least one pixel."""
     contributors: list[Mask] | None = None
-    """At the top zoom, the pixels that each used scene gave, bottom first."""
+    """At the top zoom, a mask of the pixels that each used scene contributed to, bottom first."""
 
 
 @dataclass(frozen=True, slots=True)
 class Metatile:
-    """Everything needed to render it. Scenes are known by their positions in the revision."""
+    """Everything needed to render a metatile. Scenes are numbered as in the revision."""
 
     root: Tile
     grid: Grid
@@ -60,7 +63,7 @@ class Metatile:
     """How many pixels are read beyond each side of a tile, for the compositor and for slopes."""
 
     def render(self) -> Iterator[RenderedTile]:
-        """Every tile, children first. Raises SceneChanged rather than yield suspect pixels."""
+        """Yield every tile, children first. Raise SceneChanged if a scene changes meanwhile."""
         readers = {number: _Reader(self, number) for number in self.scenes}
         top_zoom = next(iter(self.top_tiles)).z
         occupied = {
@@ -79,7 +82,7 @@ class Metatile:
                 for child in tile.children():
                     children.append((yield from descend(child)))
                 used = frozenset[int]().union(*(child.used for child in children))
-                pixels = downsample([one.pixels for one in children], self.reader.recipe.style)
+                pixels = downsample([child.pixels for child in children], self.reader.recipe.style)
                 rendered = RenderedTile(tile, pixels, used)
             yield rendered
             return rendered
@@ -122,7 +125,7 @@ class Metatile:
         return mosaic
 
     def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
-        """The pixels whose centres the cutline holds."""
+        """Return a mask of the pixels whose centres lie inside the cutline."""
         box, (left, top, pixel, size) = (
             shapely.box(*self.grid.bounds(tile)),
             Canvas.of(tile, self.grid),
@@ -134,7 +137,7 @@ class Metatile:
 
 
 class _Reader:
-    """One scene's pixels for one metatile, read in a single window where that fits."""
+    """Reads one scene's pixels for one metatile, in a single window if that fits in memory."""
 
     def __init__(self, metatile: Metatile, number: int) -> None:
         self._metatile, self._number = metatile, number
@@ -152,15 +155,15 @@ class _Reader:
         self._placements: dict[Tile, list[Placement]] | None = None
         self._kept: tuple[Window, Pixels] | None = None
         self.held = 0
-        """The bytes that it keeps."""
+        """The size in bytes of the window that is kept in memory."""
 
     def patches(self, tile: Tile, room: Callable[[], int]) -> list[Patch]:
         if self._placements is None:
             self._placements = self._place_all()
-            self._keep_window([one for many in self._placements.values() for one in many], room())
+            self._keep_window([*chain.from_iterable(self._placements.values())], room())
         source = Source(self._frame.pixels, self._read, self._scene.facts.striped)
         resampling = self._metatile.reader.recipe.resampling
-        return [Patch(one, source, resampling) for one in self._placements[tile]]
+        return [Patch(placement, source, resampling) for placement in self._placements[tile]]
 
     def _place_all(self) -> dict[Tile, list[Placement]]:
         metatile, recipe = self._metatile, self._metatile.reader.recipe

@@ -1,4 +1,4 @@
-"""The tiles that a revision of a raster layer should have, and their work keys."""
+"""Compute the tiles that a revision of a raster layer should have, and their work keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from geo_assets.sources.scene import Scene, content_key
 
 
 class RasterPlanner:
-    """See `Planner`."""
+    """Plans the tiles of one set of scenes. `ledger.plans.Planner` documents the methods."""
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
         self.scenes, self.recipe, self.layout = scenes, recipe, layout
@@ -44,7 +44,7 @@ class RasterPlanner:
         return plan
 
     def metatiles(self, plan: Plan, materials: Materials) -> dict[Tile, Metatile]:
-        """What renders a block's plan, by root."""
+        """Split a block's plan into metatiles, keyed by their root tiles."""
         groups: defaultdict[Tile, dict[Tile, tuple[int, ...]]] = defaultdict(dict)
         for tile, planned in plan.items():
             if tile.z == self.layout.top_zoom:
@@ -53,7 +53,7 @@ class RasterPlanner:
 
     def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
         return {
-            tile: self._over(tile, children)
+            tile: self._parent_of(tile, children)
             for tile in tiles
             if tile.z >= self.layout.min_zoom and not children.keys().isdisjoint(tile.children())
         }
@@ -78,14 +78,14 @@ class RasterPlanner:
         for tile, planned in level.items():
             touching[tile.ancestor(zoom)].update(planned.scenes)
         return {
-            tile: self._over(tile, work_keys, sorted(scenes, key=self._by_digest))
+            tile: self._parent_of(tile, work_keys, sorted(scenes, key=self._by_digest))
             for tile, scenes in touching.items()
         }
 
     def _by_digest(self, scene: int) -> tuple[bytes, int]:
         return self.scenes[scene].digest, scene
 
-    def _over(
+    def _parent_of(
         self, tile: Tile, children: Mapping[Tile, bytes], scenes: Iterable[int] = ()
     ) -> PlannedTile:
         digest = keys.overview_source_digest(map(children.get, tile.children()))

@@ -1,4 +1,4 @@
-"""From a layer's settings and its listing to scenes that can be drawn."""
+"""Turn a layer's settings and its listing into scenes that can be drawn."""
 
 from collections.abc import Sequence
 
@@ -25,9 +25,14 @@ def prepare(
     *,
     rehash: bool = False,
 ) -> tuple[ResolvedLayer, list[Scene]]:
-    """The layer, with any setting that it needs and lacks measured; and its scenes.
+    """Return the layer with any missing settings chosen, and its inspected scenes.
 
-    What is measured follows from the listing alone, so that a clean build would find the same.
+    The choices depend only on the listing, so a clean build would make the same ones.
+
+    Args:
+        known: The scenes of the previous revision. Those that are unchanged are not read again.
+        known_under: The recipe under which `known` were inspected.
+        rehash: Hash every file again, even if its size and time are unchanged.
     """
 
     def survey(layer: ResolvedLayer) -> tuple[ResolvedLayer, list[Scene]]:
@@ -46,12 +51,12 @@ def prepare(
 
 
 def measured(layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
-    """With every setting chosen that the project file leaves open."""
+    """Return the layer with every setting chosen that the project file leaves open."""
     return measure(layer, listing, _try_function)
 
 
 def _check_references(layer: ResolvedLayer) -> None:
-    """So that a fault in one opens no revision."""
+    """Load the files that the settings name, so that a fault in one stops the build early."""
     recipe, references = layer.recipe, layer.references
     if cutline := references.get("cutline"):
         load_cutline(cutline, recipe.load_grid())

@@ -1,4 +1,4 @@
-"""A small picture of a layer."""
+"""Make a small image of a layer, for Dagster's UI."""
 
 from collections import defaultdict
 
@@ -19,24 +19,24 @@ _TILES_ACROSS = 3
 _LARGEST = 256
 
 
-def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
-    """A PNG of the whole layer or, if its lowest zoom is too large, of one corner."""
-    pictures = {}
+def preview(connection: Connection, store: Store, layer_name: str) -> bytes | None:
+    """Return a PNG of the whole layer or, if even its lowest zoom is too large, of one corner."""
+    images = {}
     for row in run(
-        connection, "pictures_at", layer=layer, **as_columns(_choose(connection, layer))
+        connection, "images_at", layer=layer_name, **as_columns(_choose(connection, layer_name))
     ):
         if not FORMATS[row.format].is_image:  # A newer revision has changed the kind of layer.
             return None
         ref = TileRef(address_of(row), row.work_key, row.format, row.sha256, row.size)
-        pictures[ref.tile] = decode(TileStore(store, layer).get(ref)).rgba()
-    if not any(picture[..., 3].any() for picture in pictures.values()):
+        images[ref.tile] = decode(TileStore(store, layer_name).get(ref)).rgba()
+    if not any(image[..., 3].any() for image in images.values()):
         return None
-    size = len(next(iter(pictures.values())))
-    left, top = min(tile.x for tile in pictures), min(tile.y for tile in pictures)
+    size = len(next(iter(images.values())))
+    left, top = min(tile.x for tile in images), min(tile.y for tile in images)
     canvas = np.zeros((_TILES_ACROSS * size, _TILES_ACROSS * size, 4), np.uint8)
-    for tile, picture in pictures.items():
+    for tile, image in images.items():
         row, column = size * (tile.y - top), size * (tile.x - left)
-        canvas[row : row + size, column : column + size] = picture
+        canvas[row : row + size, column : column + size] = image
 
     rows, columns = np.nonzero(canvas[..., 3])
     canvas = canvas[
@@ -48,10 +48,11 @@ def preview(connection: Connection, store: Store, layer: str) -> bytes | None:
     return encode_png(pixels)
 
 
-def _choose(connection: Connection, layer: str) -> list[Tile]:
+def _choose(connection: Connection, layer_name: str) -> list[Tile]:
+    """Return the tiles of the highest zoom at which the whole layer fits in the preview."""
     levels = defaultdict(list)
     for row in run(
-        connection, "preview_tiles", layer=layer, deepest=MAX_ZOOM, most=_TILES_ACROSS**2
+        connection, "preview_tiles", layer=layer_name, deepest=MAX_ZOOM, most=_TILES_ACROSS**2
     ):
         levels[row.z].append(address_of(row))
     whole = [zoom for zoom, tiles in levels.items() if _corner(tiles) == tiles]
@@ -59,6 +60,7 @@ def _choose(connection: Connection, layer: str) -> list[Tile]:
 
 
 def _corner(tiles: list[Tile]) -> list[Tile]:
+    """Return the tiles at the top left that fit in the preview."""
     near = [tile for tile in tiles if tile.x - tiles[0].x < _TILES_ACROSS]
     top = min(tile.y for tile in near)
     return [tile for tile in near if tile.y - top < _TILES_ACROSS]

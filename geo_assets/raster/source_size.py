@@ -1,4 +1,4 @@
-"""Measuring a raster layer's scenes, so that its zooms can be chosen and checked."""
+"""Measure a raster layer's scenes, so that its zooms can be chosen and checked."""
 
 import math
 from collections import defaultdict
@@ -33,7 +33,7 @@ def _top_zoom(rasters: Sequence[RasterInfo], grid: Grid) -> int:
 
 
 def _most_pixels(rasters: Sequence[RasterInfo], span: float) -> float:
-    """In any square of that side, counting each scene in the one that holds its centre."""
+    """Return the most scene pixels in a square of side `span`, going by scene centres."""
     centres = shapely.centroid(shapely.from_wkb([raster.footprint for raster in rasters]))
     squares = defaultdict[tuple[float, float], float](float)
     for raster, (x, y) in zip(

@@ -1,4 +1,4 @@
-"""Turning a listing into scenes, reading only the files that may have changed."""
+"""Turn a listing into scenes, and read only the files that may have changed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from geo_assets.sources.scene_info import RasterInfo, SceneInfo
 
 
 def inspect_scenes(layer: ResolvedLayer, listing: list[SceneFiles]) -> list[RasterInfo]:
-    """What the layer's scenes are, without hashing them."""
+    """Inspect the listed scenes without hashing them."""
     unhashed = _each(layer, listing, lambda files: Scene(files, b"", inspect_scene(files, layer)))
     return [scene.facts for scene in unhashed]
 
@@ -36,9 +36,11 @@ def survey_scenes(
     rehash: bool = False,
     reinspect: bool = False,
 ) -> list[Scene]:
-    """The listed scenes in mosaic order, or a SourceError that names every one at fault.
+    """Hash and inspect the listed scenes, and return them in mosaic order.
 
-    It is Unmeasured if the layer has yet to be measured for a setting that it needs.
+    Raises:
+        MeasurementNeeded: If the layer lacks a setting that can be chosen by sampling its scenes.
+        SourceError: If any scene is unusable. The message names every such scene.
     """
     if layer.measured is None and lacks_range(layer.settings.style):
         raise MeasurementNeeded(f"The style of {layer.name} has no range.\nGive it one.")
@@ -75,7 +77,7 @@ def survey_scenes(
 
 
 def why_reread(facts: SceneInfo, grid: Grid) -> str | None:
-    """Name what has changed on this machine, since a scene was inspected, that bears on it."""
+    """Return what has changed on this machine that requires inspecting the scene again, or None."""
     if datum_grids_changed(facts, grid):
         return "datum grids"
     if isinstance(facts, RasterInfo) and facts.decoders != decoder_digests(dict(facts.decoders)):
@@ -86,7 +88,7 @@ def why_reread(facts: SceneInfo, grid: Grid) -> str | None:
 def _each(
     layer: ResolvedLayer, listing: list[SceneFiles], read: Callable[[SceneFiles], Scene]
 ) -> list[Scene]:
-    """Goes on past a fault, so that one run names them all."""
+    """Read every scene, and continue after a fault so that one error can name all the faults."""
     check_crs_setting(layer)
     task = Task(f"Reading the scenes of {layer.name}", len(listing))
     results, faults = list[Scene](), list[str]()

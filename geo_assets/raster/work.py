@@ -1,4 +1,4 @@
-"""The render jobs of a raster layer's batches, and the inputs that their tiles record."""
+"""Create the render jobs of a raster layer's batches, and list the inputs that tiles record."""
 
 from collections.abc import Mapping
 

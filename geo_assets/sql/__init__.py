@@ -1,4 +1,4 @@
-"""The schema's numbered migrations, and the named queries that the code runs on it."""
+"""Run the named queries in the `queries` folder. The package also holds the migrations."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,36 +11,37 @@ import psycopg
 from psycopg import sql
 
 Connection: TypeAlias = psycopg.Connection[Any]
-"""In autocommit mode, with rows as named tuples."""
+"""A connection in autocommit mode, which returns rows as named tuples."""
 
 
 def query(name: str) -> bytes:
-    """The statement under `-- name: NAME` in the `queries` folder."""
+    """Return the statement that follows `-- name: NAME` in the `queries` folder."""
     return _queries()[name]
 
 
 def naming(name: str, /, **identifiers: str | Sequence[str]) -> sql.Composed:
-    """A statement with its `{places}` filled by quoted identifiers, or lists of them."""
+    """Return a statement with each `{place}` filled by a quoted identifier or a list of them."""
     quoted = {
-        place: sql.SQL(", ").join(map(sql.Identifier, [one] if isinstance(one, str) else one))
-        for place, one in identifiers.items()
+        place: sql.SQL(", ").join(map(sql.Identifier, [names] if isinstance(names, str) else names))
+        for place, names in identifiers.items()
     }
     return sql.SQL(query(name).decode()).format(**quoted)
 
 
 def run(connection: Connection, name: str, /, **parameters: object) -> psycopg.Cursor[Any]:
+    """Execute a named query, and return its cursor."""
     return connection.execute(query(name), parameters)
 
 
 def fetch_one(connection: Connection, name: str, /, **parameters: object) -> Any:
-    """The row of a query that always gives exactly one."""
+    """Execute a named query that always gives exactly one row, and return that row."""
     (row,) = run(connection, name, **parameters).fetchall()
     return row
 
 
 @contextmanager
 def snapshot(connection: Connection) -> Iterator[None]:
-    """Read the database as of one moment, unless a transaction under way has decided that."""
+    """Read the database as of one moment. Inside a transaction, its isolation level stays."""
     outermost = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
     with connection.transaction():
         if outermost:

@@ -1,4 +1,4 @@
-"""Tile addresses and layouts on their way into and out of queries."""
+"""Convert tile addresses and layouts to query parameters, and from result rows."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,7 @@ from geo_assets.core.grid import Layout, Tile
 
 
 def as_columns(tiles: Iterable[Tile]) -> dict[str, str]:
-    """The parameters `z`, `x` and `y`, as array literals, which are far quicker than lists."""
+    """Return the parameters `z`, `x` and `y` as array literals, which are faster than lists."""
     columns = list(zip(*tiles, strict=True)) or [(), (), ()]
     return {
         name: "{" + ",".join(map(str, column)) + "}"
@@ -16,8 +16,10 @@ def as_columns(tiles: Iterable[Tile]) -> dict[str, str]:
 
 
 def address_of(row: Any) -> Tile:
+    """Return the tile of a row that has the columns `z`, `x` and `y`."""
     return Tile(row.z, row.x, row.y)
 
 
 def layout_of(revision: Any) -> Layout:
+    """Return the layout that a row of the `revision` table describes."""
     return Layout(revision.min_zoom, revision.top_zoom, revision.block_zoom, revision.mosaic_order)

@@ -1,4 +1,4 @@
-"""PostGIS, on a server of the user's or embedded."""
+"""Connect to PostGIS, either on the user's server or in the embedded database."""
 
 import threading
 from collections.abc import Iterator
@@ -25,6 +25,8 @@ _checking = threading.Lock()
 
 @dataclass(frozen=True, slots=True)
 class Database:
+    """Says where a project's database is. It holds no connection, so it can be pickled."""
+
     external_url: str | None = field(repr=False)
     state_folder: Path
 
@@ -38,12 +40,16 @@ class Database:
         return Cluster(self.state_folder / "postgres")
 
     def url(self) -> str:
-        """For libpq. The embedded database has one once it has been connected to."""
+        """Return the libpq URL. The embedded database has one only after its first connection."""
         return self.external_url or self.cluster.url()
 
     @contextmanager
     def connect(self, *, migrated: bool = True) -> Iterator[Connection]:
-        """Starts the embedded database if need be, and keeps it running until the block ends."""
+        """Open a connection, and apply missing migrations unless `migrated` is false.
+
+        The embedded database is started if necessary, and keeps running while the connection is
+        open. Failures inside the block are raised as DatabaseError.
+        """
         opened = _connect(self.external_url) if self.external_url else self.cluster.connect()
         try:
             with opened as connection:
@@ -63,6 +69,7 @@ class Database:
 
 
 def failure_of(cause: BaseException | None) -> DatabaseError:
+    """Describe a failure of the database for the user."""
     return DatabaseError(
         f"The database failed: {str(cause).splitlines()[0]}.\n"
         "Committed work is safe. See the server's log, and run the command again."

@@ -1,4 +1,4 @@
-"""Bringing a database's schema up to the code's."""
+"""Upgrade a database's schema to the version that this code needs."""
 
 from importlib.resources import files
 
@@ -13,13 +13,13 @@ OLDEST_POSTGIS = (3, 4)
 
 
 def migrations() -> dict[int, bytes]:
-    """Each script by its number, in order."""
+    """Return each migration script by its number, in order."""
     folder = files("geo_assets.sql") / "migrations"
     return dict(sorted((int(file.name[:4]), file.read_bytes()) for file in folder.iterdir()))
 
 
 def migrate(connection: Connection) -> list[int]:
-    """Apply the missing migrations, all or none, and return their numbers."""
+    """Apply the missing migrations in one transaction, and return their numbers."""
     scripts = migrations()
     run(connection, "configure_session")
     if schema_version(connection) == max(scripts):
@@ -41,12 +41,14 @@ def migrate(connection: Connection) -> list[int]:
 
 
 def schema_version(connection: Connection) -> int:
+    """Return the number of the last migration that was applied, or 0 for a new database."""
     if not fetch_one(connection, "has_migrations").present:
         return 0
     return int(fetch_one(connection, "schema_version").number)
 
 
 def _prepare(connection: Connection) -> None:
+    """Check the server's versions, and create PostGIS and our schemas if they are missing."""
     server = fetch_one(connection, "describe_server")
     if connection.info.server_version // 10_000 < OLDEST_POSTGRESQL:
         raise DatabaseError(

@@ -1,4 +1,4 @@
-"""A reader's and a writer's role, neither of which can change what has been recorded."""
+"""Create a reader role and a writer role, neither of which can change recorded history."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from geo_assets.sql import Connection, fetch_one, naming
 
 
 def require_owner(connection: Connection) -> None:
+    """Raise DatabaseError unless the connected role owns the tables."""
     schema = fetch_one(connection, "owns_schema")
     if not schema.owned:
         raise DatabaseError(
@@ -17,7 +18,10 @@ def require_owner(connection: Connection) -> None:
 
 
 def grant_roles(connection: Connection, reader: str, writer: str, history: Sequence[str]) -> None:
-    """Create those that are missing, without logins. `history` has the append-only tables."""
+    """Grant the roles their rights, and create a missing role without a login.
+
+    `history` names the append-only tables.
+    """
     if reader == writer:
         raise ProjectError("The reader and the writer are one role.\nGive each its own name.")
     with connection.transaction():
@@ -25,7 +29,7 @@ def grant_roles(connection: Connection, reader: str, writer: str, history: Seque
             _create(connection, role)
             if fetch_one(connection, "is_above_rights", role=role).above:
                 raise ProjectError(
-                    f"Role {role} is a superuser or owns the tables, so no right would bind it.\n"
+                    f"Role {role} is a superuser or owns the tables, so its rights cannot be limited.\n"
                     "Name another."
                 )
             connection.execute(naming("grant_reading", role=role))

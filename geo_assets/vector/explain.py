@@ -26,7 +26,9 @@ def explain_vector(
     """Explain which features and deliveries make up a vector tile, or lie at one point in it."""
     version = tile_version(connection, release, tile, "feature")
     coordinates = point.coordinates if point else None
-    features, deliveries = features_of(connection, release, tile, version.left_out, coordinates)
+    features, deliveries = features_of(
+        connection, release, tile, version.left_out or 0, coordinates
+    )
     used = {feature.delivery for feature in features if not feature.left_out}
     references = release.references(connection)
     graph = ancestry(connection, [*deliveries, *references])

@@ -1,4 +1,4 @@
-"""Datum transformations, which depend on the grids that PROJ finds installed."""
+"""Describe datum transformations, which depend on the datum grids that are installed."""
 
 import warnings
 from functools import cache
@@ -71,6 +71,7 @@ def _geodetic(crs: str) -> str:
 
 @cache
 def _shifts(source: str, target: str) -> list[str]:
+    """Return the PROJ definitions of the available transformations that move points."""
     group = None if CRS(source).equals(target, ignore_axis_order=True) else _group(source, target)
     return (
         [found.definition for found in group.transformers if not _is_null(found)] if group else []

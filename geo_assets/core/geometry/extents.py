@@ -1,4 +1,4 @@
-"""Extents as people give them, in any CRS, and as they are shown."""
+"""Convert the extents that users give to longitude and latitude, and compute their bounds."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,17 +19,17 @@ MAX_RADIUS = 5_000_000
 
 
 def lonlat_extent(extent: Any, crs: Any) -> MultiPolygon:
-    """From bounds, a shapely geometry or GeoJSON. Raises ValueError, with the cause."""
+    """Convert bounds, a shapely geometry or GeoJSON. Raise ValueError with the cause if invalid."""
     try:
         system = CRS(crs).to_wkt()
         parts = [to_lonlat(part, system) for part in _area(extent, system).geoms]
     except ProjError:
-        raise ValueError(f"{crs!r} is no coordinate system of the Earth") from None
+        raise ValueError(f"{crs!r} is not a coordinate system of the Earth") from None
     return polygons_of(shapely.union_all(parts).simplify(0))
 
 
 def circle(longitude: float, latitude: float, metres: float) -> BaseGeometry:
-    """The ground within a distance on the ellipsoid, to 1 part in 50,000."""
+    """Return the area within a distance of a point on the ellipsoid, to 1 part in 50,000."""
     if not metres:
         return shapely.Point(longitude, latitude)
     centred = f"+proj=aeqd +lon_0={longitude} +lat_0={latitude} +datum=WGS84"
@@ -37,14 +37,17 @@ def circle(longitude: float, latitude: float, metres: float) -> BaseGeometry:
 
 
 def bounds_of(extents: Iterable[BaseGeometry]) -> Bounds | None:
-    """As in GeoJSON, west is greater than east in a box that crosses the antimeridian."""
+    """Return the smallest box around the extents, or None if there are none.
+
+    As in GeoJSON, west is greater than east if the box crosses the antimeridian.
+    """
     boxes = shapely.bounds(shapely.get_parts(list(extents)))
     if not len(boxes):
         return None
     wests, souths, easts, norths = boxes[boxes[:, 0].argsort()].T
     reached = np.maximum.accumulate(easts)
     widest = int((np.append(wests[0] + 360, wests[1:]) - np.roll(reached, 1)).argmax())
-    west, east = wests[widest], reached[widest - 1]  # All but the widest gap.
+    west, east = wests[widest], reached[widest - 1]  # The box leaves out the widest gap.
     return float(west), float(souths.min()), float(east), float(norths.max())
 
 

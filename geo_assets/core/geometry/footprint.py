@@ -1,4 +1,4 @@
-"""From an area on the globe to the part of a grid that it covers."""
+"""Project an area in longitude and latitude onto a tile grid."""
 
 from collections.abc import Iterator
 from typing import TypeVar
@@ -24,18 +24,21 @@ from geo_assets.core.grid import Grid
 Shape = TypeVar("Shape", bound=BaseGeometry)
 
 _STEP = 0.25
-"""In degrees: the longest edge that is projected as a straight line."""
+"""The longest edge, in degrees, that is projected as a straight line."""
 _MOST_PER_DEGREE = 30 * 111_000
-"""In metres. An edge that a projection stretches further has crossed one of its cuts."""
+"""An edge that is stretched to more metres per degree has crossed one of the projection's cuts."""
 _SMALLEST_PIECE = 4
-"""In degrees. Such a piece that holds a cut or a singular point is left out."""
+"""A piece of this many degrees is left out if it still holds a cut or a singular point."""
 _ROUND_TRIP = 0.05
-"""In degrees. A datum shift that differs by region comes back this near; a fold does not."""
+"""A point that is projected and back must return within this many degrees.
+
+A regional datum shift stays within it. A point outside the valid area of the CRS does not.
+"""
 _SHORT_OF_THE_POLES = shapely.box(-180, -89.9, 180, 89.9)
 
 
 def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
-    """The part of an area in longitude and latitude that the grid covers, in the grid's CRS."""
+    """Return the part of an area in longitude and latitude that lies on the grid, in its CRS."""
     if period := period_of(grid.crs):
         inside = extent if is_geographic(grid.crs) else extent & _SHORT_OF_THE_POLES
         flat = _projected(
@@ -49,11 +52,11 @@ def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
 
 
 def _pieces(area: Polygon, crs: str) -> Iterator[BaseGeometry]:
-    """Projected. It is cut in halves until those parts are found that the CRS can hold."""
+    """Project an area, and halve it until each piece projects without a cut or a fold."""
     flat = _projected(dense := _dense(area), transformer(LONLAT, crs))
-    ring, points = (shapely.get_coordinates(one.exterior) for one in (dense, flat))
+    ring, points = (shapely.get_coordinates(shape.exterior) for shape in (dense, flat))
     if np.isfinite(shapely.get_coordinates(flat)).all():
-        degrees, units = (np.hypot(*np.diff(one, axis=0).T) for one in (ring, points))
+        degrees, units = (np.hypot(*np.diff(line, axis=0).T) for line in (ring, points))
         _, back = transformer(crs, LONLAT).transform(*points.T)
         centre = _projected(area.point_on_surface(), transformer(LONLAT, crs))
         if (

@@ -1,4 +1,4 @@
-"""Where a raster's pixels lie: by an affine transform, or by control points."""
+"""Map a raster's pixels to the ground, by an affine transform or by ground control points."""
 
 import math
 from collections.abc import Sequence
@@ -28,37 +28,42 @@ from geo_assets.core.geometry.lonlat import (
 from geo_assets.core.grid import Grid
 
 ControlPoint = tuple[float, ...]
-"""A column, a row, x and y."""
+"""A ground control point as (column, row, x, y)."""
 
 _EARTH = Geod(ellps="WGS84")
 _FAR_BEYOND_A_POLE = 100
-"""In degrees. A row that is centred on the pole reaches less far; metres taken for them, more."""
+"""A latitude beyond this means that the coordinates are not degrees.
+
+It is more than 90, because a row of pixels may be centred on a pole.
+"""
 
 
 def polynomial_through(points: Sequence[ControlPoint]) -> GCPTransformer:
-    """The one that GDAL's warper fits."""
+    """Fit the same polynomial to control points that GDAL's warper does."""
     return GCPTransformer([GroundControlPoint(row, col, x, y) for col, row, x, y in points])
 
 
 @dataclass(frozen=True)
 class Georeference:
+    """Says where a raster's pixels lie."""
+
     crs: str
     transform: Affine
     width: int
     height: int
     control_points: tuple[ControlPoint, ...] = ()
-    """If there are any, they take the transform's place."""
+    """The ground control points. If there are any, they are used instead of the transform."""
 
     @property
     def lap(self) -> tuple[float, float] | None:
-        """The columns and rows that go once round the world, in a CRS that wraps."""
+        """The shift in columns and rows for one turn round the world, if the CRS wraps."""
         period, inverse = period_of(self.crs), ~self.transform
         if period is None or self.control_points:
             return None
         return inverse.a * period, inverse.d * period
 
     def locate(self, crs: str, x: Coordinates, y: Coordinates) -> Coordinates:
-        """The columns and rows of points in any CRS, as (2, n). NaN where they have none."""
+        """Return the columns and rows of points in any CRS, or NaN where they have none."""
         points = np.array(transformer(crs, self.crs).transform(x, y))
         points[:, ~np.isfinite(points).all(axis=0)] = np.nan
         if not self.control_points:
@@ -68,14 +73,14 @@ class Georeference:
         centre, reach = known.mean(axis=0), 2 * np.ptp(known, axis=0).max()
         if period := period_of(self.crs):
             points[0] -= period * np.rint((points[0] - centre[0]) / period)
-        # Far from its points a polynomial turns back, and would draw the scene a second time.
+        # Far from its control points a polynomial folds back, and would draw the scene twice.
         near, found = (np.abs(points.T - centre) < reach).all(axis=1), np.full_like(points, np.nan)
         if near.any():
             found[::-1, near] = self._polynomial.rowcol(*points[:, near], op=np.positive)
         return found
 
     def extent(self) -> MultiPolygon:
-        """In longitude and latitude, split at the antimeridian. Empty if it is off the globe."""
+        """Return the area in longitude and latitude, which is empty if it is off the Earth."""
         longitudes, latitudes = trace(self._outline(), self._lonlat)
         if is_geographic(self.crs):
             if np.abs(latitudes).max() > _FAR_BEYOND_A_POLE:
@@ -86,7 +91,7 @@ class Georeference:
         return ring_extent(longitudes, latitudes, holds_north_pole=holds)
 
     def pixel_sizes(self, grid: Grid, footprint: MultiPolygon) -> tuple[float, float] | None:
-        """The short side of a typical pixel and the long side of the largest, in grid units."""
+        """Return a typical pixel's short side and the largest one's long side, in grid units."""
         within = self.locate(grid.crs, *shapely.get_coordinates(footprint.point_on_surface()).T)
         pixels = np.column_stack([self._lattice(17), np.nan_to_num(within)])
         project = transformer(LONLAT, grid.crs).transform
@@ -101,7 +106,7 @@ class Georeference:
         return (float(np.median(sides.min(axis=0))), float(sides.max())) if sides.size else None
 
     def ground_size(self) -> float:
-        """The long side of a typical pixel, in metres."""
+        """Return the long side of a typical pixel, in metres."""
         here, *beside = self._steps(self._lattice(5))
         sides = np.max([_EARTH.inv(*here, *other)[2] for other in beside], axis=0)
         return 10 * float(np.median(sides[sides > 0])) if (sides > 0).any() else 1.0
@@ -115,7 +120,7 @@ class Georeference:
         return polynomial_through(self.control_points)
 
     def _outline(self) -> Coordinates:
-        """A closed ring of pixel coordinates, dense enough to stay true when it bends."""
+        """Return the outline in pixel coordinates, with enough points to be projected."""
         steps = max(32, 2 * math.isqrt(max(self.width, self.height)))
         position = np.linspace(0, 4, 4 * steps + 1)
         corners = [0, self.width, self.width, 0, 0], [0, 0, self.height, self.height, 0]
@@ -126,7 +131,7 @@ class Georeference:
         return np.reshape(np.meshgrid(fractions * self.width, fractions * self.height), (2, -1))
 
     def _steps(self, pixels: Coordinates) -> list[tuple[Coordinates, Coordinates]]:
-        """On the globe: the pixels, and the points a tenth of one to their right and below."""
+        """Return the longitude and latitude of pixels, and of points 0.1 to the right and below."""
         return [self._lonlat(*(pixels.T + step).T) for step in ((0, 0), (0.1, 0), (0, 0.1))]
 
     def _lonlat(self, columns: Coordinates, rows: Coordinates) -> tuple[Coordinates, Coordinates]:
@@ -143,7 +148,7 @@ class Georeference:
         return np.asarray(((pixels > -1e-6) & (pixels - 1e-6 < (self.width, self.height))).all(1))
 
     def _sampled_extent(self) -> MultiPolygon:
-        """For a raster whose corners lie off the globe: the 2° cells in and next to it."""
+        """Approximate a raster whose corners are off the Earth by the 2° cells in and near it."""
         inside = np.column_stack(self._lonlat(*self._lattice(129)))
         centres = np.reshape(
             np.meshgrid(np.arange(-179.0, 180, 2), np.arange(-89.0, 90, 2)), (2, -1)

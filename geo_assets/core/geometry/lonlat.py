@@ -1,4 +1,7 @@
-"""Areas in longitude and latitude, split at the antimeridian."""
+"""Describe coordinate systems, and convert areas to longitude and latitude.
+
+An area that crosses the antimeridian is split there.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,11 +20,12 @@ Coordinates = NDArray[np.float64]
 LONLAT = "EPSG:4326"
 WORLD = shapely.box(-180, -90, 180, 90)
 RING_STEPS = 512
-"""Round a ring, so that an edge stays true when it bends."""
+"""A ring is divided into this many segments before it is projected, because its edges bend."""
 
 
 @cache
 def transformer(source: str, target: str, *, unwrapped: bool = False) -> Transformer:
+    """Return a transformer with x first. With `unwrapped`, longitudes may go beyond 180°."""
     return Transformer.from_crs(source, target, always_xy=True, force_over=unwrapped)
 
 
@@ -42,7 +46,7 @@ def metres_per_unit(crs: str) -> float:
 
 @cache
 def period_of(crs: str) -> float | None:
-    """How far x runs once round the world, if the CRS is cylindrical."""
+    """Return the change in x for one turn round the world, or None unless the CRS is cylindrical."""
     system = CRS(crs)
     if system.is_geographic:
         return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
@@ -54,7 +58,7 @@ def period_of(crs: str) -> float | None:
 
 
 def to_lonlat(polygon: Polygon, crs: str) -> BaseGeometry:
-    """Raises ValueError, with the cause."""
+    """Convert a polygon to longitude and latitude. Raise ValueError if it is off the Earth."""
     north_pole = shapely.Point(transformer(LONLAT, crs).transform(0, 90))
 
     def inside(ring: LinearRing) -> MultiPolygon:
@@ -71,7 +75,7 @@ def to_lonlat(polygon: Polygon, crs: str) -> BaseGeometry:
 def trace(
     ring: Coordinates, lonlat: Callable[..., tuple[Coordinates, Coordinates]]
 ) -> tuple[Coordinates, Coordinates]:
-    """A ring of (2, n) in longitude and latitude, with more points where it passes a pole."""
+    """Convert a ring of the shape (2, n) with `lonlat`, and add points where it nears a pole."""
     for _ in range(12):
         longitudes, latitudes = lonlat(*ring)
         if not np.isfinite(longitudes).all():
@@ -86,7 +90,7 @@ def trace(
 def ring_extent(
     longitudes: Coordinates, latitudes: Coordinates, *, holds_north_pole: bool
 ) -> MultiPolygon:
-    """The ground inside a dense, closed ring, split at the antimeridian."""
+    """Return the area inside a closed ring of many points, split at the antimeridian."""
     longitudes = np.unwrap(longitudes, period=360)
     ring = list(zip(longitudes, latitudes, strict=True))
     if abs(longitudes[-1] - longitudes[0]) > 180:  # It winds round a pole.
@@ -101,6 +105,6 @@ def ring_extent(
 
 
 def polygons_of(geometry: BaseGeometry) -> MultiPolygon:
-    """Without the points and lines that clipping leaves."""
+    """Return the polygons of a geometry, without the points and lines that clipping leaves."""
     parts = shapely.get_parts(shapely.get_parts(geometry))
     return MultiPolygon([part for part in parts if isinstance(part, Polygon) and part.area])

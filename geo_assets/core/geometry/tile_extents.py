@@ -1,4 +1,4 @@
-"""Where tiles lie in longitude and latitude."""
+"""Compute the areas that tiles cover, in longitude and latitude."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -23,7 +23,7 @@ from geo_assets.core.grid import Grid, Tile
 
 @cache
 def _has_square_tiles(grid: Grid) -> bool:
-    """Whether every tile is a box in longitude and latitude too."""
+    """Return whether every tile of the grid is also a rectangle in longitude and latitude."""
     west, south, east, north = grid.matrices.bounds
     x, y = np.meshgrid(np.linspace(west, east, 5), np.linspace(south, north, 5))
     longitudes, latitudes = transformer(grid.crs, LONLAT).transform(x, y)
@@ -36,14 +36,14 @@ def _has_square_tiles(grid: Grid) -> bool:
 
 
 def _lonlat_bounds(tiles: Sequence[Tile], grid: Grid) -> Coordinates:
-    """West, south, east and north of each tile, on a grid that has square tiles."""
+    """Return the west, south, east and north of each tile, if `_has_square_tiles` holds."""
     west, south, east, north = np.reshape([grid.bounds(tile) for tile in tiles], (-1, 4)).T
     project = transformer(grid.crs, LONLAT).transform
     return np.column_stack([*project(west, south), *project(east, north)])
 
 
 def lonlat_outline(tile: Tile, grid: Grid) -> MultiPolygon:
-    """On any grid: true to a fraction of a pixel, and split at the antimeridian."""
+    """Return a tile's area, accurate to a fraction of a pixel and split at the antimeridian."""
     left, _, _, top = grid.bounds(tile)
     pixel, size = grid.pixel_size(tile.z), grid.tile_size
     place = Georeference(grid.crs, Affine(pixel, 0, left, 0, -pixel, top), size, size)
@@ -51,13 +51,14 @@ def lonlat_outline(tile: Tile, grid: Grid) -> MultiPolygon:
 
 
 def lonlat_outlines(tiles: Sequence[Tile], grid: Grid) -> list[MultiPolygon]:
+    """Return each tile's area."""
     if not _has_square_tiles(grid):
         return [lonlat_outline(tile, grid) for tile in tiles]
     return [MultiPolygon([shapely.box(*box)]) for box in _lonlat_bounds(tiles, grid)]
 
 
 def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon | None:
-    """The ground under the deepest of the tiles, in longitude and latitude."""
+    """Return the area of those of the tiles that are at the highest zoom among them."""
     if not tiles:
         return None
     zoom = max(tiles).z
@@ -75,5 +76,5 @@ def extent_of(tiles: Collection[Tile], grid: Grid) -> MultiPolygon | None:
 
 
 def _degrees(length: float, grid: Grid) -> float:
-    """At least so many of latitude or longitude."""
+    """Return a number of degrees that is certain to be shorter than a length on the grid."""
     return length if is_geographic(grid.crs) else length * metres_per_unit(grid.crs) / 500_000

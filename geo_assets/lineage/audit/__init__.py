@@ -1,4 +1,4 @@
-"""Checking the database against the journal in the store."""
+"""Check the database's history against the journal in the store."""
 
 from dataclasses import dataclass
 
@@ -16,34 +16,46 @@ _MOST_FINDINGS = 100
 
 @dataclass(frozen=True, slots=True)
 class Audit:
+    """The result of an audit."""
+
     intact: bool
+    """Whether the audit found nothing wrong."""
     records: int
+    """The number of records in the database's journal."""
     head: str | None
     """The hash of the last record that both the store and the database have."""
     uncopied: int
-    """Records of runs under way, which the store does not vouch for yet."""
+    """The number of records that running builds have not copied to the store yet."""
     findings: list[Finding]
-    """In the order of the records; at most 100."""
+    """The first 100 findings, in the order of their records."""
 
 
 def audit_database(connection: Connection, store: Store, kept_head: str | None = None) -> Audit:
-    """`kept_head` is a hash, or the start of one, that was printed at a release."""
+    """Compare the database's journal and tables with the store's journal.
+
+    Args:
+        kept_head: A journal hash that was printed at a release, or a prefix of one. The store's
+            journal must contain it.
+
+    Raises:
+        StoreError: If the database has a journal and the store has none.
+    """
     # A record reaches the database first and the store later, while its writer holds the lock.
-    # So the store is looked at before the snapshot, and again after asking for the lock.
-    tiles = journal.length(store)
+    # So the store is read before the snapshot is taken, and again after the lock is checked.
+    length_before = journal.length(store)
     with snapshot(connection):
         ours, findings = own_chain(connection)
         is_writing = is_held(connection, journal.WRITER_LOCK)
         theirs, damage = stored_chain(store)
         if ours and not (theirs or damage or is_writing):
             raise StoreError(
-                f"The store at {store.uri()} has no journal, so nothing vouches for the database.\n"
+                f"The store at {store.uri()} has no journal, so the database cannot be audited.\n"
                 "Mount or restore it, or correct store in the project file."
             )
         if kept_head and not any(link.hash.hex().startswith(kept_head) for link in theirs):
             cause = f"no record has the hash {kept_head}; unless it is mistaken, history differs"
             findings.append(Finding(None, "changed", cause))
-        theirs = theirs[: max(tiles, len(ours))]
+        theirs = theirs[: max(length_before, len(ours))]
         vouched = ours[: len(theirs)] if damage or is_writing else ours
         findings = [*compare_chains(vouched, theirs), *findings, *damage]
         findings += compare_tables(connection, store, len(theirs))

@@ -1,4 +1,4 @@
-"""The two copies of the hash chain: each by itself, and one against the other."""
+"""Check the journal's hash chain in the database and in the store, and compare the two copies."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,17 +14,19 @@ _NUMBER = re.compile(rb',"number":\d+')
 
 
 class Summary(NamedTuple):
+    """The digests of one journal record."""
+
     hash: bytes
     content: bytes
-    """A digest without the record's number, by which it is known when others have been moved."""
+    """The record's digest without its number, which identifies it even if it has been moved."""
 
 
 def own_chain(connection: Connection) -> tuple[list[Summary], list[Finding]]:
-    """The database's, and the first place at which it does not hold together."""
+    """Return the database's chain, and a finding for the first broken link in it."""
     chain, findings, previous = list[Summary](), list[Finding](), journal.START
     with connection.cursor("chain") as rows:
         for number, row in enumerate(rows.execute(query("whole_chain")), 1):
-            # Keys are sorted, so the columns that are copied from a record stand together in it.
+            # A record's keys are sorted, so these three are adjacent in its JSON.
             columns = canonical_json({"kind": row.kind, "layer": row.layer, "number": number})
             linked = (row.previous_hash, row.hash) == (previous, sha256(previous + row.record))
             if not findings and not (
@@ -37,7 +39,7 @@ def own_chain(connection: Connection) -> tuple[list[Summary], list[Finding]]:
 
 
 def stored_chain(store: Store) -> tuple[list[Summary], list[Finding]]:
-    """The store's, as far as it holds together."""
+    """Return the store's chain up to its first broken link, and a finding for that link."""
     chain = []
     try:
         for link in journal.read(store):
@@ -48,21 +50,23 @@ def stored_chain(store: Store) -> tuple[list[Summary], list[Finding]]:
 
 
 def compare_chains(ours: Sequence[Summary], theirs: Sequence[Summary]) -> Iterator[Finding]:
-    """The first difference. After it every hash differs."""
-    a, b = [link.content for link in ours], [link.content for link in theirs]
-    shared = min(len(a), len(b))
-    at = next((at for at in range(shared) if a[at] != b[at]), shared)
-    if at == len(a) == len(b):
+    """Yield the first difference between the chains. Every hash after it differs too."""
+    our_digests, their_digests = [link.content for link in ours], [link.content for link in theirs]
+    shared = min(len(our_digests), len(their_digests))
+    index = next(
+        (index for index in range(shared) if our_digests[index] != their_digests[index]), shared
+    )
+    if index == len(our_digests) == len(their_digests):
         return
-    if at == len(b):
+    if index == len(their_digests):
         cause = "the store lacks it: it was inserted, or its run died before copying it"
-        yield Finding(at + 1, "inserted", cause)
-    elif at == len(a) or a[at] in b[at + 1 :]:
-        yield Finding(at + 1, "removed", "the store has it, and audit_log does not have it here")
-    elif b[at] in a[at + 1 :]:
-        yield Finding(at + 1, "inserted", "audit_log has a record here that the store does not")
+        yield Finding(index + 1, "inserted", cause)
+    elif index == len(our_digests) or our_digests[index] in their_digests[index + 1 :]:
+        yield Finding(index + 1, "removed", "the store has it, and audit_log does not have it here")
+    elif their_digests[index] in our_digests[index + 1 :]:
+        yield Finding(index + 1, "inserted", "audit_log has a record here that the store does not")
     else:
-        yield Finding(at + 1, "changed", "it differs between audit_log and the store")
+        yield Finding(index + 1, "changed", "it differs between audit_log and the store")
 
 
 def _summary(link: bytes, record: bytes) -> Summary:

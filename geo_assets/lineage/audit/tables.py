@@ -1,4 +1,4 @@
-"""The append-only tables, row by row, against the records and manifests that vouch for them."""
+"""Compare each row of the append-only tables with the journal record or manifest that lists it."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,7 @@ _Present = Mapping[str, dict[str, bytes]]
 
 
 def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterator[Finding]:
-    """Against the store's first `vouched` records, and after those the database's own."""
+    """Compare the tables with the store's first `vouched` records, and then with the database's."""
     present = {
         table: dict(connection.execute(naming("stored_row_digests", table=table, key=key)))
         for table, key in journal.TABLES.items()
@@ -45,7 +45,7 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
                     findings += _compare_versions(connection, store, record)
                     steps.append(record["rows"]["process_step"][0]["id"])
         except (*journal.MALFORMED, psycopg.DataError, psycopg.IntegrityError):
-            findings = [Finding(link.number, "inserted", "it is no record that a commit makes")]
+            findings = [Finding(link.number, "inserted", "it is not a valid journal record")]
         yield from findings
         task.advance()
     for table, unnamed in present.items():
@@ -60,6 +60,7 @@ def compare_tables(connection: Connection, store: Store, vouched: int) -> Iterat
 
 
 def unguarded_tables(connection: Connection) -> Iterator[Finding]:
+    """Yield a finding for each table whose append-only trigger is missing or disabled."""
     tables = [*journal.TABLES, "audit_log", "tile_version", "feature_version"]
     for row in run(connection, "unguarded_tables", tables=tables):
         yield Finding(None, "removed", f"the trigger append_only on {row.name} is gone or disabled")
@@ -73,7 +74,7 @@ def _links(connection: Connection, store: Store, vouched: int) -> Iterator[journ
 def _compare_rows(
     connection: Connection, record: JournalRecord, present: _Present
 ) -> Iterator[Finding]:
-    """Takes the rows that the record names out of `present`."""
+    """Compare the rows that a record lists, and remove them from `present`."""
     for table, rows in record["rows"].items():
         statement = naming("given_row_digests", table=table, key=journal.TABLES[table])
         for key, digest in connection.execute(statement, {"rows": json.dumps(rows)}):
@@ -85,6 +86,7 @@ def _compare_rows(
 
 
 def _compare_features(connection: Connection, record: JournalRecord) -> Iterator[Finding]:
+    """Compare the feature versions with the digests of the record's feature manifests."""
     for row in feature_manifests(record):
         if sha256(repack_features(connection, row)) != digest_in(row):
             ids = f"{row['first_id']} to {row['last_id']}"
@@ -94,6 +96,7 @@ def _compare_features(connection: Connection, record: JournalRecord) -> Iterator
 def _compare_versions(
     connection: Connection, store: Store, record: JournalRecord
 ) -> Iterator[Finding]:
+    """Compare the tile versions of the record's step with its manifest."""
     number, layer, step = record["number"], record["layer"], record["rows"]["process_step"][0]
     try:
         versions = read_manifest(store, record)

@@ -1,1 +1,1 @@
-"""The derivation graph in other people's formats."""
+"""Export the derivation graph in standard formats."""

@@ -1,4 +1,4 @@
-"""A graph as ISO 19115 metadata, in the XML of ISO 19139."""
+"""Export a graph as ISO 19115 metadata, in the XML encoding of ISO 19139."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
 
 def as_iso19139(graph: Graph, series: str) -> str:
-    """One document about the graph's ends, titled `series` if there are several."""
+    """Return one document about the graph's final products. Several are titled `series`."""
     ends = graph.ends()
     newest = max(ends, key=lambda record: record.recorded_at)
     scope = "series" if ends[1:] else "dataset"
@@ -89,7 +89,10 @@ def _source(parent: Element, record: Record, description: str) -> None:
 
 
 def _citation(parent: Element, title: str, records: Sequence[Record]) -> None:
-    citation, newest = _nest(parent, "CI_Citation"), max(records, key=lambda one: one.recorded_at)
+    citation, newest = (
+        _nest(parent, "CI_Citation"),
+        max(records, key=lambda record: record.recorded_at),
+    )
     _value(citation, "title", title)
     times = {"creation": newest.acquired_at, "publication": newest.modified_at}
     for kind, moment in {**times, "revision": newest.recorded_at}.items():
@@ -121,12 +124,14 @@ def _summary(record: Record) -> str:
 
 
 def _nest(parent: Element, *names: str) -> Element:
+    """Add elements that are nested in the given order, and return the innermost."""
     for name in names:
         parent = SubElement(parent, f"gmd:{name}")
     return parent
 
 
 def _value(parent: Element, name: str, text: str, kind: str = "CharacterString") -> None:
+    """Add a text element. Characters that XML forbids are written as escapes."""
     legal = _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], text)
     SubElement(_nest(parent, name), f"gco:{kind}").text = legal
 

@@ -1,4 +1,4 @@
-"""A graph as a Mermaid flowchart."""
+"""Export a graph as a Mermaid flowchart."""
 
 import re
 
@@ -8,8 +8,8 @@ _SHAPES = {"source": '(["{}"])', "dataset": '["{}"]', "manifest": '["{}"]', "rel
 
 
 def as_mermaid(graph: Graph) -> str:
-    """A reference is a dotted arrow."""
-    records = sorted(graph.records.values(), key=lambda one: (one.recorded_at, one.uri))
+    """Return the flowchart. A primary input has a solid arrow, and a reference a dotted one."""
+    records = sorted(graph.records.values(), key=lambda record: (record.recorded_at, record.uri))
     nodes = {record.id: f"n{number}" for number, record in enumerate(records)}
     lines = ["flowchart LR"]
     for record in records:
@@ -24,5 +24,5 @@ def as_mermaid(graph: Graph) -> str:
 
 
 def _quoted(text: str) -> str:
-    """With Mermaid's entity codes for whatever might be markup."""
+    """Replace each character that might be markup with Mermaid's entity code for it."""
     return re.sub(r"[^\w .,/-]", lambda found: f"#{ord(found[0])};", text)

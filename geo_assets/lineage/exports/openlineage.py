@@ -1,4 +1,4 @@
-"""A graph as OpenLineage run events."""
+"""Export a graph as OpenLineage events."""
 
 from importlib.metadata import version
 from typing import Any
@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 
 def as_openlineage(graph: Graph) -> list[Json]:
-    """A START and a COMPLETE for each step, oldest first, after an event for each source."""
+    """Return an event for each source, and then START and COMPLETE for each step, oldest first."""
     producer, inputs = f"urn:geo-assets:{version('geo-assets')}", graph.inputs()
     events = list[Json]()
 
@@ -37,11 +37,13 @@ def as_openlineage(graph: Graph) -> list[Json]:
         facets = {"version": facet(_VERSION_FACET, datasetVersion=record.sha256)}
         return {**_name(record.uri), "facets": {**facets, "geoAssets_record": own}}
 
-    def taken(record: Record, role: str) -> Json:
+    def input_dataset(record: Record, role: str) -> Json:
         own = facet(f"{_SPEC}InputDatasetFacet", role=role)
         return {**dataset(record), "inputFacets": {"geoAssets_input": own}}
 
-    for record in sorted(graph.records.values(), key=lambda r: (bool(r.step), r.recorded_at)):
+    for record in sorted(
+        graph.records.values(), key=lambda record: (bool(record.step), record.recorded_at)
+    ):
         common = {"eventTime": record.recorded_at.isoformat(), "producer": producer}
         if not (step := record.step):
             events.append(
@@ -61,7 +63,9 @@ def as_openlineage(graph: Graph) -> list[Json]:
             "schemaURL": f"{_SPEC}RunEvent",
             "run": {"runId": str(step.id), "facets": {"geoAssets_step": own}},
             "job": {"namespace": "geo-assets", "name": job or step.algorithm},
-            "inputs": [taken(graph.records[edge.input], edge.role) for edge in inputs[record.id]],
+            "inputs": [
+                input_dataset(graph.records[edge.input], edge.role) for edge in inputs[record.id]
+            ],
             "outputs": [dataset(record)],
         }
         events += [{"eventType": kind, **event} for kind in ("START", "COMPLETE")]
@@ -69,7 +73,7 @@ def as_openlineage(graph: Graph) -> list[Json]:
 
 
 def _name(uri: str) -> Json:
-    """By OpenLineage's naming conventions."""
+    """Split a URI into a namespace and a name, by OpenLineage's naming conventions."""
     parts = urlsplit(uri)
     if parts.scheme == "file":
         return {"namespace": "file", "name": location_of(uri)}

@@ -1,1 +1,1 @@
-"""Opening, inspecting and reading raster files."""
+"""Open, inspect and read raster files."""

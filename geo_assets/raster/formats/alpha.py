@@ -1,4 +1,4 @@
-"""Telling alpha from a band that is only tagged as alpha, as near infrared often is."""
+"""Tell a real alpha band from one that is only tagged as alpha, as near infrared often is."""
 
 from typing import Literal, NamedTuple
 
@@ -9,12 +9,16 @@ _SAMPLE = 64
 
 
 class Opacity(NamedTuple):
+    """What the pixels of a possible alpha band show it to be."""
+
     verdict: Literal["alpha", "doubtful", "imagery"]
-    """Plain alpha is mostly clear or opaque. A doubtful band is translucent, but smoothly so."""
+    """Real alpha is mostly 0 or opaque. A doubtful band is translucent, but varies smoothly."""
     opaque: int
+    """The value of a fully opaque pixel."""
 
 
 def judge_opacity(dataset: DatasetReader, band: int) -> Opacity:
+    """Sample a band to decide whether it holds alpha or imagery."""
     shape = (min(dataset.height, _SAMPLE), min(dataset.width, _SAMPLE))
     sample = np.nan_to_num(dataset.read(band, out_shape=shape).astype(np.float64))
     opaque = _opaque(dataset, band, sample.max())
@@ -30,7 +34,7 @@ def judge_opacity(dataset: DatasetReader, band: int) -> Opacity:
 
 
 def bits_of(dataset: DatasetReader, band: int) -> int | None:
-    """If it uses fewer than its type has."""
+    """Return the band's bit depth if that is less than its data type's, and otherwise None."""
     bits = dataset.tags(band, ns="IMAGE_STRUCTURE").get("NBITS")
     return (
         int(bits) if bits and int(bits) < 8 * np.dtype(dataset.dtypes[band - 1]).itemsize else None
@@ -38,7 +42,7 @@ def bits_of(dataset: DatasetReader, band: int) -> int | None:
 
 
 def _opaque(dataset: DatasetReader, band: int, greatest: float) -> int:
-    """Writers differ: a wide band may run to its type's limit, or only to 255."""
+    """Return the value that means opaque. Some writers use 255 even in a band of 16 bits."""
     dtype = np.dtype(dataset.dtypes[band - 1])
     if dtype.kind == "f":
         return 1 if 0 < greatest <= 1 else 255

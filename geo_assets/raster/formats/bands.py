@@ -1,4 +1,4 @@
-"""Deciding which of a raster's bands make the picture, or that it cannot be told."""
+"""Decide which of a raster's bands are drawn, and which one is alpha."""
 
 import math
 from collections.abc import Callable
@@ -25,6 +25,7 @@ Palette = dict[int, Colour]
 
 
 def split_alpha(bands: tuple[int, ...], style: AnyStyle) -> tuple[tuple[int, ...], int | None]:
+    """Split band numbers into colour and alpha. For `rgb`, the last of two or four is alpha."""
     has_alpha = isinstance(style, Rgb) and len(bands) in (2, 4)
     return (bands[:-1], bands[-1]) if has_alpha else (bands, None)
 
@@ -36,11 +37,16 @@ def choose_bands(
     layer: ResolvedLayer,
     crs: Callable[[], str],
 ) -> Bands:
-    """Decide how to read the file's bands. `crs` returns its coordinate system. Raises Unusable."""
-    _refuse_odd_kinds(dataset)
+    """Decide how to read the file's bands, or raise UnusableScene.
+
+    `crs` is a function that returns the scene's coordinate system. It is called only for heights.
+    """
+    _refuse_unsupported_bands(dataset)
     style, table = recipe.style, f"[layers.{layer.name}]"
     colour, alpha = (
-        _chosen(dataset, recipe, table) if recipe.bands else _usual(dataset, style, table)
+        _chosen_bands(dataset, recipe, table)
+        if recipe.bands
+        else _default_bands(dataset, style, table)
     )
     declared = _declared(dataset, file, colour)
     units = labels(dataset, "units")
@@ -75,12 +81,13 @@ def choose_bands(
 
 
 def tagged_colours(dataset: DatasetReader) -> tuple[int, ...] | None:
+    """Return the numbers of the bands tagged as red, green and blue, if all three exist."""
     tags = list(dataset.colorinterp)
     return tuple(tags.index(tag) + 1 for tag in _RGB) if set(_RGB) <= set(tags) else None
 
 
 def labels(dataset: DatasetReader, kind: Literal["units", "descriptions"]) -> list[str]:
-    """One for each band. They are only hints, so any that are not UTF-8 count as none."""
+    """Return each band's unit or description. They are only hints, so invalid text is ignored."""
     try:
         return [label or "" for label in getattr(dataset, kind)]
     except UnicodeDecodeError:
@@ -88,37 +95,39 @@ def labels(dataset: DatasetReader, kind: Literal["units", "descriptions"]) -> li
 
 
 def alpha_band(dataset: DatasetReader, *verdicts: str) -> int | None:
-    """The band that is tagged as alpha, if its pixels earn one of the verdicts."""
+    """Return the band that is tagged as alpha, if `judge_opacity` gives it one of the verdicts."""
     if ColorInterp.alpha not in dataset.colorinterp or dataset.count == 1:
         return None
     band: int = dataset.colorinterp.index(ColorInterp.alpha) + 1
     return band if judge_opacity(dataset, band).verdict in verdicts else None
 
 
-def _chosen(
+def _chosen_bands(
     dataset: DatasetReader, recipe: Recipe, table: str
 ) -> tuple[tuple[int, ...], int | None]:
+    """Return the colour bands and the alpha band for a layer that sets `bands`."""
     chosen = recipe.bands or ()
     if chosen == (1, 2, 3) and dataset.count < 3 and set(dataset.dtypes) == {"uint8"}:
         alpha = alpha_band(dataset, "alpha", "doubtful")
         if isinstance(recipe.style, Rgb) and dataset.count == 1 + bool(alpha):
-            return (1,), alpha  # A grey or paletted sheet among colour ones with a fourth band.
+            return (1,), alpha  # This is a grey or paletted scene in a layer of colour scenes.
     if max(chosen) > dataset.count:
         raise UnusableScene(
             f"has {dataset.count} band(s), but bands asks for band {max(chosen)}.\n"
             f"Correct bands under {table}, or exclude the scene."
         )
     colour, alpha = split_alpha(chosen, recipe.style)
-    # To name just the bands that would be taken anyway is to say that the other is no alpha.
+    # A user who lists every band except the doubtful one is saying that it is not alpha.
     doubtful = alpha_band(dataset, "doubtful")
     denied = colour == tuple(band for band in dataset.indexes if band != doubtful)
     alpha = alpha or alpha_band(dataset, "alpha") or (None if denied else doubtful)
     return colour, None if alpha in colour else alpha
 
 
-def _usual(
+def _default_bands(
     dataset: DatasetReader, style: AnyStyle, table: str
 ) -> tuple[tuple[int, ...], int | None]:
+    """Return the colour bands and the alpha band for a layer that does not set `bands`."""
     alpha = alpha_band(dataset, "alpha", "doubtful")
     others = tuple(band for band in dataset.indexes if band != alpha)
     if len(others) == 1 or isinstance(style, Python):
@@ -138,7 +147,7 @@ def _usual(
     )
 
 
-def _refuse_odd_kinds(dataset: DatasetReader) -> None:
+def _refuse_unsupported_bands(dataset: DatasetReader) -> None:
     if not dataset.count:
         raise UnusableScene(
             "has no bands of its own.\nConvert it with `gdal_translate`, or exclude it."
@@ -174,7 +183,7 @@ def _uses_palette(
     dataset: DatasetReader, colour: tuple[int, ...], style: AnyStyle, table: str
 ) -> bool:
     own = len(colour) == 1 and palette_of(dataset, colour[0]) is not None
-    if isinstance(style, Rgb):  # A stretch of a PNG's few grey levels is in their own numbers.
+    if isinstance(style, Rgb):  # A stretch applies to a grey PNG's stored numbers.
         return own and (not style.stretch or ColorInterp.palette in dataset.colorinterp)
     if _takes_own_colours(style) and not own and not _is_8_bit_colour(dataset, colour):
         raise MissingSetting(
@@ -185,6 +194,7 @@ def _uses_palette(
 
 
 def check_stretch(style: AnyStyle, bands: Bands, table: str) -> None:
+    """Raise UnusableScene if an `rgb` style lacks a stretch that it needs, or has too many."""
     if not isinstance(style, Rgb):
         return
     if not style.stretch and bands.depth != "8-bit":
@@ -216,7 +226,7 @@ def _declared(
 def _nodata(
     dataset: DatasetReader, colour: tuple[int, ...], listed: list[DeclaredBand], recipe: Recipe
 ) -> tuple[float, ...] | None:
-    """Return the layer's value, or else the catalog's, or else the file's."""
+    """Return each band's nodata value: the layer's, or else the catalog's, or else the file's."""
     if recipe.nodata is not None:
         return None if recipe.nodata == "none" else (recipe.nodata,) * len(colour)
     together = dataset.tags().get("NODATA_VALUES", "").split()

@@ -1,7 +1,7 @@
-"""Lossy codecs, which two builds of GDAL may decode to different pixels.
+"""Detect whether this build of GDAL decodes a lossy codec to different pixels than another.
 
-The wheels of rasterio 1.4 and 1.5 do so for JPEG. Each codec is therefore tried on a fixed
-sample, and the digest of the result enters the keys of the scenes that use it.
+The wheels of rasterio 1.4 and 1.5 differ for JPEG. Each codec is therefore tried on a fixed sample,
+and the digest of the result enters the keys of the scenes that use it.
 """
 
 from collections.abc import Iterable
@@ -30,6 +30,7 @@ def codecs_of(opened: OpenScene) -> set[str]:
 
 
 def decoder_digests(codecs: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Return each codec with the digest of how this machine decodes its sample."""
     return tuple((codec, _digest(codec)) for codec in sorted(codecs))
 
 

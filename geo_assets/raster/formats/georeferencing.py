@@ -1,4 +1,4 @@
-"""Where a scene says it lies: in itself, or in a world file, `.tab` or `.prj`."""
+"""Read a scene's position and CRS, from the file itself or from a world file, .tab or .prj."""
 
 from uuid import uuid4
 
@@ -21,7 +21,7 @@ from geo_assets.sources.scene_errors import UnusableScene
 
 
 def georeference_of(opened: OpenScene, layer: ResolvedLayer) -> Georeference:
-    """Raises Unusable."""
+    """Return where the scene lies. Raise UnusableScene if it cannot be placed on the Earth."""
     dataset = opened.dataset()
     transform, crs, table = dataset.transform, dataset.crs, f"[layers.{layer.name}]"
     if transform.is_identity:
@@ -58,20 +58,20 @@ def _unplaced(dataset: DatasetReader, table: str) -> UnusableScene:
 
 
 def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, ...]:
-    """On one side of the antimeridian, past which their x then runs."""
+    """Validate ground control points. If they cross the antimeridian, let x run on past it."""
     if not points:
         return ()
     table = np.array([(point.col, point.row, point.x, point.y) for point in points])
     if period := period_of(crs):
         near = table[:, 2] - period * np.rint((table[:, 2] - table[0, 2]) / period)
-        if 0 < np.ptp(near) < period / 4:  # Otherwise they do span the world.
+        if 0 < np.ptp(near) < period / 4:  # Otherwise the points really span the world.
             table[:, 2] = near
     if not np.isfinite(table).all() or any(
         np.linalg.matrix_rank(pairs - pairs[0]) < 2 for pairs in (table[:, :2], table[:, 2:])
     ):
         raise UnusableScene(
             "has control points that do not span an area.\n"
-            "Give it three or more that are not in line, or exclude it."
+            "Give it three or more that are not on one line, or exclude it."
         )
     checked = tuple(map(tuple, table.tolist()))
     try:
@@ -79,13 +79,17 @@ def _checked(points: list[GroundControlPoint], crs: str) -> tuple[ControlPoint, 
     except (CPLE_BaseError, ValueError):
         raise UnusableScene(
             "has control points to which no curved surface can be fitted.\n"
-            "Give it some on a third row and column, or rectify it with `gdalwarp -order 1`."
+            "Add points on a third row and column, or rectify it with `gdalwarp -order 1`."
         ) from None
     return checked
 
 
 def _from_sidecars(opened: OpenScene) -> tuple[Affine, CRS | None]:
-    """GDAL cannot read these through rasterio's opener, so it is shown them beside a stand-in."""
+    """Read the transform from a world file or a .tab file.
+
+    GDAL cannot read these through rasterio's opener. So the file is copied into memory beside a
+    dummy raster, which GDAL then opens.
+    """
     roles = {sidecar_role(file.name): file for file in opened.files.sidecars}
     for role in sorted(roles, key=lambda role: (role != ".tab", role == ".wld")):
         if role == ".tab" or is_world_file(roles[role].name):
@@ -100,7 +104,7 @@ def _from_sidecars(opened: OpenScene) -> tuple[Affine, CRS | None]:
 
 
 def _from_arc_info(text: str) -> str | None:
-    """The old form, of keywords and values, which GDAL reads only beside an ASCII grid."""
+    """Convert an old Arc/Info .prj file to WKT. GDAL reads those only beside an ASCII grid."""
     if not text.lstrip().lower().startswith("projection"):
         return None
     grid, folder = b"ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n0\n", uuid4().hex
@@ -113,6 +117,7 @@ def _from_arc_info(text: str) -> str | None:
 
 
 def _declared_crs(opened: OpenScene, layer: ResolvedLayer, table: str) -> str:
+    """Return the CRS from a .prj sidecar, or else from the layer's `crs` setting."""
     for sidecar in opened.files.sidecars:
         if sidecar_role(sidecar.name) == ".prj":  # GDAL does not look for one beside an image.
             text = opened.read(sidecar).decode("utf-8-sig", errors="replace")

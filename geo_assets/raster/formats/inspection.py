@@ -1,4 +1,4 @@
-"""Opening a scene to learn what it is and where, or to refuse it."""
+"""Open a scene to record its bands, size and footprint, or to refuse it."""
 
 import re
 from collections.abc import Iterator
@@ -41,33 +41,36 @@ _GDAL_PATH = re.compile(r"/vsiriopener\w+/\d+/")
 
 
 def inspect_scene(files: SceneFiles, layer: ResolvedLayer) -> RasterInfo:
-    """Raises SourceError with the scene's location, the cause and the remedy."""
+    """Inspect one scene. Raise SourceError with its location, the cause and the remedy."""
     with examining(files, layer) as opened:
         bands = bands_of(opened, layer.recipe, layer)
-        with _blaming(files.rasters[0], layer):
+        with _naming_file(files.rasters[0], layer):
             check_companions(opened, masked=bands.masked)
             return _describe(opened, bands, layer)
 
 
 @contextmanager
 def examining(files: SceneFiles, layer: ResolvedLayer) -> Iterator[OpenScene]:
+    """Open a scene for inspection, and check afterwards that its files did not change."""
     opened = OpenScene(files, layer.s3, layer.settings.variable, layer.recipe.bands)
     with reading_settings(), closing(opened), opened.checked():
         yield opened
 
 
 def bands_of(opened: OpenScene, recipe: Recipe, layer: ResolvedLayer) -> Bands:
-    """Raises SourceError."""
-    each, table = [], f"[layers.{layer.name}]"
+    """Decide how to read the scene's bands under a recipe, or raise SourceError."""
+    per_file, table = [], f"[layers.{layer.name}]"
     for index, listed in enumerate(opened.listed.rasters):
-        with _blaming(listed, layer):
+        with _naming_file(listed, layer):
             file = opened.files.rasters[index]
             check_format(dataset := opened.dataset(index), file)
             if opened.files.rasters[1:]:
                 _check_stackable(opened, index, layer)
-            each.append(choose_bands(dataset, file, recipe, layer, lambda: _crs_of(opened, layer)))
-    bands = _stacked(opened, each, recipe) if each[1:] else each[0]
-    with _blaming(opened.listed.rasters[0], layer):
+            per_file.append(
+                choose_bands(dataset, file, recipe, layer, lambda: _crs_of(opened, layer))
+            )
+    bands = _stacked(opened, per_file, recipe) if per_file[1:] else per_file[0]
+    with _naming_file(opened.listed.rasters[0], layer):
         check_stretch(recipe.style, bands, table)
     return bands
 
@@ -80,7 +83,8 @@ def _crs_of(opened: OpenScene, layer: ResolvedLayer) -> str:
 
 
 @contextmanager
-def _blaming(file: SourceFile, layer: ResolvedLayer) -> Iterator[None]:
+def _naming_file(file: SourceFile, layer: ResolvedLayer) -> Iterator[None]:
+    """Turn an error from reading the file into a SourceError that names the file."""
     try:
         yield
     except RasterioError as error:
@@ -110,18 +114,18 @@ def _check_stackable(opened: OpenScene, index: int, layer: ResolvedLayer) -> Non
     )
 
 
-def _stacked(opened: OpenScene, each: list[Bands], recipe: Recipe) -> Bands:
-    """From one file for each band."""
-    colour, alpha = split_alpha(tuple(range(1, len(each) + 1)), recipe.style)
-    used = each[: len(colour)]
-    nodata = tuple(value for one in used for value in one.nodata or ())
+def _stacked(opened: OpenScene, per_file: list[Bands], recipe: Recipe) -> Bands:
+    """Combine the band descriptions of a scene that has one file for each band."""
+    colour, alpha = split_alpha(tuple(range(1, len(per_file) + 1)), recipe.style)
+    used = per_file[: len(colour)]
+    nodata = tuple(value for band in used for value in band.nodata or ())
     return replace(
         used[0],
         colour=colour,
-        dtype=np.result_type(*(one.dtype for one in used)).name,
-        depth=max((one.depth for one in used), key=get_args(Depth).index),
-        scales=tuple(one.scales[0] for one in used),
-        offsets=tuple(one.offsets[0] for one in used),
+        dtype=np.result_type(*(band.dtype for band in used)).name,
+        depth=max((band.depth for band in used), key=get_args(Depth).index),
+        scales=tuple(band.scales[0] for band in used),
+        offsets=tuple(band.offsets[0] for band in used),
         palette=False,
         alpha=alpha,
         opaque=judge_opacity(opened.dataset(alpha - 1), 1).opaque if alpha else 255,
@@ -161,7 +165,7 @@ def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterIn
         control_points=place.control_points,
         striped=dataset.block_shapes[0][1] == dataset.width,
         bands=bands,
-        # Simplified by a small fraction of a pixel, which leaves most with four corners.
+        # Simplifying by a small fraction of a pixel leaves most extents with four corners.
         extent=extent.simplify(extent.length / (dataset.width + dataset.height) / 200).wkb_hex,
         footprint=footprint.wkb_hex,
         pixel_size=sizes[0],
@@ -180,7 +184,7 @@ def _srid(crs: str) -> int | None:
 
 @cache
 def _shortest(crs: str) -> str:
-    """Its code, if that says all: its WKT would be most of what is recorded of a scene."""
+    """Return the CRS's EPSG code if that defines it fully, because WKT is much longer to store."""
     code = f"EPSG:{_srid(crs)}"
     named = crs.endswith(f'ID["EPSG",{_srid(crs)}]]')
     return code if named and CRS(crs).equals(code) else crs

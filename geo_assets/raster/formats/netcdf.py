@@ -1,4 +1,4 @@
-"""NetCDF files, which hold named variables."""
+"""List and open the variables of a NetCDF file."""
 
 import math
 import re
@@ -20,7 +20,7 @@ def is_netcdf(name: str) -> bool:
 
 
 def variables_in(path: str) -> list[str]:
-    """Those that may be drawn, in the file's order."""
+    """Return the names of the variables that can be drawn, in the file's order."""
     with _open_whole(path) as file:
         return _variables(file)
 
@@ -28,13 +28,19 @@ def variables_in(path: str) -> list[str]:
 def open_variable(
     path: str, variable: str | None, bands: tuple[int, ...] | None, plain_size: int | None
 ) -> DatasetReader:
-    """Raises Unusable, or Undecided if there are several and none is named.
+    """Open the named variable, or the file's only one.
 
-    `plain_size` is the file's, if it is of the classic kind, which is not compressed.
+    Args:
+        plain_size: The file's size, if it is in the uncompressed classic format. It is used to
+            detect a truncated file.
+
+    Raises:
+        MissingSetting: If the file has several variables and none is named.
+        UnusableScene: If the variable is missing or the file is truncated.
     """
     with _open_whole(path) as file:
         variables = _variables(file)
-        if plain_size and plain_size < _least_size(file):  # It would read the rest as zeros.
+        if plain_size and plain_size < _least_size(file):  # GDAL would read the rest as zeros.
             raise UnusableScene("is cut short.\nDeliver it again, or exclude it.")
     if variable not in variables and (variable or len(variables) != 1):
         fault = f"has no variable {variable}" if variable else f"has {len(variables)} variables"
@@ -45,14 +51,14 @@ def open_variable(
 
 
 def is_in_degrees(dataset: DatasetReader) -> bool:
-    """CF files often name no CRS, only axes of longitude and latitude."""
+    """Return whether the axes are longitude and latitude. Such files often name no CRS."""
     units = {value.lower() for key, value in dataset.tags().items() if key.endswith("#units")}
     on_the_globe = max(map(abs, dataset.bounds)) < 400 and not dataset.tags(ns="GEOLOCATION")
     return on_the_globe and any(re.fullmatch(r"degrees?_?e(ast)?", unit) for unit in units)
 
 
 def _open_whole(path: str) -> DatasetReader:
-    with warnings.catch_warnings(action="ignore"):  # That only its variables have a place.
+    with warnings.catch_warnings(action="ignore"):  # rasterio warns that it has no transform.
         return rasterio.open(path, driver="netCDF")
 
 

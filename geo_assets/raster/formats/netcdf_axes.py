@@ -93,8 +93,10 @@ def _describe(path: str, variable: str) -> dict[str, Any]:
 
 def _position(dimensions: list[Dimension], kind: str) -> int | None:
     """Find a horizontal dimension by its CF attributes, or else by its name."""
-    typed = (at for at, found in enumerate(dimensions) if found.get("type") == kind)
-    named = (at for at, d in enumerate(dimensions) if _USUAL_NAMES[kind].fullmatch(d["name"]))
+    typed = (position for position, found in enumerate(dimensions) if found.get("type") == kind)
+    named = (
+        position for position, d in enumerate(dimensions) if _USUAL_NAMES[kind].fullmatch(d["name"])
+    )
     return next(typed, next(named, None))
 
 
@@ -138,7 +140,7 @@ def _as_vrt(
 ) -> str:
     """Write a north-up VRT of the variable, with the metadata of its plain dataset."""
     dimensions, sizes = array["dimensions"], [found["size"] for found in array["dimensions"]]
-    (west, across), (north, down) = (_axis(path, dimensions[at]) for at in (x, y))
+    (west, across), (north, down) = (_axis(path, dimensions[position]) for position in (x, y))
     slices = {x: ":" if across > 0 else "::-1", y: ":" if down < 0 else "::-1"}
     if across < 0:
         west, across = west + across * sizes[x], -across
@@ -151,7 +153,7 @@ def _as_vrt(
         SubElement(root, "SRS").text = with_false_origin(plain.crs.to_wkt(), plain.tags(), metres)
     _add_tags(root, plain.tags() | ({UNIT_TAG: repr(metres)} if metres != 1 else {}))
 
-    others = [1 if at in slices else size for at, size in enumerate(sizes)]
+    others = [1 if position in slices else size for position, size in enumerate(sizes)]
     data_type = typename_fwd[dtype_rev[plain.dtypes[0]]]
     facts = {"Scale": plain.scales[0], "Offset": plain.offsets[0], "NoDataValue": plain.nodata}
     facts["UnitType"] = array.get("unit")
@@ -164,7 +166,9 @@ def _as_vrt(
             _add_tags(band, plain.tags(1))
         if bands is None or number in bands:  # Each source costs GDAL an opening of the file.
             index = np.unravel_index(number - 1, others)
-            view = ",".join(slices.get(at, str(place)) for at, place in enumerate(index))
+            view = ",".join(
+                slices.get(position, str(place)) for position, place in enumerate(index)
+            )
             source = path, array["full_name"], f"[{view}]"
             _add_source(band, *source, transpose=x < y)
             if valid_limits(array):

@@ -1,4 +1,4 @@
-"""Opening a scene's files with GDAL, wherever they are, and only as they were listed."""
+"""Open a scene's files with GDAL, from a folder or a remote source, exactly as they were listed."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.packed import unpack
 from geo_assets.sources.scene_errors import UnusableScene
 
-# A scene with no place is refused by name, and one with a world file is placed by us.
+# We read world files ourselves, and refuse a scene that has no georeferencing by name.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 _GDAL = {
     "GDAL_CACHEMAX": 64 << 20,
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Or a JPEG that is cut short reads as grey.
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Or a PNG that is cut short reads as noise.
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Otherwise a truncated JPEG reads as grey.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # Otherwise a truncated PNG reads as noise.
     # The view is served by Python, and only to the thread that opened it. The JPEG 2000 driver's
     # own threads fail to open it, and then leave the buffer unfilled without raising an error.
     "GDAL_NUM_THREADS": 1,
@@ -39,9 +39,9 @@ def reading_settings() -> AbstractContextManager[None]:
 
 
 class OpenScene:
-    """One dataset for each of a scene's rasters, opened when it is first wanted.
+    """Holds one dataset for each of a scene's rasters, and opens it on first use.
 
-    Use its methods inside `checked` and `reading_settings`. They raise Unusable.
+    Call its methods inside `checked` and `reading_settings`. They raise UnusableScene.
     """
 
     def __init__(
@@ -63,6 +63,7 @@ class OpenScene:
         return self._unpacked()[0]
 
     def dataset(self, index: int = 0) -> DatasetReader:
+        """Return the open dataset of one of the scene's rasters."""
         if index not in self._datasets:
             file = self.files.rasters[index]
             if netcdf.is_netcdf(file.name):
@@ -83,29 +84,32 @@ class OpenScene:
             return reader.read()
 
     def member(self, file: SourceFile) -> DatasetReader:
-        """One of a VRT's, for the caller to close."""
+        """Open a file that a VRT refers to. The caller must close it."""
         return rasterio.open(f"0/{self._view.alias(file.location)}", opener=self._view)
 
     def netcdf_path(self, file: SourceFile) -> str:
-        """Its library cannot read through the view, so a remote or packed one is copied whole."""
+        """Return a path that the NetCDF library can open, which cannot read through the view.
+
+        A remote or packed file is copied into memory.
+        """
         if file in self.listed.rasters and not is_remote(file.location):
             return file.location
         copy = MemoryFile(self.read(file), ext=".nc")
         return str(self._open.enter_context(copy).name)
 
-    def rest(self) -> None:
-        """Between reads. An open NetCDF file is locked against whoever would correct it."""
+    def release_locks(self) -> None:
+        """Close a local NetCDF file between reads, because its lock would keep out a correction."""
         rasters = self.listed.rasters
         if any(netcdf.is_netcdf(file.name) and not is_remote(file.location) for file in rasters):
             self.close()
 
     @contextmanager
     def checked(self) -> Iterator[None]:
-        """Raises SceneChanged, or the failure of a request, unless what was read is sound."""
+        """Afterwards, raise SceneChanged if a file changed, or the error of any failed request."""
         try:
             yield
         except Exception:
-            self._check()  # That cause comes before whatever GDAL made of it.
+            self._check()  # A changed file or a failed request explains GDAL's error.
             raise
         self._check()
 
@@ -126,7 +130,7 @@ class OpenScene:
         return self._contents
 
     def _show_vrt(self, file: SourceFile, inside: tuple[str, ...]) -> None:
-        """Have the view show it, if it is one, with its members' names changed to their aliases."""
+        """If the file is a VRT, add it to the view with its members' names replaced by aliases."""
         location = shown(file.location)
         if location in inside or len(inside) > vrt.MAX_DEPTH:
             raise UnusableScene(
@@ -149,7 +153,7 @@ class OpenScene:
     def _check(self) -> None:
         failures = self._view.failures if self._contents else []
         if failures:
-            self.close()  # GDAL may have kept what it got.
+            self.close()  # GDAL may have cached incomplete data.
         check_unchanged(self.listed)
         with as_source_errors(self.listed):
             if failures:

@@ -1,4 +1,4 @@
-"""Reading a window of a scene as values and alpha."""
+"""Read a window of a scene as values and alpha."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -33,14 +33,16 @@ _recent = OrderedDict[tuple[SceneFiles, S3Access, str | None, tuple[int, ...] | 
 
 @dataclass(frozen=True, slots=True)
 class SceneReader:
+    """Reads scenes as a layer's recipe says."""
+
     recipe: Recipe
     legend: Legend | None
     access: S3Access
 
     def read(self, scene: Scene, columns: Span, rows: Span) -> tuple[Array, Bytes | None]:
-        """As `interpret` gives them.
+        """Return the values and the alpha of a window, in the form that `interpret` gives.
 
-        Raises SceneChanged rather than return pixels that the scene's digest may not describe.
+        Raises SceneChanged if the scene's files no longer match its digest.
         """
         opened, bands = self._open(scene.files), scene.facts.bands
         shape = rows[1] - rows[0], columns[1] - columns[0]
@@ -58,16 +60,16 @@ class SceneReader:
         except UnusableScene as error:
             raise SourceError(f"{scene.files.label} {error}") from None
         finally:
-            opened.rest()
+            opened.release_locks()
 
     def bytes_per_pixel(self, scene: Scene) -> int:
-        """Of what `read` returns."""
+        """Return how much memory one pixel of the result of `read` takes."""
         style = self.recipe.style
         plain = isinstance(style, Rgb) and not style.stretch
         return 1 + scene.facts.bands.channels * (1 if plain else 4)
 
     def _open(self, files: SceneFiles) -> OpenScene:
-        """Kept open, so that neighbouring metatiles share decoded blocks."""
+        """Return the open scene. It stays open, so that adjacent metatiles share decoded blocks."""
         key = files, self.access, self.recipe.variable, self.recipe.bands
         opened = _recent.pop(key, None) or OpenScene(*key)
         _recent[key] = opened
@@ -79,7 +81,7 @@ class SceneReader:
 def read_raw(
     opened: OpenScene, bands: Bands, shape: Span, window: tuple[Span, Span] | None = None
 ) -> Raw:
-    """The window, or else the whole scene thinned to the shape. Use it inside `checked`."""
+    """Read a window, or else the whole scene reduced to `shape`. Call it inside `checked`."""
     stacked, first = len(opened.files.rasters) > 1, opened.dataset()
 
     def read_band(band: int, **into: Any) -> Any:
@@ -108,10 +110,10 @@ def read_raw(
 
 
 def _read_squares(opened: OpenScene, bands: Bands, rows: Span, columns: Span) -> Raw:
-    """By whole squares of a fixed grid.
+    """Read a window of a VRT in whole squares of a fixed grid.
 
-    A VRT that resamples or warps gives a pixel a value that depends on the window asked for, and
-    the window depends on what other scenes there are.
+    If a VRT resamples or warps, a pixel's value depends on the window that is requested. Our window
+    depends on the other scenes, which must not affect the value.
     """
     dataset, shape = opened.dataset(), (rows[1] - rows[0], columns[1] - columns[0])
     planes: list[Array] = []
@@ -127,7 +129,7 @@ def _read_squares(opened: OpenScene, bands: Bands, rows: Span, columns: Span) ->
 
 
 def _squares(wanted: Span, size: int) -> Iterator[tuple[Span, slice, slice]]:
-    """Along one axis: each square, and where what is wanted of it lies in it and in the window."""
+    """Yield each square along one axis, with its wanted part as a slice of it and of the window."""
     for start in range(wanted[0] // _SQUARE * _SQUARE, wanted[1], _SQUARE):
         low, high = max(start, wanted[0]), min(start + _SQUARE, wanted[1])
         square = start, min(start + _SQUARE, size)

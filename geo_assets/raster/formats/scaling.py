@@ -1,4 +1,4 @@
-"""How a band's stored numbers become values: its scale, its offset and its unit."""
+"""Decide the scale, the offset and the unit that turn a band's stored numbers into values."""
 
 import math
 import re

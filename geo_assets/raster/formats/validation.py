@@ -1,4 +1,4 @@
-"""The formats that a scene may have, and the damage in them that GDAL passes over in silence."""
+"""List the supported raster formats, and detect damage that GDAL does not report."""
 
 import re
 
@@ -14,7 +14,7 @@ from geo_assets.sources.files import SourceFile
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.vrt import is_vrt
 
-# Each of these holds its pixels in the files that the digest covers.
+# A format is listed only if all its pixels are in files that the scene's digest covers.
 MEDIA_TYPES = {
     "GTiff": "image/tiff; application=geotiff",
     "JP2OpenJPEG": "image/jp2",
@@ -60,7 +60,7 @@ def missing_support(file: SourceFile, error: RasterioError) -> str | None:
 
 
 def check_format(dataset: DatasetReader, file: SourceFile) -> None:
-    """Raises Unusable."""
+    """Raise UnusableScene if the format is unsupported, or the file is misnamed or truncated."""
     driver = driver_of(dataset, file)
     if driver not in MEDIA_TYPES:
         raise UnusableScene(
@@ -68,7 +68,9 @@ def check_format(dataset: DatasetReader, file: SourceFile) -> None:
             "Convert it to GeoTIFF with `gdal_translate`, or exclude it."
         )
     if (driver == "VRT") != is_vrt(file.name) or (driver == "netCDF" and not is_netcdf(file.name)):
-        raise UnusableScene(f"is in the {driver} format, which its name belies.\nRename it.")
+        raise UnusableScene(
+            f"is in the {driver} format, but its suffix says otherwise.\nRename it."
+        )
     if driver == "ENVI" and (header := dataset.tags(ns="ENVI")).get("file_compression") != "1":
         pixels = dataset.count * dataset.width * dataset.height
         size = int(header.get("header_offset", 0)) + pixels * np.dtype(dataset.dtypes[0]).itemsize
@@ -77,7 +79,7 @@ def check_format(dataset: DatasetReader, file: SourceFile) -> None:
 
 
 def check_companions(opened: OpenScene, *, masked: bool) -> None:
-    """Its sidecars, and a VRT's members. Raises Unusable."""
+    """Raise UnusableScene if one of the scene's sidecars or VRT members is unusable."""
     files = opened.files
     for file in files.sidecars:
         role = sidecar_role(file.name)

@@ -1,4 +1,4 @@
-"""What GDAL is shown in the place of a scene's folder."""
+"""A virtual file system through which GDAL sees only the files that a scene's digest covers."""
 
 import errno
 import io
@@ -15,15 +15,15 @@ from geo_assets.storage.remote.objects import RangeReader
 
 
 class View(FileContainer):  # type: ignore[misc]
-    """What GDAL is shown: for each raster, a folder with nothing that the digest does not cover.
+    """Gives each of a scene's rasters a virtual folder that holds it and its listed sidecars.
 
-    Shown the real folder, it might take some other file for a sidecar, whose change we would miss.
+    In the real folder, GDAL might use another file as a sidecar, and we would miss changes to it.
     """
 
     def __init__(self, files: SceneFiles, access: S3Access, unpacked: Mapping[str, int]) -> None:
         self.failures: list[RemoteError | OSError] = []
         self.texts: dict[str, bytes] = {}
-        """What it is given to read in the place of some files, by their locations."""
+        """Contents that GDAL reads in place of the real files, by the files' locations."""
         self._access, self._unpacked = access, unpacked
         folders = dict.fromkeys(shown(file.location).rpartition("/")[0] for file in files.members)
         self._prefixes = {folder: f"member{number}_" for number, folder in enumerate(folders)}
@@ -38,7 +38,7 @@ class View(FileContainer):  # type: ignore[misc]
         }
 
     def alias(self, member: str) -> str:
-        """Its name beside the VRT. Its sidecars' names change alike."""
+        """Return the name of a VRT's member, or of its sidecar, in the virtual folder."""
         folder, _, name = shown(member).rpartition("/")
         return self._prefixes[folder] + name
 
@@ -89,7 +89,7 @@ class View(FileContainer):  # type: ignore[misc]
 
 
 class _QuietReader(io.RawIOBase):
-    """Keeps a failed read for later, because an exception cannot pass through GDAL."""
+    """Records a failed read for later, because an exception cannot pass through GDAL."""
 
     def __init__(self, file: io.RawIOBase, failures: list[RemoteError | OSError]) -> None:
         self._file, self._failures = file, failures

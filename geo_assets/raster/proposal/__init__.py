@@ -1,4 +1,4 @@
-"""Choosing, by looking at a layer's scenes, the settings that its project file leaves open."""
+"""Sample a layer's scenes to choose the settings that its project file leaves open."""
 
 from geo_assets.core.styles import Hillshade
 from geo_assets.project import ResolvedLayer
@@ -11,17 +11,17 @@ _MOST_SCENES = 32
 
 
 def measure(layer: ResolvedLayer, listing: list[SceneFiles], trial: Trial) -> ResolvedLayer:
-    """The layer with those settings chosen. A scene that cannot be read is left for the survey."""
-    few = listing[:: -(-len(listing) // _MOST_SCENES)]
-    layer = layer.with_choices(*propose_variable(layer, few))
-    layer = layer.with_choices(*propose_bands(layer, few))
-    samples = take_samples(layer, few)
+    """Return the layer with those settings chosen. Unreadable scenes are left to the survey."""
+    sampled = listing[:: -(-len(listing) // _MOST_SCENES)]
+    layer = layer.with_choices(*propose_variable(layer, sampled))
+    layer = layer.with_choices(*propose_bands(layer, sampled))
+    samples = take_samples(layer, sampled)
     if nodata := propose_nodata(layer, samples):
-        samples = take_samples(layer := layer.with_choices(*nodata), few)
+        samples = take_samples(layer := layer.with_choices(*nodata), sampled)
     if not samples:
         return layer
     choices = propose_style(layer, samples, trial)
     if layer.settings.style is None and isinstance(choices[0].value, Hillshade):
-        # Which reads heights in feet as metres, so its range is measured again.
-        choices = propose_style(layer, take_samples(layer.with_choices(*choices), few), trial)
+        # A hillshade converts heights to metres, so its range must be measured again.
+        choices = propose_style(layer, take_samples(layer.with_choices(*choices), sampled), trial)
     return layer.with_choices(*choices)

@@ -1,4 +1,4 @@
-"""Choosing the variable and the bands."""
+"""Choose the NetCDF variable and the bands to draw."""
 
 import re
 
@@ -23,6 +23,7 @@ _DESCRIPTIONS = [
 
 
 def propose_variable(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
+    """Choose the first variable, if the scenes are NetCDF files that have several."""
     names = {scene: scene.rasters[0].name for scene in scenes}
     files = [scene for scene, name in names.items() if is_netcdf(name) or is_packed(name)]
     if layer.settings.variable or not files:
@@ -42,6 +43,7 @@ def propose_variable(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Cho
 
 
 def propose_bands(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
+    """Choose the bands to draw, unless the default is right for most scenes."""
     style = layer.recipe.style
     if layer.settings.chosen_bands or layer.settings.asset[1:] or isinstance(style, Python):
         return []
@@ -59,7 +61,7 @@ def propose_bands(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice
 
 
 def _colours(dataset: DatasetReader) -> tuple[list[int], str | None]:
-    """The bands; and why, unless they would be taken anyway."""
+    """Return the bands to draw and the reason. The reason is None if they are the default."""
     alpha = alpha_band(dataset, "alpha", "doubtful")
     others = [band for band in dataset.indexes if band != alpha]
     if len(others) < 3:
@@ -78,6 +80,7 @@ def _colours(dataset: DatasetReader) -> tuple[list[int], str | None]:
 
 
 def _described(dataset: DatasetReader) -> tuple[int, ...] | None:
+    """Return the bands whose descriptions say that they are red, green and blue."""
     names = [name.strip().lower() for name in labels(dataset, "descriptions")]
     for patterns in _DESCRIPTIONS:
         found = [
@@ -90,7 +93,7 @@ def _described(dataset: DatasetReader) -> tuple[int, ...] | None:
 
 
 def _is_a_mask(dataset: DatasetReader, band: int) -> bool:
-    """An empty band would hide everything."""
+    """Return whether the band looks like alpha. An all-zero band does not, since it hides all."""
     shape = min(dataset.height, 64), min(dataset.width, 64)
     shown = dataset.read(band, out_shape=shape).any()
     return bool(shown) and judge_opacity(dataset, band).verdict == "alpha"

@@ -1,4 +1,4 @@
-"""A look at some scenes' values."""
+"""Read small samples of the scenes' values."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -29,21 +29,23 @@ _SIDE = 256
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """A sample of one scene's values, with the metadata that hints at what they mean."""
+
     bands: Bands
     has_palette: bool
     has_short_palette: bool
     """Whether its band can hold values past the end of its palette."""
     words: str
-    """What its name and its tags call it."""
+    """The scene's name and the band's descriptions, joined by spaces."""
     unit: str
     values: Array
-    """(pixel, channel): the valid ones of an even lattice, scaled."""
+    """The scaled values of the valid pixels on an even lattice, of the shape (pixel, channel)."""
 
 
 def look_at(
     layer: ResolvedLayer, scenes: Iterable[SceneFiles], look: Callable[[OpenScene], T]
 ) -> list[T]:
-    """For each scene that can be read."""
+    """Call `look` on each scene, and return the results for the scenes that could be read."""
     seen = []
     for files in scenes:
         with (
@@ -55,14 +57,15 @@ def look_at(
 
 
 def commonest(things: list[T], kind: Callable[[T], Hashable]) -> list[T]:
-    """Those of the usual kind. The survey refuses the others, if they do not fit."""
-    usual = [one for one, _ in Counter(map(kind, things)).most_common(1)]
+    """Return the things of the most common kind."""
+    usual = [key for key, _ in Counter(map(kind, things)).most_common(1)]
     return [thing for thing in things if kind(thing) in usual]
 
 
 def take_samples(layer: ResolvedLayer, scenes: Iterable[SceneFiles]) -> list[Sample]:
+    """Sample the scenes, and return the samples whose bands are of the most common kind."""
     recipe = layer.recipe
-    # With a style that takes the values as they are, and asks for no more than it is given.
+    # The scenes are read with a substitute style that keeps their values and needs no settings.
     numeric: dict[type, AnyStyle] = {Rgb: Rgb(stretch=[[0.0, 1e-20]]), Classes: Ramp()}
     style = numeric.get(type(recipe.style), recipe.style)
     if isinstance(recipe.style, Classes) and not (recipe.style.table or recipe.style.file):
@@ -88,9 +91,9 @@ def take_samples(layer: ResolvedLayer, scenes: Iterable[SceneFiles]) -> list[Sam
             values.reshape(-1, values.shape[2]) if alpha is None else values[alpha > 0],
         )
 
-    def kind(one: Sample) -> Hashable:
-        bands = one.bands
-        is_bytes = one.has_palette or bands.depth == "8-bit"
+    def kind(taken: Sample) -> Hashable:
+        bands = taken.bands
+        is_bytes = taken.has_palette or bands.depth == "8-bit"
         return is_bytes, isinstance(style, Rgb) or len(bands.colour)  # Grey fits among colour.
 
     return commonest(look_at(layer, scenes, sample), kind)

@@ -1,4 +1,4 @@
-"""Choosing the style, its range and the resampling."""
+"""Choose the style, its range, the nodata value and the resampling."""
 
 import colorsys
 import math
@@ -17,7 +17,7 @@ from geo_assets.raster.formats.values import Array
 from geo_assets.raster.proposal.samples import Sample
 
 Trial = Callable[[ResolvedLayer, Array], Array]
-"""What a layer's `python` style makes of (pixel, channel): the valid results, in the same form."""
+"""Applies a layer's `python` style to (pixel, channel) values, and returns the valid results."""
 
 _HEIGHTS = re.compile(
     r"(?<![a-z])(dems?|d[ts]m|d[gho]m|mn[ts]|lidar|elev[a-z]*|heights?|altitude|srtm[a-z]*|terrain"
@@ -27,10 +27,11 @@ _HEIGHTS = re.compile(
 _LENGTHS = re.compile(r"m|met(re|er)s?|ft|feet|(us survey )?foot", re.IGNORECASE)
 _MOST_CLASSES = 48
 _TAIL = 2
-"""The per cent of pixels at each end that a stretch gives up, so that the rest have contrast."""
+"""The percentage of pixels that a stretch clips at each end, so that the rest have contrast."""
 
 
 def propose_nodata(layer: ResolvedLayer, samples: list[Sample]) -> list[Choice]:
+    """Choose a nodata value if the scenes hold a customary one without declaring it."""
     lows = {float(sample.values.min(initial=0)) for sample in samples}
     declared = {value for sample in samples for value in sample.bands.nodata or ()}
     found = [value for value in USUAL_NODATA if value in lows and declared <= {value}]
@@ -40,6 +41,7 @@ def propose_nodata(layer: ResolvedLayer, samples: list[Sample]) -> list[Choice]:
 
 
 def propose_style(layer: ResolvedLayer, samples: list[Sample], trial: Trial) -> list[Choice]:
+    """Choose a style and its resampling, or complete the style that the layer has."""
     channels, given = max(sample.values.shape[1] for sample in samples), layer.settings.style
     values = np.vstack([np.broadcast_to(s.values, (len(s.values), channels)) for s in samples])
     if given is not None:
@@ -59,6 +61,7 @@ def propose_style(layer: ResolvedLayer, samples: list[Sample], trial: Trial) -> 
 
 
 def _suited(layer: ResolvedLayer, samples: list[Sample], values: Array) -> tuple[AnyStyle, str]:
+    """Return the style that suits the samples, and the reason."""
     first, resampling = samples[0], layer.settings.resampling
     eight_bit, may_be_classes = first.bands.depth == "8-bit", resampling in (None, "nearest")
     if not values.size and values.shape[1] == 1 and not eight_bit:
@@ -93,6 +96,7 @@ def _for_palettes(samples: list[Sample], may_be_classes: bool) -> tuple[AnyStyle
 
 
 def _completed(style: AnyStyle, samples: list[Sample], values: Array) -> list[Choice]:
+    """Add the stretch, range or table that the user's style lacks."""
     first, reason = samples[0], _percentiles()
     if isinstance(style, Rgb) and not style.stretch and first.bands.depth != "8-bit":
         if first.has_palette:
@@ -121,7 +125,7 @@ def _percentiles() -> str:
 
 
 def _stretch(values: Array) -> list[float]:
-    """One for all bands, which keeps their balance. A collar, black or nearly, does not count."""
+    """Return one stretch for all bands, which keeps their balance. A black collar is ignored."""
     brightness = np.abs(values).max(axis=1)
     lit = brightness[brightness > 0]
     black = np.percentile(lit, 100 - _TAIL) / 100 if lit.size else 0
@@ -129,7 +133,7 @@ def _stretch(values: Array) -> list[float]:
 
 
 def _span(values: Array, tail: float) -> list[float]:
-    """Rounded outwards, to about a hundredth of itself."""
+    """Return the range between two percentiles, rounded outwards to about 1% of its width."""
     if not values.size:
         return [0.0, 1.0]
     low, high = np.percentile(values, [tail, 100 - tail]).tolist()
@@ -151,18 +155,18 @@ def _are_few_and_whole(values: Array) -> bool:
 
 
 def _look_like_classes(samples: list[Sample], values: Array) -> bool:
-    """They lie in patches, whereas the values of a dark picture change at every step."""
+    """Return whether the values form patches. The few values of a dark image are noisy."""
     bands = samples[0].bands
     if bands.depth == "real" or not _are_few_and_whole(values):
         return False
     varied = max(len(np.unique(sample.values)) for sample in samples) >= 3
-    varied |= np.unique(values).tolist() in ([0, 1], [1, 2], [1])  # A mask.
+    varied |= np.unique(values).tolist() in ([0, 1], [1, 2], [1])  # These are masks.
     patchy = np.count_nonzero(np.diff(values[:, 0])) < len(values) / 2
     return bool(varied and patchy and values.max() <= (100 if bands.depth == "8-bit" else 999))
 
 
 def _classes(values: Array) -> Classes:
-    """Each a golden angle round the hues from the last, so that no two neighbours are alike."""
+    """Give each class a colour. Hues advance by the golden angle, so adjacent classes differ."""
     table = {}
     for number, value in enumerate(np.unique(values).tolist()):
         shade = colorsys.hsv_to_rgb((0.58 + number * 0.382) % 1, 0.6, (0.85, 0.65)[number // 5 % 2])

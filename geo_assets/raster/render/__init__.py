@@ -1,1 +1,1 @@
-"""Arrays in, arrays or bytes out: warp, mosaic, downsample, style, encode."""
+"""The pixel operations of a raster layer: warp, composite, downsample, style and encode."""

@@ -1,4 +1,4 @@
-"""A tile from its four children."""
+"""Make a tile from its four children."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,14 @@ from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, repeat_ch
 
 
 def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | None:
-    """Children in the order of `Tile.children`; None stands for an empty tile."""
+    """Combine four children, in the order of `Tile.children`. None stands for an empty tile."""
     reduce = _commonest if isinstance(style, Classes) else halve
     halves = {index: reduce(child) for index, child in enumerate(children) if child}
     if not halves:
         return None
-    one = next(iter(halves.values())).values
-    half, channels = len(one), max(quarter.values.shape[2] for quarter in halves.values())
-    values = np.zeros((2 * half, 2 * half, channels), one.dtype)
+    first = next(iter(halves.values())).values
+    half, channels = len(first), max(quarter.values.shape[2] for quarter in halves.values())
+    values = np.zeros((2 * half, 2 * half, channels), first.dtype)
     alpha = np.zeros((2 * half, 2 * half), np.uint8)
     for index, quarter in halves.items():
         row, column = (half * offset for offset in divmod(index, 2))
@@ -28,28 +28,29 @@ def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | N
 
 
 def halve(pixels: Pixels) -> Pixels:
+    """Reduce an image to half its size by averaging."""
     if pixels.alpha is None:
         return Pixels(_means(pixels.values))
-    # Weighted by alpha, so that what is transparent lends no colour.
+    # The mean is weighted by alpha, so that transparent pixels contribute no colour.
     weight = pixels.alpha.astype(np.float32)[..., None]
     alpha = _means(weight)
     values = _means(pixels.values * repeat_channels(weight, pixels.values))
     values /= repeat_channels(np.maximum(alpha, np.float32(0.25)), values)
-    # At least 1: a tile with any valid pixel has a parent that is not empty.
+    # Alpha stays at least 1, so that a tile with a valid pixel never has an empty parent.
     rounded = np.maximum(np.floor(alpha + 0.5), alpha > 0)
     return Pixels(as_type_of(pixels.values, values), rounded[..., 0].astype(np.uint8))
 
 
 def _means(image: Image) -> Image:
-    """Of each 2 × 2 pixels."""
-    if image.shape[2] > 4:  # More than OpenCV takes.
+    """Return the mean of each square of 2 × 2 pixels."""
+    if image.shape[2] > 4:  # OpenCV takes at most four channels.
         return np.dstack([_means(image[..., :4]), _means(image[..., 4:])])
     return np.atleast_3d(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
 
 
 def _commonest(pixels: Pixels) -> Pixels:
-    """Of the valid RGBA colours in each 2 × 2 pixels; in a tie, the first."""
-    colours = np.ascontiguousarray(pixels.values).view(np.uint32)[..., 0]  # 0 where invalid.
+    """Keep the most common valid RGBA colour of each 2 × 2 pixels. The first one wins a tie."""
+    colours = np.ascontiguousarray(pixels.values).view(np.uint32)[..., 0]  # Invalid pixels are 0.
     four = np.array([colours[row::2, column::2] for row, column in np.ndindex(2, 2)])
     votes = (four[:, None] == four).sum(axis=1, dtype=np.uint8) * (four != 0)
     chosen = np.take_along_axis(four, votes.argmax(axis=0)[None], axis=0)[0]

@@ -1,4 +1,4 @@
-"""Running the function of a `python` style."""
+"""Load and run the user's function of a `python` style."""
 
 import sys
 import traceback
@@ -15,7 +15,11 @@ from geo_assets.raster.render.pixels import Image, Mask, Pixels
 
 
 def apply_function(source: Reference, name: str, pixels: Pixels) -> tuple[Image, Mask]:
-    """What it returns, as (row, column, 1, 3 or 4 channels), and where that is valid."""
+    """Call the function, and return its result with a mask of the valid pixels.
+
+    The result has the shape (row, column, channel), with 1, 3 or 4 channels. Raises BuildError if
+    the function fails or returns another shape.
+    """
     values, shape = pixels.values.transpose(2, 0, 1).copy(), pixels.values.shape[:2]
     invalid = np.zeros(shape, np.bool_) if pixels.alpha is None else pixels.alpha == 0
     bands = np.ma.masked_array(values, np.broadcast_to(invalid, values.shape).copy())
@@ -37,7 +41,7 @@ def apply_function(source: Reference, name: str, pixels: Pixels) -> tuple[Image,
 
 @cache
 def load_function(source: Reference, name: str) -> Callable[[Any], Any]:
-    """From the very bytes that were hashed, whatever the file holds now."""
+    """Load the function from the bytes that were hashed, even if the file has changed since."""
     module_name, _, attribute = name.partition(":")
     module = ModuleType(f"{module_name}_{source.sha256.hex()[:16]}")
     module.__file__, module.__package__ = str(source.path), module_name.rpartition(".")[0]

@@ -1,4 +1,4 @@
-"""Styling: from a tile's values to its colours, pixel by pixel."""
+"""Apply a style, which turns each pixel's values into a colour."""
 
 import math
 from dataclasses import dataclass
@@ -27,11 +27,13 @@ from geo_assets.raster.render.ramps import ColourRamp, named_stops
 from geo_assets.raster.render.relief import shade
 
 _TERRAIN = {"mapbox": (10_000, 10), "terrarium": (32_768, 256)}
-"""The metres that are added to a height, and the steps in a metre."""
+"""For each encoding, the metres that are added to a height and the number of steps in a metre."""
 
 
 @dataclass(frozen=True)
 class Painter:
+    """Applies one style, with the colour file or the function that it names."""
+
     style: AnyStyle
     colours: Reference | None = None
     function: Reference | None = None
@@ -41,14 +43,14 @@ class Painter:
         return cls(style, references.get("colours"), references.get("function"))
 
     def paint(self, pixels: Pixels) -> Pixels:
-        """As grey or RGB bytes."""
+        """Return the pixels as grey or RGB bytes, with alpha."""
         values, alpha = pixels.values, pixels.alpha
         match style := self.style:
             case Rgb():
                 return Pixels(_stretched(values, style), alpha)
             case Classes():
                 return _with_alpha(values, None)
-            case Terrain():  # Half a pixel has a whole height.
+            case Terrain():  # A client cannot use a translucent height.
                 return Pixels(_encoded(values[..., 0], style), _hardened(alpha))
             case Ramp():
                 return _with_alpha(self._ramp(values[..., 0]), alpha)
@@ -62,7 +64,7 @@ class Painter:
         if not style.has_values:
             return Pixels(as_bytes(1 + 254 * light), pixels.alpha)
         colours = self._ramp(pixels.values[..., 2])
-        level = math.sin(math.radians(style.altitude))  # Such ground keeps the ramp's colour.
+        level = math.sin(math.radians(style.altitude))  # Flat ground keeps the ramp's colour.
         colours[..., :3] = as_bytes(
             colours[..., :3] * repeat_channels(1 + light - level, colours[..., :3])
         )
@@ -98,7 +100,7 @@ def _stretched(values: Image, style: Rgb) -> Bytes:
     if not style.stretch and style.gamma == 1:
         return values
     low, high = np.array(style.stretch or [[0, 255]], np.float32).T
-    if len(low) == 1:  # As scalars, with which numpy is several times as fast.
+    if len(low) == 1:  # NumPy is several times faster with scalars.
         low, high = low[0], high[0]
     levels = ((values - low) * (1 / (high - low))).clip(0, 1)
     if style.gamma != 1:
@@ -107,13 +109,14 @@ def _stretched(values: Image, style: Rgb) -> Bytes:
 
 
 def _encoded(heights: Floats, style: Terrain) -> Bytes:
-    """An invalid pixel holds 0, so a reader that ignores alpha finds sea level there."""
+    """Encode heights as RGB. An invalid pixel has height 0, so it reads as sea level."""
     base, steps = _TERRAIN[style.encoding]
     counts = np.rint((heights.astype(np.float64) + base) * steps).clip(0, 2**24 - 1)
     return np.ascontiguousarray(counts.astype(">u4")[..., None].view(np.uint8)[..., 1:])
 
 
 def _hardened(alpha: Bytes | None) -> Bytes | None:
+    """Make every valid pixel fully opaque."""
     return None if alpha is None or alpha.all() else (alpha > 0) * np.uint8(255)
 
 

@@ -1,4 +1,4 @@
-"""One scene's part of one tile, resampled."""
+"""Resample one scene's part of one tile."""
 
 from functools import cached_property
 
@@ -14,7 +14,7 @@ TINY = np.float32(1e-6)
 
 
 class Patch:
-    """Reads nothing until asked, so a hidden scene costs nothing."""
+    """One scene's part of one tile. It reads on demand, so a hidden scene costs nothing."""
 
     def __init__(self, placement: Placement, source: Source, resampling: Resampling) -> None:
         self._placement, self._source, self._resampling = placement, source, resampling
@@ -22,7 +22,7 @@ class Patch:
         self.scale = placement.scale
 
     def opaque_values(self) -> Image | None:
-        """The tile's values, if this scene alone gives all of them."""
+        """Return the tile's values if this scene alone fills the tile, and otherwise None."""
         placement = self._placement
         if self._inside != placement.window or placement.factors != (1, 1):
             return None
@@ -31,11 +31,11 @@ class Patch:
         return self.warp(self._pixels.values, self._resampling)
 
     def coverage(self, shift: Shift = (0, 0)) -> Floats:
-        """The source's alpha, 0 to 1, with a hard edge where the scene or its data ends."""
+        """Return the scene's alpha from 0 to 1, with a hard edge where its data ends."""
         return self.warp(self.opacity, "nearest", shift)[..., 0]
 
     def sample(self, shift: Shift = (0, 0)) -> tuple[Floats, Floats, Floats]:
-        """Values, interpolated alpha, and the share of each kernel that fell on valid pixels."""
+        """Return the values, their alpha, and each kernel's share of valid pixels."""
         _, alpha, valid, _ = self.planes
         # Cubic's negative lobes would make nonsense of weights, so it is applied afterwards.
         kernel: Resampling = "bilinear" if self._resampling == "cubic" else self._resampling
@@ -52,12 +52,12 @@ class Patch:
         return self.warp(self.planes.alpha, kernel)[..., 0]
 
     def convolved(self, kernel: Resampling, shift: Shift = (0, 0)) -> tuple[Floats, Floats]:
-        """The kernel's sums of the values times alpha, and of alpha."""
+        """Return the kernel's sum of the values times alpha, and its sum of alpha."""
         weighted, alpha, _, _ = self.planes
         return self.warp(weighted, kernel, shift), self.warp(alpha, kernel, shift)[..., 0]
 
     def free_memory(self) -> None:
-        """Free the memory. It reads again if it is asked again."""
+        """Drop the cached arrays. The scene is read again if they are needed later."""
         for name in ("planes", "opacity", "_pixels", "warp"):
             vars(self).pop(name, None)
 
@@ -87,5 +87,5 @@ class Patch:
 
 
 def is_complete(weight: Floats) -> Mask:
-    """Where a kernel met only opaque pixels."""
+    """Return a mask of the pixels whose kernel met only opaque pixels."""
     return np.asarray(np.abs(weight - 1) < 2e-4)

@@ -1,4 +1,4 @@
-"""A picture in memory, and the lossless forms in which it is stored."""
+"""Images in memory, and the lossless formats in which they are stored."""
 
 import io
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Image = NDArray[Any]
-"""(row, column, channel), of bytes or floats."""
+"""An array of bytes or floats, of the shape (row, column, channel)."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +22,11 @@ class Pixels:
 
     values: Image
     alpha: Bytes | None = None
-    """0 marks an invalid pixel. None means that all are opaque."""
+    """The opacity, in which 0 marks an invalid pixel. It is None if every pixel is opaque."""
 
     @classmethod
     def of(cls, values: Image, alpha: Bytes) -> "Pixels":
+        """Create pixels, and drop the alpha if it is opaque everywhere."""
         return cls(values, None if alpha.min() == 255 else alpha)
 
     @property
@@ -41,7 +42,7 @@ class Pixels:
         )
 
     def rgba(self) -> Bytes:
-        """Of painted pixels, as (row, column, 4)."""
+        """Return painted pixels as an array of the shape (row, column, 4)."""
         image = np.empty((*self.values.shape[:2], 4), np.uint8)
         image[..., :3] = self.values
         image[..., 3] = 255 if self.alpha is None else self.alpha
@@ -49,17 +50,18 @@ class Pixels:
 
 
 def repeat_channels(plane: Image, like: Image) -> Image:
-    """A (row, column) for each channel. NumPy broadcasts over so short an axis ten times slower."""
+    """Repeat a plane for each channel of `like`. Broadcasting would be ten times slower."""
     return np.atleast_3d(cv2.merge([plane] * like.shape[2]))
 
 
 def as_bytes(values: Image) -> Bytes:
-    """Rounded, and held to 0 to 255."""
+    """Round the values, and clip them to the range from 0 to 255."""
     rounded: Bytes = np.rint(values).clip(0, 255).astype(np.uint8)
     return rounded
 
 
 def as_type_of(original: Image, values: Image) -> Image:
+    """Convert the values to bytes if `original` holds bytes, and otherwise to floats."""
     return as_bytes(values) if original.dtype == np.uint8 else values.astype(np.float32, copy=False)
 
 
@@ -72,18 +74,18 @@ def unpack_pixels(data: bytes) -> Pixels:
     return Pixels(**_unpack(data))
 
 
-def pack_contributors(gave: list[Mask]) -> bytes:
-    """One bit plane for each scene that gave the tile a pixel, bottom first."""
-    return _pack({"planes": np.packbits(gave, axis=-1)})
+def pack_contributors(masks: list[Mask]) -> bytes:
+    """Pack one mask for each scene that contributed to a tile, bottom first."""
+    return _pack({"planes": np.packbits(masks, axis=-1)})
 
 
 def unpack_contributors(data: bytes) -> Mask:
-    """As (scene, row, column)."""
+    """Unpack the masks as an array of the shape (scene, row, column)."""
     return np.unpackbits(_unpack(data)["planes"], axis=-1).astype(np.bool_)
 
 
 def is_intact(data: bytes) -> bool:
-    """Whether packed pixels or contributors still match the checksums inside them."""
+    """Return whether packed pixels or contributors still match the checksums inside them."""
     try:
         _unpack(data)
     except Exception:  # Damaged bytes may trip zstd, zip or numpy, each in several ways.

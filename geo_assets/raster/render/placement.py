@@ -1,8 +1,8 @@
-"""Which part of a scene a tile needs, and where in it each of the tile's pixels falls.
+"""Work out which part of a scene a tile needs, and where each of the tile's pixels falls in it.
 
-A lattice over the tile is projected. An affine map stands in for the rest if it is close enough,
-or else a polynomial. Where neither is, as round a pole, every pixel is projected. All of it depends
-on the tile and the scene alone, never on what is rendered beside them.
+A lattice of points over the tile is projected into the scene. The pixels between them are placed by
+an affine map if that is accurate enough, or else by a polynomial. If neither is, as near a pole,
+every pixel is projected. The result depends only on the tile and the scene.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,11 +24,11 @@ KERNEL_RADIUS: dict[Resampling, float] = {"nearest": 0.25, "bilinear": 1, "cubic
 _LATTICE = np.linspace(0, 1, 9)
 _DEGREE = 6
 _AFFINE_ERROR = 1 / 16
-"""In tile pixels at the lattice's points, which keeps the error between them under 1/8."""
+"""The error allowed at the lattice, in tile pixels. It keeps the error elsewhere under 1/8."""
 _POLYNOMIAL_ERROR = 1 / 64
 _PRECISE_ERROR = 1e-4
 _MAX_WINDOW = 4.7
-"""In tiles. A window with a longer side is reduced as it is read, which bounds the memory."""
+"""The longest side of a window, in tiles. A larger one is reduced while it is read."""
 _NOWHERE = -1e5
 
 _BASIS = np.array([np.tile(_LATTICE, 9), np.repeat(_LATTICE, 9), np.ones(81)])
@@ -37,19 +37,19 @@ _AFFINE_FIT = np.linalg.pinv(_BASIS)
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """Where a scene's pixels lie."""
+    """Describes where a scene's pixels lie on the grid."""
 
     pixels: Window
     locate: Callable[[Matrix, Matrix], Matrix]
-    """From x and y on the grid to (2, …): columns and rows, or NaN beyond its CRS's reach."""
+    """Maps x and y on the grid to the scene's columns and rows, which are NaN outside its CRS."""
     lap: tuple[float, float] | None
-    """The columns and rows that go once round the world, in a CRS that wraps."""
+    """The shift in columns and rows for one turn round the world, if the CRS wraps."""
     bounds: Bounds
-    """Of its footprint and margin, in the grid's CRS."""
+    """The bounds of the scene's footprint and margin, in the grid's CRS."""
 
 
 class Canvas(NamedTuple):
-    """A tile, with any halo."""
+    """The square of pixels that is rendered for a tile, including any border around it."""
 
     left: float
     top: float
@@ -68,36 +68,42 @@ class Canvas(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """Describes how one window of a scene maps onto a canvas."""
+
     window: Window
-    """It may reach past the scene's edge, where weights must fall to nothing."""
+    """The pixels to read. It may extend past the scene's edge, where the weights are 0."""
     factors: tuple[int, int]
-    """How many columns and rows of the window make one pixel of what the warp takes."""
+    """How many columns and rows of the window are merged into one pixel before the warp."""
     scale: float
-    """The scene's pixels for each of the canvas's, along a diagonal."""
+    """The number of scene pixels per canvas pixel, along a diagonal."""
     whole: bool
     """Whether all of the canvas is known to fall in the window."""
     warp: Callable[[], Warp]
-    """Made when it is wanted, since it may hold a position for every pixel."""
+    """Creates the warp. This is deferred, because it may hold a position for every pixel."""
 
 
 class _Fit(NamedTuple):
     points: Matrix
-    """(2, n): positions in the scene that bound all those that matter."""
+    """Positions in the scene, of the shape (2, n), whose bounds contain every needed pixel."""
     reduction: Matrix
     whole: bool
     mapping: Callable[[], Matrix]
-    """As a `Warp` takes it, but to the whole scene."""
+    """Returns the mapping for a `Warp`, relative to the whole scene instead of a window."""
 
 
 def place(
     frame: Frame, canvas: Canvas, resampling: Resampling, *, precise: bool = False
 ) -> Iterator[Placement]:
-    """Usually one; none if the scene is out of reach; more where it meets itself at 180°."""
+    """Yield the placements of a scene on a canvas.
+
+    There is usually one. There is none if the scene is out of reach, and more than one where a
+    scene meets itself at the antimeridian.
+    """
     fit = _fit_lattice(frame, canvas, precise) or _fit_pixels(frame, canvas)
     if fit is None:
         return
     extent, nearest = np.array(frame.pixels[2:]), resampling == "nearest"
-    # Means of squares take the place of all but the last 2 to 4 times of a reduction.
+    # Box averaging does most of a large reduction, and leaves a factor of 2 to 4 to the kernel.
     least = np.ones(2) if nearest else np.maximum(fit.reduction // 2, 1)
     reach = 0 if nearest else np.ceil(KERNEL_RADIUS[resampling] * fit.reduction / least)
     pad = np.maximum((reach + 2) * least, np.ceil(fit.reduction / 4) + 2)
@@ -134,6 +140,7 @@ def _warp(
 
 
 def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
+    """Fit an affine map or a polynomial to the lattice. Return None if neither is accurate."""
     points = frame.locate(*canvas.points(*_BASIS[:2] * canvas.size))
     if not np.isfinite(points).all():
         return None
@@ -160,7 +167,7 @@ def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
 
 
 def _unwrapped(points: Matrix, frame: Frame) -> Matrix:
-    """Without the jump at the CRS's antimeridian, and on the lap that is nearest to the scene."""
+    """Remove the jump at the antimeridian, and shift the points to the turn nearest the scene."""
     turns = _turns(points, frame).reshape(9, 9)
     smooth = turns
     if np.ptp(turns) > 0.5:
@@ -170,14 +177,14 @@ def _unwrapped(points: Matrix, frame: Frame) -> Matrix:
 
 
 def _turns(points: Matrix, frame: Frame) -> Matrix:
-    """How many times round the world each lies from the scene's centre."""
+    """Return how many turns round the world each point lies from the scene's centre."""
     assert frame.lap is not None
     (x, y), (_, _, width, height) = frame.lap, frame.pixels
     return np.asarray(((points[0] - width / 2) * x + (points[1] - height / 2) * y) / (x**2 + y**2))
 
 
 def _interpolated(lattice: Matrix, size: int | None) -> Matrix:
-    """The closest polynomial, at the centres of so many pixels or else at the lattice itself."""
+    """Evaluate the best polynomial at `size` × `size` pixel centres, or else at the lattice."""
     weights, centre = _weights(size), lattice[:, 4:5, 4:5]
     return np.asarray(weights @ (lattice - centre) @ weights.T + centre)
 
@@ -190,12 +197,13 @@ def _weights(size: int | None) -> Matrix:
 
 
 def _fit_pixels(frame: Frame, canvas: Canvas) -> _Fit | None:
+    """Project every pixel. Return None if none of them falls near the scene."""
     positions = _project_pixels(frame, canvas)
     corner = positions[:, 1:, 1:]
     steps = np.hypot(corner - positions[:, 1:, :-1], corner - positions[:, :-1, 1:])
     extent = np.array(frame.pixels[2:])[:, None, None]
     near = ((corner + steps > 0) & (corner - steps < extent)).all(axis=0)
-    if frame.lap:  # Nothing is learnt from a step across the antimeridian.
+    if frame.lap:  # A step across the antimeridian says nothing about the scale.
         near &= np.hypot(*steps) < np.hypot(*frame.lap) / 2
     if not near.any():
         return None
@@ -204,7 +212,10 @@ def _fit_pixels(frame: Frame, canvas: Canvas) -> _Fit | None:
 
 
 def _project_pixels(frame: Frame, canvas: Canvas) -> Matrix:
-    """Only those near the footprint: far from home, a CRS may fold the Earth over itself."""
+    """Project only the pixels near the footprint.
+
+    Outside its area of use, a CRS can map two places to one point.
+    """
     centres = np.arange(canvas.size) + 0.5
     x, y = canvas.points(*np.meshgrid(centres, centres))
     west, south, east, north = frame.bounds + 2 * canvas.pixel_size * np.array([-1, -1, 1, 1])

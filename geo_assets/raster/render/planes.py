@@ -1,4 +1,4 @@
-"""A window of a scene as the planes that a mosaic weighs, reduced as it is read if need be."""
+"""Read a window of a scene as premultiplied values and weights, and reduce it if it is large."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,11 +11,11 @@ from geo_assets.raster.render.pixels import Floats, Image, Pixels, repeat_channe
 from geo_assets.raster.render.window import Window
 
 _PIECE_SIDE = 1024
-"""No more than its square is read at once, however large the window."""
+"""At most the square of this many pixels is read at once, however large the window is."""
 
 
 class Source(NamedTuple):
-    """One scene's pixels."""
+    """Gives access to one scene's pixels."""
 
     pixels: Window
     read: Callable[[Window], Pixels]
@@ -24,17 +24,19 @@ class Source(NamedTuple):
 
 
 class Planes(NamedTuple):
+    """A window of a scene in the form that resampling needs."""
+
     weighted: Floats
     """The values times alpha."""
     alpha: Floats
     valid: Floats
-    """It is `alpha` itself where that has no degrees."""
+    """The validity mask. It is the same array as `alpha` when that is binary."""
     like: Image
-    """An array of the type that was read."""
+    """An empty array of the data type that was read."""
 
 
 def planes_of(pixels: Pixels, inside: Window, window: Window) -> Planes:
-    """With zeros where the window reaches past what was read."""
+    """Convert pixels that were read from `inside` to planes of `window`, padded with zeros."""
     place, like = inside.within(window), np.empty(0, pixels.values.dtype)
     weighted = np.zeros((*window.shape, pixels.values.shape[2]), np.float32)
     valid = np.zeros((*window.shape, 1), np.float32)
@@ -51,7 +53,7 @@ def planes_of(pixels: Pixels, inside: Window, window: Window) -> Planes:
 
 
 def averaged(source: Source, window: Window, factors: tuple[int, int]) -> Planes:
-    """With the mean of each cell of so many columns and rows."""
+    """Read a window, and keep the mean of each cell of `factors` columns and rows."""
     totals: list[NDArray[np.float64]] = []
     for piece, cells in _pieces(source, window, factors):
         planes = planes_of(source.read(piece), piece, piece)
@@ -67,15 +69,17 @@ def averaged(source: Source, window: Window, factors: tuple[int, int]) -> Planes
 
 
 def thinned(source: Source, window: Window, factors: tuple[int, int]) -> Planes:
-    """With one pixel of each cell, so that no value is made up."""
+    """Read a window, and keep the middle pixel of each cell, so that no new value arises."""
     kept: list[Floats] = []
     for piece, cells in _pieces(source, window, factors):
         pixels, (columns, rows) = source.read(piece), _edges(piece, factors)
         middles = np.ix_((rows[:-1] + rows[1:]) // 2, (columns[:-1] + columns[1:]) // 2)
         alpha = None if pixels.alpha is None else pixels.alpha[middles]
-        few = Window(0, 0, len(columns) - 1, len(rows) - 1)
-        planes = planes_of(Pixels(pixels.values[middles], alpha), few, few)
-        kept = kept or [np.zeros(_shape(window, factors, one), np.float32) for one in planes[:3]]
+        reduced = Window(0, 0, len(columns) - 1, len(rows) - 1)
+        planes = planes_of(Pixels(pixels.values[middles], alpha), reduced, reduced)
+        kept = kept or [
+            np.zeros(_shape(window, factors, plane), np.float32) for plane in planes[:3]
+        ]
         for whole, plane in zip(kept, planes[:3], strict=True):
             whole[cells] = plane
     return Planes(kept[0], kept[1], kept[2], planes.like)
@@ -88,7 +92,7 @@ def _shape(window: Window, factors: tuple[int, int], plane: Floats) -> tuple[int
 def _pieces(
     source: Source, window: Window, factors: tuple[int, int]
 ) -> Iterator[tuple[Window, tuple[slice, slice]]]:
-    """Each part to read, and the window's cells that it meets."""
+    """Yield each piece to read, with the cells of the reduced window that it overlaps."""
     inside, (across, down) = window & source.pixels, factors
     width = source.pixels.right if source.striped else _PIECE_SIDE
     height = max(_PIECE_SIDE**2 // min(width, inside.shape[1]), 1)
@@ -106,7 +110,7 @@ def _pieces(
 
 
 def _edges(piece: Window, factors: tuple[int, int]) -> list[NDArray[np.int64]]:
-    """Where cells begin and end among the piece's columns, and among its rows."""
+    """Return the cells' boundaries among the piece's columns, and among its rows."""
     return [
         np.arange(start // factor * factor, stop + factor, factor).clip(start, stop) - start
         for start, stop, factor in zip(piece[:2], piece[2:], factors, strict=True)

@@ -1,7 +1,7 @@
-"""PNG encoding, which is most of a build's time.
+"""Encode PNG files, which takes most of a build's time.
 
-libpng is tied to zlib, and filters a byte at a time. Filtering and coding whole arrays takes a
-third as long as its quickest setting of a like size.
+libpng is tied to zlib and filters one byte at a time. Filtering and coding whole arrays takes a
+third as long as the fastest libpng setting that gives files of a similar size.
 """
 
 import struct
@@ -20,13 +20,13 @@ _PAETH = 4
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    """Grey or RGB, with an alpha channel only if some pixel needs it."""
+    """Encode grey or RGB pixels. The file has an alpha channel only if a pixel needs it."""
     image = pixels.values
     if pixels.alpha is not None:
         image = np.asarray(cv2.merge([image, pixels.alpha]))
     first = image[0, 0].tobytes()
     if first == image[-1, -1].tobytes() and image.tobytes() == first * image[..., 0].size:
-        return _of_one_colour(first, image.shape)  # As over the sea, by the million.
+        return _of_one_colour(first, image.shape)  # The sea has millions of such tiles.
     return _encode(image)
 
 
@@ -43,7 +43,7 @@ def _encode(image: Bytes) -> bytes:
 
 
 def _filtered(image: Bytes) -> Bytes:
-    """Each row as its filter's number, and then its differences from the Paeth predictor."""
+    """Return each row as its filter type, followed by its differences from the Paeth predictor."""
     height, width, step = image.shape
     stride = (width + 1) * step
     padded = np.zeros((height + 1, stride), np.uint8)  # The format has zeros above and to the left.
@@ -52,8 +52,9 @@ def _filtered(image: Bytes) -> Bytes:
     here, left = flat[stride + step :], flat[stride:-step]
     above, corner = flat[step:-stride], flat[: -stride - step]
 
-    # Paeth's rule in unsigned bytes: the corner, unless one neighbour lies at least twice as far
-    # over it as the other lies under it, or the reverse; then that neighbour.
+    # This is Paeth's rule in unsigned bytes. It predicts the corner pixel, unless one neighbour
+    # is at least twice as far from the corner as the other neighbour is in the opposite direction.
+    # In that case it predicts the farther neighbour.
     over, under = np.maximum(left, above), np.minimum(left, above)
     np.maximum(over, corner, out=over)
     over -= corner

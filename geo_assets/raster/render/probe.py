@@ -1,7 +1,7 @@
-"""A digest of what this machine's libraries render from a fixed sample.
+"""Compute a digest of what this machine's libraries render from a fixed sample.
 
-It is part of a raster layer's recipe. An upgrade that changes no byte therefore renders nothing,
-and one that does renders the layer again.
+The digest is part of a raster layer's recipe. So a library upgrade renders the layer again only if
+it changes the sample's bytes.
 """
 
 import hashlib
@@ -29,7 +29,7 @@ _STYLES: tuple[AnyStyle, ...] = (
 
 
 def rendering_digest(recipe: Recipe) -> str:
-    """Hash a sample's way through the painters, and the recipe's resampling and encoder."""
+    """Resample, paint and encode a fixed sample as the recipe says, and hash the results."""
     return _digest(recipe.resampling, recipe.format, recipe.quality)
 
 

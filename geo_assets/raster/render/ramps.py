@@ -1,4 +1,4 @@
-"""Colours for values."""
+"""Colour ramps, which map values to colours."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,7 @@ _OWN = {
 
 
 def named_stops(name: RampName, low: float, high: float) -> Stops:
+    """Return the stops of a named ramp, spread evenly from `low` to `high`."""
     if name in _OWN:
         colours = [*map(parse_colour, _OWN[name].split())]
     else:
@@ -30,18 +31,19 @@ def named_stops(name: RampName, low: float, high: float) -> Stops:
 
 
 class ColourRamp:
-    """Linear between its stops, and level beyond the first and the last."""
+    """Interpolates linearly between its stops. Values beyond an end get the colour of that end."""
 
     def __init__(self, stops: Stops) -> None:
         values, colours = zip(*stops, strict=True)
         self._values = np.array(values)
-        steps = 2 * np.abs(np.diff(colours, axis=0)).max(axis=1, initial=1)  # Half a level each.
+        # The lookup table has two entries for each level by which a channel changes.
+        steps = 2 * np.abs(np.diff(colours, axis=0)).max(axis=1, initial=1)
         self._places = np.cumsum([0, *steps])
         every = np.arange(self._places[-1] + 1)
         channels = [np.interp(every, self._places, channel) for channel in np.transpose(colours)]
         self._table = as_bytes(np.column_stack(channels))
 
     def __call__(self, values: Floats) -> Bytes:
-        """As (row, column, 4)."""
+        """Return the RGBA colours of the values, of the shape (row, column, 4)."""
         places = np.interp(values, self._values, self._places) + 0.5
         return np.asarray(self._table.take(places.astype(np.intp), axis=0))

@@ -1,4 +1,4 @@
-"""Hillshading: slopes are taken at the top zoom, and lit last, at every zoom."""
+"""Compute hillshades. Slopes are measured at the top zoom, and are lit at every zoom."""
 
 from functools import cache
 
@@ -25,14 +25,14 @@ def is_elevation(style: AnyStyle) -> bool:
 
 
 def halo_of(style: AnyStyle) -> int:
-    """The pixels round a tile that its slopes need."""
+    """Return how many pixels beyond each side of a tile are needed to measure its slopes."""
     return _HALO if isinstance(style, Hillshade) else 0
 
 
 def with_slopes(heights: Mosaic, canvas: Canvas, to_lonlat: Transformer) -> Mosaic | None:
-    """Without the halo, and with three channels: the rise to the right, that upwards, and height.
+    """Remove the halo, and return three channels: the slope rightwards, the slope upwards, height.
 
-    A rise is for each metre of ground, so a slope is as bright at any latitude and zoom.
+    Slopes are measured per metre of ground, so they are equally bright at every latitude and zoom.
     """
     height, alpha = heights.pixels.values[..., 0], heights.pixels.alpha
     valid = np.ones(height.shape, np.bool_) if alpha is None else alpha > 0
@@ -41,16 +41,16 @@ def with_slopes(heights: Mosaic, canvas: Canvas, to_lonlat: Transformer) -> Mosa
     values = np.dstack([right, up, height[_INNER]]).astype(np.float32)
     if alpha is None and next(iter(heights.contributions.values())) is None:
         return Mosaic(Pixels(values), heights.contributions)
-    gave = {
+    contributions = {
         scene: _spread(mask) for scene, mask in heights.contributions.items() if mask is not None
     }
-    return Mosaic(Pixels(values, None if alpha is None else alpha[_INNER]), gave).masked(
+    return Mosaic(Pixels(values, None if alpha is None else alpha[_INNER]), contributions).masked(
         valid[_INNER]
     )
 
 
 def shade(slopes: Floats, style: Hillshade) -> Floats:
-    """From 0 for ground that faces away from the light, to 1 for ground that faces it."""
+    """Return the brightness, which is 1 for ground that faces the light and 0 in shadow."""
     right, up = (slopes[..., channel] * np.float32(style.exaggeration) for channel in (0, 1))
     steepness = right * right + up * up
     overhead, aslant = np.sin(np.radians(style.altitude)), np.cos(np.radians(style.altitude))
@@ -62,7 +62,7 @@ def shade(slopes: Floats, style: Hillshade) -> Floats:
     def lit(rise: Floats) -> Floats:
         return np.maximum(np.float32(overhead) - np.float32(aslant) * rise, 0)
 
-    if style.multidirectional:  # Each light counts by how squarely the slope meets it.
+    if style.multidirectional:  # Each light is weighted by the slope in its direction.
         rises = np.array([*map(rise_towards, _DIRECTIONS)])
         weights = rises * rises + np.float32(1e-12)
         light = (weights * lit(rises)).sum(axis=0) / weights.sum(axis=0)
@@ -72,7 +72,7 @@ def shade(slopes: Floats, style: Hillshade) -> Floats:
 
 
 def _rise(height: Floats, valid: Mask) -> Floats:
-    """For each pixel to the right, by Horn's weights over the pairs that are valid."""
+    """Return the rise per pixel to the right, using Horn's weights on the valid pairs of pixels."""
     pairs = (valid[:, 1:] & valid[:, :-1]).astype(np.float32)
 
     def total(image: Floats) -> Floats:
@@ -83,11 +83,12 @@ def _rise(height: Floats, valid: Mask) -> Floats:
 
 
 def _spread(mask: Mask) -> Mask:
+    """Grow a mask by one pixel, as far as a height affects slopes, and remove the halo."""
     return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8))[_INNER] > 0)
 
 
 def _metres_per_pixel(canvas: Canvas, to_lonlat: Transformer) -> list[NDArray[np.float64]]:
-    """Across and down, inside the halo."""
+    """Return the width and the height on the ground of each pixel inside the halo."""
     size = canvas.size - 2 * _HALO
     columns, rows = np.meshgrid(*[_HALO + 0.5 + (size - 1) * _LATTICE] * 2)
     sides = []
@@ -105,6 +106,8 @@ def _metres_per_pixel(canvas: Canvas, to_lonlat: Transformer) -> list[NDArray[np
 
 @cache
 def _between(size: int) -> NDArray[np.float64]:
-    """The weights that interpolate the lattice at each pixel."""
-    at = np.linspace(0, 1, size)
-    return np.column_stack([np.interp(at, _LATTICE, one) for one in np.eye(len(_LATTICE))])
+    """Return the weights that interpolate the lattice at each pixel."""
+    positions = np.linspace(0, 1, size)
+    return np.column_stack(
+        [np.interp(positions, _LATTICE, basis) for basis in np.eye(len(_LATTICE))]
+    )

@@ -1,4 +1,4 @@
-"""Sampling an image at a tile's pixels, with the kernels of GDAL's warper."""
+"""Resample an image at a tile's pixels, with the same kernels as GDAL's warper."""
 
 import math
 from functools import cached_property
@@ -14,32 +14,37 @@ Shift = tuple[float, float]
 Matrix = NDArray[np.float64]
 
 MAX_PLAIN_REDUCTION = 1.05
-"""Beyond this a kernel must widen, or the tile aliases."""
+"""Beyond this reduction the kernel must be widened, or the tile shows aliasing."""
 
 _EXACT_CHANNELS = (1, 3, 4)
-"""With other numbers of them, OpenCV rounds positions to 1/32 of a pixel."""
+"""With any other number of channels, OpenCV rounds positions to 1/32 of a pixel."""
 _TIE = 1e-3
-"""Gives a point on the border of two pixels to the later one, wherever the window begins."""
+"""This offset assigns a point between two pixels to the later one, wherever the window begins."""
 _SECOND_DIFFERENCE, _SAME = np.array([1, -2, 1], np.float32), np.ones(1, np.float32)
 
 
 class Warp:
-    """From an image to a square of `size` pixels. A pixel's corner lies at whole numbers."""
+    """Maps an image to a square of `size` pixels. Pixel corners lie at whole coordinates."""
 
     def __init__(self, mapping: Matrix, size: int, reduction: tuple[float, float]) -> None:
-        """`mapping` is an affine (2, 3), or (2, size, size): where each pixel's centre falls.
+        """Create a warp.
 
-        `reduction` is the image's pixels for each of the square's, along its columns and rows.
+        Args:
+            mapping: Where each pixel's centre falls in the image. It is either an affine matrix of
+                the shape (2, 3), or positions of the shape (2, size, size).
+            reduction: The number of image pixels per output pixel, across and down.
         """
         self._mapping, self._size, self._reduction = mapping, size, reduction
 
     def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:
-        """With 0 outside the image. `shift` moves each sample, in the square's pixels."""
+        """Resample the image, which is 0 outside its edges. `shift` is in output pixels."""
         if resampling == "nearest":
             return self._sample(image, cv2.INTER_NEAREST, shift)
         source = image.astype(np.float32, copy=False) if resampling == "cubic" else image
         if max(self._reduction) > MAX_PLAIN_REDUCTION:
-            source = _filtered(source, *(_widening(resampling, by) for by in self._reduction))
+            source = _filtered(
+                source, *(_widening(resampling, factor) for factor in self._reduction)
+            )
         if resampling == "bilinear":
             return self._sample(source, cv2.INTER_LINEAR, shift)
         return as_type_of(image, self._cubic(source, shift))
@@ -66,11 +71,11 @@ class Warp:
         return np.asarray(plane[y.clip(0, len(plane) - 1), x.clip(0, plane.shape[1] - 1)])
 
     def _cubic(self, image: Floats, shift: Shift) -> Floats:
-        """Catmull-Rom's, as a correction to the bilinear. OpenCV's own is a sharper kernel."""
+        """Compute Catmull-Rom as a correction to bilinear, because OpenCV's cubic is sharper."""
         across = _filtered(image, _SECOND_DIFFERENCE, _SAME)
-        down, both = (_filtered(one, _SAME, _SECOND_DIFFERENCE) for one in (image, across))
+        down, both = (_filtered(plane, _SAME, _SECOND_DIFFERENCE) for plane in (image, across))
         plain, across, down, both = (
-            self._sample(one, cv2.INTER_LINEAR, shift) for one in (image, across, down, both)
+            self._sample(plane, cv2.INTER_LINEAR, shift) for plane in (image, across, down, both)
         )
         positions = self._shifted(shift)
         fractions = (positions - np.floor(positions))[..., None]
@@ -80,7 +85,9 @@ class Warp:
     def _sample(self, image: Image, interpolation: int, shift: Shift) -> Image:
         if image.shape[2] not in _EXACT_CHANNELS:
             channels = np.split(image, image.shape[2], axis=2)
-            return np.dstack([self._sample(one.copy(), interpolation, shift) for one in channels])
+            return np.dstack(
+                [self._sample(plane.copy(), interpolation, shift) for plane in channels]
+            )
         tie = _TIE if interpolation == cv2.INTER_NEAREST else 0
         if self._mapping.ndim == 3:
             columns, rows = self._shifted(shift) + np.float32(tie)
@@ -99,7 +106,7 @@ class Warp:
 
     @cached_property
     def _positions(self) -> Floats:
-        """Of each pixel's centre, in OpenCV's terms."""
+        """The position of each output pixel's centre, in OpenCV's coordinates."""
         positions = self._mapping
         if positions.ndim == 2:
             centres = np.arange(self._size) + 0.5
@@ -109,12 +116,12 @@ class Warp:
 
     @cached_property
     def _steps(self) -> tuple[Floats, Floats]:
-        """To the next row and the next column."""
+        """The change of position from each pixel to the next row, and to the next column."""
         return _shorter_step(self._positions, 1), _shorter_step(self._positions, 2)
 
 
 def _shorter_step(positions: Floats, axis: int) -> Floats:
-    """Of those before and after, one of which may cross the antimeridian."""
+    """Return the shorter of each pixel's two steps, because one may cross the antimeridian."""
     before = np.diff(positions, axis=axis, prepend=np.float32(np.inf))
     after = np.diff(positions, axis=axis, append=np.float32(np.inf))
     return np.where(np.abs(before) < np.abs(after), before, after)
@@ -125,7 +132,7 @@ def _filtered(image: Image, across: Floats, down: Floats) -> Image:
 
 
 def _widening(resampling: Resampling, reduction: float) -> Floats:
-    """The filter after which the plain kernel acts as one that is so many times as wide."""
+    """Return the filter that makes the plain kernel act as if it were `reduction` times as wide."""
     if reduction <= MAX_PLAIN_REDUCTION:
         return _SAME
     if resampling == "cubic":
@@ -133,7 +140,7 @@ def _widening(resampling: Resampling, reduction: float) -> Floats:
         x = np.abs(np.arange(-reach, reach + 1)) / reduction
         taps = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
         return np.asarray(taps / taps.sum(), np.float32)
-    # For a whole number a tent is exact. Between two, they are mixed to give the right variance.
+    # A tent filter is exact for a whole reduction. Otherwise two are mixed to match the variance.
     narrow = math.ceil(reduction) - 1
     distance = np.abs(np.arange(-narrow, narrow + 1))
     lower, upper = ((width - distance) / width**2 for width in (narrow, narrow + 1))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Window(NamedTuple):
-    """Whole pixels of a scene; right and bottom lie just outside."""
+    """A rectangle of whole pixels. The `right` column and the `bottom` row are not part of it."""
 
     left: int
     top: int
@@ -25,7 +25,7 @@ class Window(NamedTuple):
         return self.bottom - self.top, self.right - self.left
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
-        """Where this lies in an array that holds `outer`."""
+        """Return the slices that select this window from an array that holds `outer`."""
         return (
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),

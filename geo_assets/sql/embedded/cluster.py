@@ -1,4 +1,4 @@
-"""One project's cluster: created, started and stopped on demand."""
+"""Create, start and stop a project's embedded PostgreSQL cluster on demand."""
 
 import fcntl
 import os
@@ -21,17 +21,19 @@ from geo_assets.sql import Connection
 from geo_assets.sql.embedded.programs import programs_folder, server_account
 
 _ROLE = "geo_assets"
-_PATIENCE = 300
-"""Seconds to wait for a start, which after a crash has a log to replay."""
+_START_SECONDS = 300
+"""How many seconds to wait for a start. After a crash, the server must replay its log."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
+    """The embedded cluster whose data is in `folder`."""
+
     folder: Path
 
     @property
     def lock_file(self) -> Path:
-        """Held to connect, start or stop, so that no client is caught by a shutdown."""
+        """The file that is locked to connect, start or stop, so no client meets a shutdown."""
         return self.folder.with_suffix(".lock")
 
     @property
@@ -40,20 +42,20 @@ class Cluster:
 
     @property
     def socket_folder(self) -> Path:
-        """A socket's path holds about 100 bytes, so it cannot live beside the project."""
+        """The socket's folder. It is under /tmp, because its path is limited to 100 bytes."""
         identity = self.folder.stat()
         return Path(f"/tmp/geo-assets-{os.geteuid()}/{identity.st_dev:x}-{identity.st_ino:x}")
 
     @property
     def hold_file(self) -> Path:
-        """While this exists, the server runs without clients."""
+        """The file that keeps the server running while it has no clients."""
         return self.socket_folder / "hold"
 
     def url(self) -> str:
         return f"postgresql://{_ROLE}@/postgres?host={quote(str(self.socket_folder))}&port=5432"
 
     def is_running(self) -> bool:
-        """The server's processes lock the folder. Unlike a process id, that cannot go stale."""
+        """Return whether the server locks the folder. Unlike a process id, a lock is never stale."""
         if not self.folder.exists():
             return False
         with descriptor(self.folder, os.O_RDONLY) as handle:
@@ -64,11 +66,11 @@ class Cluster:
         return False
 
     def connect(self) -> Connection:
-        """Create and start the cluster as needed."""
+        """Connect to the cluster, and first create or start it if necessary."""
         with locked(self.lock_file):
             if not self.folder.exists():
                 self._create()
-            supervisor, deadline = None, time.monotonic() + _PATIENCE
+            supervisor, deadline = None, time.monotonic() + _START_SECONDS
             while time.monotonic() < deadline:
                 if self.is_running():
                     self._check_owner()
@@ -82,11 +84,11 @@ class Cluster:
         log = "\n".join(self.log_file.read_text(errors="replace").splitlines()[-5:])
         raise DatabaseError(
             f"The embedded database did not start. The end of {self.log_file} says:\n{log}\n"
-            "Mend that, or set database in the project file to a PostGIS server."
+            "Correct that, or set database in the project file to a PostGIS server."
         )
 
     def stop(self) -> bool:
-        """End the server and its clients' sessions. Returns whether it was running."""
+        """Stop the server and end its clients' sessions. Return whether it was running."""
         if not self.is_running():
             return False
         with locked(self.lock_file):
@@ -127,7 +129,7 @@ class Cluster:
         self._make_socket_folder()
         (self.folder / "postmaster.pid").unlink(missing_ok=True)
         with descriptor(self.folder, os.O_RDONLY) as alive, self.log_file.open("w") as log:
-            fcntl.flock(alive, fcntl.LOCK_EX)  # Handed on to the server.
+            fcntl.flock(alive, fcntl.LOCK_EX)  # The server inherits this lock.
             return subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.supervisor", postgres, str(alive)],
                 cwd=self.folder,
@@ -139,7 +141,7 @@ class Cluster:
             )
 
     def _take_ownership(self) -> None:
-        """A project that was copied or unpacked has the copier's ownership and modes."""
+        """Restore the owner and mode that PostgreSQL needs, which a copy of a project lacks."""
         user, group = server_account()
         if not os.geteuid() and self.folder.stat().st_uid != user:
             for path in [*self.folder.rglob("*"), self.folder]:

@@ -1,4 +1,4 @@
-"""Installing packages from conda-forge."""
+"""Install packages from conda-forge."""
 
 import asyncio
 import shutil
@@ -14,7 +14,7 @@ from geo_assets.core.temporary import TemporaryFolderError, temporary_folder
 
 
 def install(packages: Sequence[str], prefix: Path) -> None:
-    """Make `prefix` hold the packages and what they need, in place of anything there."""
+    """Install the packages and their dependencies into `prefix`, replacing anything there."""
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         with temporary_folder(prefix.parent) as downloads:

@@ -1,7 +1,7 @@
-"""Runs one of PostgreSQL's programs on the cluster in the working folder.
+"""Run one of PostgreSQL's programs on the cluster in the working folder.
 
-Changing accounts takes a full fork, whose child may not survive in a process with gRPC's threads,
-such as Dagster's code server. So it is done from here.
+Changing to another account needs a full fork. That is unsafe in a process that has gRPC threads,
+such as Dagster's code server, so this separate process does it.
 """
 
 import subprocess

@@ -1,4 +1,4 @@
-"""PostgreSQL's programs: where they are installed, and how they are run."""
+"""Find or install PostgreSQL's programs, and decide how they are run."""
 
 import os
 import pwd
@@ -16,7 +16,7 @@ _SYSTEM_CACHE = Path("/var/cache/geo-assets")
 
 
 def server_account() -> tuple[int, int]:
-    """The user and group that run the server. PostgreSQL refuses root, so `nobody` stands in."""
+    """Return the user and group of the server. PostgreSQL refuses root, so root uses `nobody`."""
     if os.geteuid():
         return os.geteuid(), os.getegid()
     nobody = pwd.getpwnam("nobody")
@@ -24,7 +24,7 @@ def server_account() -> tuple[int, int]:
 
 
 def launch_options(folder: Path) -> dict[str, Any]:
-    """For `subprocess`, to run a program on the cluster in `folder`."""
+    """Return the `subprocess` options that run a program on the cluster in `folder`."""
     # The folder is entered before root is given up, and then named by way of /proc. So its path
     # may be of any length, and may pass through folders that the server's account cannot.
     here = Path("/proc/self/cwd")
@@ -37,7 +37,7 @@ def launch_options(folder: Path) -> dict[str, Any]:
 
 
 def programs_folder() -> Path:
-    """The folder that holds `postgres`, installed now if this is the first use."""
+    """Return the folder that holds `postgres`, and install it on first use."""
     cache = cache_folder()
     prefix = cache / _ENVIRONMENT
     complete = prefix / "installed"
@@ -56,9 +56,12 @@ def programs_folder() -> Path:
 
 
 def cache_folder() -> Path:
+    """Return the folder to install into, which the server's account must be able to read."""
     cache = Path(os.environ.get("GEO_ASSETS_CACHE") or user_cache_path("geo-assets")).resolve()
     return cache if os.geteuid() or _open_to_all(cache) else _SYSTEM_CACHE
 
 
 def _open_to_all(path: Path) -> bool:
-    return all(one.stat().st_mode & stat.S_IXOTH for one in (path, *path.parents) if one.exists())
+    return all(
+        folder.stat().st_mode & stat.S_IXOTH for folder in (path, *path.parents) if folder.exists()
+    )

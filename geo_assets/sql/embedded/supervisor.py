@@ -23,6 +23,10 @@ IDLE_SECONDS = 10
 
 
 def supervise(postgres: str, alive: int) -> None:
+    """Run the server until it is idle, it is stopped, or its project is deleted.
+
+    `alive` is the file descriptor whose lock shows that the server is running.
+    """
     cluster = Cluster(Path.cwd())
     url, sockets, hold = cluster.url(), cluster.socket_folder, cluster.hold_file
     options = ["-k", str(sockets), "-c", "listen_addresses=", "-c", "max_wal_size=256MB"]

@@ -6,7 +6,7 @@ SELECT * FROM (
 ) AS newest WHERE sha256 IS NOT NULL;
 
 -- name: tiles_in_square
--- Those that the release has, in a square of so many from a corner.
+-- Return the tiles that the release has in a square, given its corner and its side.
 SELECT found.* FROM generate_series(%(x)s::integer, %(x)s::integer + %(side)s - 1) AS col, LATERAL (
     SELECT DISTINCT ON (y) x, y, work_key, sha256 FROM tile_version
     WHERE (layer, z, x) = (%(layer)s, %(z)s, col) AND y >= %(y)s AND y < %(y)s::integer + %(side)s

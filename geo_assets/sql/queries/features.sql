@@ -1,5 +1,6 @@
 -- name: feature_index
--- Those in a range of ids that stand at its end, packed as rows of one width for NumPy to read.
+-- Return the feature versions in a range of ids that no later version in it replaces. They are
+-- packed as records of a fixed width, for NumPy to read.
 SELECT string_agg(
     int8send(id) || digest || uuid_send(delivery)
         || float8send(west) || float8send(south) || float8send(east) || float8send(north)
@@ -48,8 +49,9 @@ SELECT layer, key FROM feature_version AS version WHERE NOT EXISTS (
 ) LIMIT 1;
 
 -- name: vector_tile
--- In the order given. A collection is asked for once for each dimension, and any other with 0.
--- A shape that the tile's units are too coarse for becomes the least that they can show.
+-- Return the features' tile geometries in the order given. A geometry collection is requested once
+-- for each dimension, and any other geometry once with the dimension 0.
+-- A shape that is smaller than the tile's units becomes the smallest shape that they can show.
 SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM (
     SELECT properties, coalesce(
         ST_AsMVTGeom(
@@ -81,7 +83,7 @@ SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM
 ) AS drawn;
 
 -- name: features_in_reach
--- Those of a release that touch a box, in the order of a tile; and which are near a point.
+-- Return a release's features that touch a box, in tile order, and mark those near a point.
 SELECT key, digest, delivery, revision,
     CASE WHEN near THEN properties END AS properties, near
 FROM feature_version AS version,

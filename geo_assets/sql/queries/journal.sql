@@ -29,7 +29,7 @@ SELECT concat_ws(' ', {key}) AS key, sha256(convert_to(whole::text, 'UTF8')) AS 
 FROM {table} AS whole;
 
 -- name: given_row_digests
--- The server reads and prints the given rows, so that both sides are spelled alike.
+-- Hash the given rows. The server parses and prints them, so they are formatted as stored rows are.
 SELECT concat_ws(' ', {key}) AS key, sha256(convert_to(whole::text, 'UTF8')) AS digest
 FROM jsonb_populate_recordset(NULL::{table}, %(rows)s) AS whole;
 

@@ -1,5 +1,6 @@
 -- name: entries_under
--- Column by column, and version by version, so that the cost is the block's and not the layer's.
+-- Look up each column of tiles and each version separately, so that the cost follows the size of
+-- the block and not of the layer.
 SELECT tile.z, tile.x, tile.y, tile.lost, version.*
 FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(layer)s)) AS zoom,
     generate_series(
@@ -44,7 +45,7 @@ FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(keys)b::byte
     ) AS found;
 
 -- name: occupied_addresses
--- Every tile above the given zoom, and the ancestor at that zoom of every other.
+-- Return every tile at a lower zoom than the given one, and every other tile's ancestor at it.
 SELECT DISTINCT
     least(z, %(zoom)s) AS z,
     x >> greatest(z - %(zoom)s, 0) AS x,

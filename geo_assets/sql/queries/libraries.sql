@@ -1,5 +1,5 @@
 -- name: vector_probe
--- A fixed sample, through the functions that make a vector tile.
+-- Pass a fixed sample through the functions that make a vector tile.
 SELECT postgis_lib_version() AS postgis, postgis_geos_version() AS geos,
     ST_AsMVT(sample, 'sample', 4096, 'geom' ORDER BY number) AS tile
 FROM (

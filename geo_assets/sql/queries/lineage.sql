@@ -50,7 +50,7 @@ SELECT product, input, role FROM found ORDER BY product, number;
 SELECT * FROM lineage_record WHERE sha256 = ANY(%(digests)s::bytea[]) ORDER BY recorded_at, uri;
 
 -- name: search_records
--- Each test with a null parameter is dropped when the statement is planned.
+-- The planner drops each condition whose parameter is null.
 SELECT * FROM lineage_record AS record
 WHERE kind = ANY(%(kinds)s)
     AND (%(box)s::geometry IS NULL OR ST_Intersects(extent, %(box)s::geometry))

@@ -2,7 +2,7 @@
 SELECT DISTINCT z, x FROM tile_version WHERE layer = %(layer)s ORDER BY z, x;
 
 -- name: versions_needed
--- Of one column's tiles, the newest version and those that any of the releases has.
+-- For one column of tiles, return the newest versions and those in any of the releases.
 SELECT
     y, work_key, sha256, size, valid_px_pct, coalesce(used, inputs) AS used, is_newest, releases,
     top_zoom, settings ->> 'format' AS format
@@ -43,7 +43,7 @@ SELECT object, sha256 FROM dataset_ledger JOIN dataset USING (id)
 WHERE object IS NOT NULL ORDER BY asset, partition;
 
 -- name: scene_objects
--- The stored datasets that are scenes of the layer, now or in any of the releases.
+-- Return the stored datasets that are scenes of the layer, now or in any of the releases.
 SELECT DISTINCT object FROM scene_version JOIN dataset_version ON dataset_id = scene_version.id
 WHERE layer = %(layer)s AND (
     replaced_in IS NULL OR int4range(first_revision, replaced_in) @> ANY(%(releases)s::integer[])

@@ -11,14 +11,14 @@ DELETE FROM pending WHERE layer = %(layer)s;
 DELETE FROM block WHERE layer = %(layer)s;
 
 -- name: pending_work
--- Each address with the number of revisions, up to the given one, that it is owed to.
+-- Return each pending address, with how many revisions up to the given one are waiting for it.
 SELECT z, x, y, count(*) AS revisions
 FROM pending
 WHERE layer = %(layer)s AND kind = %(kind)s AND revision <= %(revision)s
 GROUP BY z, x, y;
 
 -- name: share_layer
--- Commits run side by side, but not beside the opening of a revision.
+-- Take a lock that commits share with each other, and that excludes opening a revision.
 SELECT FROM layer WHERE name = %(layer)s FOR SHARE;
 
 -- name: claim_pending

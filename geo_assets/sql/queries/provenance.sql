@@ -44,8 +44,8 @@ FROM step_input WHERE step_id = ANY(%(steps)s::uuid[]);
 SELECT * FROM lineage_record WHERE step_id = %(step)s;
 
 -- name: layers_with_scenes
--- With the scenes of equal content in the same layer: a tile that was built before its scene was
--- renamed names the old record.
+-- Include the layer's other scenes of equal content, because a tile that was built before its
+-- scene was renamed refers to the old record.
 SELECT scene.layer, array_agg(DISTINCT scene.id) AS ids,
     array_remove(array_agg(DISTINCT release.number), NULL) AS releases
 FROM scene_version AS scene
@@ -62,7 +62,7 @@ JOIN release ON release.layer = scene.layer AND int4range(first_revision, replac
 WHERE id = ANY(%(ids)s::uuid[]) GROUP BY scene.layer, id ORDER BY 1, 2;
 
 -- name: count_tiles_from
--- The tiles in blocks name their scenes. Those over them follow from their addresses.
+-- Tiles in blocks record their scenes. Overviews are found as the ancestors of those tiles.
 WITH RECURSIVE reached AS (
     SELECT z::integer, x, y, min_zoom, input.number = ANY(coalesce(used, inputs)) AS used,
         version.revision <= %(release)s AND NOT EXISTS (

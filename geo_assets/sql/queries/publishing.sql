@@ -18,7 +18,7 @@ SELECT sha256 FROM lineage_record WHERE (kind, uri) = ('dataset', %(uri)s)
 ORDER BY recorded_at DESC LIMIT 1;
 
 -- name: scope_of_releases
--- The formats and zooms of every release up to this one.
+-- Return the formats and zooms of every release up to this one.
 SELECT
     array_agg(DISTINCT settings ->> 'format') AS formats,
     min(min_zoom) AS min_zoom,
@@ -32,7 +32,7 @@ WHERE layer = %(layer)s AND revision <= %(high)s AND sha256 IS NOT NULL
 ORDER BY revision DESC LIMIT 1;
 
 -- name: addresses_outside_layer
--- Those of the addresses at which the layer had no tile in any revision up to the release.
+-- Return the addresses at which the layer had no tile in any revision up to the release.
 SELECT z, x, y
 FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[]) AS address (z, x, y)
 WHERE NOT EXISTS (
@@ -57,7 +57,7 @@ FROM revision JOIN recipe ON recipe.version = recipe_version
 WHERE layer = %(layer)s AND number BETWEEN %(low)s AND %(high)s;
 
 -- name: sample_tiles
--- At each zoom, one tile that every release from low to high has.
+-- For each zoom, return one tile that every release from low to high has.
 SELECT sample.*
 FROM (SELECT min_zoom, top_zoom FROM revision WHERE (layer, number) = (%(layer)s, %(low)s)) AS cut,
     generate_series(min_zoom::integer, top_zoom::integer) AS zoom,
@@ -68,7 +68,7 @@ FROM (SELECT min_zoom, top_zoom FROM revision WHERE (layer, number) = (%(layer)s
                 SELECT FROM tile_version
                 WHERE (layer, z, x, y) = (one.layer, one.z, one.x, one.y)
                     AND revision BETWEEN one.revision AND %(high)s AND sha256 IS NULL
-                OFFSET 0  -- Looked up for each, since the first will nearly always do.
+                OFFSET 0  -- Test tiles one by one, since the first nearly always fits.
             )
         ORDER BY x, y LIMIT 1
     ) AS sample;
@@ -78,8 +78,8 @@ SELECT count(DISTINCT (z, x, y)) AS tiles FROM tile_version
 WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s;
 
 -- name: tiles_touched
--- Each tile that any revision in the range touched, as the release has it, and the sizes of the
--- pictures that the other releases have there.
+-- Return the release's version of each tile that any revision in the range touched, and the sizes
+-- of the versions that the other releases have there.
 SELECT z, x, y, work_key, sha256, size, ARRAY(
     SELECT theirs.size FROM unnest(%(others)s::integer[]) AS other, LATERAL (
         SELECT sha256, size FROM tile_version
@@ -98,8 +98,8 @@ FROM (
 ) AS version ON true
 ORDER BY z, x, y;
 
--- name: pictures_at
--- Those of the tiles that have the newest recipe among them.
+-- name: images_at
+-- Return those of the tiles that have the newest recipe among them.
 SELECT z, x, y, work_key, sha256, size, settings ->> 'format' AS format
 FROM (
     SELECT *, first_value(recipe_version) OVER (ORDER BY revision DESC) AS newest
@@ -110,7 +110,7 @@ FROM (
 WHERE recipe_version = newest;
 
 -- name: preview_tiles
--- A few at every zoom: one more than a preview takes shows that there are too many.
+-- Return a few tiles at every zoom. One more than a preview holds shows that there are too many.
 SELECT found.*
 FROM generate_series(0, %(deepest)s::integer) AS zoom,
     LATERAL (

@@ -25,7 +25,7 @@ SELECT count(*) AS tiles FROM tile WHERE layer = %(layer)s AND NOT empty;
 UPDATE layer SET (release, held) = (%(release)s, %(held)s) WHERE name = %(layer)s;
 
 -- name: next_serving_time
--- After the last, whatever another machine's clock said then.
+-- The time is later than the previous one, even if another machine's clock was ahead.
 SELECT greatest(%(now)s, max(since) + interval '1 microsecond') AS since
 FROM serving WHERE layer = %(layer)s;
 
@@ -59,7 +59,7 @@ FROM (
 SELECT DISTINCT layer AS name FROM revision ORDER BY layer;
 
 -- name: advance_watermark
--- Gives a row only if it moved.
+-- A row is returned only if the watermark advanced.
 INSERT INTO source_watermark AS mark (layer, watermark, advanced_at)
 VALUES (%(layer)s, %(watermark)s, %(now)s)
 ON CONFLICT (layer) DO UPDATE SET (watermark, advanced_at)

@@ -1,5 +1,5 @@
 -- name: head_revision
--- Whatever changes a layer's scenes also writes its row, and so gives that a new xmin.
+-- Any change to a layer's scenes also updates the layer's row, which gives it a new xmin.
 SELECT number, settings, min_zoom, top_zoom, block_zoom, mosaic_order,
     concat_ws(' ', layer.name, observed_at, layer.xmin) AS edition
 FROM layer

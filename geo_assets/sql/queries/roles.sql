@@ -16,7 +16,7 @@ FROM pg_class WHERE oid = 'geo_assets.audit_log'::regclass;
 GRANT USAGE ON SCHEMA geo_assets TO {role};
 REVOKE ALL ON ALL TABLES IN SCHEMA geo_assets FROM {role};
 GRANT SELECT ON ALL TABLES IN SCHEMA geo_assets TO {role};
--- It may hold signed URLs.
+-- The reader is denied this table, because it may hold signed URLs.
 REVOKE SELECT ON scene FROM {role};
 
 -- name: grant_writing

@@ -1,7 +1,8 @@
-"""Telling a scene's neighbour from a scene that it hides.
+"""Tell a scene's neighbour from a scene that is hidden under it.
 
-Along a scene's edge, part of each resampling kernel falls outside it. A lower scene may fill that
-part only if it shows there. One that ends where the upper scene ends must lend nothing.
+Along a scene's edge, part of each resampling kernel falls outside the scene. A lower scene may fill
+that part only if it is visible there. A lower scene that ends where the upper one ends must
+contribute nothing.
 """
 
 import numpy as np
@@ -17,12 +18,12 @@ _DIRECTIONS = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y
 _RINGS = (0.75, 1.5)
 """The distances at which to look for the lower scene, in kernel radii."""
 _BESIDE = np.array([0.17, 0.11], np.float32)
-"""Each look is repeated this many pixels away, because two warps may differ by a hairline."""
+"""Each sample is repeated at this offset in pixels, since two warps may differ by a hairline."""
 _PIXELS_AT_ONCE = 8192
 
 
 class Occlusion:
-    """The opaque parts of the scenes that lie over the next one."""
+    """Collects the opaque parts of the scenes that have been composited so far."""
 
     def __init__(self, resampling: Resampling) -> None:
         self._radius = KERNEL_RADIUS[resampling]
@@ -31,6 +32,7 @@ class Occlusion:
         """The largest pixel among those scenes, in the tile's pixels."""
 
     def add(self, patch: Patch) -> None:
+        """Record a patch that lies over all later ones."""
         self._opaque.append((patch.warp, patch.opacity[..., 0] >= 1))
         self._coarsest = max(self._coarsest, patch.warp.magnification)
 
@@ -41,13 +43,13 @@ class Occlusion:
         shifts = np.vstack([_DIRECTIONS * np.float32(ring * reach) for ring in _RINGS])
         present, pixels = patch.planes.alpha[..., 0], np.flatnonzero(doubtful)
         for start in range(0, len(pixels), _PIXELS_AT_ONCE):
-            some = pixels[start : start + _PIXELS_AT_ONCE]
+            candidates = pixels[start : start + _PIXELS_AT_ONCE]
             for shift in (shifts[: len(_DIRECTIONS)], shifts[len(_DIRECTIONS) :]):
-                if len(some):
-                    shows = self._shows(patch.warp, present, some, shift)
-                    shows &= self._shows(patch.warp, present, some, shift + _BESIDE)
-                    some = some[~shows.any(axis=0)]
-            hidden.flat[some] = True
+                if len(candidates):
+                    shows = self._shows(patch.warp, present, candidates, shift)
+                    shows &= self._shows(patch.warp, present, candidates, shift + _BESIDE)
+                    candidates = candidates[~shows.any(axis=0)]
+            hidden.flat[candidates] = True
         return hidden
 
     def _shows(
