@@ -137,7 +137,8 @@ class Draft:
             )
         if any(row["supersedes"] == old.id for row in self.rows.get("source", ())):
             raise LineageError(
-                f"Two sources supersede {old.label}. Nothing was recorded.\nRemove supersedes from one."
+                f"Two sources supersede {old.label}. Nothing was recorded.\n"
+                "Remove supersedes from one of them."
             )
         if newer := run(self.connection, "successors", id=old.id).fetchone():
             raise LineageError(

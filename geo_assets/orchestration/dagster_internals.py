@@ -1,7 +1,7 @@
 """Wraps the private and undocumented parts of Dagster that geo-assets depends on.
 
 Dagster may change any of them without notice, so other modules reach them only through this one.
-`tests/unit/test_dagster_internals.py` has a test for each, which shows whether an upgrade is safe.
+`tests/integration/test_dagster_internals.py` tests each, which shows whether an upgrade is safe.
 """
 
 from collections.abc import Iterator

@@ -29,8 +29,8 @@ def grant_roles(connection: Connection, reader: str, writer: str, history: Seque
             _create(connection, role)
             if fetch_one(connection, "is_above_rights", role=role).above:
                 raise ProjectError(
-                    f"Role {role} is a superuser or owns the tables, so its rights cannot be limited.\n"
-                    "Name another."
+                    f"Role {role} is a superuser or owns the tables, so its rights cannot be "
+                    "limited.\nName another role."
                 )
             connection.execute(naming("grant_reading", role=role))
         connection.execute(naming("grant_writing", role=writer, history=history))

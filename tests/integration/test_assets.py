@@ -46,14 +46,14 @@ def materialized_blocks(instance):
 
 
 def test_a_build_shows_in_dagster_with_one_event_for_each_block_that_it_built(site, instance):
-    site.build()
+    site.build_in_dagster()
     assert instance.get_dynamic_partitions(f"{LAYER}_blocks") == BLOCKS
     assert {key.path[1] for key in instance.get_asset_keys()} == {
         *("scenes", "tiles", "overviews", "release")
     }
     site.deliver("a.tif", flat(BLUE), 20, 20)
     site.deliver("c.tif", flat(RED), 20, 20 * 256 + 20)
-    site.build()
+    site.build_in_dagster()
     assert materialized_blocks(instance) == [*BLOCKS, BLOCKS[0], BLOCKS[2]]
 
     runs = {run.run_id: run for run in instance.get_runs()}
@@ -66,7 +66,7 @@ def test_blocks_that_commit_are_shown_although_the_run_fails(site, instance):
     short = site.deliver("b.tif", texture(1, 200, 200), 20 * 256 + 20, 20)
     short.write_bytes(short.read_bytes()[:50_000])
     with pytest.raises(SourceError):
-        site.build()
+        site.build_in_dagster()
     assert materialized_blocks(instance) == [BLOCKS[0], BLOCKS[2]]
 
 
@@ -88,7 +88,7 @@ def test_materializing_asset_by_asset_does_what_build_does(site, instance, serve
 
 
 def test_a_users_assets_load_one_block_or_the_overviews(site, instance):
-    site.build()
+    site.build_in_dagster()
     blocks = dg.DynamicPartitionsDefinition(name=f"{LAYER}_blocks")
     seen = {}
 

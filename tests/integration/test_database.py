@@ -72,7 +72,7 @@ def test_our_tables_and_dagsters_keep_to_their_schemas_wherever_postgis_is(blank
         superuser.execute('CREATE SCHEMA "Spatial"; CREATE EXTENSION postgis SCHEMA "Spatial"')
     site = Site(tmp_path / "site", blank)
     site.deliver("a.tif", flat(RED))
-    site.build()
+    site.build_in_dagster()
     homes = dict(site.sql("SELECT tablename, schemaname FROM pg_tables"))
     assert (homes["source"], homes["runs"], homes["event_logs"]) == ("geo_assets", *["dagster"] * 2)
     assert "public" not in homes.values()

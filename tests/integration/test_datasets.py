@@ -178,6 +178,8 @@ def test_a_raster_comes_back_with_its_values_place_and_mask(materialize):
 
 
 def test_lineage_reaches_tiles_and_the_assets_of_other_io_managers(built, materialize):
+    built.deliver("d.tif", flat(RED), 140, 140)
+    built.build_in_dagster()  # This tells Dagster the layer's partitions.
     layer, version = geo_assets.project_definitions(built.project).assets, ["1"]
 
     @dg.asset(io_manager_key="memory")

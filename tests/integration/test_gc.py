@@ -81,7 +81,7 @@ def test_what_dead_runs_left_goes_and_other_peoples_files_stay(built):
 def test_a_dropped_layer_goes_only_when_asked_and_can_come_back(built):
     file, published = built.folder / "geo-assets.toml", built.published()
     file.write_text(file.read_text().replace("layers.map", "layers.other"))
-    assert "left: map" in built.ask("gc")
+    assert "no longer in the project: map" in built.ask("gc")
     assert "Add --dropped" in built.ask("gc", "--layer", LAYER, status=2)
     assert built.objects()
     built.ask("gc", "--dropped")

@@ -86,7 +86,7 @@ def test_the_audit_page_works_as_written(demo):
 
 def test_the_styles_page_has_a_sound_project_file(tmp_path):
     (tmp_path / "geo-assets.toml").write_text(*blocks("styles.md", "toml"))
-    kinds = [layer.recipe.style.kind for layer in load_project(tmp_path).layers.values()]
+    kinds = [layer.resolve().recipe.style.kind for layer in load_project(tmp_path).layers.values()]
     assert kinds == ["rgb", "ramp", "classes", "hillshade", "terrain"]
 
 

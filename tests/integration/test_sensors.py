@@ -10,7 +10,7 @@ import pytest
 import geo_assets
 from geo_assets.core.errors import BuildError
 from geo_assets.orchestration.resources.instance import open_instance
-from geo_assets.orchestration.sensors import retries, runs
+from geo_assets.orchestration.sensors import runs
 from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding, run_lock, share_until_closed
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
@@ -127,12 +127,12 @@ def test_a_failing_block_is_retried_later_then_given_up_and_the_night_starts_aga
 ):
     site.deliver("a.tif", flat(RED), 20, 20)
     cut_short(site.deliver("b.tif", texture(1, 200, 200), FAR, 20))
-    monkeypatch.setattr(retries, "_FIRST_DELAY", 600)
+    monkeypatch.setattr(runs, "_FIRST_DELAY_SECONDS", 600)
     assert daemon.run("source") == [True]
     assert daemon.run("blocks").count(False) == 1
     assert "1 to retry" in daemon.tick("blocks").skip_message
 
-    monkeypatch.setattr(retries, "_FIRST_DELAY", 0)
+    monkeypatch.setattr(runs, "_FIRST_DELAY_SECONDS", 0)
     assert [daemon.run("blocks") for _ in range(5)] == [[False]] * 5
     with pytest.raises(BuildError, match=rf"gave up on 1 block\(s\), such as {tile_at(20, 0, 6)}"):
         daemon.tick("blocks")
@@ -142,8 +142,8 @@ def test_a_failing_block_is_retried_later_then_given_up_and_the_night_starts_aga
 
 
 def test_a_living_run_is_waited_for_and_a_dead_one_is_not(site, daemon, monkeypatch):
-    monkeypatch.setattr(runs, "_SILENCE", 0)
-    monkeypatch.setattr(retries, "_FIRST_DELAY", 0)
+    monkeypatch.setattr(runs, "_MAX_SILENCE_SECONDS", 0)
+    monkeypatch.setattr(runs, "_FIRST_DELAY_SECONDS", 0)
     site.deliver("a.tif", flat(RED), 20, 20)
     for sensor in JOBS:
         run = daemon.start(sensor)
@@ -168,11 +168,11 @@ def test_an_older_run_that_finishes_late_does_not_move_the_watermark_back(site, 
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
     daemon.run("source")
     (late_blocks,) = daemon.tick("blocks").run_requests
-    site.build()
+    site.build_in_dagster()
     site.configure(publish=["out", "copy"])
     (late_release,) = daemon.tick("watermark").run_requests
     site.deliver("a.tif", flat(GREEN), 20, 20, mtime=1.1e9)
-    site.build()
+    site.build_in_dagster()
     before = site.sql("SELECT * FROM source_watermark"), site.published()
     assert daemon.execute("blocks", late_blocks)
     assert daemon.execute("watermark", late_release)
@@ -182,7 +182,7 @@ def test_an_older_run_that_finishes_late_does_not_move_the_watermark_back(site, 
 
 def test_an_identical_redelivery_moves_only_the_watermark(site, daemon):
     path = site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
-    site.build()
+    site.build_in_dagster()
     os.utime(path, (1.1e9, 1.1e9))
     assert daemon.run_all() == [[True], [], [True]]
     assert (site.status().revision, site.status().watermark.timestamp()) == (1, 1.1e9)
@@ -190,7 +190,7 @@ def test_an_identical_redelivery_moves_only_the_watermark(site, daemon):
 
 def test_time_alone_fails_the_freshness_check(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=time.time() - 7200)
-    site.build()
+    site.build_in_dagster()
     for max_age, outcome in (("3h", "SUCCEEDED"), ("1h", "FAILED")):
         site.configure(max_age=max_age)
         assert (daemon.run("watermark"), daemon.check("fresh")) == ([], outcome)
@@ -198,7 +198,7 @@ def test_time_alone_fails_the_freshness_check(site, daemon):
 
 def test_the_nightly_run_finds_a_change_that_the_listing_hides(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20)
-    site.build()
+    site.build_in_dagster()
     path = site.deliver("a.tif", flat(BLUE), 20, 20)
     found = path.stat()
     version = f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
@@ -245,8 +245,8 @@ def test_the_sensors_stand_aside_for_the_command(site, daemon):
 
 @pytest.mark.long
 def test_expired_links_are_renewed_but_not_for_ever(site, daemon, monkeypatch):
-    monkeypatch.setattr(retries, "_FIRST_DELAY", 0)
-    monkeypatch.setattr(retries, "MAX_ATTEMPTS", 2)
+    monkeypatch.setattr(runs, "_FIRST_DELAY_SECONDS", 0)
+    monkeypatch.setattr(runs, "MAX_ATTEMPTS", 2)
     path, token = site.deliver("a.tif", flat(RED), 20, 20), [0]
 
     def asset(request):

@@ -73,7 +73,7 @@ def read(source, **settings):
 
 def features_of(layer):
     """The features by key, and the last file's facts."""
-    reader, found = FeatureReader(layer), []
+    reader, found = FeatureReader(layer.resolve()), []
     facts = [reader.read(files, found.extend) for files in list_scenes(layer)]
     return {one.key: one for one in found}, facts[-1]
 

@@ -129,7 +129,7 @@ class Site:
 
     def everything_recorded(self):
         """Return Dagster's events and runs, the lineage and the journal, as one text."""
-        assert self.sql("SELECT FROM dagster.runs"), "Use build_in_dagster, which records runs."
+        assert self.sql("SELECT id FROM dagster.runs"), "Use build_in_dagster, which records runs."
         tables = ("dagster.event_logs", "dagster.runs", "source", "process_step", "dataset")
         rows = [self.sql(f"SELECT * FROM {table}") for table in (*tables, "audit_log")]
         return repr(rows)

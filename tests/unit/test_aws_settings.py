@@ -115,5 +115,5 @@ def test_an_anonymous_requester_cannot_pay(configured):
 
 def test_reading_local_files_loads_no_s3_library():
     script = "import sys, geo_assets.sources.digests; print('botocore' in sys.modules)"
-    prelude = "from geo_assets.gdal import forgo_sessions; forgo_sessions(); "
+    prelude = "from geo_assets.core.gdal import forgo_sessions; forgo_sessions(); "
     assert subprocess.check_output([sys.executable, "-c", prelude + script]) == b"False\n"

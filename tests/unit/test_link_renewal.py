@@ -23,7 +23,7 @@ def test_a_survey_that_advances_outlasts_several_expiries(tmp_path):
         return file_reply(request, data) if is_valid else (403, {}, b"")
 
     with stac_server({"/": items} | {f"/{n}.tif": asset for n in range(5)}) as server:
-        layer = layer_of(tmp_path, f"{server.url}/")
+        layer = layer_of(tmp_path, f"{server.url}/").resolve()
         scenes = survey_scenes(layer, list_scenes(layer))
     assert [scene.digest for scene in scenes] == [hashlib.sha256(data).digest()] * 5
     assert {scene.files.rasters[0].location[-5:] for scene in scenes} == {"sig=5"}

@@ -40,14 +40,14 @@ def test_init_tells_a_zip_of_rasters_from_a_zip_of_features(tmp_path):
     features = write_geojson(tmp_path / "a.geojson", [(shapely.box(13, 47, 14, 48), {})])
     preview = write_scene(tmp_path / "a.png", flat(RED), driver="PNG")
     raster = zipped(tmp_path / "raster.zip", write_scene(tmp_path / "a.tif", flat(RED)))
-    for archive, is_vector in (
-        (raster, False),
-        (zipped(tmp_path / "v.zip", features, preview), True),
+    for archive, kind in (
+        (raster, "raster"),
+        (zipped(tmp_path / "v.zip", features, preview), "vector"),
     ):
         layer = layer_of(archive)
-        assert as_listed(layer, list_scenes(layer)).recipe.is_vector == is_vector
+        assert as_listed(layer, list_scenes(layer)).recipe.kind == kind
         new = init(archive, path=tmp_path / "geo-assets.toml")
-        assert new.project.layers[archive.stem].recipe.is_vector == is_vector
+        assert new.project.layers[archive.stem].resolve().recipe.kind == kind
 
 
 def test_a_zipped_index_beside_the_sheets_is_no_scene(tmp_path):

@@ -21,8 +21,11 @@ def test_the_function_signs_each_asset_and_changes_no_key(tmp_path, api):
         (tmp_path / "keys.py").write_text(f"def sign(url): return url + '?sig={token}'")
         listing = listed(tmp_path, source, sign="keys:sign")
         assert api.requests[-1].path == f"/a.tif?sig={token}"
-        fingerprints.add(fingerprint(layer_of(tmp_path, source, sign="keys:sign"), listing))
-    assert fingerprints == {fingerprint(layer_of(tmp_path, source), listed(tmp_path, source))}
+        signed = layer_of(tmp_path, source, sign="keys:sign").resolve()
+        fingerprints.add(fingerprint(signed, listing))
+    assert fingerprints == {
+        fingerprint(layer_of(tmp_path, source).resolve(), listed(tmp_path, source))
+    }
 
 
 def test_an_installed_function_is_found(tmp_path, api):

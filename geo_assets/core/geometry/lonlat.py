@@ -46,7 +46,7 @@ def metres_per_unit(crs: str) -> float:
 
 @cache
 def period_of(crs: str) -> float | None:
-    """Return the change in x for one turn round the world, or None unless the CRS is cylindrical."""
+    """Return the change in x for one turn round the world, if the CRS is cylindrical."""
     system = CRS(crs)
     if system.is_geographic:
         return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)

@@ -55,7 +55,7 @@ class Cluster:
         return f"postgresql://{_ROLE}@/postgres?host={quote(str(self.socket_folder))}&port=5432"
 
     def is_running(self) -> bool:
-        """Return whether the server locks the folder. Unlike a process id, a lock is never stale."""
+        """Return whether the server locks the folder. A process id could be stale."""
         if not self.folder.exists():
             return False
         with descriptor(self.folder, os.O_RDONLY) as handle:

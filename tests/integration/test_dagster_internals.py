@@ -1,0 +1,179 @@
+"""Each assumption that `dagster_internals` makes about Dagster. Run these after an upgrade."""
+
+import time
+from pkgutil import resolve_name
+from weakref import WeakKeyDictionary
+
+import dagster as dg
+import pytest
+
+from geo_assets.orchestration import dagster_internals as internals
+from geo_assets.orchestration.resources.instance import open_instance
+from geo_assets.sql.database import Database
+
+LETTERS = dg.StaticPartitionsDefinition(["a", "b", "c"])
+A_TO_B = {internals.RANGE_START_TAG: "a", internals.RANGE_END_TAG: "b"}
+
+
+@pytest.fixture
+def instance():
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield instance
+
+
+@dg.asset(partitions_def=LETTERS, backfill_policy=dg.BackfillPolicy.single_run())
+def letters(context: dg.AssetExecutionContext) -> None:
+    assert context.partition_keys in (["a", "b"], ["c"])
+
+
+@dg.asset
+def plain() -> int:
+    return 1
+
+
+def materialized_partitions(instance, **options):
+    run_id = dg.materialize([letters], instance=instance, **options).run_id
+    return sorted(event.partition for event in internals.run_materializations(instance, run_id))
+
+
+def test_the_range_tags_select_partitions_and_their_events_can_be_read(instance):
+    assert materialized_partitions(instance, tags=A_TO_B) == ["a", "b"]
+
+
+def test_a_run_of_one_partition_names_it_in_a_tag(instance):
+    materialized_partitions(instance, partition_key="c")
+    assert instance.get_runs()[0].tags[internals.PARTITION_TAG] == "c"
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"), [({}, 2), ({internals.NO_PARTITION_EVENTS_TAG: "true"}, 0)]
+)
+def test_a_tag_stops_the_events_for_planned_partitions(site, tags, expected):
+    with open_instance(Database.of(site.project)) as instance:
+        run_id = dg.materialize([letters], instance=instance, tags=A_TO_B | tags).run_id
+        planned = instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+    partitions = [entry.dagster_event.event_specific_data for entry in planned]
+    assert (
+        sum(len(data.partitions_subset or ()) + bool(data.partition) for data in partitions)
+        == expected
+    )
+
+
+def test_metadata_stops_the_materialization_of_an_output(instance):
+    @dg.asset
+    def quiet():
+        return dg.Output(1, metadata=internals.NO_MATERIALIZATION_METADATA)
+
+    assert dg.materialize([quiet], instance=instance).get_asset_materialization_events() == []
+
+
+def test_tags_hold_the_data_version_and_say_who_gave_it(instance):
+    @dg.asset
+    def versioned():
+        return dg.Output(1, data_version=dg.DataVersion("seven"))
+
+    result = dg.materialize([plain, versioned], instance=instance)
+    (computed,), (given,) = map(result.asset_materializations_for_node, ("plain", "versioned"))
+    assert given.tags[internals.DATA_VERSION_TAG] == "seven"
+    assert internals.USER_DATA_VERSION_TAG in given.tags
+    assert internals.USER_DATA_VERSION_TAG not in computed.tags
+
+
+def test_the_manager_that_captures_no_logs_exists():
+    manager = resolve_name("{module}:{class}".format(**internals.NO_COMPUTE_LOGS))
+    with dg.instance_for_test({"compute_logs": internals.NO_COMPUTE_LOGS}) as instance:
+        assert isinstance(instance.compute_log_manager, manager)
+
+
+def test_an_instance_reuses_its_connections(site):
+    with open_instance(Database.of(site.project)) as instance:
+        dg.materialize([plain], instance=instance)
+        others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
+        assert len(site.sql(others)) >= 4  # Two are ours, and Dagster keeps two or more open.
+
+
+def test_no_event_is_written_after_one_has_failed(instance, monkeypatch):
+    attempts = []
+
+    def fail(event, **options):
+        attempts.append(event)
+        raise ConnectionError
+
+    monkeypatch.setattr(instance, "handle_new_event", fail)
+    with (
+        pytest.raises(ConnectionError),
+        internals.dropping_events_after_failure(instance, (ConnectionError,)),
+    ):
+        dg.materialize([plain], instance=instance)
+    assert len(attempts) == 1
+    assert instance.all_logs(instance.get_runs()[0].run_id) == []
+
+
+def test_a_run_can_be_failed_and_the_time_of_that_event_read(instance):
+    run = instance.add_run(dg.DagsterRun(job_name="job"))
+    assert internals.last_event_time(instance, run.run_id) is None
+    before = time.time()
+    internals.mark_run_failed(instance, run, "It died.")
+    assert instance.get_run_by_id(run.run_id).is_failure
+    assert before <= internals.last_event_time(instance, run.run_id) <= time.time()
+
+
+@pytest.mark.parametrize(("setting", "limit"), [(3, 3), (-1, None)])
+def test_the_limit_of_concurrent_runs_is_read(setting, limit):
+    queue = {"module": "dagster", "class": "QueuedRunCoordinator"}
+    settings = {"run_coordinator": {**queue, "config": {"max_concurrent_runs": setting}}}
+    with dg.instance_for_test(settings) as instance:
+        assert internals.max_concurrent_runs(instance) == limit
+
+
+def test_the_last_result_of_a_check_is_read():
+    outcomes = [True, False]
+
+    @dg.asset_check(asset=plain)
+    def check():
+        return dg.AssetCheckResult(passed=outcomes[0])
+
+    with dg.instance_for_test() as instance:
+        assert internals.last_check_passed(instance, check.check_key) is None
+        while outcomes:
+            dg.materialize([plain, check], instance=instance)
+            assert internals.last_check_passed(instance, check.check_key) is outcomes.pop(0)
+
+
+def test_environment_variables_in_a_resource_are_resolved(monkeypatch):
+    class Server(dg.ConfigurableResource):
+        url: str
+
+    monkeypatch.setenv("SERVER_URL", "here")
+    assert internals.resolve_env_vars(Server(url=dg.EnvVar("SERVER_URL"))).url == "here"
+
+
+def test_an_io_manager_can_see_its_step(instance):
+    seen, loads = {}, WeakKeyDictionary()
+
+    class Recorder(dg.IOManager):
+        def load_input(self, context):
+            loads[internals.step_identity(context)] = context.name
+
+        def handle_output(self, context, obj):
+            seen["loaded"] = loads.get(internals.step_identity(context))
+            seen["instance"] = internals.step_instance(context)
+            seen["config"] = internals.step_config(context)
+            seen["parents"] = list(internals.parent_assets(context))
+
+    source = dg.AssetSpec("source", partitions_def=LETTERS).with_io_manager_key("io_manager")
+
+    @dg.asset(deps=["plain"], config_schema={"size": int})
+    def total(source):
+        return 1
+
+    config = {"ops": {"total": {"config": {"size": 5}}}}
+    resources = {"io_manager": Recorder()}
+    dg.materialize([source, total], instance=instance, resources=resources, run_config=config)
+    assert seen == {
+        "loaded": "source",
+        "instance": instance,
+        "config": {"size": 5},
+        "parents": [(plain.key, None), (source.key, ["a", "b", "c"])],
+    }
+    assert internals.step_identity(dg.build_input_context()) is None
