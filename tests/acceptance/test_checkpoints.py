@@ -12,13 +12,14 @@ from tests.support.victim import Victim
 from tests.support.web import forward, web_server
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("store", "lost"),
     [
         ("folder", None),
-        pytest.param("folder", "layers", marks=pytest.mark.long),
-        pytest.param("bucket", None, marks=pytest.mark.long),
-        pytest.param("bucket", "checkpoints", marks=pytest.mark.long),
+        ("folder", "layers"),
+        ("bucket", None),
+        ("bucket", "checkpoints"),
     ],
 )
 def test_a_later_run_resumes_from_what_is_left(site, bucket, server, store, lost):

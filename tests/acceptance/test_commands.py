@@ -52,6 +52,7 @@ def test_the_demo_does_not_write_over_a_project(site):
     assert "would write over it" in command(site.folder, "demo", ".", status=2).stderr
 
 
+@pytest.mark.long
 def test_a_week_of_reports(site):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1_600_000_000)
     assert "never been built" in site.ask("status", "--check", status=1)
@@ -70,6 +71,7 @@ def test_a_week_of_reports(site):
     site.ask("status", "--check")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -92,6 +94,7 @@ def test_without_a_project_the_remedy_is_init(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.long
 def test_a_scenes_name_stays_text(site):
     name = "[bold]'; DROP TABLE tile; --\x1b[2J.tif"
     site.deliver(name, flat(RED))
@@ -110,6 +113,7 @@ def test_an_idle_build_and_status_import_neither_dagster_nor_gdal(site):
         assert modules & {"psycopg", "dagster", "rasterio", "numpy"} == {"psycopg"}
 
 
+@pytest.mark.long
 def test_a_progress_bar_appears_on_a_terminal(site):
     site.deliver("a.tif", flat(RED, 3000, 2000))
     screen, terminal = pty.openpty()
@@ -124,7 +128,8 @@ def test_a_progress_bar_appears_on_a_terminal(site):
     assert f"Building {LAYER}".encode() in shown
 
 
-@pytest.mark.parametrize("has_project", [True, pytest.param(False, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("has_project", [True, False])
 def test_dagster_loads_the_workspace(site, tmp_path, has_project):
     validate = [sys.executable, "-m", "dagster", "definitions", "validate"]
     folder = site.folder if has_project else tmp_path

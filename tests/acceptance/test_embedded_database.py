@@ -54,6 +54,7 @@ def test_it_runs_while_it_is_held_or_has_a_client_and_then_goes(tmp_path):
     assert command_json(held, "db", "stop")["was_running"] is False
 
 
+@pytest.mark.long
 def test_it_has_a_private_socket_and_no_port(tmp_path):
     with psycopg.connect(command_json(tmp_path, "db", "start")["url"]) as client:
         assert client.execute("SHOW listen_addresses").fetchone() == ("",)
@@ -117,6 +118,7 @@ def test_it_recovers_from_being_killed_and_a_copy_has_its_own_server(tmp_path):
         assert server_of(copy) != server_of(site.folder)
 
 
+@pytest.mark.long
 def test_it_ends_when_its_project_is_deleted(tmp_path):
     command(tmp_path, "db", "start")
     server = server_of(tmp_path)

@@ -110,6 +110,7 @@ def test_a_damaged_tile_is_not_served(built):
     assert "verify --deep --repair" in answer.text
 
 
+@pytest.mark.long
 def test_a_new_release_appears_whole_and_the_old_one_stays_by_name(built):
     old, names, seen, done = built.files(), sorted(built.files()), [], threading.Event()
 

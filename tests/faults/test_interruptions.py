@@ -52,9 +52,10 @@ def stalled(site, bucket, server):
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("send", "stop"),
-    [(os.killpg, signal.SIGINT), pytest.param(os.kill, signal.SIGTERM, marks=pytest.mark.long)],
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)],
 )
 def test_a_signal_stops_it_without_waiting_for_the_workers(site, bucket, server, send, stop):
     with stalled(site, bucket, server) as run:

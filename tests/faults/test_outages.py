@@ -26,7 +26,8 @@ def build_under(site, script, folder):
     return command(site.folder, "build", program=program, status=1).stderr
 
 
-@pytest.mark.parametrize("folder", [STORE, pytest.param("out", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("folder", [STORE, "out"])
 def test_a_full_disk_is_an_error_and_the_next_build_finishes(world, folder):
     world.deliver("A")
     message = build_under(world.site, FULL.format(DISK_SIZES[world.extension]), folder)

@@ -70,6 +70,7 @@ def test_blocks_that_commit_are_shown_although_the_run_fails(site, instance):
     assert materialized_blocks(instance) == [BLOCKS[0], BLOCKS[2]]
 
 
+@pytest.mark.long
 def test_materializing_asset_by_asset_does_what_build_does(site, instance, server):
     materialize(site, instance, "scenes")
     materialize(site, instance, "tiles", partition_key=BLOCKS[1])
@@ -87,6 +88,7 @@ def test_materializing_asset_by_asset_does_what_build_does(site, instance, serve
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 def test_a_users_assets_load_one_block_or_the_overviews(site, instance):
     site.build_in_dagster()
     blocks = dg.DynamicPartitionsDefinition(name=f"{LAYER}_blocks")
@@ -109,6 +111,7 @@ def test_a_users_assets_load_one_block_or_the_overviews(site, instance):
     assert all(np.array_equal(rgba, site.picture(t)) for t, rgba in seen["overviews"].items())
 
 
+@pytest.mark.long
 def test_the_example_with_its_own_resources_runs(site, bucket, instance, monkeypatch):
     bucket.put("scenes/a.tif", site.deliver("snow.tif", flat((255,) * 3, 256, 256)).read_bytes())
     monkeypatch.setenv("MAPS_DATABASE", site.url)

@@ -64,6 +64,7 @@ def test_a_release_prints_the_head_that_audit_confirms(built):
     assert "not an audit head" in built.ask("audit", "--head", "ab", status=2)
 
 
+@pytest.mark.long
 def test_audit_names_the_record_of_a_row_that_was_changed_removed_or_inserted(built, server):
     built.derive("out", described(Source, "raw"))
     one_tile = "WHERE z = 10 AND sha256 IS NOT NULL"

@@ -36,6 +36,7 @@ def interrupt_commits(monkeypatch, should_interrupt):
     return calls
 
 
+@pytest.mark.long
 def test_an_unexpected_error_stops_only_its_layer_and_its_traceback_is_saved(site, monkeypatch):
     site.other_layers = {
         name: {"source": "scenes", "publish": [name], **ONE_ZOOM} for name in ("sql", "good")
@@ -67,6 +68,7 @@ def test_an_unexpected_error_stops_only_its_layer_and_its_traceback_is_saved(sit
     assert "ZeroDivisionError" in site.ask_json("status", status=1)["error"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("build_site", BUILDS)
 def test_attempts_that_commit_go_on_and_each_of_their_tiles_counts_once(
     site, monkeypatch, build_site
@@ -107,6 +109,7 @@ def test_under_a_rollback_plan_and_build_name_the_new_release_and_the_served_one
         assert (report["release"], report["held"], report["newest_release"]) == (1, True, 2)
 
 
+@pytest.mark.long
 def test_a_layer_is_built_by_its_name_unless_that_is_another_layers_source(site, monkeypatch):
     site.other_layers = {"scenes": {"source": "nowhere"}}
     site.configure()

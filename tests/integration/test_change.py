@@ -110,6 +110,7 @@ def test_withdrawing_a_scene_clears_its_tiles_and_shows_what_it_hid(built):
     assert result.removed == to_remove == len(covered - built.tiles()) > 20
 
 
+@pytest.mark.long
 def test_editing_a_world_file_rebuilds_the_old_ground_and_the_new(site, server):
     site.configure(crs="EPSG:3857")
     site.deliver("a.png", flat(RED), driver="PNG")
@@ -191,6 +192,7 @@ def test_withdrawing_more_than_half_needs_permission(built):
     assert built.tiles() == pyramid((0, 1))
 
 
+@pytest.mark.long
 def test_one_worker_and_four_give_the_same_bytes(site, server):
     for index in range(4):
         site.deliver(f"{index}.tif", texture(index, 900, 700), 1500.3 + 500 * index, 1700.7)
@@ -235,6 +237,7 @@ def test_going_back_renders_again_what_the_store_has_lost(built):
     assert all(path.exists() for path in objects)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("block_zoom", [2, 5, 7])
 def test_changing_block_zoom_builds_nothing(built, server, block_zoom):
     built.configure(block_zoom=block_zoom)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.scenes import BLUE, RED, flat
 
 
@@ -11,6 +13,7 @@ def listed(site, *options):
     return tuple(sorted(f"{tile}.png" for tile in answer[key]) for key in ("changed", "removed"))
 
 
+@pytest.mark.long
 def test_changes_are_the_files_that_differ_between_any_two_releases(site):
     releases = [{}]
     for pixels, left in [(flat(RED), 800), (flat(BLUE), 300), (flat(RED), 800)]:

@@ -53,6 +53,7 @@ def everything(site):
     return site.ledger(), site.sql("SELECT * FROM audit_log"), site.sql("SELECT * FROM pending")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("first", ["older", "newer"])
 def test_of_two_racing_commits_the_second_records_nothing(site, server, first):
     site.deliver("a.tif", flat(RED, 300), 20, 20)
@@ -99,6 +100,7 @@ def test_a_release_checks_the_ledger_and_not_only_what_is_pending(site, server):
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 def test_a_scene_that_is_cut_short_fails_its_blocks_and_the_others_commit(site, server):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
     site.build()

@@ -88,8 +88,14 @@ def test_the_manager_that_captures_no_logs_exists():
 def test_an_instance_reuses_its_connections(site):
     with open_instance(Database.of(site.project)) as instance:
         dg.materialize([plain], instance=instance)
-        others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
-        assert len(site.sql(others)) >= 4  # Two are ours, and Dagster keeps two or more open.
+        others = (
+            "SELECT pid FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+        before = set(site.sql(others))
+        dg.materialize([plain], instance=instance)
+        assert len(before) >= 2
+        assert set(site.sql(others)) == before
 
 
 def test_no_event_is_written_after_one_has_failed(instance, monkeypatch):

@@ -67,6 +67,7 @@ def test_a_role_without_rights_on_our_schema_is_told_so(server, site):
         connect_once(server.url(conninfo_to_dict(site.url)["dbname"], role), site.folder)
 
 
+@pytest.mark.long
 def test_our_tables_and_dagsters_keep_to_their_schemas_wherever_postgis_is(blank, tmp_path):
     with psycopg.connect(blank) as superuser:
         superuser.execute('CREATE SCHEMA "Spatial"; CREATE EXTENSION postgis SCHEMA "Spatial"')

@@ -53,7 +53,8 @@ def inputs_of(site, label):
     return [tuple(row) for row in rows]
 
 
-@pytest.mark.parametrize("store", [pytest.param("folder", marks=pytest.mark.long), "bucket"])
+@pytest.mark.long
+@pytest.mark.parametrize("store", ["folder", "bucket"])
 def test_the_example_goes_from_raw_scenes_to_tiles_and_explains_them(
     site, instance, materialize, monkeypatch, request, store
 ):
@@ -100,6 +101,7 @@ def test_the_example_goes_from_raw_scenes_to_tiles_and_explains_them(
     assert geo_assets.audit(site.project).intact
 
 
+@pytest.mark.long
 def test_work_is_skipped_only_while_its_key_is_the_same(site, materialize):
     calls, table = [], site.folder / "table.txt"
 
@@ -177,6 +179,7 @@ def test_a_raster_comes_back_with_its_values_place_and_mask(materialize):
     assert [materialize(heights, check)["heights"]["changed"] for _ in range(2)] == [True, False]
 
 
+@pytest.mark.long
 def test_lineage_reaches_tiles_and_the_assets_of_other_io_managers(built, materialize):
     built.deliver("d.tif", flat(RED), 140, 140)
     built.build_in_dagster()  # This tells Dagster the layer's partitions.

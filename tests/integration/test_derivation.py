@@ -133,6 +133,7 @@ def test_a_product_is_valid_when_its_primary_inputs_are(site):
         assert made.valid_at.date() == own
 
 
+@pytest.mark.long
 def test_eight_writers_and_a_build_leave_one_unforked_chain(site):
     site.configure(block_zoom=10)
     site.deliver("a.tif", flat(RED, 1200, 600))

@@ -56,9 +56,8 @@ def test_the_engine_releases_a_layer_where_dagster_cannot_be_imported(site):
     assert {tile.z for tile in site.ledger()} == set(range(4, 11))
 
 
-@pytest.mark.parametrize(
-    "deliver", [deliver_rasters, pytest.param(deliver_features, marks=pytest.mark.long)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("deliver", [deliver_rasters, deliver_features])
 def test_the_engine_and_dagster_record_the_same_builds(site, server, tmp_path, deliver):
     with server.database() as url:
         other = Site(tmp_path / "other", url)

@@ -58,6 +58,7 @@ def test_the_command_names_digests_recipe_actor_run_and_time(built):
     assert "c.tif  used" in text
 
 
+@pytest.mark.long
 def test_a_point_names_the_scenes_whose_colours_its_pixel_has(site):
     """Each scene has one channel, so the picture itself says who gave a pixel."""
     site.configure(zoom=[7, 10], block_zoom=8, resampling="nearest")
@@ -157,6 +158,7 @@ def test_impact_finds_a_replaced_scene_by_digest_and_a_copy_by_content(built, tm
         geo_assets.impact(built.project, "d.tif")
 
 
+@pytest.mark.long
 def test_impact_follows_any_number_of_steps_and_references_only_on_request(site):
     raw, table = described(Source, "raw"), described(Source, "table")
     made = site.derive("step0", raw, references=[table])

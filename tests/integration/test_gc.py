@@ -23,6 +23,7 @@ def everything(site):
     return {path: path.stat().st_size for path in site.store.root.rglob("*") if path.is_file()}
 
 
+@pytest.mark.long
 def test_what_the_kept_releases_need_stays_and_so_does_the_lineage(built):
     pictures = {1: needed(built)}
     for number, colour in enumerate([RED, GREEN, (1, 2, 3)], 2):
@@ -50,6 +51,7 @@ def test_what_the_kept_releases_need_stays_and_so_does_the_lineage(built):
     assert geo_assets.audit(built.project).intact
 
 
+@pytest.mark.long
 def test_a_scene_that_returns_after_its_tiles_went_is_rendered_again(built, server):
     for colour in (RED, BLUE):
         built.deliver("c.tif", flat(colour), 20, 20)

@@ -71,6 +71,7 @@ def test_each_value_of_each_setting_gives_the_tiles_of_a_clean_build(server, tmp
             assert history.choices[group] == choice, "A clean build refused it."
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("top_zooms", [(9, 10), (10, 9)])
 def test_a_new_top_zoom_gives_the_vector_tiles_of_a_clean_build(server, tmp_path, top_zooms):
     with History(server, tmp_path / "history", Vectors(), Random(1)) as history:
@@ -80,11 +81,12 @@ def test_a_new_top_zoom_gives_the_vector_tiles_of_a_clean_build(server, tmp_path
         assert {tile: history.site.ledger()[tile].built_at for tile in lowest} == lowest
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "style",
     [
         RASTER["style"][11],
-        *(pytest.param(s, marks=pytest.mark.long) for s in RASTER["style"][:7:2]),
+        *(s for s in RASTER["style"][:7:2]),
     ],
 )
 def test_a_history_that_mixes_projections_and_crosses_180(server, tmp_path, style):

@@ -110,6 +110,7 @@ def test_the_publishing_page_works_as_written(demo, tmp_path):
     assert 0 < len(tiles.split()) <= demo.tour.second.built
 
 
+@pytest.mark.long
 def test_the_vectors_page_works_as_written(site, monkeypatch):
     monkeypatch.delenv("GEO_ASSETS_DATABASE_URL", raising=False)  # The demo's.
     (site.folder / "geo-assets.toml").write_text(

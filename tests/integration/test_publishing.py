@@ -33,6 +33,7 @@ def test_a_new_target_is_filled_without_rendering(built):
     assert built.published() == before
 
 
+@pytest.mark.long
 def test_a_damaged_tile_reaches_no_new_folder(site):
     site.deliver("a.tif", texture(1, 300, 300), 20, 20)
     site.build()
@@ -83,6 +84,7 @@ def test_a_renamed_layer_clears_its_old_tiles_and_counts_a_strangers(built):
     assert {tile for tile in built.tiles() if tile.z == 10} == {tile_at(), (10, 0, 0)}
 
 
+@pytest.mark.long
 def test_a_publish_that_failed_is_finished_by_the_next_build(built, server):
     built.deliver("b.tif", flat(BLUE), 600, 20)
     obstacle = built.target / f"10/{tile_at(2).x}"
@@ -119,6 +121,7 @@ def test_a_strangers_file_where_a_tile_once_was_is_not_removed(built):
     assert (built.build().foreign, theirs.read_bytes()) == (1, b"theirs")
 
 
+@pytest.mark.long
 def test_a_tile_that_was_altered_in_place_is_set_aside_when_it_is_replaced_or_removed(
     built, server
 ):

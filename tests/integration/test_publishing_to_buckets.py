@@ -33,6 +33,7 @@ def written(proxy):
     return {one.path.partition("/maps/a/")[2] for one in proxy.requests if one.method == "PUT"}
 
 
+@pytest.mark.long
 def test_a_bucket_gets_the_tiles_with_their_headers_and_then_only_those_that_change(
     site, bucket, proxy
 ):
@@ -55,6 +56,7 @@ def test_a_bucket_gets_the_tiles_with_their_headers_and_then_only_those_that_cha
     assert changed < after.keys() < before.keys()
 
 
+@pytest.mark.long
 def test_a_publish_that_was_cut_short_is_finished_whatever_is_released_meanwhile(
     site, bucket, proxy
 ):

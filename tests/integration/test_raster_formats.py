@@ -52,7 +52,13 @@ def test_every_accepted_format_is_tried_here():
     assert MEDIA_TYPES.keys() - tried == {"JPEG", "SRTMHGT", "DTED", "GRASSASCIIGrid"}  # Below.
 
 
-@pytest.mark.parametrize(("name", "kind"), CASES)
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        pytest.param(name, kind, marks=[] if kind == "colour" else pytest.mark.long)
+        for name, kind in CASES
+    ],
+)
 def test_a_lossless_format_gives_the_tiles_of_a_geotiff(tmp_path, expected, from_both, name, kind):
     assert len(expected(kind)) > 6
     tiles = from_both(write_as(tmp_path, name, kind), **settings_of(kind))

@@ -29,6 +29,7 @@ def write_cutline(site, right):
     (site.folder / "border.geojson").write_text(json.dumps(box.__geo_interface__))
 
 
+@pytest.mark.long
 def test_a_new_style_rebuilds_that_layer_alone(site):
     site.other_layers = {"other": {"source": "scenes", "zoom": [9, 10]}}
     site.configure()
@@ -58,6 +59,7 @@ def test_a_new_format_replaces_our_files_and_a_rollback_brings_them_back(built):
     assert {name.rpartition(".")[2] for name in built.objects()} == suffixes(built) == {"jpg"}
 
 
+@pytest.mark.long
 def test_a_cutline_is_a_reference_whose_change_rebuilds_the_layer(site):
     site.deliver("a.tif", flat(RED, 400))
     write_cutline(site, 300)
@@ -95,6 +97,7 @@ def test_a_cutline_is_a_reference_whose_change_rebuilds_the_layer(site):
         site.build()
 
 
+@pytest.mark.long
 def test_the_ndvi_example_builds_and_builds_again_when_its_function_is_edited(site, monkeypatch):
     shutil.copytree(EXAMPLE, site.folder, dirs_exist_ok=True)
     monkeypatch.setenv("GEO_ASSETS_DATABASE_URL", site.url)
@@ -116,6 +119,7 @@ def test_terrain_keeps_its_heights_over_the_blocks_too(site):
     assert colours(site.picture(tile_at(zoom=LOWEST))) == {(132, 210, round(0.56 * 256))}
 
 
+@pytest.mark.long
 def test_what_a_layer_needs_and_lacks_is_measured_as_a_clean_build_would(site, server):
     site.deliver("a.tif", flat((10, 20, 30)).astype(np.uint16) * 100)
     assert 'style = { kind = "rgb", stretch = [1000, 3000] }' in site.ask("build")
@@ -125,6 +129,7 @@ def test_what_a_layer_needs_and_lacks_is_measured_as_a_clean_build_would(site, s
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 def test_a_layer_of_nothing_but_nodata_says_so(site):
     site.deliver("a.tif", flat((0,)), nodata=0)
     assert "no tiles because every pixel of its scenes is nodata" in site.ask("build")
@@ -169,6 +174,7 @@ def test_the_ledger_and_the_lineage_are_right_on_another_grid_and_across_180(bui
     assert (west, east) == pytest.approx((179.5, -179.5))
 
 
+@pytest.mark.long
 def test_a_vrt_and_a_netcdf_file_in_a_bucket(site, bucket):
     def upload(*names):
         for name in names:

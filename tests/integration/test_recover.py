@@ -69,6 +69,7 @@ def test_deleted_state_is_worked_out_again_and_a_whole_database_is_left_as_it_is
     assert contents(aged) == before
 
 
+@pytest.mark.long
 def test_an_old_backup_of_the_database_is_brought_up_to_date(built, server):
     with server.backup(built.url) as backup:
         built.deliver("d.tif", flat(RED), 600, 20)
@@ -104,6 +105,7 @@ def test_an_old_backups_libraries_do_not_vouch_for_a_later_revision(built, serve
         assert status.behind == "a change of libraries affects its tiles"
 
 
+@pytest.mark.long
 def test_an_unfinished_revision_is_finished_after_recovery(built, server):
     built.deliver("good.tif", flat(GREEN), 5000, 20)
     short = built.deliver("short.tif", texture(1, 200, 200), 20, 20)
@@ -173,6 +175,7 @@ def test_a_store_put_back_to_an_earlier_state_is_completed(built, server):
     assert built.verify(deep=True).intact
 
 
+@pytest.mark.long
 def test_a_lost_tile_that_renders_differently_is_not_passed_off_as_the_old_one(built, monkeypatch):
     built.object_of(tile_at(zoom=4)).unlink()
     shutil.rmtree(built.target)
@@ -186,6 +189,7 @@ def test_a_lost_tile_that_renders_differently_is_not_passed_off_as_the_old_one(b
     assert built.verify(deep=True, repair=True).intact
 
 
+@pytest.mark.long
 def test_a_bucket_is_recovered_from_verified_and_collected(site, bucket, server):
     site.configure_project(store=bucket.uri("store"))
     for colour in (RED, BLUE):

@@ -93,6 +93,7 @@ def test_an_emptied_folder_is_filled_with_a_held_release_of_another_style(built)
     assert built.published() == first
 
 
+@pytest.mark.long
 def test_a_damaged_picture_does_not_replace_a_good_one(built):
     first, old = built.published(), built.object_of(tile_at())
     built.deliver("c.tif", flat(GREEN), 20, 20)

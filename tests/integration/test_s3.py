@@ -78,6 +78,7 @@ def test_a_sidecar_in_the_bucket_places_its_scene(remote, bucket):
         assert {tile for tile in remote.tiles() if tile.z == 10} == {tile_at(left)}
 
 
+@pytest.mark.long
 def test_a_listing_longer_than_a_page_is_whole(remote, bucket):
     names = [f"{number:04}.tif" for number in range(1005)]
     with ThreadPoolExecutor(8) as pool:
@@ -87,6 +88,7 @@ def test_a_listing_longer_than_a_page_is_whole(remote, bucket):
     assert [one.name for one in list_scenes(remote.project.layers[LAYER])] == names[1000:1004]
 
 
+@pytest.mark.long
 def test_a_scene_beside_a_correction_is_read_by_range_and_not_whole(remote, bucket):
     deliver(remote, bucket, "a.tif", texture(1, 6000, 1000), tiled=True)
     remote.build()
@@ -116,6 +118,7 @@ def test_requests_that_fail_for_a_while_are_repeated(remote, bucket, server):
     assert remote.published() == remote.clean_build(server)
 
 
+@pytest.mark.long
 def test_retries_are_bounded_and_an_outage_withdraws_nothing(remote, bucket):
     deliver(remote, bucket, "a.tif", flat(RED))
     remote.build()
@@ -133,6 +136,7 @@ def test_a_bucket_that_does_not_exist_is_named(site, bucket):
         site.build()
 
 
+@pytest.mark.long
 def test_the_rule_that_expires_checkpoints_leaves_the_buckets_others(site, bucket):
     theirs = {
         "ID": "theirs",
@@ -152,6 +156,7 @@ def test_the_rule_that_expires_checkpoints_leaves_the_buckets_others(site, bucke
     assert (ours["Filter"], ours["Expiration"]) == ({"Prefix": "store/checkpoints/"}, {"Days": 7})
 
 
+@pytest.mark.long
 def test_a_role_that_may_not_set_rules_still_builds(site, bucket):
     def deny_rules(request):
         if "lifecycle" in request.path:
@@ -184,6 +189,7 @@ def output_of_a_build(site, status):
         return build.output
 
 
+@pytest.mark.long
 def test_secrets_are_in_no_message_event_or_lineage_row(site, bucket):
     deliver(site, bucket, "a.tif", flat(RED))
     signed = bucket.signed_url("in/a.tif")

@@ -108,6 +108,7 @@ def test_each_sensor_asks_once_and_then_all_are_quiet(site, daemon, server):
     assert site.published() == site.clean_build(server)
 
 
+@pytest.mark.long
 def test_a_file_that_is_still_arriving_is_left_and_holds_up_no_other(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
     site.configure(settle="1h")
@@ -122,6 +123,7 @@ def test_a_file_that_is_still_arriving_is_left_and_holds_up_no_other(site, daemo
     assert site.sql("SELECT name FROM scene") == [("a.tif",)]
 
 
+@pytest.mark.long
 def test_a_failing_block_is_retried_later_then_given_up_and_the_night_starts_again(
     site, daemon, monkeypatch
 ):
@@ -141,6 +143,7 @@ def test_a_failing_block_is_retried_later_then_given_up_and_the_night_starts_aga
     assert daemon.run("blocks") == [False]
 
 
+@pytest.mark.long
 def test_a_living_run_is_waited_for_and_a_dead_one_is_not(site, daemon, monkeypatch):
     monkeypatch.setattr(runs, "_MAX_SILENCE_SECONDS", 0)
     monkeypatch.setattr(runs, "_FIRST_DELAY_SECONDS", 0)
@@ -156,6 +159,7 @@ def test_a_living_run_is_waited_for_and_a_dead_one_is_not(site, daemon, monkeypa
     assert site.status().behind is None
 
 
+@pytest.mark.long
 def test_a_feed_that_never_pauses_still_gets_releases(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20)
     daemon.run("source")
@@ -164,6 +168,7 @@ def test_a_feed_that_never_pauses_still_gets_releases(site, daemon):
     assert (site.status().release, daemon.run("source")) == (1, [True])
 
 
+@pytest.mark.long
 def test_an_older_run_that_finishes_late_does_not_move_the_watermark_back(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
     daemon.run("source")
@@ -180,6 +185,7 @@ def test_an_older_run_that_finishes_late_does_not_move_the_watermark_back(site, 
     assert site.status().watermark.timestamp() == 1.1e9
 
 
+@pytest.mark.long
 def test_an_identical_redelivery_moves_only_the_watermark(site, daemon):
     path = site.deliver("a.tif", flat(RED), 20, 20, mtime=1e9)
     site.build_in_dagster()
@@ -196,6 +202,7 @@ def test_time_alone_fails_the_freshness_check(site, daemon):
         assert (daemon.run("watermark"), daemon.check("fresh")) == ([], outcome)
 
 
+@pytest.mark.long
 def test_the_nightly_run_finds_a_change_that_the_listing_hides(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20)
     site.build_in_dagster()
@@ -211,6 +218,7 @@ def test_the_nightly_run_finds_a_change_that_the_listing_hides(site, daemon):
     assert tuple(site.picture(tile_at())[50, 50, :3]) == BLUE
 
 
+@pytest.mark.long
 def test_the_nightly_run_verifies_and_a_release_does_not(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20)
     daemon.run_all()
@@ -222,6 +230,7 @@ def test_the_nightly_run_verifies_and_a_release_does_not(site, daemon):
     assert daemon.check("verified") == "FAILED"
 
 
+@pytest.mark.long
 def test_the_sensors_leave_a_rollback_in_place(site, daemon):
     site.deliver("a.tif", flat(RED), 20, 20)
     daemon.run_all()

@@ -124,6 +124,7 @@ def test_a_broken_link_withdraws_nothing(site):
         site.plan()
 
 
+@pytest.mark.long
 def test_an_api_is_searched_page_by_page(site, bucket, server):
     for at, name in enumerate("abc"):
         bucket.put(f"{name}.tif", site.deliver(f"{name}.tif", texture(at), 60 * at).read_bytes())

@@ -92,6 +92,7 @@ def test_an_edit_rebuilds_what_the_old_and_the_new_shape_touch(built, server):
     assert built.published() == built.clean_build(server)
 
 
+@pytest.mark.long
 def test_two_that_merge_are_gone_from_every_tile_and_their_history_says_so(built):
     rest = {code: one for code, one in SHAPES.items() if code not in ("001", "002")}
     deliver(built, {**rest, "003": SHAPES["001"] | SHAPES["002"]})
@@ -151,6 +152,7 @@ def test_a_delivery_that_has_lost_most_features_or_all_is_refused(built):
         built.build(allow_withdrawal=True)
 
 
+@pytest.mark.long
 def test_a_tile_keeps_under_500_kb_by_leaving_out_the_smallest_and_says_so(site):
     chance = np.random.default_rng(1)
     sides = chance.uniform(1, 3, 2400)
@@ -183,6 +185,7 @@ def test_a_small_shape_is_drawn_or_counted_as_left_out(site):
     assert drawn == {one.key for one in site.explain("0/0/0").features if not one.left_out}
 
 
+@pytest.mark.long
 def test_an_intricate_shape_is_simplified_by_zoom_and_further_if_it_would_not_fit(site):
     chance, steps = np.random.default_rng(1), np.arange(300_000)
     wiggles = np.column_stack([10 + steps / 1500, 100 + chance.uniform(-0.3, 0.3, len(steps))])
@@ -220,6 +223,7 @@ def test_archives_and_tilejson_describe_the_layer_and_gdal_reads_them(built):
         assert {*codes} == SHAPES.keys()
 
 
+@pytest.mark.long
 def test_features_come_back_from_the_store_and_the_store_from_the_database(built, server):
     deliver(built, {code: SHAPES[code] for code in ("001", "002", "road")}, road='Å "1"')
     built.build()
@@ -241,6 +245,7 @@ def test_features_come_back_from_the_store_and_the_store_from_the_database(built
         assert "rows of feature_version" in built.ask("audit", status=1)
 
 
+@pytest.mark.long
 def test_a_zipped_shapefile_on_s3_gives_the_same_tiles(site, bucket, server, tmp_path):
     deliver(site, {"001": SHAPES["001"]})
     convert(site.scenes / "towns.geojson", tmp_path / "parts/a.shp")
@@ -254,6 +259,7 @@ def test_a_zipped_shapefile_on_s3_gives_the_same_tiles(site, bucket, server, tmp
     assert site.build().built == 0
 
 
+@pytest.mark.long
 def test_one_attribute_of_a_real_county(site):
     facts, _, shapes, values = pyogrio.raw.read(
         public_file("vector/virginia_counties/virginia.shp")
@@ -267,6 +273,7 @@ def test_one_attribute_of_a_real_county(site):
     assert rebuilt == touched(shapely.from_wkb(shapes[40]), range(5, 10))
 
 
+@pytest.mark.long
 def test_nad27_is_shifted_and_the_world_has_no_stripe(site):
     counties = public_file("vector/north_carolina_counties/nc.gpkg")
     site.configure(source=str(counties), key="FIPS", zoom=[10, 10])

@@ -15,6 +15,7 @@ def files(folder):
     return {path: path.stat().st_ino for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.long
 def test_each_fault_is_named_and_exactly_those_are_mended(built):
     assert "agree" in built.ask("verify")
     published, ledger = built.published(), built.ledger()
@@ -88,6 +89,7 @@ def test_a_repair_takes_no_new_delivery(built):
     assert built.status().revision == 1
 
 
+@pytest.mark.long
 def test_a_repair_does_not_release_a_build_that_was_abandoned(built):
     published = built.published()
     built.configure(zoom=[4, 11])
@@ -103,6 +105,7 @@ def test_a_repair_does_not_release_a_build_that_was_abandoned(built):
     assert built.published() == published
 
 
+@pytest.mark.long
 def test_tiles_whose_scene_is_gone_are_found_and_withdrawn(built, server):
     (built.scenes / "b.tif").unlink()
     result = built.verify()

@@ -68,7 +68,7 @@ def test_a_vrt_whose_members_cannot_be_vouched_for_is_refused(tmp_path, member, 
 def test_a_vrt_under_another_name_is_refused(tmp_path):
     write_scene(tmp_path / "b.tif", flat(RED))
     write_vrt(tmp_path / "a.tif", [tmp_path / "b.tif"])
-    assert "a.tif is in the VRT format, which its name belies" in refusal(tmp_path)
+    assert "a.tif is in the VRT format, but its suffix says otherwise" in refusal(tmp_path)
 
 
 def write_netcdf(folder, pixels, kind="NC"):

@@ -102,6 +102,7 @@ def test_scenes_that_are_reduced_a_long_way_still_join_without_a_line(tmp_path, 
     assert (picture[:8, :162] == (90, 90, 90, 255)).all()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("layout", [{"tiled": True}, {"blockysize": 8}])
 def test_a_coarse_zoom_over_a_huge_scene_reads_it_a_piece_at_a_time(tmp_path, layout):
     side, place = 12_000, {"crs": "EPSG:3857", "transform": placed(scale=1 / 3000)}

@@ -33,6 +33,7 @@ def compare(picture, expected, low, high):
     return differing, np.abs(picture[..., 0] - levels)[both].mean()
 
 
+@pytest.mark.long
 def test_scenes_in_two_coordinate_systems_both_appear():
     folder = public_data("quebec_overlap")
     ours, grid = stitch(render(folder, bands=[1], style=grey(6000, 14000), zoom=[9, 9]), 9)
@@ -86,6 +87,7 @@ def test_a_scene_round_a_pole_lacks_no_wedge():
     assert error < 0.5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "pattern"),
     [("umbra_sar_rotated", "*.tiff"), ("sentinel1_gcps", "*.tif"), ("gemini_vrt", "*.vrt")],
@@ -146,6 +148,7 @@ def test_a_crs_of_heights_or_in_the_wrong_unit_is_refused(tmp_path):
     assert "lie off the Earth in WGS 84" in refusal(tmp_path, crs="EPSG:4326")
 
 
+@pytest.mark.long
 def test_a_map_of_the_world_whose_outline_has_no_inverse_is_drawn(tmp_path):
     corner = Affine(1e5, 0, -165e5, 0, -1e5, 101e5)
     write_scene(tmp_path / "a.tif", flat(RED, 330, 202), corner, "ESRI:54042")
@@ -164,6 +167,7 @@ def test_a_scene_of_nothing_but_nodata_has_no_tiles():
     assert render(public_data("south_up_all_nodata")) == {}
 
 
+@pytest.mark.long
 def test_a_scene_in_a_projection_with_corners_off_the_earth(tmp_path):
     disc = "+proj=ortho +lat_0=30 +lon_0=170 +R=6371000"
     scene = write_scene(

@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -25,6 +26,7 @@ def test_another_decoder_reads_back_every_pixel(image):
     assert np.array_equal(decode(png).rgba(), pixels_of(image).rgba())
 
 
+@pytest.mark.long
 def test_the_filter_is_right_for_every_three_neighbours():
     left, above = np.indices((256, 256), np.uint8)
     image = np.zeros((512, 512, 1), np.uint8)

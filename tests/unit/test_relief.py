@@ -51,6 +51,7 @@ def shades(folder, zoom, **settings):
     return picture[inner(picture, 2 ** max(zoom - 11, 1))][:, 0].astype(int)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "zoom", "encoding", "settings"),
     [
