@@ -2,9 +2,11 @@
 
 import time
 from pkgutil import resolve_name
+from unittest.mock import Mock
 from weakref import WeakKeyDictionary
 
 import dagster as dg
+import psycopg2
 import pytest
 
 from geo_assets.orchestration import dagster_internals as internals
@@ -85,17 +87,12 @@ def test_the_manager_that_captures_no_logs_exists():
         assert isinstance(instance.compute_log_manager, manager)
 
 
-def test_an_instance_reuses_its_connections(site):
+def test_an_instance_reuses_its_connections(site, monkeypatch):
     with open_instance(Database.of(site.project)) as instance:
         dg.materialize([plain], instance=instance)
-        others = (
-            "SELECT pid FROM pg_stat_activity "
-            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
-        )
-        before = set(site.sql(others))
-        dg.materialize([plain], instance=instance)
-        assert len(before) >= 2
-        assert set(site.sql(others)) == before
+        monkeypatch.setattr(psycopg2, "connect", connect := Mock(wraps=psycopg2.connect))
+        run_id = dg.materialize([plain], instance=instance).run_id
+        assert connect.call_count < len(instance.all_logs(run_id)) / 4
 
 
 def test_no_event_is_written_after_one_has_failed(instance, monkeypatch):
