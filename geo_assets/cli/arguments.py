@@ -1,4 +1,4 @@
-"""Defines the options that several commands share, and parses times, points, boxes and URLs."""
+"""Define the options that several commands share, and parse times, points, boxes and URLs."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Defines the subcommands of `geo-assets db`."""
+"""Define the subcommands of `geo-assets db`."""
 
 from typing import Annotated
 

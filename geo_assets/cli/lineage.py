@@ -1,4 +1,4 @@
-"""Defines the subcommands of `geo-assets lineage`."""
+"""Define the subcommands of `geo-assets lineage`."""
 
 import math
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""Defines the `geo-assets` command, and the subcommands that create and build layers.
+"""Define the `geo-assets` command, and the subcommands that create and build layers.
 
 Each subcommand imports its operation only when it runs, so that every command starts quickly.
 """

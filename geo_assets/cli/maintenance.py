@@ -1,4 +1,4 @@
-"""Defines the commands `verify`, `recover`, `history`, `rollback` and `gc`."""
+"""Define the commands `verify`, `recover`, `history`, `rollback` and `gc`."""
 
 from typing import Annotated
 
@@ -96,7 +96,9 @@ def gc(
     keep: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help="Keep the newest N releases. The default is keep_releases."
+            metavar="N",
+            min=1,
+            help="Keep the newest N releases, instead of each layer's keep_releases.",
         ),
     ] = None,
     dropped: Annotated[

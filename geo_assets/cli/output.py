@@ -1,4 +1,4 @@
-"""Prints reports, error messages and progress bars to the terminal."""
+"""Print reports, error messages and progress bars to the terminal."""
 
 import json
 import re

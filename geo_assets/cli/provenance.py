@@ -1,4 +1,4 @@
-"""Defines the commands `explain`, `impact` and `audit`."""
+"""Define the commands `explain`, `impact` and `audit`."""
 
 from typing import Annotated
 

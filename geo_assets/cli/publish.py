@@ -1,4 +1,4 @@
-"""Defines the commands `changes`, `export` and `serve`, and their reports."""
+"""Define the commands `changes`, `export` and `serve`, and their reports."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack

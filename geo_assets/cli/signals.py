@@ -1,4 +1,4 @@
-"""Ends a command promptly, and without a traceback, on Ctrl-C or SIGTERM."""
+"""End a command promptly, and without a traceback, on Ctrl-C or SIGTERM."""
 
 import os
 import signal

@@ -13,6 +13,7 @@ class GeoAssetsError(Exception):
 
     @property
     def first_sentence(self) -> str:
+        """The first sentence of the message, which gives the cause without the remedy."""
         return str(self).partition("\n")[0].partition(". ")[0]
 
 

@@ -11,7 +11,7 @@ from geo_assets.engine.protocols import Work
 from geo_assets.engine.reproducibility import versions_for_step
 from geo_assets.ledger import journal, manifest
 from geo_assets.ledger.batch import Batch
-from geo_assets.ledger.entries import Pointer, point_ledger, record_versions
+from geo_assets.ledger.entries import NewestVersion, insert_entries, record_versions
 from geo_assets.ledger.manifest import TileVersion
 from geo_assets.ledger.pending import clear_pending
 from geo_assets.ledger.plans import ContentOf
@@ -123,11 +123,11 @@ def _record_tiles(
     )
     run(connection, "delete_tiles", layer=layer, **as_columns(version.tile for version in versions))
     present = [
-        Pointer(version.tile, now, version.sha256 is None)
+        NewestVersion(version.tile, now, version.sha256 is None)
         for version in versions
         if version.work_key
     ]
-    point_ledger(connection, layer, batch.revision.recipe.load_grid(), present)
+    insert_entries(connection, layer, batch.revision.recipe.load_grid(), present)
 
 
 def _versions(work: Work, content: ContentOf) -> tuple[list[Input], list[TileVersion]]:

@@ -1,4 +1,4 @@
-"""Copies the journal to the store, so that a lost database can be rebuilt from the store alone."""
+"""Copy the journal to the store, so that a lost database can be rebuilt from the store alone."""
 
 import json
 from contextlib import suppress

@@ -27,7 +27,7 @@ class LedgerEntry:
     """Whether the store is known to lack one of its objects."""
 
 
-class Pointer(NamedTuple):
+class NewestVersion(NamedTuple):
     """Identifies a tile's newest version."""
 
     tile: Tile
@@ -47,7 +47,9 @@ def entries_at(
     return _entries(run(connection, "entries_at", layer=layer_name, **as_columns(tiles)))
 
 
-def entries_above(connection: Connection, layer_name: str, zoom: int) -> dict[Tile, LedgerEntry]:
+def entries_at_lower_zooms(
+    connection: Connection, layer_name: str, zoom: int
+) -> dict[Tile, LedgerEntry]:
     """Return the entries of the tiles at lower zooms than `zoom`."""
     rows = run(connection, "addresses_above", layer=layer_name, zoom=zoom)
     return entries_at(connection, layer_name, map(address_of, rows))
@@ -56,7 +58,7 @@ def entries_above(connection: Connection, layer_name: str, zoom: int) -> dict[Ti
 def earlier_entries(
     connection: Connection, layer_name: str, keys: Mapping[Tile, bytes]
 ) -> dict[Tile, LedgerEntry]:
-    """Return entries for those of the tiles that have had the given work keys before."""
+    """Return each tile's earlier version that has the given work key, if there is one."""
     parameters = {"keys": list(keys.values()), **as_columns(keys)}
     return _entries(run(connection, "earlier_entries", layer=layer_name, **parameters))
 
@@ -86,7 +88,7 @@ def _entries(rows: Iterable[Any]) -> dict[Tile, LedgerEntry]:
 
 
 def _positions(used: list[int], inputs: list[int]) -> tuple[int, ...]:
-    """Convert the step's input numbers in `used` to positions among the tile's own inputs."""
+    """Return the positions in `inputs` of the `used` ones. Both lists number a step's inputs."""
     if used == inputs:
         return tuple(range(len(inputs)))
     position = {number: index for index, number in reversed(list(enumerate(inputs)))}
@@ -115,8 +117,8 @@ def record_versions(
             copy.write_row((layer, *tile, revision, step_id, built_at, *content, *rest))
 
 
-def point_ledger(
-    connection: Connection, layer_name: str, grid: Grid, versions: Sequence[Pointer]
+def insert_entries(
+    connection: Connection, layer_name: str, grid: Grid, versions: Sequence[NewestVersion]
 ) -> None:
     """Add entries that point at the versions. The ledger must not have these tiles yet."""
     with connection.cursor().copy(query("copy_tiles")) as copy:

@@ -1,4 +1,4 @@
-"""Writes the versions of a vector layer's features to the database and to manifests in the store.
+"""Write the versions of a vector layer's features to the database and to manifests in the store.
 
 The manifests let `recover` restore the features, and let `audit` detect changes to their rows.
 """

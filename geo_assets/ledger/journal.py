@@ -106,7 +106,7 @@ def insert_record(connection: Connection, link: Link, kind: str, layer_name: str
 
 
 def insert_rows(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
-    """As a record holds them."""
+    """Insert rows that are in the form in which a journal record holds them."""
     for table in sorted(rows, key=list(TABLES).index):
         connection.execute(naming("insert_rows", table=table), {"rows": json.dumps(rows[table])})
 
@@ -118,13 +118,13 @@ def project_id(connection: Connection) -> str:
 
 
 def head_at_release(connection: Connection, layer_name: str, release: int | None) -> str | None:
-    """The hash of the release's record, which vouches for every record up to it."""
+    """Return the hash of the release's record, which depends on every earlier record."""
     row = run(connection, "release_record", layer=layer_name, release=release).fetchone()
     return row.hash.hex() if row else None
 
 
 def links_after(connection: Connection, number: int) -> list[Link]:
-    """The database's next records, as many as one segment takes."""
+    """Return the database's next records, at most as many as fit in one segment."""
     return [Link(*row) for row in run(connection, "records_after", number=number)]
 
 
@@ -141,7 +141,7 @@ def as_segment(links: Sequence[Link]) -> StoreObject:
 
 
 def check_store(connection: Connection, store: Store) -> int:
-    """How many records the store holds. Refuses a store that has any that the database lacks."""
+    """Return how many records the store holds. Refuse a store that is ahead of the database."""
     if not (found := segments(store)):
         require_mounted(connection, store)
         return 0
@@ -169,7 +169,7 @@ def length(store: Store) -> int:
 
 
 def read(store: Store) -> Iterator[Link]:
-    """The store's records. Raises JournalDamaged at a segment that does not continue the chain."""
+    """Yield the store's records. Raise JournalDamaged at a segment that breaks the chain."""
     number, previous = 0, START
     for segment in segments(store):
         if segment.first != number + 1:
@@ -191,7 +191,7 @@ def segments(store: Store) -> list[Segment]:
 
 
 def _as_text(value: object) -> str:
-    """In the form that PostgreSQL reads."""
+    """Convert a value that JSON cannot hold to text that PostgreSQL can read."""
     match value:
         case bytes():
             return f"\\x{value.hex()}"

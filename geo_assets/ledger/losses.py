@@ -1,4 +1,4 @@
-"""Records that the store has lost objects, so that the next build renders their tiles again."""
+"""Record that the store has lost objects, so that the next build renders their tiles again."""
 
 from collections.abc import Collection, Iterable
 

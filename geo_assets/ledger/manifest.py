@@ -1,4 +1,4 @@
-"""Reads and writes manifests, the stored files that list a commit's tile or feature versions.
+"""Read and write manifests, the stored files that list a commit's tile or feature versions.
 
 The commit's record in the journal holds each manifest's digest, so a changed manifest is detected.
 """

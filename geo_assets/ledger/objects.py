@@ -1,4 +1,4 @@
-"""Finds the stored tiles that a layer's ledger and releases need, one column at a time."""
+"""Find the stored tiles that a layer's ledger and releases need, one column at a time."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field

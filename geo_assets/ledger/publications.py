@@ -1,4 +1,4 @@
-"""Records which release was last written to each publish target."""
+"""Record which release was last written to each publish target."""
 
 from typing import NamedTuple
 

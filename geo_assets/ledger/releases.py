@@ -1,4 +1,4 @@
-"""Looks up a release of a layer, with the scenes, references and tiles that it contains."""
+"""Look up a release of a layer, with the scenes, references and tiles that it contains."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Sets which release of a layer is served, and lists the tiles that differ between releases."""
+"""Set which release of a layer is served, and list the tiles that differ between releases."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager

@@ -74,7 +74,8 @@ def versions_of_feature(connection: Connection, layer_name: str, key: str) -> Fe
     if not rows:
         raise LineageError(
             f"Layer {layer_name} has never had a feature {key!r}.\n"
-            f"Give a value of its key; `geo-assets explain {layer_name} Z/X/Y` lists some."
+            "Only a vector layer has features. "
+            f"`geo-assets explain {layer_name} Z/X/Y` lists the keys of those in a tile."
         )
     versions, before = [], dict[str, Any]()
     for row, later in pairwise([*rows, None]):

@@ -15,39 +15,42 @@ Known = Record | UUID | str
 
 @dataclass(frozen=True)
 class Description:
-    """The fields that `Source` and `Dataset` share."""
+    """The fields that `Source` and `Dataset` share, and that `Source` documents."""
 
     uri: str | os.PathLike[str]
-    """The file's path or URI."""
     _: KW_ONLY
     sha256: str | None = None
-    """The file's digest in hexadecimal.
-
-    If it is omitted, the file is read to compute it. A raster then also supplies the media type,
-    the extent and the acquisition time, unless they are given.
-    """
     media_type: str | None = None
-    """The media type, such as "text/csv"."""
     extent: Any = None
-    """The area covered, as (west, south, east, north), a shapely geometry or GeoJSON."""
     crs: Any = LONLAT
-    """The coordinate system of `extent`, in any form that pyproj accepts."""
     acquired_at: datetime | date | None = None
-    """When the data was captured."""
     published_at: datetime | date | None = None
-    """When the publisher issued this version of the file."""
     supersedes: Known | None = None
-    """The record that this file corrects, or the id of that record."""
 
 
 @dataclass(frozen=True)
 class Source(Description):
-    """A file that came from outside the project. `Description` documents its fields."""
+    """A file that came from outside the project.
+
+    Args:
+        uri: The file's path or URI.
+        sha256: The file's digest in hexadecimal. If it is omitted, the file is read to compute it.
+            A raster then also supplies its media type, extent and acquisition time.
+        media_type: The media type, such as "text/csv".
+        extent: The area covered, as (west, south, east, north), a shapely geometry or GeoJSON.
+        crs: The coordinate system of `extent`, in any form that pyproj accepts.
+        acquired_at: When the data was captured.
+        published_at: When the publisher issued this version of the file.
+        supersedes: The record that this file corrects, or the id of that record.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset(Description):
-    """The product of a derivation. `Description` documents its other fields."""
+    """The product of a derivation. It takes the same arguments as `Source`, and one more.
+
+    Args:
+        label: The name under which the dataset is shown. The default is the name of its file.
+    """
 
     label: str | None = None
-    """The name under which the dataset is shown."""

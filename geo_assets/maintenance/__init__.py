@@ -1,1 +1,1 @@
-"""Checking, mending, restoring and clearing what is stored."""
+"""Verify, repair and recover what a project has stored, and collect its garbage."""

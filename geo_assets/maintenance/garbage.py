@@ -1,4 +1,4 @@
-"""Deletes the objects in the store that nothing needs any more.
+"""Delete the objects in the store that nothing needs any more.
 
 A file is deleted only if its name has one of the forms that geo-assets writes.
 """

@@ -1,4 +1,4 @@
-"""Rebuilds the database from the store.
+"""Rebuild the database from the store.
 
 The journal restores the append-only tables. The tables of current state are then derived from them.
 """
@@ -17,7 +17,7 @@ from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.reconcile import all_work, unfinished
 from geo_assets.engine.reproducibility import why_irreproducible
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.entries import Pointer, point_ledger
+from geo_assets.ledger.entries import NewestVersion, insert_entries
 from geo_assets.ledger.losses import record_losses
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.revisions import Revision, load_head
@@ -99,8 +99,8 @@ def _restore_ledger(connection: Connection, head: Revision) -> None:
     with connection.cursor("newest") as newest:
         newest.execute(query("newest_versions"), {"layer": head.layer})
         while rows := newest.fetchmany(_ROWS_AT_ONCE):
-            pointers = [Pointer(address_of(row), row.built_at, row.empty) for row in rows]
-            point_ledger(connection, head.layer, head.recipe.load_grid(), pointers)
+            pointers = [NewestVersion(address_of(row), row.built_at, row.empty) for row in rows]
+            insert_entries(connection, head.layer, head.recipe.load_grid(), pointers)
 
 
 def _restore_work(connection: Connection, head: Revision) -> None:

@@ -1,4 +1,4 @@
-"""Repairs the damage that the checks find, without rendering.
+"""Repair the damage that the checks find, without rendering.
 
 A tile that can only be restored by rendering is made pending, and the caller runs the build.
 """
@@ -23,9 +23,9 @@ from geo_assets.ledger.status import layer_state
 from geo_assets.ledger.tile_store import DamagedObject, NewTile, TileStore
 from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.maintenance.checks.files import faulty_files, tiles_to_repair
+from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
 from geo_assets.maintenance.checks.ledger import faulty_rows
 from geo_assets.maintenance.checks.objects import damaged_objects
-from geo_assets.maintenance.checks.record import faulty_datasets, faulty_journal, faulty_manifests
 from geo_assets.project import Layer
 from geo_assets.publish.comparison import FaultyTile
 from geo_assets.publish.marker import marker_for

@@ -1,4 +1,4 @@
-"""Checks that the project's recorded history has not been tampered with."""
+"""Check that the project's recorded history has not been tampered with."""
 
 import re
 

@@ -189,7 +189,7 @@ def _build_layer(
         waiting.advance()
         aside_before = set(set_aside_folder(layer).glob("*"))
         if options.rehash or why_behind(connection, layer):
-            if module := KINDS[layer.settings.kind or "raster"].worker_module:
+            if module := KINDS[layer.settings.assumed_kind].worker_module:
                 workers.start(module)
             totals = runner(project, layer, options, workers)
         elif has_unrecorded_target(connection, layer):

@@ -1,4 +1,4 @@
-"""Connects to the database for the operations that only read it."""
+"""Connect to the database for the operations that only read it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

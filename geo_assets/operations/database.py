@@ -1,4 +1,4 @@
-"""Starts, stops and migrates a project's database, and sets up its roles."""
+"""Start, stop and migrate a project's database, and set up its roles."""
 
 from pathlib import Path
 

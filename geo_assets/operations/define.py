@@ -1,4 +1,4 @@
-"""Defines a project in Python, without a project file."""
+"""Define a project in Python, without a project file."""
 
 import os
 from collections.abc import Mapping

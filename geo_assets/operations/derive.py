@@ -1,4 +1,4 @@
-"""Records in the lineage a processing step that was carried out outside geo-assets."""
+"""Record in the lineage a processing step that was carried out outside geo-assets."""
 
 from collections.abc import Iterable, Mapping
 

@@ -1,4 +1,4 @@
-"""Exports a release, and lists the tiles that differ between two releases."""
+"""Export a release, and list the tiles that differ between two releases."""
 
 import os
 from dataclasses import dataclass

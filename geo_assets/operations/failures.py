@@ -1,4 +1,4 @@
-"""Turns an unexpected exception into a short message, and saves its traceback in a file."""
+"""Turn an unexpected exception into a short message, and save its traceback in a file."""
 
 import traceback
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Frees the space in the store that old releases take up."""
+"""Free the space in the store that old releases take up."""
 
 from dataclasses import dataclass
 

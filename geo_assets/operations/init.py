@@ -1,4 +1,4 @@
-"""Inspects a source, chooses settings that suit it, and adds it to the project file as a layer."""
+"""Inspect a source, choose settings that suit it, and add it to the project file as a layer."""
 
 import os
 import re

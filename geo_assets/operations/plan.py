@@ -1,4 +1,4 @@
-"""Works out what a build would do, and why, without changing anything."""
+"""Work out what a build would do, and why, without changing anything."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Binds the TCP ports of `geo-assets serve` and `geo-assets ui`."""
+"""Bind the TCP ports of `geo-assets serve` and `geo-assets ui`."""
 
 import socket
 

@@ -1,4 +1,4 @@
-"""Queries the lineage for what a tile was made from, and for what was made from a source."""
+"""Query the lineage for what a tile was made from, and for what was made from a source."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Lists a layer's releases and a feature's versions, and rolls back to an earlier release."""
+"""List a layer's releases and a feature's versions, and roll back to an earlier release."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Sets up and runs the HTTP server for `geo-assets serve`."""
+"""Set up and run the HTTP server for `geo-assets serve`."""
 
 import ipaddress
 import socket

@@ -1,4 +1,4 @@
-"""Starts Dagster's web server and daemon for `geo-assets ui`."""
+"""Start Dagster's web server and daemon for `geo-assets ui`."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Lets Dagster's web server, daemon and runs find the project and use its database.
+"""Let Dagster's web server, daemon and runs find the project and use its database.
 
 Every user's `dagster.yaml` names `ProjectStorage` by its path, so the class must stay here.
 """

@@ -1,1 +1,1 @@
-"""Runs the engine under Dagster, through assets, sensors, IO managers and resources."""
+"""Run the engine under Dagster, through assets, sensors, IO managers and resources."""

@@ -1,4 +1,4 @@
-"""Wraps the private and undocumented parts of Dagster that geo-assets depends on.
+"""Wrap the private and undocumented parts of Dagster that geo-assets depends on.
 
 Dagster may change any of them without notice, so other modules reach them only through this one.
 `tests/integration/test_dagster_internals.py` tests each, which shows whether an upgrade is safe.

@@ -1,4 +1,4 @@
-"""Assembles a project's assets, checks, jobs, sensors and schedules into Dagster definitions."""
+"""Assemble a project's assets, checks, jobs, sensors and schedules into Dagster definitions."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Lets Dagster's long-lived processes see edits to a layer's settings without a reload."""
+"""Let Dagster's long-lived processes see edits to a layer's settings without a reload."""
 
 from dataclasses import dataclass
 from datetime import timedelta

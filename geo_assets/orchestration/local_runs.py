@@ -1,4 +1,4 @@
-"""Builds a layer as a series of Dagster runs in this process.
+"""Build a layer as a series of Dagster runs in this process.
 
 `geo-assets build` uses this module, so that its work appears in Dagster's UI like a sensor's.
 """

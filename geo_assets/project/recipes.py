@@ -33,7 +33,7 @@ def recipe_of(layer_name: str, settings: LayerSettings, references: References) 
         grid=grid,
         matrices=matrices,
         references={kind: file.sha256.hex() for kind, file in references.items()} or None,
-        **_FIELDS_OF_KIND[settings.kind or "raster"](layer_name, settings, matrices),
+        **_FIELDS_OF_KIND[settings.assumed_kind](layer_name, settings, matrices),
     )
 
 

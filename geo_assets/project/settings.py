@@ -215,6 +215,11 @@ class LayerSettings(BaseModel):
     source_layer: Name | None = None
 
     @property
+    def assumed_kind(self) -> KindName:
+        """The layer's kind. Until the settings or the scenes decide it, it is raster."""
+        return self.kind or "raster"
+
+    @property
     def kind(self) -> KindName | None:
         """The kind of layer that the settings imply, or None if only the files can tell."""
         if self._keys_set_for("raster"):

@@ -26,7 +26,7 @@ class FaultyTile(NamedTuple):
 
 
 def scope_of(release: Release) -> Scope:
-    """Return the scope in which a reader would take a file for one of the release's tiles."""
+    """Return the zooms and the file extension that the release uses."""
     return Scope(
         extensions=(release.recipe.extension,), min_zoom=release.min_zoom, max_zoom=release.top_zoom
     )
@@ -35,7 +35,10 @@ def scope_of(release: Release) -> Scope:
 def faulty_tiles(
     target: Target, release: Release, depth: Depth, scope: Scope | None
 ) -> Iterator[FaultyTile]:
-    """Yield the differences. A file that this project did not make is extra only inside `scope`."""
+    """Yield the missing, wrong and extra files.
+
+    Another program's file counts as extra only if its zoom and extension are in `scope`.
+    """
     needs = NeededObjects(target.connection, release.layer, [release.number])
     columns = sorted({*needs.columns(), *target.columns()})
     task = Task(f"Checking {target.location}", len(columns))
@@ -52,7 +55,7 @@ def faulty_tiles(
             wanted = {
                 file_name(needed.ref.tile, release.recipe.format): needed
                 for needed in needs.in_column(column)
-                if needed.releases
+                if needed.releases  # Leave out tiles that have been built but not released.
             }
             sizes = [found.pop(name, (None, None))[1] for name in wanted]
             verdicts = list(each(is_right, wanted, wanted.values(), sizes))

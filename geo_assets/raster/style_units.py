@@ -1,19 +1,19 @@
 """Refuse a style that was written for a band's stored numbers, but would get its scaled values.
 
-Format version 1 ignored the scales in STAC items, and heights in centimetres. A style from that
-time would draw its layer in almost one colour. `formats.scaling` recognises the plain cases from
-the data type alone. This module finds the others by sampling the scenes.
+Such a style would draw its layer in almost one colour. `formats.scaling` recognises the plain cases
+from the data type alone. This module finds the others by sampling the scenes.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from rasterio.errors import RasterioError
 
 from geo_assets.core.errors import BuildError, SourceError
-from geo_assets.core.styles import Hillshade, Python, Ramp
+from geo_assets.core.styles import Classes, Hillshade, Python, Ramp, Terrain
 from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.inspection import examining
 from geo_assets.raster.formats.reading import read_raw
@@ -28,56 +28,58 @@ _SAMPLE_SIDE = 64
 _LEAST_CONTRAST = 0.1
 """The stored numbers suit a style if they spread over at least this fraction of its range."""
 _FLATTENING = 5
-"""Scaling flattens a style if it divides that spread by more than this."""
+"""A catalog's scale or a unit flattens a style if it divides that spread by more than this."""
+_OWN_FLATTENING = 50
+"""The same factor for a file's own scale. It is larger, because such styles are rarely mistaken."""
+
+
+class _Sample(NamedTuple):
+    """Some of a scene's valid pixels, of the shape (pixel, band)."""
+
+    scene: Scene
+    stored: Array
+    scaled: Array
+    has_own_scale: bool
+    """Whether the scale that applies is the file's own."""
 
 
 def check_style_units(layer: ResolvedLayer, scenes: Sequence[Scene]) -> None:
     """Raise SourceError if the stored numbers suit the style, and the scaled values do not.
 
-    A layer that sets `scale` or `offset` has said which it means, and is not checked.
+    A layer that sets `scale` has said which it means, and is not checked.
     """
-    recipe = layer.recipe
-    if recipe.scale is not None or recipe.offset is not None:
+    if layer.recipe.scale is not None or isinstance(layer.recipe.style, Classes | Terrain):
         return
-    scaled = [scene for scene in scenes if _is_rescaled(scene, layer)]
-    samples = [
-        (scene, *values)
-        for scene in scaled[:: len(scaled) // _MOST_SCENES + 1]
-        if (values := _sample(layer, scene))
-    ]
-    if not samples:
+    scaled = [scene for scene in scenes if _is_scaled(scene, layer)]
+    chosen = scaled[:: len(scaled) // _MOST_SCENES + 1]
+    if not (samples := [sample for scene in chosen if (sample := _sample(layer, scene))]):
         return
-    stored = _contrast(layer, [numbers for _, numbers, _ in samples])
+    stored = _contrast(layer, [sample.stored for sample in samples])
+    factor = _OWN_FLATTENING if all(sample.has_own_scale for sample in samples) else _FLATTENING
     if stored < _LEAST_CONTRAST:
         return
-    if _contrast(layer, [values for _, _, values in samples]) < stored / _FLATTENING:
-        raise SourceError(_message(layer, *samples[0]))
+    if _contrast(layer, [sample.scaled for sample in samples]) < stored / factor:
+        raise SourceError(_message(layer, samples[0]))
 
 
-def _is_rescaled(scene: Scene, layer: ResolvedLayer) -> bool:
-    """Return whether the scene's catalog, or the unit of its heights, changes its numbers."""
+def _is_scaled(scene: Scene, layer: ResolvedLayer) -> bool:
+    """Return whether anything but the layer's own `offset` changes the scene's numbers."""
     bands = scene.facts.bands
-    declared = [band for file in scene.files.rasters for band in file.bands]
-    return (set(bands.scales), set(bands.offsets)) != ({1}, {0}) and (
-        isinstance(layer.recipe.style, Hillshade)
-        or any(band.scale is not None or band.offset is not None for band in declared)
-    )
+    return set(bands.scales) != {1} or set(bands.offsets) != {layer.recipe.offset or 0}
 
 
-def _sample(layer: ResolvedLayer, scene: Scene) -> tuple[Array, Array] | None:
-    """Return some valid pixels as (pixel, band): first as stored, and then with the item's scale.
-
-    The first array has the file's own scale applied. Returns None if no valid pixel was read.
-    """
+def _sample(layer: ResolvedLayer, scene: Scene) -> _Sample | None:
+    """Sample a scene, or return None if no valid pixel could be read."""
     bands = scene.facts.bands
     shape = min(scene.facts.height, _SAMPLE_SIDE), min(scene.facts.width, _SAMPLE_SIDE)
     # A damaged scene is refused by name when it is rendered.
     with suppress(RasterioError), examining(scene.files, layer) as opened:
         raw, file = read_raw(opened, bands, shape), opened.dataset()
-        own = replace(bands, scales=file.scales[:1], offsets=file.offsets[:1])
-        (stored, alpha), (scaled, _) = (interpret(raw, way, Ramp()) for way in (own, bands))
+        unscaled = replace(bands, scales=(1,), offsets=(0,))
+        (stored, alpha), (scaled, _) = (interpret(raw, way, Ramp()) for way in (unscaled, bands))
         valid = np.ones(shape, np.bool_) if alpha is None else alpha > 0
-        return (stored[valid], scaled[valid]) if valid.any() else None
+        is_own = bands.scales[0] in file.scales and bands.offsets[0] in file.offsets
+        return _Sample(scene, stored[valid], scaled[valid], is_own) if valid.any() else None
     return None
 
 
@@ -104,10 +106,13 @@ def _contrast(layer: ResolvedLayer, samples: Sequence[Array]) -> float:
     return float((brightest - darkest) / (high - low))
 
 
-def _message(layer: ResolvedLayer, scene: Scene, stored: Array, scaled: Array) -> str:
-    table = f"[layers.{layer.name}]"
+def _message(layer: ResolvedLayer, sample: _Sample) -> str:
+    (scene, stored, scaled, _), table = sample, f"[layers.{layer.name}]"
     declared = (band.scale for file in scene.files.rasters for band in file.bands if band.scale)
+    scale = scene.facts.bands.scales[0]
     if isinstance(layer.recipe.style, Hillshade):
+        # Its scale includes the conversion to metres, which the setting does not replace.
+        scale = next(declared, scale if sample.has_own_scale else 1)
         remedy = "Write the style's range or stops in metres."
     else:
         remedy = f"To keep the style, set scale = 1 and offset = 0 under {table}."
@@ -116,5 +121,5 @@ def _message(layer: ResolvedLayer, scene: Scene, stored: Array, scaled: Array) -
         f"layer in almost one colour. {scene.files.label} stores numbers from {stored.min():g} to "
         f"{stored.max():g}, which stand for values from {scaled.min():g} to {scaled.max():g}.\n"
         f"{remedy} If the style is meant for those values, set scale = "
-        f"{next(declared, 1):g} under {table} to confirm it."
+        f"{scale:g} under {table} to confirm it."
     )

@@ -1,4 +1,4 @@
-"""Handles the web map's JSON API: each layer's state, its overlays, and the sources of a pixel."""
+"""Handle the web map's JSON API: each layer's state, its overlays, and the sources of a pixel."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Assembles the server's routes into an ASGI application, and turns errors into responses."""
+"""Assemble the server's routes into an ASGI application, and turn errors into responses."""
 
 import logging
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Finds the layers, releases and tiles that requests ask for, and caches the database's answers."""
+"""Find the layers, releases and tiles that requests ask for, and cache the database's answers."""
 
 import threading
 import time

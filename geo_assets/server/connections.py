@@ -1,4 +1,4 @@
-"""Lends read-only database connections to the server's threads, from a psycopg pool."""
+"""Lend read-only database connections to the server's threads, from a psycopg pool."""
 
 import threading
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Places any tile grid on a web map that supports only Web Mercator.
+"""Place any tile grid on a web map that supports only Web Mercator.
 
 The grid is scaled onto the Mercator square so that its tiles line up with Mercator's tiles. The
 page and the server then exchange "map degrees", the coordinates that the map believes it is

@@ -1,4 +1,4 @@
-"""Serves the web map's HTML page and static files, and pins the MapLibre version it loads."""
+"""Serve the web map's HTML page and static files, and pin the MapLibre version it loads."""
 
 from dataclasses import dataclass
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""Handles the public routes, which any client may use: tiles, TileJSON and WMTS."""
+"""Handle the public routes, which any client may use: tiles, TileJSON and WMTS."""
 
 import json
 import re

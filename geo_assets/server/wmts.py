@@ -1,4 +1,4 @@
-"""Writes the capabilities document of WMTS 1.0, in its RESTful form."""
+"""Write the capabilities document of WMTS 1.0, in its RESTful form."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -44,4 +44,4 @@ FILE_RULES: dict[KindName, FileRules] = {
 
 def rules_for(layer: Layer) -> FileRules:
     """Return the rules for the layer's kind, which is raster unless its settings say otherwise."""
-    return FILE_RULES[layer.settings.kind or "raster"]
+    return FILE_RULES[layer.settings.assumed_kind]

@@ -48,6 +48,7 @@ def list_scenes(
             scenes = with_members(scenes, layer.s3)
         if not scenes and not may_be_empty:
             _refuse_empty_source(layer)
+    _refuse_equal_names(scenes, layer)
     dated = (_with_time_from_name(files, layer) for files in scenes)
     return sorted(dated, key=lambda files: files.name)
 
@@ -141,12 +142,23 @@ def _find_scenes(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
 def _refuse_empty_source(layer: Layer) -> NoReturn:
     """Raise SourceError. If the source holds geodata in an unsupported format, name that file."""
     source = shown(layer.source)
-    for name in unused_geodata(layer, (), layer.settings.kind or "raster"):
+    for name in unused_geodata(layer, (), layer.settings.assumed_kind):
         refuse_unsupported_format(name, f"{source} holds no scenes, and ")
     raise SourceError(
         f"{source} holds no scenes. Nothing was withdrawn.\n{origin_of(layer).remedy_if_empty}, "
         f"or correct source and exclude under [layers.{layer.name}]."
     )
+
+
+def _refuse_equal_names(scenes: list[SceneFiles], layer: Layer) -> None:
+    """Raise SourceError if two scenes have one name, because a name identifies a scene."""
+    by_name: dict[str, SceneFiles] = {}
+    for files in scenes:
+        if (first := by_name.setdefault(files.name, files)) is not files:
+            raise SourceError(
+                f"{first.label} and {files.label} both have the name {files.name} in layer "
+                f"{layer.name}. Nothing was changed.\nRename one of them, or remove it."
+            )
 
 
 def _with_time_from_name(files: SceneFiles, layer: Layer) -> SceneFiles:
@@ -168,7 +180,8 @@ def _as_listing_errors(layer: Layer) -> Iterator[None]:
         yield
     except OSError as error:
         raise SourceError(
-            f"{error.filename} cannot be read: {error.strerror}. Nothing was withdrawn.\n"
+            f"{error.filename or shown(layer.source)} cannot be read: {error.strerror}. "
+            "Nothing was withdrawn.\n"
             f"Mount or restore it, or correct source under [layers.{layer.name}]."
         ) from error
     except Exception as error:

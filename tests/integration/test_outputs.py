@@ -9,10 +9,10 @@ from tests.support.scenes import RED, flat
 
 
 def write_zip(path, contents, metadata):
-    refs = list(contents.tiles())
+    refs, extension = list(contents.tiles()), contents.release.recipe.extension
     with zipfile.ZipFile(path, "w") as archive:
         for ref, data in zip(refs, contents.read(refs, len(refs)), strict=True):
-            archive.writestr(zipfile.ZipInfo(f"{ref.tile}.{ref.format}"), data)
+            archive.writestr(zipfile.ZipInfo(f"{ref.tile}.{extension}"), data)
 
 
 WRITER = ArchiveWriter(write_zip, "application/zip")

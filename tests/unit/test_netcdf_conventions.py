@@ -136,6 +136,11 @@ def test_longitudes_may_wrap_round(tmp_path, order, variant, longitudes, west):
     assert_draws_as(path, values, Affine(1, 0, west, 0, -1, 48), "EPSG:4326", 1)
 
 
+def test_uneven_latitudes_are_refused_with_that_cause(tmp_path):
+    path = write_grid(tmp_path / "a.nc", "yx", LATITUDES, np.r_[1, 2, 5, 20], np.ones((4, 8)))
+    assert "coordinates that are not evenly spaced" in refusal(path, zoom=[1, 1], **GREY)
+
+
 @pytest.mark.parametrize("order", ["yx", "xy"])
 def test_a_gap_in_the_longitudes_is_refused(tmp_path, order):
     x = np.r_[0:11, 340:360] + 0.5

@@ -1,5 +1,6 @@
 """The table of origins, which says how each type of source is listed."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from geo_assets.core.errors import SourceError
 from geo_assets.project import Layer, LayerSettings
+from geo_assets.sources.file_names import is_excluded
 from geo_assets.sources.listing import list_scenes
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.protocol import Origin
@@ -16,21 +18,25 @@ from tests.support.scenes import BLUE, RED, flat, tile_at, write_scene
 
 
 class TextListOrigin(Origin):
-    """A text file that gives the location of one scene on each line."""
+    """A text file that gives the relative path of one scene on each line."""
 
     def accepts(self, layer):
         return layer.source.endswith(".txt")
 
     def list(self, layer, products):
-        locations = Path(layer.source).read_text().splitlines()
-        return [list_file(location, layer.s3) for location in locations]
+        index = Path(layer.source)
+        return [
+            replace(list_file(str(index.parent / name), layer.s3), name=name)
+            for name in index.read_text().splitlines()
+            if not is_excluded(name, layer.settings.exclude)
+        ]
 
 
 def test_one_line_in_the_table_adds_a_type_of_source(tmp_path, monkeypatch):
     monkeypatch.setitem(ORIGINS, "text list", TextListOrigin())
     paths = [write_scene(tmp_path / f"{day}.tif", flat(RED)) for day in ("20260302", "20260301")]
     write_scene(tmp_path / "unlisted.tif", flat(BLUE))
-    (source := tmp_path / "scenes.txt").write_text("\n".join(map(str, paths)))
+    (source := tmp_path / "scenes.txt").write_text("\n".join(path.name for path in paths))
     listing = list_scenes(layer_of(source, acquired="%Y%m%d"))
     assert [(files.name, files.acquired_at) for files in listing] == [
         ("20260301.tif", datetime(2026, 3, 1, tzinfo=UTC)),
@@ -47,6 +53,13 @@ def test_a_new_origin_gets_the_usual_errors(tmp_path, monkeypatch):
     source.touch()
     with pytest.raises(SourceError, match="holds no scenes"):
         list_scenes(layer_of(source))
+    source.write_text("a.tif\na.tif")
+    with pytest.raises(SourceError, match=r"a\.tif cannot be read"):
+        list_scenes(layer_of(source))
+    write_scene(tmp_path / "a.tif", flat(RED))
+    with pytest.raises(SourceError, match=r"both have the name a\.tif"):
+        list_scenes(layer_of(source))
+    assert list_scenes(layer_of(source, exclude=["a.*"]), may_be_empty=True) == []
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,19 @@ def test_a_hillshade_whose_ramp_is_in_centimetres_is_refused(tmp_path):
     assert "in metres" in refusal(tmp_path / "1000-3000.tif", style=style, zoom=[10, 10])
 
 
+def test_the_offset_setting_alone_confirms_nothing(tmp_path):
+    items = write_items(tmp_path, {"scale": 0.1})
+    assert "set scale = 0.1" in refusal(items, style=grey_ramp(0, 5100), offset=0, **TOP)
+
+
+def test_a_files_own_scale_is_refused_only_if_it_leaves_no_contrast(tmp_path):
+    for folder, scale in (("dark", 0.1), ("black", 1e-4)):
+        write_items(tmp_path / folder, {}, scales=scale)
+    style = grey_ramp(0, 5100)
+    assert greys(tmp_path / "dark/1000-3000.tif", style=style) == {5, 15}
+    assert "set scale = 0.0001" in refusal(tmp_path / "black/1000-3000.tif", style=style, **TOP)
+
+
 def test_a_style_in_scaled_values_is_drawn(tmp_path):
     items = write_items(tmp_path, {"scale": 0.1}, dtype="float32")
     assert greys(items, style=grey_ramp(0, 510)) == {50, 150}

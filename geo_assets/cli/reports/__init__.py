@@ -1,4 +1,4 @@
-"""Formats the results of operations as lines of text for people to read."""
+"""Format the results of operations as lines of text for people to read."""
 
 
 def count(number: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Formats the reports on a vector layer's features."""
+"""Format the reports on a vector layer's features."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence

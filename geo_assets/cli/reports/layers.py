@@ -1,4 +1,4 @@
-"""Formats the reports of `init`, `build`, `plan`, `status` and `demo`."""
+"""Format the reports of `init`, `build`, `plan`, `status` and `demo`."""
 
 import shlex
 import shutil

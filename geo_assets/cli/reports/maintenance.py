@@ -1,4 +1,4 @@
-"""Formats the reports of `verify`, `recover`, `history`, `rollback` and `gc`."""
+"""Format the reports of `verify`, `recover`, `history`, `rollback` and `gc`."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -31,7 +31,7 @@ def describe_verification(result: "Verification", *, deep: bool, repair: bool) -
     yield from result.notes
     if result.intact:
         compared = "digests" if deep else "sizes"
-        yield f"The database, the store and the published files agree in {compared}."
+        yield f"The database, the store and the published files agree, judging by file {compared}."
     elif not repair:
         yield f"Run `geo-assets verify {'--deep ' * deep}--repair` to repair these problems."
 

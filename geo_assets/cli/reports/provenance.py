@@ -1,4 +1,4 @@
-"""Formats the reports of `explain`, `impact`, `audit` and `lineage`."""
+"""Format the reports of `explain`, `impact`, `audit` and `lineage`."""
 
 import json
 from collections.abc import Iterator, Sequence

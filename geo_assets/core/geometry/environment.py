@@ -1,4 +1,4 @@
-"""Detects changes to the installed libraries and datum grids.
+"""Detect changes to the installed libraries and datum grids.
 
 `status` and an idle `build` import this module, so it must import neither NumPy nor GDAL.
 """

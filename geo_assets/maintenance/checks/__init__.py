@@ -1,11 +1,11 @@
-"""Compares the ledger, the store, the sources and the published copies, and changes nothing."""
+"""Compare the ledger, the store, the sources and the published copies, and change nothing."""
 
 from geo_assets.core.errors import SourceError
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.checks.files import faulty_files
+from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
 from geo_assets.maintenance.checks.ledger import faulty_rows, missing_scenes
 from geo_assets.maintenance.checks.objects import damaged_objects
-from geo_assets.maintenance.checks.record import faulty_datasets, faulty_journal, faulty_manifests
 from geo_assets.maintenance.findings import Finding, Findings
 from geo_assets.project import Layer
 from geo_assets.publish.target import targets_of

@@ -1,4 +1,4 @@
-"""Checks that a published folder, bucket or archive matches the layer's served release."""
+"""Check that a published folder, bucket or archive matches the layer's served release."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,21 +18,21 @@ class FaultyFile(NamedTuple):
 
     kind: Kind
     name: str
-    """The file's name relative to the target's backend."""
+    """The file's name, relative to the target's folder or prefix."""
 
 
 def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
     """Yield the files in which the target differs from the served release."""
-    if not (number := layer_state(target.connection, target.layer.name).release):
+    if not (release_number := layer_state(target.connection, target.layer.name).release):
         return
     state = target_state(target)
     if target.archive:
-        if not state.is_at(number) or (deep and not _is_intact(target)):
+        if not state.is_at(release_number) or (deep and not _is_intact(target)):
             yield _faulty_file(target, target.archive)
         return
-    for tile in tiles_to_repair(target, number, state, deep=deep):
+    for tile in tiles_to_repair(target, release_number, state, deep=deep):
         yield FaultyFile(tile.kind, tile.name)
-    if tilejson.tilejson_to_write(target, number):
+    if tilejson.tilejson_to_write(target, release_number):
         yield _faulty_file(target, tilejson.FILE_NAME)
     publication = target.publication()
     had_marker = publication is not None and publication.sha256 is not None
@@ -41,20 +41,23 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
 
 
 def tiles_to_repair(
-    target: Target, number: int, state: TargetState, *, deep: bool
+    target: Target, release_number: int, state: TargetState, *, deep: bool
 ) -> Iterator[FaultyTile]:
     """Yield the tiles in which a folder or a bucket differs from the numbered release.
 
-    With `deep`, every tile is read. Otherwise sizes are compared if the target is known to hold
-    that release, and digests are compared if it is not.
+    With `deep`, every tile is read and hashed. Otherwise only sizes are compared, if the target is
+    known to hold that release. If it is not, digests are compared too, and a bucket's digests are
+    taken from the objects' metadata.
     """
-    release = choose_release(target.connection, target.layer.name, number)
+    release = choose_release(target.connection, target.layer.name, release_number)
     scope = scope_of(release)
     if state.marker and state.has_unknown_tiles:
         scope = scope.union(state.marker.scope)
     if deep:
         return faulty_tiles(target, release, "bytes", scope)
-    return faulty_tiles(target, release, "sizes" if state.is_at(number) else "labels", scope)
+    return faulty_tiles(
+        target, release, "sizes" if state.is_at(release_number) else "labels", scope
+    )
 
 
 def _faulty_file(target: Target, name: str) -> FaultyFile:
@@ -62,7 +65,7 @@ def _faulty_file(target: Target, name: str) -> FaultyFile:
     return FaultyFile("missing" if target.backend.size(name) is None else "wrong", name)
 
 
-def _is_intact(archive: Target) -> bool:
+def _is_intact(target: Target) -> bool:
     """Return whether an archive has the digest that the lineage last recorded for it."""
-    record, digest = newest_record(archive), archive.backend.digest(archive.archive)
+    record, digest = newest_record(target), target.backend.digest(target.archive)
     return bool(record and digest and record.sha256 == digest.hex())

@@ -1,4 +1,4 @@
-"""Check the ledger against the scenes that its tiles should come from."""
+"""Check the ledger against the newest revision's plan, and against the source."""
 
 from collections.abc import Iterator
 
@@ -34,9 +34,10 @@ def _differing(connection: Connection, layer_name: str) -> Iterator[tuple[Kind, 
         return
     planner = load_kind(head.recipe.kind).planner(connection, head)
     work = all_work(connection, layer_name, planner, head.layout)
-    for kind in ("block", "overview"):
-        work -= pending_work(connection, layer_name, head.number, kind).tiles.keys()
+    for work_type in ("block", "overview"):
+        work -= pending_work(connection, layer_name, head.number, work_type).tiles.keys()
     for difference in differences(connection, head, planner, work):
         yield from (("extra", tile) for tile in difference.gone)
+        # A lost tile has the right row. The check of the stored objects reports it.
         for tile in sorted(difference.stale.keys() - difference.lost):
             yield "wrong" if tile in difference.ledger else "missing", tile

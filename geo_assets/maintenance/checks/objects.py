@@ -1,4 +1,4 @@
-"""Checks that the store holds every object that a layer's ledger and kept releases need."""
+"""Check that the store holds every object that a layer's ledger and kept releases need."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Generates the demo's scenes, which are map sheets of an imaginary landscape."""
+"""Generate the demo's scenes, which are map sheets of an imaginary landscape."""
 
 from functools import cache
 from pathlib import Path

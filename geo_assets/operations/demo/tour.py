@@ -1,4 +1,4 @@
-"""Creates the demo's project, and runs the steps of `geo-assets demo`."""
+"""Create the demo's project, and run the steps of `geo-assets demo`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Defines the four assets of a layer (scenes, tiles, overviews and release) and their checks."""
+"""Define the four assets of a layer (scenes, tiles, overviews and release) and their checks."""

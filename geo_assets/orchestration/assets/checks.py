@@ -1,4 +1,4 @@
-"""Defines the asset checks on a layer's `release`: `complete`, `fresh` and `verified`."""
+"""Define the asset checks on a layer's `release`: `complete`, `fresh` and `verified`."""
 
 from collections.abc import Iterator
 

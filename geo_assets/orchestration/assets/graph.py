@@ -1,4 +1,4 @@
-"""Lists a layer's assets, for both the definitions and the runs of `geo-assets build`."""
+"""List a layer's assets, for both the definitions and the runs of `geo-assets build`."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""Names a layer's assets, partitions, jobs and sensors in Dagster.
+"""Name a layer's assets, partitions, jobs and sensors in Dagster.
 
 Users' Dagster histories hold these names, so they must not change.
 """

@@ -1,4 +1,4 @@
-"""Keeps the partitions of the asset `tiles` in step with the ledger. Each block is a partition."""
+"""Keep the partitions of the asset `tiles` in step with the ledger. Each block is a partition."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""Defines the asset `release`, which makes a completely built revision visible to readers."""
+"""Define the asset `release`, which makes a completely built revision visible to readers."""
 
 import base64
 from typing import Any

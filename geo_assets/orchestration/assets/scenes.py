@@ -1,4 +1,4 @@
-"""Defines the asset `scenes`, which reads a layer's source and finds what has changed."""
+"""Define the asset `scenes`, which reads a layer's source and finds what has changed."""
 
 from dataclasses import asdict
 from typing import Any
@@ -43,7 +43,7 @@ def scenes_asset(handle: LayerHandle) -> dg.AssetsDefinition:
         geo_assets_engine: dg.ResourceParam[Engine],
     ) -> dg.MaterializeResult[None]:
         """List and hash the source. If it has changed, open a revision with pending blocks."""
-        options = IngestOptions(config.rehash, config.allow_withdrawal, config.settle)
+        options = IngestOptions(**config.model_dump())
         observation = ingest(geo_assets_engine, handle.load(), Author(context.run.run_id), options)
         revision = observation.revision
         with geo_assets_engine.database.connect() as connection:

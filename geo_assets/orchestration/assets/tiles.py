@@ -1,4 +1,4 @@
-"""Defines the assets `tiles` and `overviews`.
+"""Define the assets `tiles` and `overviews`.
 
 Each asset only returns the pending work. The tile IO manager then renders and commits that work.
 """

@@ -1,1 +1,1 @@
-"""Defines the IO managers, which store, record and load a layer's tiles and a user's datasets."""
+"""Define the IO managers, which store, record and load a layer's tiles and a user's datasets."""

@@ -1,4 +1,4 @@
-"""Defines the IO manager of the assets `tiles` and `overviews`, and the events that it logs."""
+"""Define the IO manager of the assets `tiles` and `overviews`, and the events that it logs."""
 
 from typing import Any
 

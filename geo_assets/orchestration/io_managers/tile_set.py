@@ -1,4 +1,4 @@
-"""Defines `TileSet` and `StoredTile`, through which a user's asset reads a layer's tiles."""
+"""Define `TileSet` and `StoredTile`, through which a user's asset reads a layer's tiles."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from geo_assets.core.formats import FORMATS, Format
 from geo_assets.core.grid import Tile
 from geo_assets.engine.kinds import load_kind
-from geo_assets.ledger.entries import LedgerEntry, entries_above, entries_under
+from geo_assets.ledger.entries import LedgerEntry, entries_at_lower_zooms, entries_under
 from geo_assets.ledger.revisions import load_head
 from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.sql.database import Database
@@ -62,11 +62,12 @@ class TileSet:
 
     Attributes:
         layer: The name of the layer.
+        blocks: The root tiles of the blocks in the set, or None if the set holds the overviews.
+        database, store: Where the tiles are read from.
     """
 
     layer: str
     blocks: Sequence[Tile] | None
-    """The roots of the blocks in the set, or None if the set holds the overviews."""
     database: Database
     store: Store
 
@@ -75,7 +76,9 @@ class TileSet:
             head = load_head(connection, self.layer)
             zoom, format_ = head.layout.block_zoom, head.recipe.format
             if self.blocks is None:
-                yield from self._stored_tiles(entries_above(connection, self.layer, zoom), format_)
+                yield from self._stored_tiles(
+                    entries_at_lower_zooms(connection, self.layer, zoom), format_
+                )
             # Partitions are never deleted, so some may date from an earlier `block_zoom`.
             for block in (block for block in self.blocks or () if block.z == zoom):
                 yield from self._stored_tiles(entries_under(connection, self.layer, block), format_)

@@ -1,4 +1,4 @@
-"""Opens the Dagster instance of a project, which keeps its runs in the project's database."""
+"""Open the Dagster instance of a project, which keeps its runs in the project's database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

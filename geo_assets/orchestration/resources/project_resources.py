@@ -1,4 +1,4 @@
-"""Creates the Dagster resources that a project's assets need."""
+"""Create the Dagster resources that a project's assets need."""
 
 from collections.abc import Iterator
 

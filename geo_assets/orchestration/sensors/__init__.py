@@ -1,1 +1,1 @@
-"""Defines the three sensors that keep each layer up to date without anyone running a command."""
+"""Define the three sensors that keep each layer up to date without anyone running a command."""

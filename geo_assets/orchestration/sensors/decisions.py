@@ -1,4 +1,4 @@
-"""Decides which runs each of a layer's three sensors requests.
+"""Decide which runs each of a layer's three sensors requests.
 
 A sensor only lists the source and reads the ledger. Hashing and rendering happen in the runs,
 because Dagster ends a tick after 60 seconds.

@@ -1,4 +1,4 @@
-"""Finds a layer's Dagster runs, detects those that have died, and decides when to retry work."""
+"""Find a layer's Dagster runs, detect those that have died, and decide when to retry work."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Turns a function from `decisions.py` into a Dagster sensor, and passes it a `Tick`."""
+"""Turn a function from `decisions.py` into a Dagster sensor, and pass it a `Tick`."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -48,6 +48,7 @@ class Tick:
         """Request a run for a task, unless the delay after the previous attempt has not passed.
 
         Args:
+            task: The value of `TASK_TAG` that all attempts at this work share.
             earlier: The runs that count as failed attempts, with the newest first.
 
         Raises:
@@ -71,7 +72,7 @@ class Tick:
         )
 
     def report_check(self, result: dg.AssetCheckResult) -> None:
-        """Record a check's result without a run, unless the last result had the same outcome."""
+        """Report a check's result without a run, if it has changed between pass and fail."""
         key = dg.AssetCheckKey(asset_key(self.layer.name, "release"), result.check_name or "")
         if last_check_passed(self.instance, key) != result.passed:
             self.instance.report_runless_asset_event(
@@ -93,9 +94,10 @@ def layer_sensor(
     database: Database,
     job: Any,
 ) -> dg.SensorDefinition:
-    """Define a sensor that calls `decide` on each tick, except during `geo-assets build`.
+    """Define a sensor that calls `decide` on each tick.
 
-    Dagster's UI shows the docstring of `decide` as the sensor's description.
+    Ticks are skipped while `geo-assets build` holds the layer's lock. Dagster's UI shows the
+    docstring of `decide` as the sensor's description.
     """
 
     @dg.sensor(

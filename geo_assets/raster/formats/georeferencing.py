@@ -47,6 +47,11 @@ def georeference_of(opened: OpenScene, layer: ResolvedLayer) -> Georeference:
 
 
 def _unplaced(dataset: DatasetReader, table: str) -> UnusableScene:
+    if dataset.driver == "netCDF" and dataset.tags(ns="GEOLOCATION"):
+        return UnusableScene(
+            "has coordinates that are not evenly spaced.\nPut it on a regular grid, as "
+            f"`cdo remapbil` or `gdalwarp` does, or add it to exclude under {table}."
+        )
     if dataset.rpcs or dataset.tags(ns="GEOLOCATION"):
         return UnusableScene(
             "is placed by RPCs or by arrays of coordinates, which is not supported.\n"

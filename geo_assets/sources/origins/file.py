@@ -38,7 +38,7 @@ def list_file(location: str, access: S3Access, local: LocalScenes | None = None)
     """
     name = shown(location).rpartition("/")[2]
     if not is_remote(location):
-        return (local or LocalScenes()).scene(name, str(Path(location)))
+        return (local or LocalScenes()).scene(name, str(Path(location).absolute()))
     from geo_assets.storage.remote.objects import describe  # It is slow to import.
 
     return remote_scene(name, describe(location, access), [])

@@ -31,6 +31,8 @@ class Origin(Protocol):
     def list(self, layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
         """Return the scenes that the layer does not exclude, in any order, without opening them.
 
+        Each scene needs a name that is unique in the source and does not change.
+
         Args:
             layer: The layer whose source is listed.
             products: The partitions of the source asset. Empty for any other type of source.

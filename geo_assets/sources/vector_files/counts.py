@@ -1,7 +1,7 @@
 """Correct a wrong feature count in a file's header, and refuse a file that is truncated.
 
 GDAL trusts the count in the header. It also reads the missing part of a truncated file as features
-without geometries or values. The functions here write to the file, so they must be given a copy.
+without geometries or values. Correcting a count writes to the file, so pass only a copy.
 """
 
 import math
@@ -82,10 +82,12 @@ def _correct_shapefile(path: Path) -> None:
         rows = (table_path.stat().st_size - start) // max(width, 1)
         declared.add(table_count)
         present.add(rows)
-    if rows is not None and len(declared) == 1 and 0 <= min(declared) <= min(present):
+    headers_agree, lengths_agree = len(declared) == 1, len(present) == 1
+    table_confirms_index = table_count == count <= min(present)
+    if rows is not None and headers_agree and 0 <= min(declared) <= min(present):
         count = min(declared)
-    elif count < 0 or (len(present) > 1 and not (table_count == count <= min(present))):
-        if len(declared) == 1 or count < 0:
+    elif count < 0 or not (lengths_agree or table_confirms_index):
+        if headers_agree or count < 0:
             raise UnusableScene(_CUT_SHORT)
         raise UnusableScene("has parts from different deliveries.\nDeliver them all again.")
 

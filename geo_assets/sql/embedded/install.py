@@ -1,4 +1,4 @@
-"""Install packages from conda-forge."""
+"""Install PostgreSQL and PostGIS from conda-forge."""
 
 import asyncio
 import shutil
@@ -20,7 +20,7 @@ def install(packages: Sequence[str], prefix: Path) -> None:
         with temporary_folder(prefix.parent) as downloads:
             asyncio.run(_install(packages, prefix, downloads))
     except TemporaryFolderError as error:
-        raise DatabaseError(f"PostgreSQL, which needs 1 GB, was not installed. {error}") from error
+        raise DatabaseError(f"Installing PostgreSQL needs 1 GB of free space. {error}") from error
     except Exception as error:  # Rattler's exceptions have no base class of their own.
         raise DatabaseError(
             f"PostgreSQL could not be installed from conda-forge into {prefix}: {error}.\n"
@@ -39,7 +39,7 @@ async def _install(packages: Sequence[str], prefix: Path, downloads: Path) -> No
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     task.advance(10)
-    # The protocol's other methods do nothing, as intended.
+    # mypy takes the reporter's optional callbacks for abstract methods.
     reporter = _Reporter(task, 90 / len(records))  # type: ignore[abstract]
     await rattler.install(
         records, prefix, cache_dir=downloads, show_progress=False, reporter=reporter

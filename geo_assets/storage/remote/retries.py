@@ -14,7 +14,7 @@ STALL_SECONDS = 60.0
 """A request fails if no byte moves for this long. A whole transfer has no time limit."""
 
 _THROTTLED_ATTEMPTS = 8
-"""The pauses between this many attempts add up to about a minute."""
+"""How many attempts a throttled request gets. Their pauses add up to about a minute."""
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.25, 15, 60  # These are in seconds.
 

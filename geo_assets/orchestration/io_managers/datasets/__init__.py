@@ -1,1 +1,1 @@
-"""Implements the dataset IO manager, which stores a user's own assets and records their lineage."""
+"""Implement the dataset IO manager, which stores a user's own assets and records their lineage."""

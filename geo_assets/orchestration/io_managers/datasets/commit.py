@@ -1,4 +1,4 @@
-"""Stores the value of one partition of a user's asset, and records it in the ledger and lineage."""
+"""Store the value of one partition of a user's asset, and record it in the ledger and lineage."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

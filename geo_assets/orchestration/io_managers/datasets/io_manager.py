@@ -1,4 +1,4 @@
-"""Defines the IO manager that users give to their own assets, as `dataset_io_manager`."""
+"""Define the IO manager that users give to their own assets, as `dataset_io_manager`."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""Defines `StoredDataset`, through which a user's asset reads an upstream dataset."""
+"""Define `StoredDataset`, through which a user's asset reads an upstream dataset."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

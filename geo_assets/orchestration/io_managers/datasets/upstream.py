@@ -1,4 +1,4 @@
-"""Translates the upstream assets of a Dagster step into inputs that the lineage can record."""
+"""Translate the upstream assets of a Dagster step into inputs that the lineage can record."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Saves the values that an asset may return to the dataset IO manager as files."""
+"""Save the values that an asset may return to the dataset IO manager as files."""
 
 import os
 import re

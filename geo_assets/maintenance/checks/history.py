@@ -1,4 +1,4 @@
-"""Checks the stored objects that are not tiles: the journal, the manifests and the datasets."""
+"""Check the stored objects that are not tiles: the journal, the manifests and the datasets."""
 
 from collections.abc import Iterator
 
@@ -12,10 +12,10 @@ from geo_assets.storage.store import DATASETS, MANIFESTS, Store, manifest_name
 
 
 def faulty_journal(connection: Connection, store: Store) -> Iterator[Finding]:
-    """Yield the first break in the store's journal, if there is one.
+    """Yield the first damaged or missing record of the store's journal, if there is one.
 
     Records that a killed run did not copy to the store are not reported, because the next command
-    that writes will copy them.
+    that writes will copy them. Raises an error if the store has records that the database lacks.
     """
     journal.check_store(connection, store)
     try:
