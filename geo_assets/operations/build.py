@@ -112,18 +112,6 @@ def run_in_dagster(
     return run_layer(project, layer, options, workers)
 
 
-def run_in_engine(
-    project: Project, layer: Layer, options: IngestOptions, workers: Workers
-) -> BuildTotals:
-    """Build and publish a layer without Dagster. The tiles and the lineage are the same."""
-    from geo_assets.engine.build import build_layer
-    from geo_assets.engine.context import Engine
-    from geo_assets.publish.publishing import release_and_publish
-
-    engine = Engine(Database.of(project), store_of(project), workers)
-    return build_layer(engine, layer, options, release_and_publish)
-
-
 def build_layers(
     project: Project, layers: list[Layer], options: IngestOptions, workers: Workers, runner: Runner
 ) -> dict[str, LayerBuild]:

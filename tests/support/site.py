@@ -16,9 +16,12 @@ import geo_assets
 from geo_assets.cli.main import app
 from geo_assets.core.files import replacing
 from geo_assets.core.grid import Tile
+from geo_assets.engine.build import build_layer
+from geo_assets.engine.context import Engine
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
-from geo_assets.operations.build import build_layers, run_in_engine
+from geo_assets.operations.build import build_layers
+from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 from tests.support.pictures import decode
@@ -175,6 +178,11 @@ class Site:
                 return clean.published()
             finally:
                 shutil.rmtree(clean.folder)
+
+
+def run_in_engine(project, layer, options, workers):
+    engine = Engine(Database.of(project), store_of(project), workers)
+    return build_layer(engine, layer, options, release_and_publish)
 
 
 def garble(path):

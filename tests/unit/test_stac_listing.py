@@ -180,3 +180,8 @@ def test_paths_and_keys_are_decoded_unless_they_are_literal(tmp_path, request, w
         bucket.upload(tmp_path, "all")
         source, settings = bucket.uri("all/catalog.json"), {"s3": {"endpoint_url": bucket.endpoint}}
     assert [scene.rasters[0].size for scene in listed(tmp_path, source, **settings)] == [1, 2, 3]
+
+
+def test_a_search_that_finds_nothing_suggests_a_wider_one(names):
+    with pytest.raises(SourceError, match="widen search"):
+        names({**API, "/search": page("")})

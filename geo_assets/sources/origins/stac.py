@@ -13,6 +13,8 @@ from geo_assets.sources.origins.protocol import Origin
 class StacOrigin(Origin):
     """A STAC catalog, collection, item, list of items or API."""
 
+    remedy_if_empty = "Add items to it or widen search"
+
     def accepts(self, layer: Layer) -> bool:
         """Accept a JSON file, and any URL that does not end in the name of a geodata file."""
         if not rules_for(layer).reads_stac:

@@ -80,7 +80,9 @@ class Rasters:
         self._api, self._files = None, {}
 
     def first_data(self, random):
-        return {name: _random_sheet(random) for name in random.sample(NAMES, random.randint(2, 3))}
+        """Every source setting selects the first name, so none of them starts out empty."""
+        names = [NAMES[0], *random.sample(NAMES[1:], random.randint(1, 2))]
+        return {name: _random_sheet(random) for name in names}
 
     def next_data(self, random, sheets):
         """Add, correct, move, withdraw or rename one sheet."""

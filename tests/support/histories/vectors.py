@@ -63,7 +63,7 @@ class Vectors:
                 held = {
                     c: town for c, town in towns.items() if (town.file, town.kind) == (file, kind)
                 }
-                _write(Path(folder, f"{file}_{kind}"), held, settings)
+                _write(Path(folder, f"{file}_{kind}_2026010{len(kind)}"), held, settings)
             write_changed(site.scenes, {p.name: p.read_bytes() for p in Path(folder).iterdir()})
         return settings
 
