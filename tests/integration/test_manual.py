@@ -126,7 +126,8 @@ def test_the_vectors_page_works_as_written(site, monkeypatch):
 def test_the_operations_page_works_as_written(demo):
     lines = shell_lines("operations.md")
     answers = [demo.ask(*shlex.split(line)[1:]) for line in lines]
-    expected = ["every record", "in sizes", "in digests", "1 scene corrected", "Release 1 is held"]
-    expected += ["release 2 is served", "Would remove 0 objects", "1 release expired"]
+    expected = ["every record", "file sizes", "file digests", "1 scene corrected"]
+    expected += ["Release 1 is held", "release 2 is served"]
+    expected += ["Would remove 0 objects", "1 release expired"]
     for answer, words in zip(answers, expected, strict=True):
         assert words in answer
