@@ -45,7 +45,12 @@ def recorded(site):
         "files": site.files(),
         "keys": {tile: row.work_key for tile, row in site.ledger().items()},
         "journal": site.sql("SELECT kind FROM audit_log ORDER BY number"),
-        "manifests": site.sql("SELECT sha256 FROM dataset ORDER BY sha256"),
+        "manifests": site.sql("SELECT label FROM dataset ORDER BY label"),
+        # A step numbers its deliveries by their ids, which depend on the project's path.
+        "versions": site.sql(
+            "SELECT revision, z, x, y, work_key, sha256, cardinality(inputs), cardinality(used) "
+            "AS used FROM tile_version ORDER BY revision, z, x, y"
+        ),
     }
 
 

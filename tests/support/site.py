@@ -128,7 +128,7 @@ class Site:
     def sql(self, statement, *parameters):
         with self.connect() as connection:
             cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def everything_recorded(self):
         """Return Dagster's events and runs, the lineage and the journal, as one text."""
