@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -51,6 +52,14 @@ def _busy_seconds() -> float:
     return times.user + times.nice + times.system
 
 
+def _memory_of(process: psutil.Process) -> tuple[int, int]:
+    """Return the process's share of memory and its peak. Only Linux gives the exact figures."""
+    if sys.platform != "linux":
+        return process.memory_info().rss, process.memory_info().rss
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return process.memory_full_info().pss, 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
 class _MemoryWatcher(threading.Thread):
     def __init__(self) -> None:
         super().__init__()
@@ -62,8 +71,7 @@ class _MemoryWatcher(threading.Thread):
             total = 0
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error, OSError, IndexError):  # It has just ended.
-                    total += process.memory_full_info().pss
-                    status = Path(f"/proc/{process.pid}/status").read_text()
-                    peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
+                    share, peak = _memory_of(process)
+                    total += share
                     self.largest = max(self.largest, peak)
             self.total = max(self.total, total)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from geo_assets.operations.releases import rollback as rollback
     from geo_assets.operations.status import status as status
     from geo_assets.operations.verify import verify as verify
+    from geo_assets.orchestration.assets.specs import LayerAsset as LayerAsset
+    from geo_assets.orchestration.component import ProjectComponent as ProjectComponent
     from geo_assets.orchestration.definitions import project_definitions as project_definitions
     from geo_assets.orchestration.io_managers.datasets.stored import StoredDataset as StoredDataset
     from geo_assets.orchestration.io_managers.datasets.values import Derivation as Derivation
@@ -40,6 +42,8 @@ _MODULES = {
     "Dataset": "lineage.models",
     "Derivation": "orchestration.io_managers.datasets.values",
     "GeoAssetsError": "core.errors",
+    "LayerAsset": "orchestration.assets.specs",
+    "ProjectComponent": "orchestration.component",
     "Raster": "orchestration.io_managers.datasets.values",
     "Source": "lineage.models",
     "StoredDataset": "orchestration.io_managers.datasets.stored",
@@ -65,6 +69,11 @@ _MODULES = {
     "verify": "operations.verify",
 }
 __all__ = list(_MODULES)
+
+
+def __dir__() -> list[str]:
+    """List the lazy names too, because `dg` looks for components among them."""
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ import typer
 
 from geo_assets.cli import db, lineage, maintenance, provenance, publish
 from geo_assets.cli.arguments import LayerOption
-from geo_assets.cli.output import JsonOption, report, say, working
+from geo_assets.cli.output import JsonOption, report, reporting_errors, say, working
 from geo_assets.cli.reports import layers as reports
 from geo_assets.core.errors import GeoAssetsError
 from geo_assets.operations.demo import DEMO_FOLDER
@@ -228,10 +228,12 @@ def ui(
 
     Dagster's sensors then keep the layers up to date unattended.
     """
-    from geo_assets.operations.ui import exec_dagster
+    from geo_assets.operations.ui import prepare_ui
 
     with working(as_json=False):
-        exec_dagster(host, port, home)
+        dagster = prepare_ui(host, port, home)
+    with reporting_errors(as_json=False):
+        dagster.run()
 
 
 def main() -> None:

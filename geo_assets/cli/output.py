@@ -40,14 +40,19 @@ def report(as_json: bool, document: object, lines: Iterable[str]) -> None:
 
 @contextmanager
 def working(as_json: bool) -> Iterator[None]:
-    """Run a command's work with progress bars and signal handling.
+    """Run a command's work with progress bars and signal handling, and report any error."""
+    with reporting_errors(as_json), interruptible(), _progress_bars():
+        yield
 
-    If the block raises an exception, print its message and exit. The exit status is 2 for a wrong
-    argument or project file, and 1 for any other failure.
+
+@contextmanager
+def reporting_errors(as_json: bool) -> Iterator[None]:
+    """If the block raises an exception, print its message and exit.
+
+    The exit status is 2 for a wrong argument or project file, and 1 for any other failure.
     """
     try:
-        with interruptible(), _progress_bars():
-            yield
+        yield
     except (typer.Exit, typer.Abort):
         raise
     except Exception as error:

@@ -14,6 +14,8 @@ from pathlib import Path
 
 DRAFT = re.compile(r"\.geo-assets-[0-9a-f]{16}\.part")
 """Matches the temporary files that remain if `replacing` or `write_whole` is killed."""
+_SYNC_VOLUME_FULLY_AND_WAIT = 0x01 | 0x02
+"""The flags SYNC_VOLUME_FULLSYNC and SYNC_VOLUME_WAIT of macOS."""
 
 
 @contextmanager
@@ -59,10 +61,14 @@ def _draft_name() -> str:
 def clone(source: Path, target: Path) -> None:
     """Copy a file inside the kernel. A copy-on-write file system shares the data instead."""
     try:
-        with source.open("rb", buffering=0) as reader, target.open("wb", buffering=0) as writer:
-            while os.copy_file_range(reader.fileno(), writer.fileno(), 1 << 30):
-                pass
-    except (AttributeError, OSError):  # The call needs Linux and a single file system.
+        if sys.platform == "darwin":
+            target.unlink(missing_ok=True)  # `clonefile` replaces no file.
+            _call_libc("clonefile", target, os.fsencode(source), os.fsencode(target), 0)
+        else:
+            with source.open("rb", buffering=0) as reader, target.open("wb", buffering=0) as writer:
+                while os.copy_file_range(reader.fileno(), writer.fileno(), 1 << 30):
+                    pass
+    except (AttributeError, OSError):  # Both calls need a single file system that supports them.
         shutil.copyfile(source, target)
 
 
@@ -84,13 +90,27 @@ def remove_if_empty(folders: Iterable[Path]) -> None:
 
 def flush_file_system(folder: Path) -> None:
     """Flush the folder's whole file system to disk, which is much faster than syncing each file."""
-    if sys.platform != "linux":
-        os.sync()
-        return
-    with descriptor(folder, os.O_RDONLY) as handle:
-        if ctypes.CDLL(None, use_errno=True).syncfs(handle):
-            code = ctypes.get_errno()
-            raise OSError(code, os.strerror(code), str(folder))
+    if sys.platform == "darwin":
+        _call_libc("sync_volume_np", folder, os.fsencode(folder), _SYNC_VOLUME_FULLY_AND_WAIT)
+    else:
+        with descriptor(folder, os.O_RDONLY) as handle:
+            _call_libc("syncfs", folder, handle)
+
+
+def flush_file(path: Path) -> None:
+    """Flush one file to disk."""
+    with descriptor(path, os.O_RDONLY) as handle:
+        os.fsync(handle)
+        if sys.platform == "darwin":  # There, `fsync` leaves the data in the drive's own cache.
+            with suppress(OSError):  # Network file systems lack this call.
+                fcntl.fcntl(handle, fcntl.F_FULLFSYNC)
+
+
+def _call_libc(name: str, subject: Path, *arguments: int | bytes) -> None:
+    """Call a function of the C library, and raise OSError about `subject` if it fails."""
+    if result := getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        code = result if result > 0 else ctypes.get_errno()  # `sync_volume_np` returns the code.
+        raise OSError(code, os.strerror(code), str(subject))
 
 
 @contextmanager

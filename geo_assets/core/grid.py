@@ -1,6 +1,7 @@
 """Tile addresses, tile grids, and the division of a layer into blocks and metatiles."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -39,6 +40,12 @@ class Tile(NamedTuple):
     def parse(cls, address: str) -> "Tile":
         """Parse an address of the form `z/x/y`."""
         return cls(*map(int, address.split("/")))
+
+    @classmethod
+    def try_parse(cls, address: str) -> "Tile | None":
+        """Parse an address exactly as `str` writes it, or return None for any other text."""
+        is_address = re.fullmatch(r"(0|[1-9][0-9]?)(/(0|[1-9][0-9]{0,8})){2}", address)
+        return cls.parse(address) if is_address else None
 
     def ancestor(self, zoom: int) -> "Tile":
         """Return the tile at `zoom` that covers this one. At its own zoom, that is the tile."""

@@ -19,7 +19,7 @@ RASTER_RENDERER = 5
 """Raise this with any change to the code that alters a raster tile's bytes."""
 VECTOR_RENDERER = 5
 """Raise this with any change to the code that alters a vector tile's bytes."""
-_RENDERERS: dict[KindName, int] = {"raster": RASTER_RENDERER, "vector": VECTOR_RENDERER}
+RENDERERS: dict[KindName, int] = {"raster": RASTER_RENDERER, "vector": VECTOR_RENDERER}
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
 
@@ -94,7 +94,7 @@ class Recipe(BaseModel):
 
     @property
     def has_current_renderer(self) -> bool:
-        return self.renderer == _RENDERERS[self.kind]
+        return self.renderer == RENDERERS[self.kind]
 
     def load_grid(self) -> Grid:
         return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)

@@ -11,7 +11,7 @@ from geo_assets.engine.context import Engine
 from geo_assets.engine.ingest import ingest
 from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.release import Released, release_layer
-from geo_assets.engine.stream import pending_blocks, pending_overviews
+from geo_assets.engine.stream import all_pending
 from geo_assets.engine.writer import write_tiles
 from geo_assets.ledger.rows import Author
 from geo_assets.project import Layer
@@ -24,26 +24,20 @@ _MAX_ATTEMPTS = 100
 ReleaseStep = Callable[[Engine, Connection, Layer, Author], Released]
 
 
-class Stages(Protocol):
-    """The stages of a build. They run in this process, either directly or as Dagster runs."""
+class Builder(Protocol):
+    """Makes attempts at a build in this process, either directly or as Dagster runs."""
 
     totals: BuildTotals
-    """What the stages have committed so far, including in attempts that failed."""
+    """What has been committed so far, including in attempts that failed."""
 
-    def ingest(self) -> None:
-        """Read the source, and open a revision if it has changed."""
-
-    def build_blocks(self) -> None:
-        """Render and commit the pending blocks."""
-
-    def finish(self) -> None:
-        """Build the pending overviews, and release the revision."""
+    def attempt(self, *, ingest_first: bool) -> None:
+        """Read the source if asked to, build the pending work, and release the revision."""
 
 
-def run_stages(
-    engine: Engine, layer_name: str, stages: Stages, *, ingest_first: bool = True
+def build_until_released(
+    engine: Engine, layer_name: str, builder: Builder, *, ingest_first: bool = True
 ) -> BuildTotals:
-    """Run the stages until one attempt reaches a release, and return the totals.
+    """Make attempts until one reaches a release, and return the totals.
 
     A new attempt starts if the source changes, a signed link expires or another run commits first.
 
@@ -51,16 +45,13 @@ def run_stages(
         ingest_first: Whether the first attempt reads the source. Later attempts always do.
 
     Raises:
-        GeoAssetsError: If a stage fails for another reason, or too many attempts fail.
+        GeoAssetsError: If an attempt fails for another reason, or too many attempts fail.
     """
-    totals, fruitless = stages.totals, 0
+    totals, fruitless = builder.totals, 0
     for attempt in range(1, _MAX_ATTEMPTS + 1):
         blocks_before = totals.blocks
         try:
-            if ingest_first or attempt > 1:
-                stages.ingest()
-            stages.build_blocks()
-            stages.finish()
+            builder.attempt(ingest_first=ingest_first or attempt > 1)
             break
         except (SceneChanged, Superseded):
             fruitless += totals.blocks == blocks_before
@@ -88,11 +79,11 @@ def build_layer(
     Raises:
         GeoAssetsError: If the layer cannot be built. Blocks that have committed are kept.
     """
-    return run_stages(engine, layer.name, _DirectStages(engine, layer, options, release))
+    return build_until_released(engine, layer.name, _DirectBuilder(engine, layer, options, release))
 
 
-class _DirectStages:
-    """Runs each stage by calling the engine directly."""
+class _DirectBuilder:
+    """Builds by calling the engine directly."""
 
     def __init__(
         self, engine: Engine, layer: Layer, options: IngestOptions, release: ReleaseStep
@@ -101,16 +92,11 @@ class _DirectStages:
         self._run_id = str(uuid4())
         self.totals = BuildTotals(run_ids={self._run_id})
 
-    def ingest(self) -> None:
-        ingest(self._engine, self._layer, Author(self._run_id), self._options)
-
-    def build_blocks(self) -> None:
-        stream = pending_blocks(self._engine, self._layer)
-        if stream.claim.tiles:
+    def attempt(self, *, ingest_first: bool) -> None:
+        if ingest_first:
+            ingest(self._engine, self._layer, Author(self._run_id), self._options)
+        for stream in all_pending(self._engine, self._layer):
             write_tiles(stream, self._run_id, self._count)
-
-    def finish(self) -> None:
-        write_tiles(pending_overviews(self._engine, self._layer), self._run_id, self._count)
         with self._engine.database.connect() as connection:
             released = self._release(self._engine, connection, self._layer, Author(self._run_id))
         self.totals.foreign += released.foreign

@@ -76,6 +76,7 @@ def _record(
             record_features(connection, name, number, features)
             _open_revision(connection, observation, number, author, manifests)
         _update_scenes(connection, observation)
+        run(connection, "clear_difference", layer=name)
 
 
 def _open_revision(

@@ -1,6 +1,6 @@
 """Choose the pending blocks or overviews that a run will build."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from geo_assets.core.errors import BuildError
@@ -13,10 +13,7 @@ from geo_assets.project import Layer
 
 @dataclass(frozen=True, slots=True)
 class TileStream:
-    """Pending work that `engine.writer.write_tiles` renders and commits, one batch at a time.
-
-    It is the value of the assets `tiles` and `overviews`.
-    """
+    """Pending work that `engine.writer.write_tiles` renders and commits, one batch at a time."""
 
     engine: Engine
     layer: Layer
@@ -50,6 +47,13 @@ def pending_blocks(
     claim = pending.only(block for block in asked if block in pending.tiles)
     current = [block for block in asked if block not in pending.tiles]
     return TileStream(engine, layer, head, claim, is_overviews=False, current=current)
+
+
+def all_pending(engine: Engine, layer: Layer) -> Iterator[TileStream]:
+    """Yield the pending blocks, and then the overviews once those blocks have been written."""
+    if (blocks := pending_blocks(engine, layer)).claim.tiles:
+        yield blocks
+    yield pending_overviews(engine, layer)
 
 
 def pending_overviews(engine: Engine, layer: Layer) -> TileStream:

@@ -40,7 +40,8 @@ def write_tiles(
 
     Args:
         run_id: The run that the lineage records, and that owns the checkpoints.
-        on_commit: Called after each batch, with its block or with None for overviews.
+        on_commit: Called after each batch that was not superseded, with its block or with None
+            for overviews.
         warn: Called with each warning.
 
     Raises:
@@ -69,8 +70,9 @@ def write_tiles(
                 continue
             counts = _commit(production, engine.store, connection, author)
             checkpoints.discard(production.checkpoints)
-            on_commit(connection, production.batch.block, counts)
-            totals += counts
+            if counts:
+                on_commit(connection, production.batch.block, counts)
+                totals += counts
     if failures:
         raise SourceError("\n\n".join(_describe(*failure) for failure in failures.items()))
     return totals
@@ -110,11 +112,11 @@ def _jobs_behind_first(started: deque[Production]) -> int:
 
 def _commit(
     production: Production, store: Store, connection: Connection, author: Author
-) -> TileCounts:
+) -> TileCounts | None:
     try:
         counts = commit_batch(production.work, production.content, store, connection, author)
     except Superseded:  # Another run has done the work, or it is pending under a newer revision.
-        return TileCounts()
+        return None
     return replace(counts, reused=production.reused_tiles, resumed=production.resumed_metatiles)
 
 

@@ -34,6 +34,11 @@ def pending_work(connection: Connection, layer_name: str, revision: int, kind: K
     return Claim(layer_name, revision, {address_of(row): row.revisions for row in rows})
 
 
+def is_pending(connection: Connection, layer_name: str, tile: Tile) -> bool:
+    """Return whether any revision is waiting for a block or an overview."""
+    return bool(fetch_one(connection, "is_pending", layer=layer_name, **tile._asdict()).present)
+
+
 def all_blocks(connection: Connection, layer_name: str) -> list[Tile]:
     """Return the built and pending blocks in Morton order, so that a range is a compact area."""
     return sorted(map(address_of, run(connection, "all_blocks", layer=layer_name)), key=Tile.morton)

@@ -17,6 +17,7 @@ from geo_assets.engine.workers import Workers
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.feature_report import FeatureReport
+from geo_assets.ledger.health import resolve_failure
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
@@ -106,7 +107,7 @@ def build(
 def run_in_dagster(
     project: Project, layer: Layer, options: IngestOptions, workers: Workers
 ) -> BuildTotals:
-    """Build and publish a layer as Dagster runs, which appear in the project's Dagster UI."""
+    """Build and publish a layer as a Dagster run, which appears in the project's Dagster UI."""
     from geo_assets.orchestration.local_runs import run_layer
 
     return run_layer(project, layer, options, workers)
@@ -185,6 +186,7 @@ def _build_layer(
             from geo_assets.publish.publishing import publish
 
             publish(connection, store_of(project), layer, Author(None))
+        resolve_failure(connection, layer.name)
         state = layer_state(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
     recipe = Recipe.from_settings(fetch_one(connection, "head_revision", layer=layer.name).settings)

@@ -6,9 +6,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import S3Access
 from geo_assets.project import Project
+from geo_assets.project.deferred import DeferredProject, required_variable
 from geo_assets.project.reading import make_project
 
 if TYPE_CHECKING:
@@ -40,23 +40,37 @@ def define_project(
         A project to pass to `project_definitions`, `build` or any other function of the API.
 
     Raises:
-        GeoAssetsError: If a setting is invalid, or an `EnvVar` names a variable that is not set.
+        GeoAssetsError: If a setting is invalid. An `EnvVar` is read only when the project is used,
+            so one that is not set is reported then.
     """
-    document: dict[str, object] = {
-        "layers": {name: dict(settings) for name, settings in layers.items()}
-    }
-    if store is not None:
-        document["store"] = _resolve(store)
-    access = None if s3 is None else _s3_access(s3)
-    project = make_project(document, Path(folder).resolve() / "define_project()", access)
-    url = project.database if database is None else _resolve(database)
-    return replace(project, database=url, from_file=False)
+    document = {"layers": {name: dict(settings) for name, settings in layers.items()}}
+    file = Path(folder).resolve() / "define_project()"
+
+    def resolve() -> Project:
+        with_store = document if store is None else {**document, "store": _resolve(store)}
+        project = make_project(with_store, file, None if s3 is None else _s3_access(s3))
+        url = project.database if database is None else _resolve(database)
+        return replace(project, database=url, from_file=False)
+
+    if not any(map(_is_variable, [database, store, *(dict(s3).values() if s3 else ())])):
+        return resolve()
+    with_store = (
+        document if store is None or _is_variable(store) else {**document, "store": _resolve(store)}
+    )
+    return DeferredProject(replace(make_project(with_store, file), from_file=False), resolve)
+
+
+def _is_variable(value: object) -> bool:
+    return hasattr(value, "env_var_name")
 
 
 def _s3_access(s3: "S3Resource") -> S3Access:
     """Copy the settings that the resource and `S3Access` have in common."""
-    from geo_assets.orchestration.dagster_internals import resolve_env_vars  # It imports Dagster.
+    # This imports Dagster, which is slow.
+    from geo_assets.orchestration.dagster_internals.steps import resolve_env_vars
 
+    for value in filter(_is_variable, dict(s3).values()):
+        required_variable(value.env_var_name)
     resolved = resolve_env_vars(s3)
     names = {field.name for field in fields(S3Access)} & type(resolved).model_fields.keys()
     if "max_attempts" not in s3.model_fields_set:
@@ -66,11 +80,5 @@ def _s3_access(s3: "S3Resource") -> S3Access:
 
 def _resolve(value: "str | os.PathLike[str] | EnvVar") -> str:
     """Return a text or a path as a string, or read the variable that an `EnvVar` names."""
-    if not hasattr(value, "env_var_name"):
-        return os.fspath(value)
-    if text := os.environ.get(value.env_var_name):
-        return text
-    raise ProjectError(
-        f"The environment variable {value.env_var_name} is not set.\n"
-        "Set it in every process that loads these definitions."
-    )
+    name = getattr(value, "env_var_name", None)
+    return required_variable(name) if name else os.fspath(value)

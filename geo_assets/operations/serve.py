@@ -19,6 +19,7 @@ from geo_assets.server.api import ApiRoutes
 from geo_assets.server.app import make_app
 from geo_assets.server.catalog import Catalog, ProjectFile
 from geo_assets.server.connections import ReadOnlyPool
+from geo_assets.server.monitoring import MonitoringRoutes
 from geo_assets.server.page import Page
 from geo_assets.server.tiles import TileRoutes
 from geo_assets.sql.database import Database
@@ -85,5 +86,6 @@ def listening(
             public_host = urlsplit(url).hostname if url else None
             api_hosts = ["localhost", url_host, host, *filter(None, [public_host])]
         catalog = Catalog(project_file, tile_pool)
-        app = make_app(TileRoutes(catalog, url), ApiRoutes(catalog, api_pool), page, api_hosts)
+        tiles, api = TileRoutes(catalog, url), ApiRoutes(catalog, api_pool)
+        app = make_app(tiles, api, MonitoringRoutes(catalog, api_pool), page, api_hosts)
         yield Server(url or f"http://{url_host}:{port}", layer_names, app, listener)

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from geo_assets.core.errors import SourceError
-from geo_assets.core.geometry.environment import environment_digest
-from geo_assets.core.keys import Recipe
+from geo_assets.engine.polling import why_source_differs
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
 from geo_assets.publish.completeness import why_incomplete
-from geo_assets.sources.listing import fingerprint, list_scenes
-from geo_assets.sql import Connection, fetch_one
+from geo_assets.sources.listing import list_scenes
+from geo_assets.sql import Connection
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,24 +62,9 @@ def why_behind(connection: Connection, layer: Layer) -> str | None:
         return reason
     try:
         listing, resolved = list_scenes(layer, products_of(connection, layer)), layer.resolve()
-        current = fingerprint(resolved, listing)
     except SourceError as error:
         return error.first_sentence
-    state = layer_state(connection, layer.name)
-    if (current, environment_digest()) == (state.fingerprint, state.environment):
-        return None
-    if current != state.fingerprint and _has_current_renderer(connection, layer):
-        return "its source or settings have changed"
-    from geo_assets.engine.reproducibility import why_irreproducible  # This imports GDAL.
-    from geo_assets.ledger.revisions import load_head
-
-    difference = why_irreproducible(connection, resolved, load_head(connection, layer.name))
-    return difference and f"a change of {difference} affects its tiles"
-
-
-def _has_current_renderer(connection: Connection, layer: Layer) -> bool:
-    settings = fetch_one(connection, "head_revision", layer=layer.name).settings
-    return Recipe.from_settings(settings).has_current_renderer
+    return why_source_differs(connection, resolved, listing)
 
 
 def status_of(connection: Connection, layer: Layer) -> LayerStatus:

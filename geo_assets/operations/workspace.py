@@ -10,7 +10,7 @@ from typing import Any, Self
 from dagster_postgres import DagsterPostgresStorage
 
 from geo_assets.operations.demo import DEMO_FOLDER
-from geo_assets.orchestration.dagster_internals import keep_connections_open
+from geo_assets.orchestration.dagster_internals.instance import keep_connections_open
 from geo_assets.orchestration.resources.instance import locking_table_creation, storage_url
 from geo_assets.project import Project, load_project, project_path
 from geo_assets.sql.database import Database, is_pooled

@@ -1,26 +1,37 @@
 """Assemble a project's assets, checks, jobs, sensors and schedules into Dagster definitions."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 
 import dagster as dg
 
-from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.orchestration.assets.checks import release_checks, verification_check
-from geo_assets.orchestration.assets.graph import layer_assets
-from geo_assets.orchestration.assets.names import JOB_ASSETS, asset_key, definition_name
-from geo_assets.orchestration.assets.scenes import scenes_config
+from geo_assets.orchestration.assets.graph import layer_assets, layer_job
+from geo_assets.orchestration.assets.specs import SpecMaker, layer_specs
+from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.resources.project_resources import project_resources
-from geo_assets.orchestration.sensors import decisions
+from geo_assets.orchestration.schedules import build_schedule, nightly_schedule
+from geo_assets.orchestration.sensors.pending import advance_watermark, request_blocks
+from geo_assets.orchestration.sensors.source import watch_source
 from geo_assets.orchestration.sensors.tick import layer_sensor
 from geo_assets.project import Project
-from geo_assets.sql.database import Database
 
-_NIGHTLY_CRON = "17 2 * * *"
+_MAX_LEDGER_INTERVAL = timedelta(seconds=10)
+"""The sensors that read no source tick this often even if `poll` is long, to find dead runs."""
 
 
-def project_definitions(project: Project, *, workers: int | None = None) -> dg.Definitions:
+def project_definitions(
+    project: Project,
+    *,
+    workers: int | None = None,
+    key_prefix: str | Sequence[str] | None = None,
+    resource_prefix: str | None = None,
+    owners: Sequence[str] | None = None,
+    run_tags: Mapping[str, str] | None = None,
+    sensors_running: bool = True,
+) -> dg.Definitions:
     """Create the Dagster definitions that keep a project's layers up to date.
 
     Nothing is read or built until Dagster evaluates a sensor or starts a run.
@@ -28,76 +39,64 @@ def project_definitions(project: Project, *, workers: int | None = None) -> dg.D
     Args:
         project: A project from `load_project` or `define_project`.
         workers: The number of rendering processes in each run. The default is one for each core.
+        key_prefix: A prefix for the asset keys, such as "maps" or "maps/base". It also starts the
+            name of each group, job, sensor, schedule, set of partitions and resource.
+        resource_prefix: A prefix for the resource keys alone. With "maps", `postgis` becomes
+            `maps_postgis`. The default is the key prefix.
+        owners: The owners of the assets, as email addresses or as "team:NAME".
+        run_tags: Tags for every run of the layers' jobs.
+        sensors_running: Whether the sensors and schedules are on until someone turns them off.
 
     Returns:
-        The assets, checks, jobs, sensors and schedule of every layer, and the resources that they
+        The assets, checks, jobs, sensors and schedules of every layer, and the resources that they
         need. Load them as they are, or combine them with your own using `Definitions.merge`.
+
+    Raises:
+        GeoAssetsError: If a prefix has characters that Dagster does not allow in a name.
     """
-    resources = project_resources(project, Workers.of(workers))
-    project_file = project.path if project.from_file else None
-    handles = [LayerHandle(layer, project_file) for layer in project.layers.values()]
+    deployment = Deployment.of(key_prefix, resource_prefix, owners, run_tags, sensors_running)
+    return deployed_definitions(project, deployment, Workers.of(workers))
+
+
+def deployed_definitions(
+    project: Project, deployment: Deployment, workers: Workers, make_spec: SpecMaker | None = None
+) -> dg.Definitions:
+    """Create the definitions of `project_definitions`, optionally with other asset specs."""
+    handles = [
+        LayerHandle(project, layer, deployment, layer_specs(layer, deployment, make_spec))
+        for layer in project.declared_layers.values()
+    ]
+    resources = project_resources(project, deployment, handles, workers)
     return dg.Definitions.merge(
-        dg.Definitions(resources=resources),
-        *(_layer_definitions(handle, Database.of(project)) for handle in handles),
+        dg.Definitions(resources=resources), *map(_layer_definitions, handles)
     )
 
 
-def _layer_definitions(handle: LayerHandle, database: Database) -> dg.Definitions:
-    verification = verification_check(handle)
-    jobs = {
-        purpose: _job(
-            definition_name(handle.name, purpose),
-            dg.AssetSelection.assets(*(asset_key(handle.name, name) for name in asset_names))
-            - dg.AssetSelection.checks(verification),
-            f"Materializes the {' and '.join(asset_names)} of the layer {handle.name}.",
+def _layer_definitions(handle: LayerHandle) -> dg.Definitions:
+    settings = handle.declared.settings
+    checks, verification = release_checks(handle), verification_check(handle)
+    build, publish = layer_job(handle, "build", checks), layer_job(handle, "publish", checks)
+    ingest, render = layer_job(handle, "ingest"), layer_job(handle, "render")
+    reconcile = layer_job(handle, "reconcile", verification)
+    interval = min(settings.poll, _MAX_LEDGER_INTERVAL)
+    schedules = [nightly_schedule(handle, reconcile, verification.check_key)]
+    sensors = [
+        layer_sensor(handle, "blocks", request_blocks, render, interval, reports_checks=False),
+        layer_sensor(
+            handle, "watermark", advance_watermark, publish, interval, reports_checks=True
+        ),
+    ]
+    if settings.schedule:
+        schedules.append(build_schedule(handle, build, settings.schedule))
+    else:
+        sensors.insert(
+            0,
+            layer_sensor(handle, "source", watch_source, build, settings.poll, reports_checks=True),
         )
-        for purpose, asset_names in JOB_ASSETS.items()
-    }
     return dg.Definitions(
         assets=layer_assets(handle),
-        asset_checks=[release_checks(handle), verification],
-        jobs=jobs.values(),
-        schedules=[_nightly_schedule(handle.name, verification)],
-        sensors=[
-            layer_sensor("source", decisions.watch_source, handle, database, jobs["ingest"]),
-            layer_sensor("blocks", decisions.request_blocks, handle, database, jobs["render"]),
-            layer_sensor(
-                "watermark", decisions.advance_watermark, handle, database, jobs["publish"]
-            ),
-        ],
-    )
-
-
-def _nightly_schedule(
-    layer_name: str, verification: dg.AssetChecksDefinition
-) -> dg.ScheduleDefinition:
-    scenes = asset_key(layer_name, "scenes")
-    job = _job(
-        definition_name(layer_name, "reconcile"),
-        dg.AssetSelection.assets(scenes) | dg.AssetSelection.checks(verification),
-        f"Materializes the scenes of the layer {layer_name}, and verifies the layer.",
-    )
-
-    @dg.schedule(
-        name=definition_name(layer_name, "nightly"),
-        job=job,
-        cron_schedule=_NIGHTLY_CRON,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
-    def nightly() -> list[dg.RunRequest]:
-        """Hashes every scene again and verifies the layer. The sensors then retry failed work."""
-        # These are separate runs, so that a long verification does not delay new scenes.
-        config = scenes_config(layer_name, IngestOptions(rehash=True, settle=True))
-        return [
-            dg.RunRequest("rehash", config, asset_selection=[scenes], asset_check_keys=[]),
-            dg.RunRequest("verify", asset_selection=[], asset_check_keys=[verification.check_key]),
-        ]
-
-    return nightly
-
-
-def _job(name: str, selection: dg.AssetSelection, description: str) -> Any:
-    # A process for each step would gain nothing, because rendering starts its own processes.
-    return dg.define_asset_job(
-        name, selection, description=description, executor_def=dg.in_process_executor
+        asset_checks=[checks, verification],
+        jobs=[build, ingest, render, publish],
+        schedules=schedules,
+        sensors=sensors,
     )

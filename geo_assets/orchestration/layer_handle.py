@@ -1,46 +1,93 @@
-"""Let Dagster's long-lived processes see edits to a layer's settings without a reload."""
+"""Connect a layer with its names in Dagster, and let Dagster see edits without a reload."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
-from pathlib import Path
+from typing import Literal
 
-from geo_assets.project import Layer, load_project
+import dagster as dg
+
+from geo_assets.orchestration.assets.specs import AssetName
+from geo_assets.orchestration.deployment import Deployment, identifier
+from geo_assets.project import Layer, Project, load_project
+
+JobPurpose = Literal["build", "ingest", "render", "publish", "reconcile"]
+
+JOB_ASSETS: dict[JobPurpose, tuple[AssetName, ...]] = {
+    "build": ("scenes", "overviews", "release"),
+    "ingest": ("scenes",),
+    "render": ("tiles",),
+    "publish": ("overviews", "release"),
+    "reconcile": ("scenes",),
+}
+"""The assets that each of a layer's jobs materializes."""
 
 
 @dataclass(frozen=True, slots=True)
 class LayerHandle:
-    """Gives a run or a sensor the layer's current settings.
+    """Gives a run or a sensor the layer's current settings, and the names of its definitions.
 
     Dagster's definitions stay loaded while the project file is edited. They therefore hold a handle
     instead of the layer, and call `load` each time they need the settings.
+
+    Users' Dagster histories hold the names, so they must not change.
     """
 
-    _initial: Layer
+    project: Project
+    declared: Layer
     """The layer as it was when the definitions were loaded."""
-    _project_file: Path | None = None
-    """The file to read again, or None if the layer's settings cannot change."""
+    deployment: Deployment
+    specs: Mapping[AssetName, dg.AssetSpec]
+    is_fixed: bool = False
+    """Whether edits to the project file are disregarded, as they are during one command."""
 
     @property
     def name(self) -> str:
-        return self._initial.name
+        return self.declared.name
 
     @property
-    def upstream_asset(self) -> str | None:
-        """The asset that is the layer's source. Changing it needs a reload of the definitions."""
-        return self._initial.asset
+    def engine_key(self) -> str:
+        """The key of the resource that gives a step the `Engine`."""
+        return self.deployment.resource_key("geo_assets_engine")
 
     @property
-    def poll(self) -> timedelta:
-        """The interval of the layer's sensors. Changing it needs a reload of the definitions."""
-        return self._initial.settings.poll
+    def partitions(self) -> dg.DynamicPartitionsDefinition:
+        """The partitions of `tiles`, one for each block."""
+        partitions = self.specs["tiles"].partitions_def
+        assert isinstance(partitions, dg.DynamicPartitionsDefinition)
+        return partitions
+
+    def key(self, asset_name: AssetName) -> dg.AssetKey:
+        return self.specs[asset_name].key
+
+    def op_name(self, asset_name: AssetName) -> str:
+        """Return the name that Dagster gives to the op behind one of the layer's assets."""
+        return self.key(asset_name).to_python_identifier()
+
+    def definition_name(self, purpose: str) -> str:
+        """Return the name of one of the layer's jobs, sensors or schedules: `ortho_render`."""
+        return identifier(*self.deployment.key_prefix, self.name, purpose)
+
+    def job_of(self, run: dg.DagsterRun) -> JobPurpose | None:
+        """Return the purpose of the run's job, or None if that is not one of the layer's jobs."""
+        return next((job for job in JOB_ASSETS if run.job_name == self.definition_name(job)), None)
+
+    def assets_of(self, run: dg.DagsterRun) -> set[AssetName]:
+        """Return those of the layer's assets that a run materializes."""
+        if run.asset_selection is None and (job := self.job_of(run)):
+            return set(JOB_ASSETS[job])
+        keys, steps = run.asset_selection or (), run.step_keys_to_execute or ()
+        return {
+            name for name in self.specs if self.key(name) in keys or self.op_name(name) in steps
+        }
 
     def load(self) -> Layer:
-        """Return the layer as the project file describes it now.
+        """Return the layer as the project describes it now.
 
         Raises:
             ProjectError: If the file has become invalid, or no longer has this layer.
         """
-        if self._project_file is None:
-            return self._initial
-        (layer,) = load_project(self._project_file).select(self.name)
+        if self.is_fixed:
+            return self.declared
+        project = load_project(self.project.path) if self.project.from_file else self.project
+        (layer,) = project.select(self.name)
         return layer

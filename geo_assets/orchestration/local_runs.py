@@ -1,12 +1,11 @@
-"""Build a layer as a series of Dagster runs in this process.
+"""Build a layer as a Dagster run in this process.
 
 `geo-assets build` uses this module, so that its work appears in Dagster's UI like a sensor's.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 from uuid import uuid4
 
 import dagster as dg
@@ -14,29 +13,25 @@ from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy.exc import OperationalError
 
 from geo_assets.core.errors import GeoAssetsError, SceneChanged, Superseded
-from geo_assets.engine.build import run_stages
+from geo_assets.engine.build import build_until_released
 from geo_assets.engine.context import Engine
 from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
-from geo_assets.orchestration.assets.graph import layer_assets
-from geo_assets.orchestration.assets.names import AssetName, asset_key, op_name
-from geo_assets.orchestration.assets.partitions import pending_partitions, sync_partitions
+from geo_assets.orchestration.assets.graph import layer_assets, layer_job
 from geo_assets.orchestration.assets.scenes import scenes_config
-from geo_assets.orchestration.dagster_internals import (
-    NO_PARTITION_EVENTS_TAG,
-    RANGE_END_TAG,
-    RANGE_START_TAG,
-    run_materializations,
-)
+from geo_assets.orchestration.assets.specs import layer_specs
+from geo_assets.orchestration.dagster_internals.runs import run_materializations
+from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.layer_handle import LayerHandle
+from geo_assets.orchestration.liveness import COMMAND_TAG, DATABASE_TAG
 from geo_assets.orchestration.resources.instance import open_instance
 from geo_assets.orchestration.resources.project_resources import project_resources
 from geo_assets.project import Layer, Project
+from geo_assets.sql import fetch_one
 from geo_assets.sql.database import Database, failure_of
+from geo_assets.sql.locks import run_lock, sharing
 from geo_assets.storage.stores import store_of
 
-_BUILD_TAG = "geo-assets/build"
-"""A run tag whose value is shared by all the runs that one command starts for one layer."""
 _SILENT_CONSOLE = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -48,7 +43,7 @@ def run_layer(
     *,
     ingest_first: bool = True,
 ) -> BuildTotals:
-    """Build, release and publish a layer as Dagster runs in this process.
+    """Build, release and publish a layer as a Dagster run in this process.
 
     Args:
         ingest_first: Whether to read the source before building. If False, the source is read only
@@ -58,10 +53,12 @@ def run_layer(
         GeoAssetsError: If the layer cannot be built or published.
     """
     engine = Engine(Database.of(project), store_of(project), workers)
+    handle = LayerHandle(
+        project, layer, Deployment(), layer_specs(layer, Deployment()), is_fixed=True
+    )
     with _unwrapping_errors(), open_instance(engine.database) as instance:
-        resources = project_resources(project, workers, engine.cache)
-        stages = _DagsterStages(instance, engine.database, layer, options, resources)
-        return run_stages(engine, layer.name, stages, ingest_first=ingest_first)
+        builder = _DagsterBuilder(instance, engine, handle, options)
+        return build_until_released(engine, layer.name, builder, ingest_first=ingest_first)
 
 
 @contextmanager
@@ -78,79 +75,57 @@ def _unwrapping_errors() -> Iterator[None]:
         raise (failure_of(cause.orig) if isinstance(cause, OperationalError) else cause) from None
 
 
-class _DagsterStages:
-    """Executes each stage of a build as one Dagster run. It implements `engine.build.Stages`."""
+class _DagsterBuilder:
+    """Makes each attempt at a build as one Dagster run. It implements `engine.build.Builder`."""
 
     def __init__(
         self,
         instance: dg.DagsterInstance,
-        database: Database,
-        layer: Layer,
+        engine: Engine,
+        handle: LayerHandle,
         options: IngestOptions,
-        resources: Mapping[str, object],
     ) -> None:
-        self._instance, self._database, self._resources = instance, database, resources
-        self._layer_name, self._options = layer.name, options
-        self._assets = layer_assets(LayerHandle(layer))
-        self._tags = {_BUILD_TAG: uuid4().hex}
+        self._instance, self._engine, self._handle, self._options = (
+            instance,
+            engine,
+            handle,
+            options,
+        )
+        resources = project_resources(
+            handle.project, handle.deployment, [handle], engine.workers, engine.cache
+        )
+        job = layer_job(handle, "build")
+        definitions = dg.Definitions(layer_assets(handle), jobs=[job], resources=resources)
+        self._job, self._build_id = definitions.resolve_job_def(job.name), uuid4().hex
         self.totals = BuildTotals()
 
-    def ingest(self) -> None:
-        self._materialize(["scenes"], config=scenes_config(self._layer_name, self._options))
+    def attempt(self, *, ingest_first: bool) -> None:
+        handle, run_id = self._handle, str(uuid4())
+        config = scenes_config(handle, self._options) if ingest_first else {}
+        selection = None if ingest_first else [handle.key("overviews"), handle.key("release")]
+        # The lock is taken before the run exists, so the run is dead whenever the lock is free.
+        with self._engine.database.connect() as connection, sharing(connection, run_lock(run_id)):
+            identity = fetch_one(connection, "database_identity").identity
+            try:
+                self._job.execute_in_process(
+                    {**_SILENT_CONSOLE, **config},
+                    self._instance,
+                    asset_selection=selection,
+                    run_id=run_id,
+                    tags={COMMAND_TAG: self._build_id, DATABASE_TAG: identity},
+                )
+            except (SceneChanged, Superseded):
+                self._count(run_id)
+                raise
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
+        self._count(run_id)
 
-    def build_blocks(self) -> None:
-        """Materialize one range of partitions, from the first pending block to the last."""
-        with self._database.connect() as connection:
-            pending = pending_partitions(connection, self._layer_name)
-            all_keys = sync_partitions(self._instance, connection, self._layer_name)
-        if keys := [key for key in all_keys if key in pending]:
-            # Most blocks in the range may be up to date, and events for them would only cost time.
-            run_tags = {
-                RANGE_START_TAG: keys[0],
-                RANGE_END_TAG: keys[-1],
-                NO_PARTITION_EVENTS_TAG: "true",
-            }
-            self._materialize(["tiles"], run_tags=run_tags)
-
-    def finish(self) -> None:
-        self._materialize(["overviews", "release"])
-
-    def _materialize(
-        self,
-        asset_names: list[AssetName],
-        config: Mapping[str, Any] | None = None,
-        run_tags: Mapping[str, str] | None = None,
-    ) -> None:
-        """Materialize some of the layer's assets in one run, and add its work to the totals."""
-        try:
-            result = dg.materialize(
-                self._assets,
-                selection=[asset_key(self._layer_name, name) for name in asset_names],
-                instance=self._instance,
-                resources=self._resources,
-                run_config={**_SILENT_CONSOLE, **(config or {})},
-                tags={**self._tags, **(run_tags or {})},
-            )
-        except (SceneChanged, Superseded):
-            self._count_failed_run()
-            raise
-        except dg.DagsterExecutionInterruptedError:
-            raise KeyboardInterrupt from None
-        for name in asset_names:
-            node = op_name(self._layer_name, name)
-            self._count(result.run_id, result.asset_materializations_for_node(node))
-
-    def _count_failed_run(self) -> None:
-        """Count what a run committed before it failed. It has no result, so its log is read."""
-        records = self._instance.get_run_records(dg.RunsFilter(tags=self._tags))
-        for run_id in {record.dagster_run.run_id for record in records} - self.totals.run_ids:
-            self._count(run_id, run_materializations(self._instance, run_id))
-
-    def _count(self, run_id: str, materializations: Iterable[dg.AssetMaterialization]) -> None:
-        """Add the counts in the materializations' metadata to the totals."""
+    def _count(self, run_id: str) -> None:
+        """Add the counts in the metadata of the run's materializations to the totals."""
         totals, counts = self.totals, Counter[str]()
         totals.run_ids.add(run_id)
-        for materialization in materializations:
+        for materialization in run_materializations(self._instance, run_id):
             totals.blocks += materialization.partition is not None
             for name, entry in materialization.metadata.items():
                 if isinstance(entry, dg.IntMetadataValue):

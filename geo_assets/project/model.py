@@ -130,6 +130,11 @@ class Project:
         """The `.geo-assets` folder beside the project file."""
         return self.path.parent / STATE_FOLDER
 
+    @property
+    def declared_layers(self) -> Mapping[str, Layer]:
+        """The layers, for their names and settings only. No environment variable is read."""
+        return self.layers
+
     def select(self, name: str | None = None) -> list[Layer]:
         """Return a list that holds the named layer, or all the layers if `name` is None.
 

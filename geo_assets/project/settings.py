@@ -26,6 +26,7 @@ from geo_assets.core.locations import is_s3, shown, split_s3
 from geo_assets.core.matrix_sets import named_matrices
 from geo_assets.core.outputs import is_archive
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
+from geo_assets.project.cron import check_cron
 from geo_assets.project.stac_settings import Search
 
 STATE_FOLDER = ".geo-assets"
@@ -148,6 +149,7 @@ Zoom = Annotated[int, Field(ge=0, le=MAX_ZOOM)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Target = Annotated[str, _location("s3://")]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
+Cron = Annotated[str, Field(max_length=500), AfterValidator(check_cron)]
 Url = Annotated[str, AfterValidator(check_url)]
 
 
@@ -201,6 +203,8 @@ class LayerSettings(BaseModel):
     keep_releases: Annotated[int, Field(ge=1)] = 5
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
+    schedule: Cron | None = None
+    reconcile: Cron = "17 2 * * *"
     publish: Annotated[list[Target], BeforeValidator(_as_list)] = []
     url: Url | None = None
     cache_control: Annotated[str, Field(pattern=r"^[ -~]+$")] = "public, max-age=3600"

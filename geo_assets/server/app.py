@@ -14,6 +14,7 @@ from starlette.routing import Mount, Route
 from geo_assets.core.errors import GeoAssetsError
 from geo_assets.server import wmts
 from geo_assets.server.api import ApiRoutes
+from geo_assets.server.monitoring import MonitoringRoutes
 from geo_assets.server.page import Page
 from geo_assets.server.tiles import CORS_HEADERS, TileRoutes
 
@@ -21,7 +22,11 @@ _log = logging.getLogger("uvicorn.error")
 
 
 def make_app(
-    tiles: TileRoutes, api: ApiRoutes, page: Page, api_hosts: Collection[str]
+    tiles: TileRoutes,
+    api: ApiRoutes,
+    monitoring: MonitoringRoutes,
+    page: Page,
+    api_hosts: Collection[str],
 ) -> Starlette:
     """Create the application.
 
@@ -41,11 +46,14 @@ def make_app(
         Route("/{layer}.json", tiles.tilejson),
         *(Route(path, tiles.wmts) for path in (f"/{wmts.PATH}", f"/1.0.0/{wmts.PATH}", "/wmts")),
         Route("/", page.index),
+        Route("/healthz", monitoring.health),
+        Route("/metrics", monitoring.metrics),
         Route("/-/static/{name}", page.static),
         Route("/{path:path}", _preflight, methods=["OPTIONS", "GET"]),
     ]
     return Starlette(
         routes=routes,
+        middleware=[Middleware(monitoring.counting)],
         exception_handlers={HTTPException: _http_error, GeoAssetsError: _backend_error},
     )
 

@@ -131,9 +131,14 @@ class SceneFiles:
         return self.item if self.item and self.rasters[1:] else uri_of(self.rasters[0].location)
 
     @property
+    def has_signed_links(self) -> bool:
+        """Whether any of the scene's URLs has a signature or a password."""
+        return any(file.location != shown(file.location) for file in self.all)
+
+    @property
     def has_renewable_links(self) -> bool:
         """Whether the scene has signed URLs, which listing its STAC catalog again may renew."""
-        return bool(self.item) and any(file.location != shown(file.location) for file in self.all)
+        return bool(self.item) and self.has_signed_links
 
     def unsigned(self) -> "SceneFiles":
         """Return a copy whose URLs have no passwords or signatures, for a permanent record."""

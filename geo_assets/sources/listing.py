@@ -18,6 +18,7 @@ from geo_assets.sources.acquisition import time_in_name
 from geo_assets.sources.file_names import is_packed, is_vector, is_zip, refuse_unsupported_format
 from geo_assets.sources.file_rules import FILE_RULES, rules_for
 from geo_assets.sources.files import Product, SceneFiles
+from geo_assets.sources.known_files import KnownFiles
 from geo_assets.sources.origins.table import origin_of
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sources.vrt import is_vrt
@@ -26,7 +27,11 @@ AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 
 def list_scenes(
-    layer: Layer, products: Iterable[Product] = (), *, may_be_empty: bool = False
+    layer: Layer,
+    products: Iterable[Product] = (),
+    *,
+    may_be_empty: bool = False,
+    known: KnownFiles | None = None,
 ) -> list[SceneFiles]:
     """Return the scenes of the layer's source, sorted by name.
 
@@ -36,12 +41,13 @@ def list_scenes(
         products: The partitions of the source, if the source is an asset.
         may_be_empty: Return an empty list for a source that has no scenes. By default such a
             source is refused, because it may be a disk that is not mounted.
+        known: What a poll may assume about the files. Such a listing must not be ingested.
 
     Raises:
         SourceError: If the source is empty, or any part of it cannot be listed.
     """
     with _as_listing_errors(layer):
-        scenes = _find_scenes(layer, products)
+        scenes = _find_scenes(layer, products, known)
         if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
             from geo_assets.sources.vrt_members import with_members  # It is slow to import.
 
@@ -124,10 +130,12 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
     return sha256(canonical_json([settings, sorted(scenes)]))
 
 
-def _find_scenes(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
+def _find_scenes(
+    layer: Layer, products: Iterable[Product], known: KnownFiles | None
+) -> list[SceneFiles]:
     """Ask the layer's origin for its scenes, and leave out the archives that are not scenes."""
     origin = origin_of(layer)
-    scenes = origin.list(layer, products)
+    scenes = list(origin.poll(layer, products, known)) if known else origin.list(layer, products)
     if not origin.selects_by_file_name:
         return scenes
     if rules_for(layer).skips_other_archives and any(is_packed(files.name) for files in scenes):
@@ -135,7 +143,7 @@ def _find_scenes(layer: Layer, products: Iterable[Product]) -> list[SceneFiles]:
 
         scenes = without_other_archives(scenes, layer.s3)
     if not scenes and layer.settings.kind is None:
-        return _find_scenes(as_vector(layer), products)
+        return _find_scenes(as_vector(layer), products, known)
     return scenes
 
 

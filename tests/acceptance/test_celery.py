@@ -39,6 +39,7 @@ def test_two_workers_share_a_build_and_it_survives_the_loss_of_one(site, bucket,
         site.configure(
             source=bucket.uri("in"), s3={"endpoint_url": proxy.url}, poll="2s", settle="1s"
         )
+        site.configure(zoom=[4, 13])  # Two blocks of this depth are a large delivery.
         shared = {
             "REDIS_URL": stack.enter_context(redis_server(site.folder)),
             "LOG_BUCKET": bucket.name,

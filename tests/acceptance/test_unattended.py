@@ -17,25 +17,6 @@ def is_current(site, layer=LAYER):
     return site.status(layer).behind is None
 
 
-def stop_sensor(ui, name):
-    """Stop a sensor, and try again if the daemon undoes that.
-
-    At each tick Dagster's daemon reads a sensor's state and writes all of it back, so it can
-    overwrite a stop that arrives in between.
-    """
-
-    def ticks_of_source_sensor():
-        return ui.log.read_text().count(f"Checking for new runs for sensor: {LAYER}_source")
-
-    def stays_stopped():
-        ui.stop_sensor(name)
-        ticks = ticks_of_source_sensor()
-        eventually(lambda: ticks_of_source_sensor() >= ticks + 2)
-        return ui.sensors()[name]["status"] == "STOPPED"
-
-    eventually(stays_stopped)
-
-
 @pytest.mark.long
 def test_files_dropped_in_a_folder_and_a_bucket_become_tiles(tmp_path, new_bucket, server):
     site, bucket = Site(tmp_path / "site"), new_bucket()  # On the embedded database.
@@ -83,14 +64,14 @@ def test_the_watermark_waits_for_a_failing_block_and_advances_after_the_repair(s
 def test_a_backfill_through_graphql_equals_a_clean_build(site, server):
     site.configure(**QUICK, block_zoom=7)
     with dagster_ui(site.folder) as ui:
-        stop_sensor(ui, f"{LAYER}_blocks")
+        ui.stop_sensor_for_good(f"{LAYER}_blocks", ticking=f"{LAYER}_source")
         site.configure(settle="1h")
         for number in range(34):  # More blocks than one run takes.
             site.deliver(
                 f"{number}.tif", flat(BLUE), 2048 * (number % 6) + 9, 2048 * (number // 6) + 9
             )
         site.configure(settle="0s")
-        eventually(lambda: ui.runs(f"{LAYER}_ingest", "SUCCESS"), pause=1)
+        eventually(lambda: ui.runs(f"{LAYER}_build", "SUCCESS"), pause=1)
 
         launched = ui.ask(
             "mutation($what: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $what)"

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from tests.support.site import COMMAND
 class Ui:
     url: str
     log: Path
+    process: subprocess.Popen
 
     def ask(self, query, **variables):
         reply = requests.post(
@@ -45,6 +47,35 @@ class Ui:
         mutation = "mutation($id: String) {stopSensor(id: $id) {__typename}}"
         self.ask(mutation, id=self.sensors()[name]["id"])
 
+    def stop_sensor_for_good(self, name, ticking):
+        """Stop a sensor, and try again if the daemon undoes that.
+
+        At each tick Dagster's daemon reads a sensor's state and writes all of it back, so it can
+        overwrite a stop that arrives in between. `ticking` names a sensor that stays on.
+        """
+
+        def ticks():
+            return self.log.read_text().count(f"Checking for new runs for sensor: {ticking}")
+
+        def stays_stopped():
+            self.stop_sensor(name)
+            before = ticks()
+            eventually(lambda: ticks() >= before + 2)
+            return self.sensors()[name]["status"] == "STOPPED"
+
+        eventually(stays_stopped)
+
+    def add_partition(self, partitions, key):
+        added = self.ask(
+            "mutation($name: String!, $key: String!) {addDynamicPartition("
+            "partitionsDefName: $name, "
+            'partitionKey: $key, repositorySelector: {repositoryName: "__repository__", '
+            'repositoryLocationName: "geo_assets.definitions"}) {__typename}}',
+            name=partitions,
+            key=key,
+        )
+        assert added["addDynamicPartition"]["__typename"] == "AddDynamicPartitionSuccess"
+
     def checks(self, layer):
         found = self.ask(
             "query($key: AssetKeyInput!) {assetNodeOrError(assetKey: $key) {... on AssetNode "
@@ -60,11 +91,11 @@ class Ui:
 
 
 @contextmanager
-def dagster_ui(folder, *arguments, **environment):
+def dagster_ui(folder, *arguments, status=0, **environment):
     port, log = free_port(), folder / "ui.log"
     command = [*COMMAND, "ui", "--port", port, *arguments]
     with running(command, log, cwd=folder, env={**os.environ, **environment}) as process:
-        ui = Ui(f"http://127.0.0.1:{port}", log)
+        ui = Ui(f"http://127.0.0.1:{port}", log, process)
 
         def is_up():
             assert process.poll() is None, log.read_text()
@@ -77,4 +108,4 @@ def dagster_ui(folder, *arguments, **environment):
         finally:
             print(log.read_text()[-20_000:])
         process.send_signal(signal.SIGINT)
-        assert process.wait(120) == 0
+        assert process.wait(120) == status

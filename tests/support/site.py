@@ -192,6 +192,13 @@ def garble(path):
     path.write_bytes(data[:half] + bytes(byte ^ 1 for byte in data[half:]))
 
 
+def cut_short(path):
+    """Remove the second half of a file, and return all that it held."""
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    return whole
+
+
 def described(kind, name, content=None, **facts):
     """A Source or a Dataset that is not read."""
     digest = hashlib.sha256((content or name).encode()).hexdigest()

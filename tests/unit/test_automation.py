@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geo_assets.orchestration.sensors.decisions import split_into_ranges
+from geo_assets.orchestration.sensors.pending import split_into_ranges
 from geo_assets.orchestration.sensors.runs import Attempts
 
 

@@ -1,1 +1,1 @@
-"""Define the four assets of a layer (scenes, tiles, overviews and release) and their checks."""
+"""Define the assets of a layer, from its scenes to its release, and their checks."""

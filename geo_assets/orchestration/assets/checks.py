@@ -1,32 +1,42 @@
 """Define the asset checks on a layer's `release`: `complete`, `fresh` and `verified`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import dagster as dg
 
+from geo_assets.core.errors import SourceError
+from geo_assets.engine.context import Engine
+from geo_assets.engine.polling import poll_source
+from geo_assets.ledger.health import layer_health, resolve_failure
 from geo_assets.ledger.status import layer_state
-from geo_assets.maintenance.checks import check_all
-from geo_assets.orchestration.assets.names import asset_key, definition_name
+from geo_assets.orchestration.dagster_internals.assets import shown_check_result
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.project import Layer
 from geo_assets.publish.completeness import why_incomplete
 from geo_assets.sql import Connection
-from geo_assets.sql.database import Database
-from geo_assets.storage.store import Store
 
 
 def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
-    """Check that the newest revision has no pending work, and is released and published."""
-    state, reason = layer_state(connection, layer.name), why_incomplete(connection, layer)
+    """Check that the source, as it was last polled, is built, released, served and published."""
+    state, health = layer_state(connection, layer.name), layer_health(connection, layer.name)
+    reason = why_incomplete(connection, layer) or health.difference
+    description = f"Layer {layer.name} is behind: {reason.rstrip('.')}." if reason else None
+    is_failing = bool(reason and health.failing)
+    if is_failing:
+        description = f"{health.failure}\n{description}"
+    elif state.held:
+        description = (
+            f"Layer {layer.name} is rolled back to release {state.release}.\n"
+            f"Run `geo-assets rollback {layer.name} --resume` to serve the newest release."
+        )
     return dg.AssetCheckResult(
         check_name="complete",
-        passed=reason is None,
-        description=f"Layer {layer.name} is behind: {reason}." if reason else None,
-        metadata={
-            "revision": state.revision,
-            "release": state.release,
-            "pending": state.pending,
-        },
+        passed=description is None,
+        description=description,
+        # Every delivery makes a layer behind for a while, which is no reason for an alert.
+        severity=dg.AssetCheckSeverity.ERROR if is_failing else dg.AssetCheckSeverity.WARN,
+        metadata={"revision": state.revision, "release": state.release, "pending": state.pending},
     )
 
 
@@ -45,6 +55,28 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     )
 
 
+def report_checks(
+    instance: dg.DagsterInstance, connection: Connection, handle: LayerHandle, layer: Layer
+) -> None:
+    """Evaluate `complete` and `fresh` without a run, and report a result that the UI lacks."""
+    for result in (completeness := complete(connection, layer), fresh(connection, layer)):
+        key = dg.AssetCheckKey(handle.key("release"), str(result.check_name))
+        shown = shown_check_result(instance, key)
+        if not shown or (shown.passed, shown.description) != (result.passed, result.description):
+            instance.report_runless_asset_event(
+                dg.AssetCheckEvaluation(
+                    asset_key=key.asset_key,
+                    check_name=key.name,
+                    passed=result.passed,
+                    metadata=result.metadata,
+                    severity=result.severity,
+                    description=result.description,
+                )
+            )
+    if completeness.passed:
+        resolve_failure(connection, layer.name)
+
+
 def verification_check(handle: LayerHandle) -> dg.AssetChecksDefinition:
     """Define the check `verified`.
 
@@ -52,13 +84,16 @@ def verification_check(handle: LayerHandle) -> dg.AssetChecksDefinition:
     the other checks so that it can run nightly instead of with each release.
     """
 
-    @dg.asset_check(asset=asset_key(handle.name, "release"), name="verified")
-    def verified(
-        postgis: dg.ResourceParam[Database], tile_store: dg.ResourceParam[Store]
-    ) -> dg.AssetCheckResult:
+    @dg.asset_check(
+        asset=handle.key("release"), name="verified", required_resource_keys={handle.engine_key}
+    )
+    def verified(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
         """Check that `geo-assets verify` finds nothing missing, extra or of the wrong size."""
-        with postgis.connect() as connection:
-            findings = check_all(connection, tile_store, [handle.load()])
+        from geo_assets.maintenance.checks import check_all  # Most runs do not need it.
+
+        engine: Engine = getattr(context.resources, handle.engine_key)
+        with engine.database.connect() as connection:
+            findings = check_all(connection, engine.store, [handle.load()])
         lines = [f"{finding.kind} {finding.subject}: {finding.where}" for finding in findings.shown]
         text = dg.MetadataValue.text("\n".join([*lines, *findings.notes][:20]))
         return dg.AssetCheckResult(
@@ -72,21 +107,24 @@ def verification_check(handle: LayerHandle) -> dg.AssetChecksDefinition:
 
 def release_checks(handle: LayerHandle) -> dg.AssetChecksDefinition:
     """Define the checks `complete` and `fresh`, which run with each release."""
-    release, checks = asset_key(handle.name, "release"), {"complete": complete, "fresh": fresh}
+    release, checks = handle.key("release"), {"complete": complete, "fresh": fresh}
 
     @dg.multi_asset_check(
-        name=definition_name(handle.name, "checks"),
+        name=handle.definition_name("checks"),
         specs=[
             dg.AssetCheckSpec(name, asset=release, description=check.__doc__)
             for name, check in checks.items()
         ],
         can_subset=True,
+        required_resource_keys={handle.engine_key},
     )
-    def evaluate(
-        context: dg.AssetCheckExecutionContext, postgis: dg.ResourceParam[Database]
-    ) -> Iterator[dg.AssetCheckResult]:
+    def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
         selected = {key.name for key in context.selected_asset_check_keys}
-        with postgis.connect() as connection:
+        engine: Engine = getattr(context.resources, handle.engine_key)
+        with engine.database.connect() as connection:
+            if "complete" in selected and "release" not in handle.assets_of(context.run):
+                with suppress(SourceError):  # The poll records it, and the check then fails.
+                    poll_source(connection, handle.load(), every_file=True)
             for name, check in checks.items():
                 if name in selected:
                     yield check(connection, handle.load())

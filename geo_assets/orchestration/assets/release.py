@@ -5,32 +5,27 @@ from typing import Any
 
 import dagster as dg
 
-from geo_assets.engine.context import Engine
+from geo_assets.ledger.health import resolve_failure
 from geo_assets.ledger.journal import head_at_release
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
-from geo_assets.orchestration.assets.names import asset_key, group_name
+from geo_assets.orchestration.assets.steps import layer_asset, layer_step
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.locks import objects_lock, sharing
 
 
 def release_asset(handle: LayerHandle) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=asset_key(handle.name, "release"),
-        group_name=group_name(handle.name),
-        deps=[asset_key(handle.name, "overviews")],
-    )
-    def release(
-        context: dg.AssetExecutionContext, geo_assets_engine: dg.ResourceParam[Engine]
-    ) -> dg.MaterializeResult[None]:
-        """Check that the revision is complete, advance the watermark, and publish the tiles."""
-        engine, author = geo_assets_engine, Author(context.run.run_id)
+    @layer_asset(handle, "release")
+    def release(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+        author = Author(context.run.run_id)
         with (
+            layer_step(context, handle) as engine,
             engine.database.connect() as connection,
             sharing(connection, objects_lock(handle.name)),
         ):
             number, foreign = release_and_publish(engine, connection, handle.load(), author)
+            resolve_failure(connection, handle.name)
             head = head_at_release(connection, handle.name, number)
             context.log.info(f"Release {number} of {handle.name} has the audit head {head}")
             state = layer_state(connection, handle.name)

@@ -4,65 +4,92 @@ Each asset only returns the pending work. The tile IO manager then renders and c
 """
 
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
 
 import dagster as dg
 
-from geo_assets.core.grid import Tile
 from geo_assets.engine.context import Engine
-from geo_assets.engine.stream import TileStream, pending_blocks, pending_overviews
-from geo_assets.orchestration.assets.names import (
-    TILE_IO_MANAGER,
-    asset_key,
-    group_name,
-    partitions_name,
-)
-from geo_assets.orchestration.dagster_internals import (
-    NO_MATERIALIZATION_METADATA,
-    NO_PARTITION_EVENTS_TAG,
-)
-from geo_assets.orchestration.io_managers.tile_set import TileSet
+from geo_assets.engine.stream import all_pending, pending_blocks, pending_overviews
+from geo_assets.orchestration.assets.block_status import WORLD
+from geo_assets.orchestration.assets.partitions import blocks_among, pending_partitions
+from geo_assets.orchestration.assets.steps import layer_asset, layer_step
+from geo_assets.orchestration.dagster_internals.assets import NO_MATERIALIZATION_METADATA
+from geo_assets.orchestration.dagster_internals.runs import BACKFILL_TAG
+from geo_assets.orchestration.io_managers.tile_io_manager import TILE_IO_MANAGER, TileWork
 from geo_assets.orchestration.layer_handle import LayerHandle
 
 BLOCKS_PER_RUN = 32
 """The most blocks that a sensor or a backfill gives to one run. Each run takes seconds to start."""
+SMALL_DELIVERY_TILES = 16 * 1024
+"""A delivery is small if its blocks have room for at most this many tiles at the top zoom."""
+FAN_OUT_TAG = "geo-assets/fan-out"
+"""The tag of a run that leaves a large delivery to the sensors, which divide it among runs."""
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 
 def tiles_asset(handle: LayerHandle) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=asset_key(handle.name, "tiles"),
-        group_name=group_name(handle.name),
-        deps=[asset_key(handle.name, "scenes")],
-        partitions_def=dg.DynamicPartitionsDefinition(name=partitions_name(handle.name)),
+    @layer_asset(
+        handle,
+        "tiles",
         backfill_policy=dg.BackfillPolicy.multi_run(BLOCKS_PER_RUN),
-        io_manager_key=TILE_IO_MANAGER,
+        io_manager_key=handle.deployment.resource_key(TILE_IO_MANAGER),
     )
-    def tiles(
-        context: dg.AssetExecutionContext, geo_assets_engine: dg.ResourceParam[Engine]
-    ) -> dg.Output[TileStream]:
-        """Render the stale tiles of each pending block, from the top zoom to the block's root."""
-        blocks = [Tile.parse(key) for key in context.partition_keys]
-        stream = pending_blocks(geo_assets_engine, handle.load(), blocks)
-        if NO_PARTITION_EVENTS_TAG in context.run.tags:
-            # In such a run, blocks that are already up to date get no materialization either.
-            stream = replace(stream, current=())
+    def tiles(context: dg.AssetExecutionContext) -> dg.Output[TileWork]:
+        blocks = blocks_among(context.partition_keys, context.log.warning)
+        with layer_step(context, handle) as engine:
+            with engine.database.connect() as connection:
+                has_revision = engine.cache.find_head(connection, handle.name) is not None
+            # In a backfill, this step may come before `scenes`, and `overviews` then does its work.
+            if not has_revision and blocks == [WORLD]:
+                blocks = []
+            streams = [pending_blocks(engine, handle.load(), blocks)] if blocks else []
+        ignored = sorted(set(context.partition_keys).difference(map(str, blocks)))
         # The IO manager logs each block, so Dagster must not log a second materialization.
-        return dg.Output(stream, metadata=NO_MATERIALIZATION_METADATA)
+        return dg.Output(TileWork(handle, streams, ignored), metadata=NO_MATERIALIZATION_METADATA)
 
     return tiles
 
 
 def overviews_asset(handle: LayerHandle) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=asset_key(handle.name, "overviews"),
-        group_name=group_name(handle.name),
-        ins={"tiles": dg.AssetIn(asset_key(handle.name, "tiles"))},
-        io_manager_key=TILE_IO_MANAGER,
+    @layer_asset(
+        handle,
+        "overviews",
+        io_manager_key=handle.deployment.resource_key(TILE_IO_MANAGER),
+        output_required=False,
     )
-    def overviews(tiles: TileSet, geo_assets_engine: dg.ResourceParam[Engine]) -> TileStream:
-        """Render the tiles whose zoom is lower than that of the blocks' roots."""
-        return pending_overviews(geo_assets_engine, handle.load())
+    def overviews(context: dg.AssetExecutionContext) -> Iterator[dg.Output[TileWork]]:
+        with layer_step(context, handle) as engine:
+            if FAN_OUT_TAG in context.run.tags and _is_large(engine, handle.name):
+                context.log.info("The delivery is large, so the sensors divide it among runs.")
+                return
+            layer = handle.load()
+            if _is_whole_build(context, handle):
+                work = TileWork(handle, all_pending(engine, layer))
+            else:
+                work = TileWork(handle, [pending_overviews(engine, layer)])
+        yield dg.Output(work)
 
     return overviews
+
+
+def _is_whole_build(context: dg.AssetExecutionContext, handle: LayerHandle) -> bool:
+    """Return whether the source was read by this run, or by its backfill.
+
+    The pending blocks were then unknown at the launch, so nobody could select them.
+    """
+    run, instance = context.run, context.instance
+    if handle.job_of(run) == "build" or "scenes" in handle.assets_of(run):
+        return True
+    backfill = run.tags.get(BACKFILL_TAG)
+    ingestion = instance.get_latest_materialization_event(handle.key("scenes"))
+    ingesting_run = backfill and ingestion and instance.get_run_by_id(ingestion.run_id)
+    return bool(ingesting_run and ingesting_run.tags.get(BACKFILL_TAG) == backfill)
+
+
+def _is_large(engine: Engine, layer_name: str) -> bool:
+    with engine.database.connect() as connection:
+        layout = engine.cache.load_head(connection, layer_name).layout
+        blocks = len(pending_partitions(connection, layer_name))
+    tiles = blocks << 2 * (layout.top_zoom - layout.block_zoom)
+    return blocks > BLOCKS_PER_RUN or (blocks > 1 and tiles > SMALL_DELIVERY_TILES)

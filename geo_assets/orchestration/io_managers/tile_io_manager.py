@@ -1,5 +1,8 @@
 """Define the IO manager of the assets `tiles` and `overviews`, and the events that it logs."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -8,60 +11,87 @@ from geo_assets.core.grid import Tile
 from geo_assets.engine.commit import TileCounts
 from geo_assets.engine.stream import TileStream
 from geo_assets.engine.writer import write_tiles
-from geo_assets.ledger.entries import entries_at
+from geo_assets.ledger.pending import is_pending
 from geo_assets.ledger.revisions import Revision
-from geo_assets.orchestration.dagster_internals import DATA_VERSION_TAG
+from geo_assets.orchestration.assets.block_status import block_materialization
+from geo_assets.orchestration.assets.partitions import blocks_among
+from geo_assets.orchestration.assets.specs import LayerAsset
+from geo_assets.orchestration.assets.steps import reporting_failure
+from geo_assets.orchestration.dagster_internals.steps import reload_input_version, step_instance
 from geo_assets.orchestration.io_managers.tile_set import TileSet
+from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
+
+TILE_IO_MANAGER = "tile_io_manager"
+
+
+@dataclass(frozen=True, slots=True)
+class TileWork:
+    """The value of the assets `tiles` and `overviews`, which is the work that they have to do."""
+
+    handle: LayerHandle
+    streams: Iterable[TileStream]
+    """A stream may be claimed only once those before it are written."""
+    ignored_keys: Sequence[str] = ()
+    """The requested partitions that are not blocks, such as the placeholder of a new layer."""
 
 
 class TileIOManager(dg.IOManager):
     """Stores tiles under their work keys, and records them in the ledger and the lineage."""
 
-    def __init__(self, database: Database, store: Store) -> None:
-        self._database, self._store = database, store
+    def __init__(
+        self, database: Database, store: Store, assets: Mapping[dg.AssetKey, LayerAsset]
+    ) -> None:
+        self._database, self._store, self._assets = database, store, assets
 
-    def handle_output(self, context: dg.OutputContext, obj: TileStream) -> None:
-        """Have the engine render and commit the stream, and log each block as it commits."""
-
-        def on_commit(connection: Connection, block: Tile | None, counts: TileCounts) -> None:
-            # If this waited for the run's end, a later failure would mark every block as failed.
-            if block:
-                _log_block(context, connection, obj.revision, block, counts)
-
-        totals = write_tiles(obj, context.run_id, on_commit, context.log.warning)
-        if not context.has_asset_partitions:
-            context.add_output_metadata(_metadata(obj.revision, totals))
+    def handle_output(self, context: dg.OutputContext, obj: TileWork) -> None:
+        """Have the engine render and commit the work, and log each block as it commits."""
+        handle, instance = obj.handle, step_instance(context)
+        with reporting_failure(instance, context.run_id, self._database, handle.name):
+            for stream in obj.streams:
+                on_commit = partial(_log_block, context, handle, stream.revision)
+                totals = write_tiles(stream, context.run_id, on_commit, context.log.warning)
+                if stream.is_overviews:
+                    context.add_output_metadata(_metadata(stream.revision, totals))
+                    reload_input_version(context, handle.key("tiles"))
+        for key in obj.ignored_keys:
+            # A backfill waits for an event from each of its partitions before it goes on.
+            with self._database.connect() as connection:
+                metadata: dict[str, Any] = {"ignored": "This partition is not a block."}
+                context.log_event(
+                    block_materialization(instance, connection, handle, key, metadata)
+                )
 
     def load_input(self, context: dg.InputContext) -> TileSet:
         """Return the tiles of the requested blocks, or the overviews. No tile is read yet."""
-        *_, layer_name, _ = context.asset_key.path
-        blocks = None
-        if context.has_asset_partitions:
-            blocks = list(map(Tile.parse, context.asset_partition_keys))
+        # A layer that is not in this project's file may still have tiles in its ledger.
+        asset = self._assets.get(context.asset_key)
+        layer_name = asset.layer.name if asset else context.asset_key.path[-2]
+        if not context.has_asset_partitions:
+            return TileSet(layer_name, None, self._database, self._store)
+        blocks = blocks_among(context.asset_partition_keys, context.log.warning)
         return TileSet(layer_name, blocks, self._database, self._store)
 
 
 def _log_block(
     context: dg.OutputContext,
-    connection: Connection,
+    handle: LayerHandle,
     revision: Revision,
-    block: Tile,
+    connection: Connection,
+    block: Tile | None,
     counts: TileCounts,
 ) -> None:
-    """Log the materialization of a block's partition."""
-    metadata, tags = {**_metadata(revision, counts), "resumed_metatiles": counts.resumed}, {}
-    if root := entries_at(connection, revision.layer, [block]).get(block):
-        metadata |= {"work_key": root.work_key.hex(), "source_digest": root.source_digest.hex()}
-        # The work key of the block's root tile changes whenever any tile in the block does.
-        tags[DATA_VERSION_TAG] = root.work_key.hex()
-    context.log_event(
-        dg.AssetMaterialization(
-            context.asset_key, partition=str(block), metadata=metadata, tags=tags
+    """Log a block's materialization, unless a newer revision has already made it pending again.
+
+    If this waited for the run's end, a later failure would mark every block as failed.
+    """
+    if block and not is_pending(connection, handle.name, block):
+        metadata = {**_metadata(revision, counts), "resumed_metatiles": counts.resumed}
+        context.log_event(
+            block_materialization(step_instance(context), connection, handle, str(block), metadata)
         )
-    )
 
 
 def _metadata(revision: Revision, counts: TileCounts) -> dict[str, Any]:

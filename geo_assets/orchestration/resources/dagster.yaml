@@ -17,6 +17,9 @@ concurrency:
     # all other work.
     max_concurrent_runs: 2
 
+run_queue:
+  dequeue_interval_seconds: 1
+
 run_monitoring:
   enabled: true
   start_timeout_seconds: 300

@@ -14,8 +14,8 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 from sqlalchemy.exc import OperationalError
 
-from geo_assets.core.files import replacing
-from geo_assets.orchestration.dagster_internals import (
+from geo_assets.core.files import file_sha256, replacing
+from geo_assets.orchestration.dagster_internals.instance import (
     NO_COMPUTE_LOGS,
     dropping_events_after_failure,
     keep_connections_open,
@@ -25,6 +25,8 @@ from geo_assets.sql.database import Database
 from geo_assets.sql.locks import holding
 
 _STORAGE_ERRORS = (OperationalError, DagsterPostgresException)
+_EARLIER_DEFAULT = "f26e37e1a086978e7886106fb7f3cf4dcd28fa7a6f9f63f76dfedd33ea095374"
+"""The digest of the `dagster.yaml` of format version 1, whose run queue is slower."""
 
 
 @contextmanager
@@ -46,10 +48,10 @@ def open_instance(database: Database) -> Iterator[DagsterInstance]:
 def instance_home(database: Database) -> Path:
     """Return the folder that holds the project's `dagster.yaml`.
 
-    The default file is written if there is none. An existing file is kept, since users may edit it.
+    The default file is written if there is none. A file that the user has edited is kept.
     """
     file = database.state_folder / "dagster" / "dagster.yaml"
-    if not file.exists():
+    if not file.exists() or file_sha256(file).hex() == _EARLIER_DEFAULT:
         with replacing(file) as draft:
             draft.write_bytes((files(__package__) / file.name).read_bytes())
     return file.parent

@@ -1,51 +1,71 @@
 """Create the Dagster resources that a project's assets need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
 from geo_assets.engine.context import BuildCache, Engine
 from geo_assets.engine.workers import Workers
-from geo_assets.orchestration.assets.names import DATASET_IO_MANAGER, TILE_IO_MANAGER
+from geo_assets.orchestration.assets.specs import LayerAsset
+from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.io_managers.datasets.io_manager import DatasetIOManager
-from geo_assets.orchestration.io_managers.tile_io_manager import TileIOManager
+from geo_assets.orchestration.io_managers.tile_io_manager import TILE_IO_MANAGER, TileIOManager
+from geo_assets.orchestration.layer_handle import LayerHandle
+from geo_assets.orchestration.liveness import proving_alive
 from geo_assets.project import Project
 from geo_assets.sql.database import Database
-from geo_assets.sql.locks import run_lock, share_until_closed
+from geo_assets.storage.store import Store
 from geo_assets.storage.stores import store_of
 
 
 def project_resources(
-    project: Project, workers: Workers, cache: BuildCache | None = None
+    project: Project,
+    deployment: Deployment,
+    handles: Sequence[LayerHandle],
+    workers: Workers,
+    cache: BuildCache | None = None,
 ) -> dict[str, object]:
     """Return the resources by their keys.
 
+    Each reads the project's settings, and so its environment variables, only when a run starts.
     None of them has config, because Dagster's UI would show it, including any password.
 
     Args:
         cache: A cache for several runs to share. By default each run has its own.
     """
-    database, store = Database.of(project), store_of(project)
+    assets = {
+        spec.key: LayerAsset(handle.declared, name)
+        for handle in handles
+        for name, spec in handle.specs.items()
+    }
+
+    @dg.resource(description="The engine that builds tiles, with its processes and its cache.")
+    def engine(context: dg.InitResourceContext) -> Iterator[Engine]:
+        database = Database.of(project)
+        with proving_alive(context, database):
+            yield Engine(database, store_of(project), workers, cache or BuildCache())
 
     @dg.resource(description="The database that holds the ledger and the lineage.")
-    def postgis(context: dg.InitResourceContext) -> Iterator[Database]:
-        with database.connect() as connection:
-            if context.run:  # The sensors treat a run as dead unless it holds this lock.
-                share_until_closed(connection, run_lock(context.run.run_id))
-            yield database
+    def postgis() -> Database:
+        return Database.of(project)
 
-    @dg.resource(
-        description="The engine that builds tiles, with its worker processes and its cache.",
-        required_resource_keys={"postgis", "tile_store"},
-    )
-    def engine(context: dg.InitResourceContext) -> Engine:
-        resources = context.resources
-        return Engine(resources.postgis, resources.tile_store, workers, cache or BuildCache())
+    @dg.resource(description="The folder or bucket that holds the tiles and the records.")
+    def tile_store() -> Store:
+        return store_of(project)
 
-    return {
+    @dg.io_manager(description=TileIOManager.__doc__)
+    def tile_io_manager(_: dg.InitResourceContext) -> TileIOManager:
+        return TileIOManager(Database.of(project), store_of(project), assets)
+
+    @dg.io_manager(description=DatasetIOManager.__doc__)
+    def dataset_io_manager(_: dg.InitResourceContext) -> DatasetIOManager:
+        return DatasetIOManager(Database.of(project), store_of(project), project.s3, assets)
+
+    resources = {
         "geo_assets_engine": engine,
         "postgis": postgis,
-        "tile_store": store,
-        TILE_IO_MANAGER: TileIOManager(database, store),
-        DATASET_IO_MANAGER: DatasetIOManager(database, store, project.s3),
+        "tile_store": tile_store,
+        TILE_IO_MANAGER: tile_io_manager,
+        "dataset_io_manager": dataset_io_manager,
     }
+    return {deployment.resource_key(name): resource for name, resource in resources.items()}

@@ -1,23 +1,23 @@
-"""Find a layer's Dagster runs, detect those that have died, and decide when to retry work."""
+"""Find a layer's Dagster runs, fail those that have died, and decide when to retry work."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from itertools import takewhile
 
 import dagster as dg
 
-from geo_assets.orchestration.assets.names import JOB_ASSETS, AssetName, asset_key, definition_name
-from geo_assets.orchestration.dagster_internals import (
+from geo_assets.ledger.health import record_failure
+from geo_assets.orchestration.assets.specs import AssetName
+from geo_assets.orchestration.dagster_internals.runs import (
     PARTITION_TAG,
     RANGE_END_TAG,
     RANGE_START_TAG,
-    last_event_time,
     mark_run_failed,
 )
-from geo_assets.project import Layer
-from geo_assets.sql import Connection
-from geo_assets.sql.locks import is_held, run_lock
+from geo_assets.orchestration.layer_handle import LayerHandle
+from geo_assets.orchestration.liveness import COMMAND_TAG, DATABASE_TAG, Liveness
+from geo_assets.sql import Connection, fetch_one
+from geo_assets.sql.locks import holding
 
 TASK_TAG = "geo-assets/task"
 """A run tag whose value is shared by all the runs that are attempts at the same work."""
@@ -26,13 +26,23 @@ MAX_ATTEMPTS = 6
 _FIRST_DELAY_SECONDS = 10
 _DELAY_FACTOR = 3
 _MAX_DELAY_SECONDS = 600
+_MAX_WAIT_SECONDS = 600
+"""How long the sensors wait for a silent run that cannot be shown to be dead.
 
-_MAX_SILENCE_SECONDS = 20
-"""How long a run may have no lock and log nothing. A live run has no lock as it starts and ends."""
-_MAX_START_SECONDS = 600
-"""How long a run may stay in the status STARTING without logging anything."""
+Doing its work a second time is safe, because only one run can commit a block.
+"""
 _Status = dg.DagsterRunStatus
-_UNFINISHED = [_Status.QUEUED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
+_UNFINISHED = [
+    _Status.NOT_STARTED,
+    _Status.QUEUED,
+    _Status.STARTING,
+    _Status.STARTED,
+    _Status.CANCELING,
+]
+_DEATH = (
+    "The run's process has died. What it committed is kept.\n"
+    "If nobody stopped it, check the machine's memory. The sensors will finish the work."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,61 +51,61 @@ class LayerRuns:
 
     instance: dg.DagsterInstance
     connection: Connection
-    layer: Layer
+    handle: LayerHandle
+
+    def fail_dead_runs(self) -> None:
+        """Mark each dead run as failed, which frees its place in the run queue.
+
+        This covers a command's run for any layer, even one that the definitions do not have.
+        """
+        liveness = Liveness(self.instance, self.connection, self.handle)
+        for record in self._unfinished_records():
+            run = record.dagster_run
+            is_of_layer = bool(self.handle.job_of(run) or self.handle.assets_of(run))
+            is_ours = self._is_of_project(run) if COMMAND_TAG in run.tags else is_of_layer
+            if is_ours and liveness.has_died(record):
+                with holding(self.connection, "dead runs"):  # Other sensors have seen it too.
+                    current = self.instance.get_run_by_id(run.run_id)
+                    if current and current.status == run.status:
+                        mark_run_failed(self.instance, current, _DEATH)
+                        if is_of_layer:
+                            record_failure(self.connection, self.handle.name, _DEATH)
 
     def unfinished(self, *asset_names: AssetName) -> list[dg.DagsterRun]:
-        """Return the live, unfinished runs of these assets, whether or not a sensor started them.
-
-        A run that has died is marked as failed, which frees its place in the run queue.
-        """
-        keys = {asset_key(self.layer.name, name) for name in asset_names}
-        runs = []
-        for record in self.instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
-            if not keys & self._assets_of(record.dagster_run):
-                continue
-            if self._has_died(record):
-                self._fail_dead_run(record.dagster_run)
-            else:
-                runs.append(record.dagster_run)
-        return runs
+        """Return the unfinished runs of these assets, whether or not a sensor started them."""
+        liveness = Liveness(self.instance, self.connection, self.handle)
+        return [
+            record.dagster_run
+            for record in self._unfinished_records()
+            if self.handle.assets_of(record.dagster_run).intersection(asset_names)
+            and liveness.silence(record) < _MAX_WAIT_SECONDS
+        ]
 
     def task(self, purpose: str) -> str:
         """Return the value of `TASK_TAG` for the job with this purpose.
 
         The value changes each time `scenes` is materialized, which resets the count of attempts.
         """
-        scenes = asset_key(self.layer.name, "scenes")
-        records = self.instance.fetch_materializations(scenes, limit=1).records
-        return f"{self.layer.name}:{purpose}:{records[0].storage_id if records else 0}"
+        records = self.instance.fetch_materializations(self.handle.key("scenes"), limit=1).records
+        return f"{self.handle.definition_name(purpose)}:{records[0].storage_id if records else 0}"
 
-    def finished(self, task: str) -> list[dg.RunRecord]:
+    def finished(self, task: str, limit: int | None = None) -> list[dg.RunRecord]:
         """Return the task's finished runs, whatever their outcome, with the newest first."""
-        records = self.instance.get_run_records(dg.RunsFilter(tags={TASK_TAG: task}))
+        records = self.instance.get_run_records(dg.RunsFilter(tags={TASK_TAG: task}), limit)
         return [record for record in records if record.dagster_run.is_finished]
 
-    def _assets_of(self, run: dg.DagsterRun) -> set[dg.AssetKey]:
-        for purpose, asset_names in JOB_ASSETS.items():
-            if run.job_name == definition_name(self.layer.name, purpose):
-                return {asset_key(self.layer.name, name) for name in asset_names}
-        return set(run.asset_selection or ())
+    def failures_since_success(self, task: str) -> list[dg.RunRecord]:
+        """Return the task's runs that have failed since one last succeeded, newest first."""
+        return list(
+            takewhile(lambda record: not record.dagster_run.is_success, self.finished(task))
+        )
 
-    def _has_died(self, record: dg.RunRecord) -> bool:
-        """Return whether a run has left the queue, holds no lock, and has been silent too long."""
-        run = record.dagster_run
-        if run.status == _Status.QUEUED or is_held(self.connection, run_lock(run.run_id)):
-            return False
-        last_event = last_event_time(self.instance, run.run_id)
-        silence = time.time() - (last_event or record.update_timestamp.timestamp())
-        is_starting = run.status == _Status.STARTING
-        return silence >= (_MAX_START_SECONDS if is_starting else _MAX_SILENCE_SECONDS)
+    def _unfinished_records(self) -> Sequence[dg.RunRecord]:
+        return self.instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
 
-    def _fail_dead_run(self, run: dg.DagsterRun) -> None:
-        # A run that also has other assets may be busy with those, so its status is left alone.
-        layer_keys = {asset_key(self.layer.name, name) for name in get_args(AssetName)}
-        if self._assets_of(run) <= layer_keys:
-            current = self.instance.get_run_by_id(run.run_id)
-            if current and not current.is_finished:
-                mark_run_failed(self.instance, current, "The run's process has died.")
+    def _is_of_project(self, run: dg.DagsterRun) -> bool:
+        identity = fetch_one(self.connection, "database_identity").identity
+        return bool(run.tags.get(DATABASE_TAG, identity) == identity)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +117,7 @@ class Attempts:
 
     @classmethod
     def from_records(cls, records: Sequence[dg.RunRecord]) -> "Attempts":
-        return cls([record.end_time or record.update_timestamp.timestamp() for record in records])
+        return cls([end_time(record) for record in records])
 
     @property
     def exhausted(self) -> bool:
@@ -120,6 +130,11 @@ class Attempts:
             return 0
         delay: int = _FIRST_DELAY_SECONDS * _DELAY_FACTOR ** (len(self.end_times) - 1)
         return max(max(self.end_times) + min(delay, _MAX_DELAY_SECONDS) - now, 0)
+
+
+def end_time(record: dg.RunRecord) -> float:
+    """Return the Unix time at which a finished run ended."""
+    return record.end_time or record.update_timestamp.timestamp()
 
 
 def run_key(work: str, finished: Sequence[dg.RunRecord]) -> str:

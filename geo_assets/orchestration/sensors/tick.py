@@ -1,15 +1,16 @@
-"""Turn a function from `decisions.py` into a Dagster sensor, and pass it a `Tick`."""
+"""Turn a function that makes a decision into a Dagster sensor, and pass it a `Tick`."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import dagster as dg
 
-from geo_assets.core.errors import BuildError
-from geo_assets.orchestration.assets.names import asset_key, definition_name
-from geo_assets.orchestration.dagster_internals import last_check_passed
+from geo_assets.core.errors import BuildError, GeoAssetsError
+from geo_assets.ledger.health import layer_health
+from geo_assets.orchestration.assets.checks import report_checks
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.sensors.runs import (
     MAX_ATTEMPTS,
@@ -27,23 +28,29 @@ Outcome = dg.SkipReason | Sequence[dg.RunRequest]
 """What a sensor decides in one tick: a reason to do nothing, or the runs to start."""
 
 
+class TickFailed(BuildError, dg.DagsterError):
+    """A failure of a tick. Dagster shows its own errors as they are, and wraps any other."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tick:
     """One evaluation of a sensor, with the layer's current settings."""
 
     instance: dg.DagsterInstance
     connection: Connection
+    handle: LayerHandle
     layer: Layer
 
     @property
     def runs(self) -> LayerRuns:
-        return LayerRuns(self.instance, self.connection, self.layer)
+        return LayerRuns(self.instance, self.connection, self.handle)
 
     def request_attempt(
         self,
         task: str,
         earlier: Sequence[dg.RunRecord],
         run_config: Mapping[str, Any] | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Request a run for a task, unless the delay after the previous attempt has not passed.
 
@@ -60,59 +67,65 @@ class Tick:
         if seconds := attempts.seconds_until_due(time.time()):
             return dg.SkipReason(f"Attempt {len(earlier) + 1} is due in {seconds:.0f} s.")
         key = run_key(task, self.runs.finished(task))
-        return [dg.RunRequest(key, run_config=run_config, tags={TASK_TAG: task})]
+        return [dg.RunRequest(key, run_config=run_config, tags={TASK_TAG: task, **(tags or {})})]
 
     def gave_up_error(self, work: str, last_run: dg.RunRecord) -> BuildError:
         """Create the error with which a tick fails when some work has used all its attempts."""
+        health = layer_health(self.connection, self.layer.name)
+        cause = f"{health.failure}\n" if health.failing else ""
         return BuildError(
-            f"Layer {self.layer.name}: the sensor gave up on {work} after {MAX_ATTEMPTS} attempts. "
-            f"The log of run {last_run.dagster_run.run_id} shows the cause.\nFix the cause. The "
-            "attempts start again when the source changes, after the nightly run, or when you "
-            f"materialize {self.layer.name}/scenes."
+            f"{cause}The sensor of {self.layer.name} gave up on {work} after {MAX_ATTEMPTS} "
+            f"attempts, the last of which was run {last_run.dagster_run.run_id}. The attempts "
+            "start again when the source changes, after the nightly run, or when you materialize "
+            f"{self.handle.key('scenes').to_user_string()}."
         )
-
-    def report_check(self, result: dg.AssetCheckResult) -> None:
-        """Report a check's result without a run, if it has changed between pass and fail."""
-        key = dg.AssetCheckKey(asset_key(self.layer.name, "release"), result.check_name or "")
-        if last_check_passed(self.instance, key) != result.passed:
-            self.instance.report_runless_asset_event(
-                dg.AssetCheckEvaluation(
-                    asset_key=key.asset_key,
-                    check_name=key.name,
-                    passed=result.passed,
-                    metadata=result.metadata,
-                    severity=result.severity,
-                    description=result.description,
-                )
-            )
 
 
 def layer_sensor(
+    handle: LayerHandle,
     purpose: str,
     decide: Callable[[Tick], Outcome],
-    handle: LayerHandle,
-    database: Database,
     job: Any,
+    interval: timedelta,
+    *,
+    reports_checks: bool,
 ) -> dg.SensorDefinition:
-    """Define a sensor that calls `decide` on each tick.
+    """Define a sensor that fails the layer's dead runs and then calls `decide`, on each tick.
 
-    Ticks are skipped while `geo-assets build` holds the layer's lock. Dagster's UI shows the
+    Nothing is decided while `geo-assets build` holds the layer's lock. Dagster's UI shows the
     docstring of `decide` as the sensor's description.
+
+    Args:
+        reports_checks: Whether each tick ends by updating the checks `complete` and `fresh`.
     """
 
+    def evaluate(instance: dg.DagsterInstance, connection: Connection) -> Outcome:
+        # This comes first, so that it does not depend on the project file being valid.
+        LayerRuns(instance, connection, handle).fail_dead_runs()
+        layer = handle.load()
+        try:
+            if is_held(connection, build_lock(handle.name)):
+                return dg.SkipReason("`geo-assets build` is working on the layer.")
+            return decide(Tick(instance, connection, handle, layer))
+        finally:
+            if reports_checks and not connection.closed:
+                report_checks(instance, connection, handle, layer)
+
+    status = dg.DefaultSensorStatus
+
     @dg.sensor(
-        name=definition_name(handle.name, purpose),
+        name=handle.definition_name(purpose),
         description=decide.__doc__,
         job=job,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        minimum_interval_seconds=int(handle.poll.total_seconds()),
+        default_status=status.RUNNING if handle.deployment.sensors_running else status.STOPPED,
+        minimum_interval_seconds=int(interval.total_seconds()),
     )
     def sensor(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
-        with database.connect() as connection:
-            if is_held(connection, build_lock(handle.name)):
-                outcome: Outcome = dg.SkipReason("`geo-assets build` is working on the layer.")
-            else:
-                outcome = decide(Tick(context.instance, connection, handle.load()))
+        try:
+            with Database.of(handle.project).connect() as connection:
+                outcome = evaluate(context.instance, connection)
+        except GeoAssetsError as error:
+            raise TickFailed(str(error)) from None
         yield from [outcome] if isinstance(outcome, dg.SkipReason) else outcome
 
     return sensor

@@ -1,10 +1,11 @@
 """Define `Origin`, the interface that each type of source implements."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from geo_assets.project import Layer
 from geo_assets.sources.files import Product, SceneFiles
+from geo_assets.sources.known_files import KnownFiles
 
 
 class Origin(Protocol):
@@ -41,6 +42,12 @@ class Origin(Protocol):
             OSError, RemoteError, SourceError: If any part of the source cannot be listed. A
                 partial listing is never returned, because it would withdraw the missing scenes.
         """
+
+    def poll(
+        self, layer: Layer, products: Iterable[Product], known: KnownFiles
+    ) -> Sequence[SceneFiles]:
+        """List the scenes in order to notice a change, with fewer requests if that is possible."""
+        return self.list(layer, products)
 
     def all_files(self, layer: Layer) -> Mapping[str, str]:
         """Return the location of every file in the source by its name, whether a scene or not.

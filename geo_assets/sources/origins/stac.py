@@ -1,12 +1,13 @@
 """List the items of a STAC catalog as scenes. The package `sources.stac` reads the catalog."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from geo_assets.core.locations import is_web, shown
 from geo_assets.project import Layer
 from geo_assets.sources.file_names import is_packed, is_raster, unsupported_format
 from geo_assets.sources.file_rules import rules_for
 from geo_assets.sources.files import Product, SceneFiles
+from geo_assets.sources.known_files import KnownFiles
 from geo_assets.sources.origins.protocol import Origin
 
 
@@ -29,3 +30,10 @@ class StacOrigin(Origin):
         from geo_assets.sources.stac.items import list_items  # It is slow to import.
 
         return list_items(layer)
+
+    def poll(
+        self, layer: Layer, products: Iterable[Product], known: KnownFiles
+    ) -> Sequence[SceneFiles]:
+        from geo_assets.sources.stac.items import list_items
+
+        return list_items(layer, known)

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from geo_assets.core.errors import SourceError
-from geo_assets.core.locations import shown
+from geo_assets.core.locations import is_remote, shown
 from geo_assets.project import Layer
 from geo_assets.sources.file_names import is_excluded, is_raster
 from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.known_files import KnownFiles
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
 from geo_assets.sources.stac.catalog import Item, read_items
@@ -22,10 +24,14 @@ _THREADS = 32
 _SHA256_MULTIHASH = re.compile(r"1220([0-9a-f]{64})")
 
 
-def list_items(layer: Layer) -> list[SceneFiles]:
-    """Return a scene for every item that is not excluded, or raise SourceError."""
+def list_items(layer: Layer, known: KnownFiles | None = None) -> list[SceneFiles]:
+    """Return a scene for every item that is not excluded, or raise SourceError.
+
+    Args:
+        known: What a poll may assume about remote assets. By default each one is asked for.
+    """
     try:
-        return _list_items(layer)
+        return _list_items(layer, known)
     except CatalogError as error:
         remedy = f"Try later, or correct the catalog or source under [layers.{layer.name}]."
         raise SourceError(
@@ -34,10 +40,11 @@ def list_items(layer: Layer) -> list[SceneFiles]:
         ) from None
 
 
-def _list_items(layer: Layer) -> list[SceneFiles]:
+def _list_items(layer: Layer, known: KnownFiles | None) -> list[SceneFiles]:
     sign, local = signer_of(layer), LocalScenes()
     items = _by_name(read_items(layer), layer)
     keys = {name: _chosen_assets(item, layer) for name, item in items.items()}
+    assumed = known.assume(_remote_assets(items.values(), layer)) if known else {}
 
     def list_asset(item: Item, key: str) -> SceneFiles:
         """Describe the file of one asset.
@@ -46,7 +53,8 @@ def _list_items(layer: Layer) -> list[SceneFiles]:
         """
         asset = item.assets[key]
         bands = declared_bands(item.id, key, asset, item.properties)
-        files = list_file(sign(resolve(asset.get("href"), item.base, layer.s3)), layer.s3, local)
+        location = resolve(asset.get("href"), item.base, layer.s3)
+        files = assumed.get(shown(location)) or list_file(sign(location), layer.s3, local)
         checksum = _SHA256_MULTIHASH.fullmatch(str(asset.get("file:checksum")).lower())
         raster = replace(files.rasters[0], sha256=checksum and checksum[1], bands=bands)
         return replace(files, rasters=(raster,))
@@ -59,6 +67,16 @@ def _list_items(layer: Layer) -> list[SceneFiles]:
         return list(pool.map(scene, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _remote_assets(items: Iterable[Item], layer: Layer) -> dict[str, datetime | None]:
+    """Return when the item of each chosen remote asset was updated, by the asset's location."""
+    return {
+        location: _time(item, "updated", "created")
+        for item in items
+        for location in _locations(item, layer)
+        if is_remote(location)
+    }
 
 
 def _by_name(listed: list[Item], layer: Layer) -> dict[str, Item]:

@@ -17,7 +17,7 @@ import psycopg
 
 from geo_assets.core.errors import DatabaseError
 from geo_assets.core.files import descriptor, flush_file_system, locked
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.embedded.programs import programs_folder, server_account
 
 _ROLE = "geo_assets"
@@ -92,13 +92,33 @@ class Cluster:
         if not self.is_running():
             return False
         with locked(self.lock_file):
-            with suppress(FileNotFoundError, ProcessLookupError):  # It is stopping by itself.
-                pid = int((self.folder / "postmaster.pid").read_bytes().split()[0])
-                os.kill(pid, signal.SIGINT)
-            with descriptor(self.folder, os.O_RDONLY) as handle:
-                fcntl.flock(handle, fcntl.LOCK_SH)
-            shutil.rmtree(self.socket_folder, ignore_errors=True)
+            self._shut_down()
         return True
+
+    def stop_if_unused(self) -> None:
+        """Stop the server now, instead of after its idle time, unless it is held or has clients."""
+        if not self.is_running():
+            return
+        with locked(self.lock_file), suppress(psycopg.OperationalError):
+            with psycopg.connect(self.url(), autocommit=True) as connection:
+                deadline = (
+                    time.monotonic() + 2
+                )  # The sessions of dead clients take a moment to end.
+                # The supervisor is always a client.
+                while (
+                    in_use := fetch_one(connection, "activity")[0] > 1
+                ) and time.monotonic() < deadline:
+                    time.sleep(0.05)
+            if not in_use and not self.hold_file.exists():
+                self._shut_down()
+
+    def _shut_down(self) -> None:
+        with suppress(FileNotFoundError, ProcessLookupError):  # It is stopping by itself.
+            pid = int((self.folder / "postmaster.pid").read_bytes().split()[0])
+            os.kill(pid, signal.SIGINT)
+        with descriptor(self.folder, os.O_RDONLY) as handle:
+            fcntl.flock(handle, fcntl.LOCK_SH)
+        shutil.rmtree(self.socket_folder, ignore_errors=True)
 
     def _create(self) -> None:
         initdb = programs_folder() / "initdb"

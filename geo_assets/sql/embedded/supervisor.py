@@ -30,6 +30,8 @@ def supervise(postgres: str, alive: int) -> None:
     cluster = Cluster(Path.cwd())
     url, sockets, hold = cluster.url(), cluster.socket_folder, cluster.hold_file
     options = ["-k", str(sockets), "-c", "listen_addresses=", "-c", "max_wal_size=256MB"]
+    if sys.platform == "darwin":  # There, the default method leaves commits in the drive's cache.
+        options += ["-c", "wal_sync_method=fsync_writethrough"]
     server = subprocess.Popen([postgres, *options], pass_fds=[alive], **launch_options(Path.cwd()))
     os.close(alive)
     while server.poll() is None:

@@ -39,3 +39,8 @@ SELECT z, x, y FROM block WHERE layer = %(layer)s AND built_revision > %(revisio
 SELECT z, x, y FROM block WHERE layer = %(layer)s
 UNION
 SELECT z, x, y FROM pending WHERE layer = %(layer)s AND kind = 'block';
+
+-- name: is_pending
+SELECT EXISTS (
+    SELECT FROM pending WHERE (layer, z, x, y) = (%(layer)s, %(z)s, %(x)s, %(y)s)
+) AS present;

@@ -15,6 +15,9 @@ WHERE layer = %(layer)s;
 -- name: scene_names
 SELECT name FROM scene WHERE layer = %(layer)s;
 
+-- name: scene_files
+SELECT name, files FROM scene WHERE layer = %(layer)s;
+
 -- name: knows_recipe
 SELECT EXISTS (SELECT FROM recipe WHERE version = %(version)s) AS present;
 

@@ -90,3 +90,11 @@ SELECT
 
 -- name: read_only
 SET default_transaction_read_only = on;
+
+-- name: database_identity
+-- Return a text that tells this project's database from any other, wherever it is moved.
+SELECT extract(epoch FROM applied_at)::text AS identity FROM schema_migration WHERE number = 1;
+
+-- name: is_local_server
+-- Test whether this client is connected through a Unix socket or the loopback interface.
+SELECT coalesce(inet_client_addr() <<= '127.0.0.0/8' OR inet_client_addr() = '::1', true) AS local;

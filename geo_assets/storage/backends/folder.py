@@ -10,8 +10,8 @@ from pathlib import Path
 
 from geo_assets.core.files import (
     DRAFT,
-    descriptor,
     file_sha256,
+    flush_file,
     flush_file_system,
     remove_if_empty,
     scratch_file,
@@ -91,8 +91,7 @@ class FolderBackend:
         return scratch_file(self.root, name)  # A rename is atomic only within one file system.
 
     def put_draft(self, draft: Path, name: str, label: Label) -> None:
-        with descriptor(draft, os.O_RDONLY) as handle:
-            os.fsync(handle)
+        flush_file(draft)
         draft.replace(self.root / name)
 
     def back_up(self, name: str, path: Path) -> None:

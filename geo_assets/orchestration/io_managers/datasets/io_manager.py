@@ -1,6 +1,7 @@
 """Define the IO manager that users give to their own assets, as `dataset_io_manager`."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
@@ -17,7 +18,8 @@ from geo_assets.ledger.rows import Author
 from geo_assets.lineage.derivation import Given, Method
 from geo_assets.lineage.models import Source
 from geo_assets.lineage.records import load_records
-from geo_assets.orchestration.dagster_internals import step_config, step_identity
+from geo_assets.orchestration.assets.specs import LayerAsset
+from geo_assets.orchestration.dagster_internals.steps import step_config, step_identity
 from geo_assets.orchestration.io_managers.datasets.commit import PartitionWriter, partition_label
 from geo_assets.orchestration.io_managers.datasets.stored import StoredDataset
 from geo_assets.orchestration.io_managers.datasets.upstream import RecordIds, Upstream, upstream_of
@@ -33,8 +35,15 @@ _UNVERSIONED = "unversioned"
 class DatasetIOManager(dg.IOManager):
     """Stores a raster or a file under its work key, and records it with its upstream assets."""
 
-    def __init__(self, database: Database, store: Store, access: S3Access) -> None:
+    def __init__(
+        self,
+        database: Database,
+        store: Store,
+        access: S3Access,
+        layer_assets: Mapping[dg.AssetKey, LayerAsset],
+    ) -> None:
         self._database, self._store, self._access = database, store, access
+        self._layer_assets = layer_assets
         # This remembers the records that each step loaded, which may be replaced while it runs.
         self._loaded_by_step = WeakKeyDictionary[Any, dict[str, RecordIds]]()
 
@@ -44,7 +53,7 @@ class DatasetIOManager(dg.IOManager):
         with self._database.connect() as connection, sharing(connection, DATASETS_LOCK):
             journal.check_store(connection, self._store)
             loaded = self._loaded_by_step.get(step_identity(context), {})
-            upstream = upstream_of(context, connection, loaded)
+            upstream = upstream_of(context, connection, loaded, self._layer_assets)
             author = Author(context.run_id)
             writer = PartitionWriter(
                 asset, partition, connection, self._store, self._access, author, upstream.record_ids

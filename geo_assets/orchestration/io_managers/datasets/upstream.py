@@ -13,12 +13,12 @@ from geo_assets.ledger.datasets import WHOLE, entries_of
 from geo_assets.ledger.entries import entries_under
 from geo_assets.ledger.rows import FileMetadata
 from geo_assets.ledger.status import layer_state
-from geo_assets.orchestration.dagster_internals import (
+from geo_assets.orchestration.assets.specs import LayerAsset
+from geo_assets.orchestration.dagster_internals.assets import (
     DATA_VERSION_TAG,
     USER_DATA_VERSION_TAG,
-    parent_assets,
-    step_instance,
 )
+from geo_assets.orchestration.dagster_internals.steps import parent_assets, step_instance
 from geo_assets.sql import Connection, run
 
 RecordIds = Mapping[str, UUID | None]
@@ -38,13 +38,17 @@ class Upstream:
 
 
 def upstream_of(
-    context: dg.OutputContext, connection: Connection, loaded: Mapping[str, RecordIds]
+    context: dg.OutputContext,
+    connection: Connection,
+    loaded: Mapping[str, RecordIds],
+    layer_assets: Mapping[dg.AssetKey, LayerAsset],
 ) -> Upstream:
     """Find the inputs of an output.
 
     Args:
         loaded: The records that the step loaded, by asset. They are used in preference to the
             ledger's current records, which may be newer than what the step read.
+        layer_assets: The assets of the project's layers, by their keys.
     """
     upstream, instance = Upstream(), step_instance(context)
     for key, partitions in parent_assets(context):
@@ -52,7 +56,7 @@ def upstream_of(
         if record_ids := loaded.get(asset) or current_record_ids(connection, asset, partition_keys):
             upstream.record_ids[asset] = {**dict.fromkeys(partition_keys), **record_ids}
             upstream.inputs += [id_ for _, id_ in sorted(record_ids.items()) if id_]
-        elif (ids := _layer_record_ids(connection, key, partitions)) is not None:
+        elif (ids := _layer_record_ids(connection, layer_assets.get(key), partitions)) is not None:
             upstream.inputs += ids
         else:
             for partition in partition_keys if partitions != [] else []:
@@ -68,24 +72,24 @@ def current_record_ids(connection: Connection, asset: str, partitions: Sequence[
 
 
 def _layer_record_ids(
-    connection: Connection, key: dg.AssetKey, blocks: Sequence[str] | None
+    connection: Connection, asset: LayerAsset | None, blocks: Sequence[str] | None
 ) -> list[UUID] | None:
     """Return the ids of the records behind a layer's asset, or None if the asset is not a layer's.
 
     For `scenes` these are the scenes. For the other assets they are the manifests of the tiles.
     """
-    match key.path:
-        case [layer_name, "scenes" | "tiles" | "overviews" | "release" as asset_name]:
-            if layer_state(connection, layer_name).revision is None:
-                return None
-        case _:
-            return None
-    if asset_name == "scenes":
+    if asset is None or layer_state(connection, layer_name := asset.layer.name).revision is None:
+        return None
+    if asset.name == "scenes":
         rows = run(connection, "current_scene_records", layer=layer_name)
     elif blocks is None:
         rows = run(connection, "current_manifests", layer=layer_name)
     else:
-        by_block = (entries_under(connection, layer_name, Tile.parse(block)) for block in blocks)
+        by_block = (
+            entries_under(connection, layer_name, root)
+            for root in map(Tile.try_parse, blocks)
+            if root
+        )
         steps = {entry.step_id for entries in by_block for entry in entries.values()}
         return sorted(row.id for row in run(connection, "datasets_of_steps", steps=list(steps)))
     return [row.id for row in rows]

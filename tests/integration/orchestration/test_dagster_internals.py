@@ -1,5 +1,9 @@
-"""Each assumption that `dagster_internals` makes about Dagster. Run these after an upgrade."""
+"""Each assumption that `dagster_internals` makes about Dagster. Run these after an upgrade.
 
+`test_block_status.py` covers the provenance tags and the cache of partition statuses.
+"""
+
+import os
 import time
 from pkgutil import resolve_name
 from unittest.mock import Mock
@@ -9,12 +13,13 @@ import dagster as dg
 import psycopg2
 import pytest
 
-from geo_assets.orchestration import dagster_internals as internals
+from geo_assets.orchestration.dagster_internals import assets, runs, steps
+from geo_assets.orchestration.dagster_internals import instance as instances
 from geo_assets.orchestration.resources.instance import open_instance
 from geo_assets.sql.database import Database
 
 LETTERS = dg.StaticPartitionsDefinition(["a", "b", "c"])
-A_TO_B = {internals.RANGE_START_TAG: "a", internals.RANGE_END_TAG: "b"}
+A_TO_B = {runs.RANGE_START_TAG: "a", runs.RANGE_END_TAG: "b"}
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def plain() -> int:
 
 def materialized_partitions(instance, **options):
     run_id = dg.materialize([letters], instance=instance, **options).run_id
-    return sorted(event.partition for event in internals.run_materializations(instance, run_id))
+    return sorted(event.partition for event in runs.run_materializations(instance, run_id))
 
 
 def test_the_range_tags_select_partitions_and_their_events_can_be_read(instance):
@@ -44,27 +49,13 @@ def test_the_range_tags_select_partitions_and_their_events_can_be_read(instance)
 
 def test_a_run_of_one_partition_names_it_in_a_tag(instance):
     materialized_partitions(instance, partition_key="c")
-    assert instance.get_runs()[0].tags[internals.PARTITION_TAG] == "c"
-
-
-@pytest.mark.parametrize(
-    ("tags", "expected"), [({}, 2), ({internals.NO_PARTITION_EVENTS_TAG: "true"}, 0)]
-)
-def test_a_tag_stops_the_events_for_planned_partitions(site, tags, expected):
-    with open_instance(Database.of(site.project)) as instance:
-        run_id = dg.materialize([letters], instance=instance, tags=A_TO_B | tags).run_id
-        planned = instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
-    partitions = [entry.dagster_event.event_specific_data for entry in planned]
-    assert (
-        sum(len(data.partitions_subset or ()) + bool(data.partition) for data in partitions)
-        == expected
-    )
+    assert instance.get_runs()[0].tags[runs.PARTITION_TAG] == "c"
 
 
 def test_metadata_stops_the_materialization_of_an_output(instance):
     @dg.asset
     def quiet():
-        return dg.Output(1, metadata=internals.NO_MATERIALIZATION_METADATA)
+        return dg.Output(1, metadata=assets.NO_MATERIALIZATION_METADATA)
 
     assert dg.materialize([quiet], instance=instance).get_asset_materialization_events() == []
 
@@ -76,14 +67,14 @@ def test_tags_hold_the_data_version_and_say_who_gave_it(instance):
 
     result = dg.materialize([plain, versioned], instance=instance)
     (computed,), (given,) = map(result.asset_materializations_for_node, ("plain", "versioned"))
-    assert given.tags[internals.DATA_VERSION_TAG] == "seven"
-    assert internals.USER_DATA_VERSION_TAG in given.tags
-    assert internals.USER_DATA_VERSION_TAG not in computed.tags
+    assert given.tags[assets.DATA_VERSION_TAG] == "seven"
+    assert assets.USER_DATA_VERSION_TAG in given.tags
+    assert assets.USER_DATA_VERSION_TAG not in computed.tags
 
 
 def test_the_manager_that_captures_no_logs_exists():
-    manager = resolve_name("{module}:{class}".format(**internals.NO_COMPUTE_LOGS))
-    with dg.instance_for_test({"compute_logs": internals.NO_COMPUTE_LOGS}) as instance:
+    manager = resolve_name("{module}:{class}".format(**instances.NO_COMPUTE_LOGS))
+    with dg.instance_for_test({"compute_logs": instances.NO_COMPUTE_LOGS}) as instance:
         assert isinstance(instance.compute_log_manager, manager)
 
 
@@ -105,7 +96,7 @@ def test_no_event_is_written_after_one_has_failed(instance, monkeypatch):
     monkeypatch.setattr(instance, "handle_new_event", fail)
     with (
         pytest.raises(ConnectionError),
-        internals.dropping_events_after_failure(instance, (ConnectionError,)),
+        instances.dropping_events_after_failure(instance, (ConnectionError,)),
     ):
         dg.materialize([plain], instance=instance)
     assert len(attempts) == 1
@@ -114,11 +105,11 @@ def test_no_event_is_written_after_one_has_failed(instance, monkeypatch):
 
 def test_a_run_can_be_failed_and_the_time_of_that_event_read(instance):
     run = instance.add_run(dg.DagsterRun(job_name="job"))
-    assert internals.last_event_time(instance, run.run_id) is None
+    assert runs.last_event_time(instance, run.run_id) is None
     before = time.time()
-    internals.mark_run_failed(instance, run, "It died.")
+    runs.mark_run_failed(instance, run, "It died.")
     assert instance.get_run_by_id(run.run_id).is_failure
-    assert before <= internals.last_event_time(instance, run.run_id) <= time.time()
+    assert before <= runs.last_event_time(instance, run.run_id) <= time.time()
 
 
 @pytest.mark.parametrize(("setting", "limit"), [(3, 3), (-1, None)])
@@ -126,7 +117,7 @@ def test_the_limit_of_concurrent_runs_is_read(setting, limit):
     queue = {"module": "dagster", "class": "QueuedRunCoordinator"}
     settings = {"run_coordinator": {**queue, "config": {"max_concurrent_runs": setting}}}
     with dg.instance_for_test(settings) as instance:
-        assert internals.max_concurrent_runs(instance) == limit
+        assert instances.max_concurrent_runs(instance) == limit
 
 
 def test_the_last_result_of_a_check_is_read():
@@ -137,10 +128,12 @@ def test_the_last_result_of_a_check_is_read():
         return dg.AssetCheckResult(passed=outcomes[0])
 
     with dg.instance_for_test() as instance:
-        assert internals.last_check_passed(instance, check.check_key) is None
+        assert assets.shown_check_result(instance, check.check_key) is None
         while outcomes:
             dg.materialize([plain, check], instance=instance)
-            assert internals.last_check_passed(instance, check.check_key) is outcomes.pop(0)
+            assert assets.shown_check_result(instance, check.check_key).passed is outcomes.pop(0)
+        dg.materialize([plain], instance=instance)
+        assert assets.shown_check_result(instance, check.check_key) is None
 
 
 def test_environment_variables_in_a_resource_are_resolved(monkeypatch):
@@ -148,7 +141,7 @@ def test_environment_variables_in_a_resource_are_resolved(monkeypatch):
         url: str
 
     monkeypatch.setenv("SERVER_URL", "here")
-    assert internals.resolve_env_vars(Server(url=dg.EnvVar("SERVER_URL"))).url == "here"
+    assert steps.resolve_env_vars(Server(url=dg.EnvVar("SERVER_URL"))).url == "here"
 
 
 def test_an_io_manager_can_see_its_step(instance):
@@ -156,13 +149,13 @@ def test_an_io_manager_can_see_its_step(instance):
 
     class Recorder(dg.IOManager):
         def load_input(self, context):
-            loads[internals.step_identity(context)] = context.name
+            loads[steps.step_identity(context)] = context.name
 
         def handle_output(self, context, obj):
-            seen["loaded"] = loads.get(internals.step_identity(context))
-            seen["instance"] = internals.step_instance(context)
-            seen["config"] = internals.step_config(context)
-            seen["parents"] = list(internals.parent_assets(context))
+            seen["loaded"] = loads.get(steps.step_identity(context))
+            seen["instance"] = steps.step_instance(context)
+            seen["config"] = steps.step_config(context)
+            seen["parents"] = list(steps.parent_assets(context))
 
     source = dg.AssetSpec("source", partitions_def=LETTERS).with_io_manager_key("io_manager")
 
@@ -179,4 +172,36 @@ def test_an_io_manager_can_see_its_step(instance):
         "config": {"size": 5},
         "parents": [(plain.key, None), (source.key, ["a", "b", "c"])],
     }
-    assert internals.step_identity(dg.build_input_context()) is None
+    assert steps.step_identity(dg.build_input_context()) is None
+
+
+def test_a_runs_process_and_its_executing_steps_are_read(instance):
+    @dg.asset(deps=[plain])
+    def looking(context: dg.AssetExecutionContext) -> None:
+        assert runs.executing_steps(instance, context.run.run_id) == {"looking"}
+
+    run = dg.materialize([plain, looking], instance=instance).dagster_run
+    assert runs.run_process(instance, run.run_id).pid == os.getpid()
+    assert (runs.executing_steps(instance, run.run_id), runs.was_submitted(run)) == (set(), False)
+
+
+def test_the_message_of_a_runs_failure_can_be_replaced(instance):
+    @dg.asset
+    def failing(context: dg.AssetExecutionContext) -> None:
+        runs.replace_failure_message(instance, context.run.run_id, "a.tif is damaged.")
+        raise ValueError
+
+    run_id = dg.materialize([failing], instance=instance, raise_on_error=False).run_id
+    assert instance.all_logs(run_id)[-1].dagster_event.message == "a.tif is damaged."
+    assert instance.get_run_by_id(run_id).is_failure
+
+
+@pytest.mark.parametrize(
+    ("launcher", "is_local"), [("default_run", True), ("sync_in_memory_run", False)]
+)
+def test_the_default_launcher_is_recognised(launcher, is_local):
+    name = f"{launcher}_launcher"
+    settings = {"module": f"dagster._core.launcher.{name}", "class": name.title().replace("_", "")}
+    with dg.instance_for_test({"run_launcher": settings}) as instance:
+        assert instances.launches_runs_locally(instance) is is_local
+        assert not instances.is_backfilling(instance)

@@ -49,7 +49,7 @@ def test_a_build_shows_in_dagster_with_one_event_for_each_block_that_it_built(si
     site.build_in_dagster()
     assert instance.get_dynamic_partitions(f"{LAYER}_blocks") == BLOCKS
     assert {key.path[1] for key in instance.get_asset_keys()} == {
-        *("scenes", "tiles", "overviews", "release")
+        *("scenes", "plan", "tiles", "overviews", "release")
     }
     site.deliver("a.tif", flat(BLUE), 20, 20)
     site.deliver("c.tif", flat(RED), 20, 20 * 256 + 20)
@@ -58,15 +58,18 @@ def test_a_build_shows_in_dagster_with_one_event_for_each_block_that_it_built(si
 
     runs = {run.run_id: run for run in instance.get_runs()}
     steps = site.sql("SELECT DISTINCT run_id FROM process_step")
-    assert len(steps) == 4
-    assert all(runs[step.run_id].is_success for step in steps)
+    assert {step.run_id for step in steps} == runs.keys()
+    assert [(run.job_name, run.is_success) for run in runs.values()] == [("map_build", True)] * 2
 
 
 def test_blocks_that_commit_are_shown_although_the_run_fails(site, instance):
     short = site.deliver("b.tif", texture(1, 200, 200), 20 * 256 + 20, 20)
     short.write_bytes(short.read_bytes()[:50_000])
-    with pytest.raises(SourceError):
+    with pytest.raises(SourceError) as error:
         site.build_in_dagster()
+    last_event = instance.all_logs(instance.get_runs()[0].run_id)[-1].dagster_event
+    assert (last_event.is_run_failure, last_event.message) == (True, str(error.value))
+    assert last_event.message.startswith(str(short))
     assert materialized_blocks(instance) == [BLOCKS[0], BLOCKS[2]]
 
 
@@ -118,7 +121,7 @@ def test_the_example_with_its_own_resources_runs(site, bucket, instance, monkeyp
     monkeypatch.setenv("MAPS_BUCKET", bucket.name)
     monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.endpoint)
     monkeypatch.chdir(site.scenes)  # Where there is no project file.
-    example = runpy.run_path(Path(__file__).parents[2] / "examples/own_definitions.py")
+    example = runpy.run_path(Path(__file__).parents[3] / "examples/own_definitions.py")
     defs = example["defs"]
     dg.Definitions.validate_loadable(defs)
 

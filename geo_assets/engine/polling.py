@@ -1,0 +1,92 @@
+"""Compare a layer's source with its newest revision, without opening any scene."""
+
+import time
+from dataclasses import dataclass
+
+from geo_assets.core.errors import SourceError
+from geo_assets.core.geometry.environment import environment_digest
+from geo_assets.core.keys import Recipe
+from geo_assets.ledger.datasets import products_of
+from geo_assets.ledger.health import layer_health
+from geo_assets.ledger.status import layer_state
+from geo_assets.project import Layer, ResolvedLayer
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.known_files import FILES_PER_POLL, KnownFiles
+from geo_assets.sources.listing import fingerprint, list_scenes
+from geo_assets.sql import Connection, fetch_one, run
+
+
+@dataclass(frozen=True, slots=True)
+class Poll:
+    """What a poll found in a layer's source."""
+
+    layer: ResolvedLayer
+    listing: list[SceneFiles]
+    difference: str | None
+    """Why the source needs to be ingested, or None if it does not."""
+
+
+def poll_source(connection: Connection, layer: Layer, *, every_file: bool = False) -> Poll:
+    """List the source, compare it with the newest revision, and record the outcome.
+
+    Args:
+        every_file: Ask for the version of every remote file in a catalog, instead of only a few.
+
+    Raises:
+        SourceError: If the source cannot be listed. That is recorded as the difference.
+    """
+    started, checked = time.monotonic(), layer_health(connection, layer.name).files_checked
+
+    def record(difference: str | None) -> None:
+        run(
+            connection,
+            "record_poll",
+            layer=layer.name,
+            seconds=time.monotonic() - started,
+            difference=difference and difference.encode(errors="backslashreplace").decode(),
+            # A poll that found a change must check the same files again, until it is ingested.
+            files_checked=checked if difference else checked + FILES_PER_POLL,
+        )
+
+    def known_scenes() -> list[SceneFiles]:
+        rows = run(connection, "scene_files", layer=layer.name)
+        return [SceneFiles.from_json(row.name, row.files) for row in rows]
+
+    try:
+        listing = list_scenes(
+            layer,
+            products_of(connection, layer),
+            may_be_empty=layer_state(connection, layer.name).revision is None,
+            known=None if every_file else KnownFiles(known_scenes, checked),
+        )
+        resolved = layer.resolve()
+    except SourceError as error:
+        record(error.first_sentence)
+        raise
+    difference = why_source_differs(connection, resolved, listing)
+    record(difference)
+    return Poll(resolved, listing, difference)
+
+
+def why_source_differs(
+    connection: Connection, layer: ResolvedLayer, listing: list[SceneFiles]
+) -> str | None:
+    """Return why a listing, the settings or the libraries call for an ingestion, or None."""
+    state = layer_state(connection, layer.name)
+    if state.revision is None:
+        return "it has never been built"
+    current = fingerprint(layer, listing)
+    if (current, environment_digest()) == (state.fingerprint, state.environment):
+        return None
+    if current != state.fingerprint and _has_current_renderer(connection, layer):
+        return "its source or settings have changed"
+    from geo_assets.engine.reproducibility import why_irreproducible  # This imports GDAL.
+    from geo_assets.ledger.revisions import load_head
+
+    difference = why_irreproducible(connection, layer, load_head(connection, layer.name))
+    return difference and f"a change of {difference} affects its tiles"
+
+
+def _has_current_renderer(connection: Connection, layer: Layer) -> bool:
+    settings = fetch_one(connection, "head_revision", layer=layer.name).settings
+    return Recipe.from_settings(settings).has_current_renderer
