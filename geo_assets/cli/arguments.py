@@ -11,7 +11,7 @@ import typer
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import redacted
 from geo_assets.lineage.json_validation import is_storable
-from geo_assets.project.settings import check_url
+from geo_assets.project.setting_values import check_url
 
 LayerArgument = Annotated[str, typer.Argument(help="The layer's name.")]
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Work on this layer only.")]

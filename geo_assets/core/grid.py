@@ -22,7 +22,7 @@ VECTOR_BUFFER = 64
 Bounds = tuple[float, float, float, float]
 """A bounding box: west, south, east and north."""
 
-Order = Literal["name", "newest", "finest"]
+Order = Literal["name", "newest", "finest", "clearest"]
 """Which scene lies on top: the last by name, the last acquired, or the one with most detail."""
 
 

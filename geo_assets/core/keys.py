@@ -12,7 +12,9 @@ from pydantic import BaseModel, ConfigDict
 
 from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import WEB_MERCATOR, Grid, Matrices, Tile
+from geo_assets.core.masks import SceneMask
 from geo_assets.core.matrix_sets import named_matrices
+from geo_assets.core.periods import PeriodUnit
 from geo_assets.core.styles import Rgb, Style, style_settings
 
 RASTER_RENDERER = 5
@@ -22,6 +24,7 @@ VECTOR_RENDERER = 5
 RENDERERS: dict[KindName, int] = {"raster": RASTER_RENDERER, "vector": VECTOR_RENDERER}
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
+Composite = Literal["top", "median", "mean", "max", "min"]
 
 
 class Recipe(BaseModel):
@@ -42,6 +45,14 @@ class Recipe(BaseModel):
     offset: float | None = None
     bands: tuple[int, ...] | None = None
     variable: str | None = None
+    mask: SceneMask | None = None
+    composite: Composite | None = None
+    """The compositing rule, or None for `top`."""
+    expression: str | None = None
+    expression_ranks: bool | None = None
+    """True if the expression only chooses the scene, whose colours are then drawn."""
+    period: PeriodUnit | None = None
+    """If this is set, the layer has no tiles of its own. The recipes of its periods lack it."""
     grid: str = WEB_MERCATOR
     matrices: Matrices | None = None
     """The matrices of a grid that came from a file, so that a release does not need the file."""
@@ -95,6 +106,11 @@ class Recipe(BaseModel):
     @property
     def has_current_renderer(self) -> bool:
         return self.renderer == RENDERERS[self.kind]
+
+    @property
+    def records_gaps(self) -> bool:
+        """Whether every top-zoom tile records where its scenes were masked or had no data."""
+        return bool(self.mask or self.composite)
 
     def load_grid(self) -> Grid:
         return Grid(self.grid, self.matrices or named_matrices(self.grid), self.tile_size)

@@ -1,7 +1,5 @@
 """Explain a tile or a point of a release, by passing the question to its kind of layer."""
 
-import math
-
 from geo_assets.core.errors import LineageError
 from geo_assets.core.geometry.lonlat import LONLAT, transformer
 from geo_assets.core.grid import Tile
@@ -33,11 +31,6 @@ def explain_point(
         raise LineageError(
             f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude first."
         )
-    column, row = (
-        min(max(math.floor(offset / grid.pixel_size(zoom)), 0), tiles * grid.tile_size - 1)
-        for offset, tiles in zip((x - grid.left, grid.top - y), grid.shape(zoom), strict=True)
-    )
-    pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)
-    place = TilePoint((x, y), pixel, (column % grid.tile_size, row % grid.tile_size))
+    place = TilePoint.at(grid, x, y, zoom)
     kind = load_kind(release.recipe.kind)
-    return kind.explain(connection, store, release, pixel.ancestor(zoom), place)
+    return kind.explain(connection, store, release, place.pixel.ancestor(zoom), place)

@@ -71,5 +71,12 @@ class Sink:
         if content.sha256 is None:
             return None
         format_, top_zoom = self.recipe.format, self.layout.top_zoom
-        extras = extras_of(tile, format_, top_zoom, len(content.used), content.valid_percent)
+        extras = extras_of(
+            tile,
+            format_,
+            top_zoom,
+            len(content.used),
+            content.valid_percent,
+            self.recipe.records_gaps,
+        )
         return TileRef(tile, work_key, format_, content.sha256, content.size, extras)

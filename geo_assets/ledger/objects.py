@@ -54,7 +54,9 @@ class NeededObjects:
         where = {"layer": self._layer_name, "releases": self._releases, "z": z, "x": x}
         for row in run(self._connection, "versions_needed", **where):
             tile = Tile(z, x, row.y)
-            extras = extras_of(tile, row.format, row.top_zoom, len(row.used), row.valid_px_pct)
+            extras = extras_of(
+                tile, row.format, row.top_zoom, len(row.used), row.valid_px_pct, row.records_gaps
+            )
             ref = TileRef(tile, row.work_key, row.format, row.sha256, row.size, extras)
             needed = by_key.setdefault(row.work_key, NeededTile(ref))
             needed.in_ledger |= row.is_newest

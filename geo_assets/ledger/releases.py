@@ -26,6 +26,7 @@ class ReleasedScene(NamedTuple):
     acquired_at: datetime | None
     ground_size: float
     """The size of the scene's pixels on the ground, by which the order "finest" sorts."""
+    cloud_cover: float | None
 
 
 class ReleasedTile(NamedTuple):
@@ -93,7 +94,9 @@ class Release:
         order = self.mosaic_order
         return sorted(
             map(ReleasedScene._make, rows),
-            key=lambda scene: height_of(order, scene.name, scene.acquired_at, scene.ground_size),
+            key=lambda scene: height_of(
+                order, scene.name, scene.acquired_at, scene.ground_size, scene.cloud_cover
+            ),
         )
 
     def references(self, connection: Connection) -> list[UUID]:

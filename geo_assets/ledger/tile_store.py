@@ -75,16 +75,22 @@ class Collected(NamedTuple):
     bytes: int
 
 
-def has_contributor_map(used_scenes: int, valid_percent: float) -> bool:
+def has_contributor_map(used_scenes: int, valid_percent: float, records_gaps: bool) -> bool:
     """Return whether a top-zoom tile has a map of the scenes that gave each of its pixels.
 
-    A tile needs no map if it is empty, or if one scene gave every pixel.
+    A tile needs no map if it is empty, or if one scene gave every pixel and the recipe does not
+    record why the others gave none.
     """
-    return used_scenes > 1 or 0 < valid_percent < 100
+    return used_scenes > 1 or 0 < valid_percent < 100 or (records_gaps and used_scenes > 0)
 
 
 def extras_of(
-    tile: Tile, format_: Format, top_zoom: int, used_scenes: int, valid_percent: float
+    tile: Tile,
+    format_: Format,
+    top_zoom: int,
+    used_scenes: int,
+    valid_percent: float,
+    records_gaps: bool,
 ) -> tuple[Extra, ...]:
     """Return the extra objects that are stored with a tile that is not empty."""
     if not FORMATS[format_].is_image:
@@ -92,7 +98,7 @@ def extras_of(
     extras = list[Extra]()
     if tile.z <= metatile_zoom(top_zoom):
         extras.append("arrays")
-    if tile.z == top_zoom and has_contributor_map(used_scenes, valid_percent):
+    if tile.z == top_zoom and has_contributor_map(used_scenes, valid_percent, records_gaps):
         extras.append("contributors")
     return tuple(extras)
 

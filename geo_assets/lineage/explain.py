@@ -1,13 +1,14 @@
 """The types and shared steps that explain what a tile, or one pixel of it, was made from."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from geo_assets.core.errors import LineageError
-from geo_assets.core.grid import Tile
+from geo_assets.core.grid import Grid, Tile
 from geo_assets.ledger.releases import Release, ReleasedTile
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.feature_history import TileFeature
@@ -15,6 +16,9 @@ from geo_assets.lineage.graph import Graph
 from geo_assets.lineage.records import Record, RecordedStep
 from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.addresses import address_of
+
+SceneState = Literal["used", "masked", "hidden", "no data"]
+"""A hidden scene covers the point, but another one was preferred to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,8 @@ class TileSource:
     valid_at: datetime | None
     recorded_at: datetime
     step: RecordedStep | None
+    state: SceneState | None = None
+    """What became of a raster scene at the point, if a point was given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +78,7 @@ class Contribution(NamedTuple):
     used: bool
     read: frozenset[UUID]
     """The ids of the records under which builds read it."""
+    state: SceneState | None = None
 
 
 class TilePoint(NamedTuple):
@@ -83,6 +90,16 @@ class TilePoint(NamedTuple):
     """The pixel that holds the point, addressed as a tile of a deeper zoom."""
     column_and_row: tuple[int, int]
     """The pixel's position in the tile."""
+
+    @classmethod
+    def at(cls, grid: Grid, x: float, y: float, zoom: int) -> "TilePoint":
+        """Find the pixel that holds a point in the grid's CRS, at one zoom."""
+        column, row = (
+            min(max(math.floor(offset / grid.pixel_size(zoom)), 0), tiles * grid.tile_size - 1)
+            for offset, tiles in zip((x - grid.left, grid.top - y), grid.shape(zoom), strict=True)
+        )
+        pixel = Tile(zoom + grid.tile_size.bit_length() - 1, column, row)
+        return cls((x, y), pixel, (column % grid.tile_size, row % grid.tile_size))
 
 
 def tile_version(
@@ -143,6 +160,7 @@ def tile_sources(
     An ancestor has the role `primary` only if every edge on the path to it has that role.
     """
     inputs, seen = graph.inputs(), set()
+    states = {(id_, name): part.state for id_, name, part in scenes}
     earlier = {id_: min(part.read) for id_, _, part in scenes if id_ not in part.read}
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
         (id_, None, "reference", False, None) for id_ in references[::-1]
@@ -167,6 +185,7 @@ def tile_sources(
             valid_at=record.valid_at,
             recorded_at=record.recorded_at,
             step=record.step,
+            state=states.get((id_, name)),
         )
         for edge in reversed(inputs[id_]):
             onward = role if edge.role == "primary" else edge.role

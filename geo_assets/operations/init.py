@@ -22,11 +22,12 @@ from geo_assets.ledger.datasets import products_of
 from geo_assets.project import Layer, Project, ResolvedLayer, load_project, project_path
 from geo_assets.project.model import Choice
 from geo_assets.project.paths import local, resolve
-from geo_assets.project.settings import ASSET, STATE_FOLDER
+from geo_assets.project.setting_values import ASSET
+from geo_assets.project.settings import STATE_FOLDER
 from geo_assets.project.writing import layer_text, save, with_layer
 from geo_assets.sources.file_names import is_packed, is_pattern, is_raster, is_vector
 from geo_assets.sources.files import Product, SceneFiles
-from geo_assets.sources.listing import as_listed, as_vector, list_scenes
+from geo_assets.sources.listing import as_listed, as_vector, list_scenes, with_proposed_files
 from geo_assets.sources.origins.folder import split_source
 from geo_assets.sources.scene_info import SceneInfo
 from geo_assets.sources.unused import unused_geodata
@@ -108,7 +109,7 @@ def _choose_settings(
 
     source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
     _, project = with_layer(file, name, [source, publish])
-    layer = _detect_json_kind(project.layers[name].resolve())
+    layer = with_proposed_files(_detect_json_kind(project.layers[name].resolve()))
     listing = list_scenes(layer, _products(project, layer))
     try:
         layer = as_listed(layer, listing)

@@ -12,7 +12,8 @@ from geo_assets.core.locations import S3Access, is_remote
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.recipes import recipe_of
 from geo_assets.project.references import References, read_references
-from geo_assets.project.settings import ASSET, STATE_FOLDER, LayerSettings
+from geo_assets.project.setting_values import ASSET
+from geo_assets.project.settings import STATE_FOLDER, LayerSettings
 
 
 class Choice(NamedTuple):

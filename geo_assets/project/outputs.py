@@ -12,7 +12,8 @@ from geo_assets.core.locations import redacted
 from geo_assets.core.outputs import ARCHIVE_WRITERS, is_archive
 from geo_assets.project.model import Project
 from geo_assets.project.paths import resolve
-from geo_assets.project.settings import STATE_FOLDER, LayerSettings, Target
+from geo_assets.project.setting_values import Target
+from geo_assets.project.settings import STATE_FOLDER, LayerSettings
 
 
 def check_export(project: Project, location: str) -> str:

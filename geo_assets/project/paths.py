@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from geo_assets.core.locations import is_remote, is_s3
-from geo_assets.project.settings import ASSET
+from geo_assets.project.setting_values import ASSET
 
 
 def resolve(folder: Path, location: str) -> str:

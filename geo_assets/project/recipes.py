@@ -59,6 +59,11 @@ def _raster_fields(layer_name: str, settings: LayerSettings, matrices: Matrices 
         "offset": settings.offset,
         "bands": tuple(bands) if (bands := settings.chosen_bands) else None,
         "variable": settings.variable,
+        "mask": settings.mask,
+        "composite": None if settings.composite == "top" else settings.composite,
+        "expression": settings.expression,
+        "expression_ranks": settings.expression_ranks or None,
+        "period": settings.period,
         "tile_size": settings.tile_size or (matrices.tile_size if matrices else 256),
     }
 

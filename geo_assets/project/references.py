@@ -18,7 +18,8 @@ from geo_assets.core.errors import SourceError
 from geo_assets.core.keys import scene_digest, sha256
 from geo_assets.core.styles import Classes, Coloured, Python
 from geo_assets.project.paths import local
-from geo_assets.project.settings import LayerSettings, is_grid_file
+from geo_assets.project.setting_values import is_grid_file
+from geo_assets.project.settings import LayerSettings
 
 Kind = Literal["cutline", "colours", "function", "grid"]
 

@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from geo_assets.core.grid import WEB_MERCATOR
-from geo_assets.project.settings import LayerSettings, is_grid_file
+from geo_assets.project.setting_values import is_grid_file
+from geo_assets.project.settings import LayerSettings
 
 _SYNONYMS = {
     "jpeg": ("jpg", "image/jpeg", "image/jpg"),

@@ -9,6 +9,7 @@ from tomlkit.items import InlineTable, Item
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.files import replacing
+from geo_assets.core.masks import SceneMask
 from geo_assets.core.styles import AnyStyle, style_settings
 from geo_assets.project.model import Choice, Project
 from geo_assets.project.reading import parse_project, read_text
@@ -62,7 +63,9 @@ def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -
 
 
 def _item(value: object) -> Item:
-    """Convert the value of a setting, which may be a style, to a TOML item on one line."""
+    """Convert a setting's value, which may be a style or a mask, to a TOML item on one line."""
+    if isinstance(value, SceneMask):
+        value = value.model_dump(exclude_defaults=True)
     return tomlkit.value(_inline(style_settings(value) if isinstance(value, AnyStyle) else value))
 
 

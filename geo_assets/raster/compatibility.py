@@ -22,12 +22,21 @@ def misfits(layer: ResolvedLayer, scenes: Sequence[Scene]) -> list[str]:
             for scene, kind in zip(scenes, kinds, strict=True)
             if kind != usual
         ]
-    if layer.settings.order == "newest":
+    if layer.settings.period or layer.settings.order == "newest":
+        setting = "period" if layer.settings.period else 'order = "newest"'
         faults += [
-            f'{scene.files.label} has no time of acquisition, which order = "newest" needs.\n'
-            f'If its name holds one, set acquired, such as "%Y%m%d", under {table}.'
+            f"{scene.files.label} has no time of acquisition, which {setting} needs.\n"
+            f'If its name holds one, set acquired, such as "%Y%m%d", under {table}. Otherwise give '
+            "it a datetime in its tags or its STAC item, or exclude it."
             for scene in scenes
             if not scene.acquired_at
+        ]
+    if layer.settings.order == "clearest":
+        faults += [
+            f'{scene.files.label} has no eo:cloud_cover, which order = "clearest" needs.\n'
+            f"Give it one in its STAC item, exclude it, or change order under {table}."
+            for scene in scenes
+            if scene.facts.cloud_cover is None
         ]
     return faults
 

@@ -1,10 +1,13 @@
 """Find the scenes that touch a raster tile, and those that gave it or one pixel its colour."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
 
+from geo_assets.core.geometry.lonlat import LONLAT, transformer
 from geo_assets.core.grid import Tile
 from geo_assets.ledger.manifest import BLOCK_ALGORITHM
 from geo_assets.ledger.releases import Release
@@ -12,13 +15,14 @@ from geo_assets.ledger.tile_store import TileStore, has_contributor_map
 from geo_assets.lineage.explain import (
     Contribution,
     Explanation,
+    SceneState,
     TilePoint,
     explanation_of,
     tile_sources,
     tile_version,
 )
 from geo_assets.lineage.graph import ancestry
-from geo_assets.raster.render.pixels import unpack_contributors
+from geo_assets.raster.render.pixels import ContributorMap, unpack_contributors
 from geo_assets.sql import Connection, run
 from geo_assets.storage.store import Store
 
@@ -31,14 +35,20 @@ def explain_raster(
 ) -> Explanation:
     """Explain which scenes made a raster tile, or one pixel of it."""
     scenes = scenes_under(connection, release, tile)
-    if point:
-        contributors = contributors_of(connection, store, release, point.pixel)
-        scenes = {key: part._replace(used=key in contributors) for key, part in scenes.items()}
     version = tile_version(connection, release, tile, "scene")
     named = release.scenes(connection, {digest for digest, _ in scenes})
     keys = numbered([scene.sha256 for scene in named])
     references = release.references(connection)
     graph = ancestry(connection, [*(scene.id for scene in named), *references])
+    if point:
+        extents = {
+            key: graph.records[scene.id].extent for scene, key in zip(named, keys, strict=True)
+        }
+        states = _states_at(connection, store, release, point, extents)
+        scenes = {
+            key: Contribution(states[key] == "used", part.read, states[key])
+            for key, part in scenes.items()
+        }
     parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
     sources = list(tile_sources(graph, parts, references))
     return explanation_of(connection, release, version, sources, point)
@@ -64,28 +74,76 @@ def scenes_under(
     for row in in_blocks:
         taken = [inputs[row.step_id, number] for number in row.inputs]
         for key, scene in zip(numbered([scene.sha256 for scene in taken]), taken, strict=True):
-            used, read = scenes[key]
+            used, read, _ = scenes[key]
             scenes[key] = Contribution(used or scene.number in row.used, read | {scene.id})
     return dict(scenes)
 
 
-def contributors_of(
+def _states_at(
+    connection: Connection,
+    store: Store,
+    release: Release,
+    point: TilePoint,
+    extents: Mapping[SceneKey, BaseGeometry | None],
+) -> dict[SceneKey, SceneState]:
+    """Say what became of each scene, given from the bottom up, at a point.
+
+    A scene is used if it gave any top-zoom pixel under the point's pixel. The other states are
+    those of the one top-zoom pixel that holds the point.
+    """
+    grid, recipe = release.grid, release.recipe
+    used = _contributors(connection, store, release, point.pixel)
+    _, pixel, (column, row) = TilePoint.at(grid, *point.coordinates, release.top_zoom)
+    tile = pixel.ancestor(release.top_zoom)
+    touching = list(scenes_under(connection, release, tile))
+    recorded = _contributor_map(connection, store, release, tile) if recipe.records_gaps else None
+    place = shapely.Point(transformer(grid.crs, LONLAT).transform(*point.coordinates))
+    states, is_covered = dict[SceneKey, SceneState](), False
+    for scene, extent in reversed(list(extents.items())):
+        if scene in used:
+            states[scene], is_covered = "used", True
+        elif scene not in touching or (extent is not None and not extent.intersects(place)):
+            states[scene] = "no data"
+        elif recorded and recorded.absent[index := touching.index(scene)][row, column]:
+            states[scene] = "masked" if recorded.masked[index][row, column] else "no data"
+        elif recorded or is_covered:
+            states[scene] = "hidden"
+        else:  # An empty tile has no record, so its nodata cannot be told from its mask.
+            states[scene] = "masked" if recipe.mask else "no data"
+    return states
+
+
+def _contributors(
     connection: Connection, store: Store, release: Release, pixel: Tile
 ) -> set[SceneKey]:
     """Return the scenes that contributed to any top-zoom pixel under a pixel."""
     tile = pixel.ancestor(min(pixel.z, release.top_zoom))
     used = [scene for scene, part in scenes_under(connection, release, tile).items() if part.used]
-    if tile == pixel or not used:
+    if tile == pixel or not (recorded := _contributor_map(connection, store, release, tile)):
         return set(used)
-    version = release.versions(connection, [tile])[tile]
-    if not has_contributor_map(len(used), version.valid_px_pct):
-        return set(used)
-    packed = TileStore(store, release.layer).get_extra("contributors", tile, version.work_key)
-    planes, levels = unpack_contributors(packed), pixel.z - tile.z
+    planes, levels = np.array(recorded.planes), pixel.z - tile.z
     side = planes.shape[1] >> levels
     left, top = (side * (coordinate % (1 << levels)) for coordinate in (pixel.x, pixel.y))
     gave = planes[:, top : top + side, left : left + side].any(axis=(1, 2))
     return {scene for scene, did in zip(used, np.ravel(gave), strict=True) if did}
+
+
+def _contributor_map(
+    connection: Connection, store: Store, release: Release, tile: Tile
+) -> ContributorMap | None:
+    """Return the map of a top-zoom tile, or None if it needs none."""
+    version, records_gaps = (
+        release.versions(connection, [tile]).get(tile),
+        release.recipe.records_gaps,
+    )
+    if (
+        not version
+        or not version.sha256
+        or not has_contributor_map(len(version.used), version.valid_px_pct, records_gaps)
+    ):
+        return None
+    tiles = TileStore(store, release.layer)
+    return unpack_contributors(tiles.get_extra("contributors", tile, version.work_key))
 
 
 def numbered(digests: list[bytes]) -> Iterator[SceneKey]:

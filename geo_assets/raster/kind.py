@@ -24,6 +24,7 @@ from geo_assets.raster.materials import load_materials
 from geo_assets.raster.planner import RasterPlanner
 from geo_assets.raster.preparation import measured, prepare
 from geo_assets.raster.preview import preview
+from geo_assets.raster.proposal import with_usual_mask
 from geo_assets.raster.render.encoding import decode
 from geo_assets.raster.render.pixels import is_intact
 from geo_assets.raster.render.probe import rendering_digest
@@ -67,7 +68,7 @@ class RasterKind:
     """See `engine.protocols.LayerKind`, which documents each method."""
 
     def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
-        return measured(layer, listing)
+        return measured(with_usual_mask(layer, listing), listing)
 
     def inspect(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> Sequence[SceneInfo]:
         return inspect_scenes(layer, listing)

@@ -1,11 +1,7 @@
 """Render one metatile, which is the unit of work that a worker process is given."""
 
-import math
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
-from itertools import chain
-from operator import or_
 
 import numpy as np
 import shapely
@@ -13,7 +9,6 @@ from affine import Affine
 from rasterio.features import geometry_mask
 from shapely import MultiPolygon
 
-from geo_assets.core.geometry.georeference import Georeference
 from geo_assets.core.geometry.lonlat import LONLAT, polygons_of, transformer
 from geo_assets.core.grid import Bounds, Grid, Tile
 from geo_assets.core.styles import Hillshade
@@ -23,16 +18,12 @@ from geo_assets.raster.formats.reading import SceneReader
 from geo_assets.raster.render.compositing import Compositor
 from geo_assets.raster.render.downsample import downsample
 from geo_assets.raster.render.mosaic import Mosaic
-from geo_assets.raster.render.patch import Patch
-from geo_assets.raster.render.pixels import Mask, Pixels
-from geo_assets.raster.render.placement import Canvas, Frame, Placement, place
-from geo_assets.raster.render.planes import Source
-from geo_assets.raster.render.relief import halo_of, is_elevation, with_slopes
-from geo_assets.raster.render.window import Window
+from geo_assets.raster.render.patch import Gaps, Patch
+from geo_assets.raster.render.pixels import ContributorMap, Mask, Pixels
+from geo_assets.raster.render.placement import Canvas
+from geo_assets.raster.render.relief import halo_of, with_slopes
+from geo_assets.raster.scene_windows import SceneWindows
 from geo_assets.sources.scene import Scene
-
-_WINDOW_BYTES = 128 << 20
-"""The memory for scenes' windows over one metatile. Scenes that do not fit are read per tile."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +35,8 @@ class RenderedTile:
     """The values and their alpha, or None if the tile is empty."""
     used: frozenset[int] = frozenset()
     """The numbers of the scenes that contributed at least one pixel."""
-    contributors: list[Mask] | None = None
-    """At the top zoom, a mask of the pixels that each used scene contributed to, bottom first."""
+    contributors: ContributorMap | None = None
+    """At the top zoom, what each scene gave to each pixel."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +55,14 @@ class Metatile:
 
     def render(self) -> Iterator[RenderedTile]:
         """Yield every tile, children first. Raise SceneChanged if a scene changes meanwhile."""
-        readers = {number: _Reader(self, number) for number in self.scenes}
+        windows = SceneWindows(
+            self.reader,
+            self.root,
+            self.top_tiles,
+            self.scenes,
+            self.border,
+            reads_every_scene=self.compositor.reads_every_scene,
+        )
         top_zoom = next(iter(self.top_tiles)).z
         occupied = {
             tile.ancestor(zoom)
@@ -76,7 +74,7 @@ class Metatile:
             if tile not in occupied:
                 return RenderedTile(tile, None)
             if tile.z == top_zoom:
-                rendered = self._top_tile(tile, readers)
+                rendered = self._top_tile(tile, windows)
             else:
                 children = []
                 for child in tile.children():
@@ -90,39 +88,51 @@ class Metatile:
         with reading_settings():
             yield from descend(self.root)
 
-    def _top_tile(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> RenderedTile:
-        if self.cutline is None:
-            mosaic = self._mosaic(tile, readers)
-        elif (inside := self._inside(self.cutline, tile)).any():
-            mosaic = self._mosaic(tile, readers)
-            mosaic = mosaic if mosaic is None or inside.all() else mosaic.masked(inside)
-        else:
-            mosaic = None
+    def _top_tile(self, tile: Tile, windows: SceneWindows) -> RenderedTile:
+        inside = None if self.cutline is None else self._inside(self.cutline, tile)
+        if inside is not None and not inside.any():
+            return RenderedTile(tile, None)
+        taken, records_gaps = list[tuple[int, Patch]](), self.reader.recipe.records_gaps
+
+        def patches() -> Iterator[tuple[int, Patch]]:
+            for number in reversed(self.top_tiles[tile]):
+                for patch in windows.patches(tile, number):
+                    taken.extend([(number, patch)] if records_gaps else ())
+                    yield number, patch
+
+        mosaic = self._mosaic(tile, patches())
+        if mosaic and inside is not None and not inside.all():
+            mosaic = mosaic.masked(inside)
         if mosaic is None:
             return RenderedTile(tile, None)
-        masks = [mask for _, mask in sorted(mosaic.contributions.items()) if mask is not None]
-        contributors = (
-            masks
-            if has_contributor_map(len(mosaic.contributions), mosaic.pixels.valid_percent)
-            else None
-        )
-        return RenderedTile(tile, mosaic.pixels, frozenset(mosaic.contributions), contributors)
+        used, contributors = mosaic.contributions, None
+        if has_contributor_map(len(used), mosaic.pixels.valid_percent, records_gaps):
+            whole = np.ones(mosaic.pixels.values.shape[:2], np.bool_)
+            gave = [whole if mask is None else mask for _, mask in sorted(used.items())]
+            contributors = ContributorMap(gave, *(self._gaps(tile, taken) if records_gaps else ()))
+        return RenderedTile(tile, mosaic.pixels, frozenset(used), contributors)
 
-    def _mosaic(self, tile: Tile, readers: Mapping[int, "_Reader"]) -> Mosaic | None:
-        def room() -> int:
-            return _WINDOW_BYTES - sum(reader.held for reader in readers.values())
-
-        patches = (
-            (number, patch)
-            for number in reversed(self.top_tiles[tile])
-            for patch in readers[number].patches(tile, room)
-        )
+    def _mosaic(self, tile: Tile, patches: Iterator[tuple[int, Patch]]) -> Mosaic | None:
         mosaic = self.compositor.combine(patches)
         mosaic = mosaic and mosaic.cropped(self.compositor.margin)
         if mosaic and isinstance(style := self.reader.recipe.style, Hillshade):
             canvas = Canvas.of(tile, self.grid, halo_of(style))
             return with_slopes(mosaic, canvas, transformer(self.grid.crs, LONLAT))
         return mosaic
+
+    def _gaps(self, tile: Tile, taken: list[tuple[int, Patch]]) -> tuple[list[Mask], list[Mask]]:
+        """Return where each of the tile's scenes was absent and masked, if it was read."""
+        size, found = self.grid.tile_size, dict[int, Gaps]()
+        inner = np.s_[self.border : self.border + size, self.border : self.border + size]
+        for number, patch in taken:
+            patch.free_memory()
+            assert patch.gaps is not None
+            absent, masked = (plane[inner] for plane in patch.gaps)
+            earlier = found.get(number, Gaps(absent, masked))
+            found[number] = Gaps(absent & earlier.absent, masked | earlier.masked)
+        nowhere = np.zeros((size, size), np.bool_)
+        gaps = [found.get(number, Gaps(nowhere, nowhere)) for number in self.top_tiles[tile]]
+        return [gap.absent for gap in gaps], [gap.masked for gap in gaps]
 
     def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
         """Return a mask of the pixels whose centres lie inside the cutline."""
@@ -134,61 +144,3 @@ class Metatile:
             return np.full((size, size), whole)
         transform = Affine(pixel, 0, left, 0, -pixel, top)
         return np.asarray(geometry_mask([part], (size, size), transform, invert=True))
-
-
-class _Reader:
-    """Reads one scene's pixels for one metatile, in a single window if that fits in memory."""
-
-    def __init__(self, metatile: Metatile, number: int) -> None:
-        self._metatile, self._number = metatile, number
-        self._scene, bounds = metatile.scenes[number]
-        raster = self._scene.facts
-        where = Georeference(
-            raster.crs,
-            Affine(*raster.transform),
-            raster.width,
-            raster.height,
-            raster.control_points,
-        )
-        pixels = Window(0, 0, raster.width, raster.height)
-        self._frame = Frame(pixels, partial(where.locate, metatile.grid.crs), where.lap, bounds)
-        self._placements: dict[Tile, list[Placement]] | None = None
-        self._kept: tuple[Window, Pixels] | None = None
-        self.held = 0
-        """The size in bytes of the window that is kept in memory."""
-
-    def patches(self, tile: Tile, room: Callable[[], int]) -> list[Patch]:
-        if self._placements is None:
-            self._placements = self._place_all()
-            self._keep_window([*chain.from_iterable(self._placements.values())], room())
-        source = Source(self._frame.pixels, self._read, self._scene.facts.striped)
-        resampling = self._metatile.reader.recipe.resampling
-        return [Patch(placement, source, resampling) for placement in self._placements[tile]]
-
-    def _place_all(self) -> dict[Tile, list[Placement]]:
-        metatile, recipe = self._metatile, self._metatile.reader.recipe
-        canvases = {
-            tile: Canvas.of(tile, metatile.grid, metatile.border)
-            for tile, scenes in metatile.top_tiles.items()
-            if self._number in scenes
-        }
-        precise = is_elevation(recipe.style)
-        return {
-            tile: list(place(self._frame, canvas, recipe.resampling, precise=precise))
-            for tile, canvas in canvases.items()
-        }
-
-    def _keep_window(self, placements: list[Placement], room: int) -> None:
-        if not placements:
-            return
-        window = reduce(or_, (placement.window for placement in placements)) & self._frame.pixels
-        size = math.prod(window.shape) * self._metatile.reader.bytes_per_pixel(self._scene)
-        if size <= room:
-            self._kept, self.held = (window, self._read(window)), size
-
-    def _read(self, window: Window) -> Pixels:
-        if self._kept:
-            kept, pixels = self._kept
-            return pixels.crop(*window.within(kept))
-        columns, rows = (window.left, window.right), (window.top, window.bottom)
-        return Pixels(*self._metatile.reader.read(self._scene, columns, rows))

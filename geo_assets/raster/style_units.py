@@ -16,7 +16,7 @@ from geo_assets.core.errors import BuildError, SourceError
 from geo_assets.core.styles import Classes, Hillshade, Python, Ramp, Terrain
 from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.inspection import examining
-from geo_assets.raster.formats.reading import read_raw
+from geo_assets.raster.formats.reading import read_sample
 from geo_assets.raster.formats.scaling import style_spans
 from geo_assets.raster.formats.values import Array, interpret
 from geo_assets.raster.render.functions import apply_function
@@ -48,7 +48,8 @@ def check_style_units(layer: ResolvedLayer, scenes: Sequence[Scene]) -> None:
 
     A layer that sets `scale` has said which it means, and is not checked.
     """
-    if layer.recipe.scale is not None or isinstance(layer.recipe.style, Classes | Terrain):
+    recipe = layer.recipe
+    if recipe.scale is not None or recipe.expression or isinstance(recipe.style, Classes | Terrain):
         return
     scaled = [scene for scene in scenes if _is_scaled(scene, layer)]
     chosen = scaled[:: len(scaled) // _MOST_SCENES + 1]
@@ -71,13 +72,12 @@ def _is_scaled(scene: Scene, layer: ResolvedLayer) -> bool:
 def _sample(layer: ResolvedLayer, scene: Scene) -> _Sample | None:
     """Sample a scene, or return None if no valid pixel could be read."""
     bands = scene.facts.bands
-    shape = min(scene.facts.height, _SAMPLE_SIDE), min(scene.facts.width, _SAMPLE_SIDE)
     # A damaged scene is refused by name when it is rendered.
     with suppress(RasterioError), examining(scene.files, layer) as opened:
-        raw, file = read_raw(opened, bands, shape), opened.dataset()
+        raw, file = read_sample(opened, bands, layer.recipe, _SAMPLE_SIDE), opened.dataset()
         unscaled = replace(bands, scales=(1,), offsets=(0,))
         (stored, alpha), (scaled, _) = (interpret(raw, way, Ramp()) for way in (unscaled, bands))
-        valid = np.ones(shape, np.bool_) if alpha is None else alpha > 0
+        valid = np.ones(stored.shape[:2], np.bool_) if alpha is None else alpha > 0
         is_own = bands.scales[0] in file.scales and bands.offsets[0] in file.offsets
         return _Sample(scene, stored[valid], scaled[valid], is_own) if valid.any() else None
     return None

@@ -48,8 +48,10 @@ def survey_scenes(
 
     def observe(files: SceneFiles) -> Scene:
         unchanged = files.name not in digests and not reinspect
+        unchanged = unchanged and before[files.name].files.assets == files.assets
         if unchanged and not why_reread((scene := before[files.name]).facts, grid):
-            return replace(scene, files=files)
+            facts = replace(scene.facts, cloud_cover=files.cloud_cover)
+            return Scene(files, scene.digest, facts)
         digest = (
             digests[files.name].result() if files.name in digests else before[files.name].digest
         )

@@ -86,7 +86,7 @@ class SceneFiles:
     name: str
     """The path under the source's folder, or the item's id."""
     rasters: tuple[SourceFile, ...]
-    """The scene's raster or vector file. A STAC item may have one file for each band."""
+    """The scene's raster or vector file. A STAC item may have one for each band, then a mask."""
     sidecars: tuple[SourceFile, ...]
     modified_at: datetime
     """When the publisher last changed the scene, such as the mtime or a STAC item's `updated`."""
@@ -100,6 +100,10 @@ class SceneFiles:
     """The id of the scene's lineage record, if a Dagster asset made it."""
     members: tuple[SourceFile, ...] = ()
     """The files that a VRT refers to, in the VRT's order. Each is followed by its sidecars."""
+    assets: tuple[str, ...] = ()
+    """The STAC key of each raster, if the layer's expression refers to its bands by those keys."""
+    cloud_cover: float | None = None
+    """The item's `eo:cloud_cover`, if the layer's order depends on it."""
 
     @property
     def all(self) -> tuple[SourceFile, ...]:
@@ -157,6 +161,8 @@ class SceneFiles:
             "times": [time and time.isoformat() for time in times],
             "item": self.item,
             "dataset": self.dataset and str(self.dataset),
+            **({"assets": self.assets} if self.assets else {}),
+            **({} if self.cloud_cover is None else {"cloud_cover": self.cloud_cover}),
         }
 
     @classmethod
@@ -169,7 +175,19 @@ class SceneFiles:
             text and datetime.fromisoformat(text) for text in listed["times"]
         )
         item, dataset = listed["item"], listed["dataset"] and UUID(listed["dataset"])
-        return cls(name, rasters, sidecars, modified, written, acquired, item, dataset, members)
+        return cls(
+            name,
+            rasters,
+            sidecars,
+            modified,
+            written,
+            acquired,
+            item,
+            dataset,
+            members,
+            tuple(listed.get("assets", ())),
+            listed.get("cloud_cover"),
+        )
 
 
 @dataclass(frozen=True, slots=True)

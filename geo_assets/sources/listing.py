@@ -59,6 +59,13 @@ def list_scenes(
     return sorted(dated, key=lambda files: files.name)
 
 
+def with_proposed_files(layer: AnyLayer) -> AnyLayer:
+    """Return the layer with any settings that choose among a scene's files, such as its assets."""
+    with _as_listing_errors(layer):
+        choices = origin_of(layer).propose(layer)
+    return layer.with_choices(*choices) if choices else layer
+
+
 def as_vector(layer: AnyLayer) -> AnyLayer:
     """Return a copy of the layer that makes vector tiles."""
     return layer.with_choices(*FILE_RULES["vector"].choices)
@@ -124,6 +131,7 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
             files.label,
             files.signature,
             f"{files.modified_at.timestamp()} {files.acquired_at} {files.dataset}",
+            *([] if files.cloud_cover is None else [files.cloud_cover]),
         )
         for files in listing
     ]

@@ -16,16 +16,25 @@ def in_mosaic_order(scenes: Iterable[Scene[InfoT]], order: Order) -> list[Scene[
     """Return the scenes from the bottom of the mosaic to the top."""
     return sorted(
         scenes,
-        key=lambda scene: height_of(order, scene.name, scene.acquired_at, scene.facts.ground_size),
+        key=lambda scene: height_of(
+            order, scene.name, scene.acquired_at, scene.facts.ground_size, scene.facts.cloud_cover
+        ),
     )
 
 
 def height_of(
-    order: Order, name: str, acquired_at: datetime | None, ground_size: float
-) -> tuple[float, str]:
+    order: Order,
+    name: str,
+    acquired_at: datetime | None,
+    ground_size: float,
+    cloud_cover: float | None,
+) -> tuple[float, float, str]:
     """Return a scene's sort key. The scene with the greater key is drawn on top."""
-    if order == "newest" and acquired_at:
-        return acquired_at.timestamp(), name
+    time = acquired_at.timestamp() if acquired_at else 0
+    if order == "newest":
+        return time, 0, name
+    if order == "clearest":
+        return -(cloud_cover or 0), time, name
     if order == "finest":
-        return -round(_STEPS_PER_DOUBLING * math.log2(ground_size)), name
-    return 0, name
+        return -round(_STEPS_PER_DOUBLING * math.log2(ground_size)), 0, name
+    return 0, 0, name

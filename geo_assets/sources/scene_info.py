@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
+from geo_assets.core.expressions import parse_expression
 from geo_assets.core.formats import KindName
 
 Depth = Literal["8-bit", "integer", "real"]
@@ -37,9 +38,21 @@ class Bands:
     """The nodata value of each band that is drawn."""
     masked: bool = False
     """Whether the raster has a GDAL mask band that comes from neither alpha nor nodata."""
+    quality: tuple[int, int] | None = None
+    """The index of the file and the number of the band that the layer's `mask` reads."""
+    expression: str | None = None
+    """The layer's expression. The last bands in `colour` are its operands, in order of name."""
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        """The names of the bands that the expression uses."""
+        return parse_expression(self.expression).names if self.expression else ()
 
     @property
     def channels(self) -> int:
+        """The number of values of a pixel. An expression turns its operands into one value."""
+        if self.expression:
+            return len(self.colour) - len(self.operands) + 1
         return 3 if self.palette else len(self.colour)
 
 
@@ -62,6 +75,8 @@ class SceneInfo:
     """The scene's CRS. It is empty for a vector file that was recorded in format version 1."""
     transformation: str | None = None
     """A digest of the datum transformations that PROJ offered for the CRS, if it needs any."""
+    cloud_cover: float | None = None
+    """The percentage of cloud that the catalog gives, if the layer's order depends on it."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -43,14 +43,14 @@ def shell(tmp_path):
     for name in ("__init__.py", "defs/__init__.py"):
         (tmp_path / "src/team" / name).touch()
     (tmp_path / "src/team/definitions.py").write_text(DEFINITIONS)
-    (tmp_path / "dg.toml.home").write_text("[cli.telemetry]\nenabled = false\n")
+    (tmp_path / "user.toml").write_text("[cli.telemetry]\nenabled = false\n")
     (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
     environment = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(tmp_path / "src"),
         "DAGSTER_HOME": str(tmp_path),
-        "DG_CLI_CONFIG": str(tmp_path / "dg.toml.home"),
+        "DG_CLI_CONFIG": str(tmp_path / "user.toml"),
         "DAGSTER_DG_UPDATE_CHECK_ENABLED": "0",
     }
 

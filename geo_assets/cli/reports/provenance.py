@@ -131,8 +131,9 @@ def _with_depths(sources: Sequence["TileSource"]) -> Iterator[tuple["TileSource"
 
 def _source_line(source: "TileSource") -> str:
     usage = "used" if source.used else "not used" if source.role == "primary" else source.role
+    reason = f" ({source.state})" if source.state and not source.used else ""
     valid = f"  valid {timestamp(source.valid_at)}" if source.valid_at else ""
-    return f"{source.name}  {usage}  sha256 {source.sha256[:16]}{valid}"
+    return f"{source.name}  {usage}{reason}  sha256 {source.sha256[:16]}{valid}"
 
 
 def _record_line(record: "Record") -> str:

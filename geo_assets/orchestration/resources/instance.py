@@ -9,10 +9,10 @@ from typing import Any
 from dagster import DagsterInstance
 from dagster_postgres.utils import DagsterPostgresException
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import URL
+from sqlalchemy import URL, Engine, event
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DisconnectionError, OperationalError
 
 from geo_assets.core.files import file_sha256, replacing
 from geo_assets.orchestration.dagster_internals.instance import (
@@ -80,6 +80,18 @@ class DagsterDialect(PGDialect_psycopg2):
     """
 
     supports_statement_cache = True
+
+    @classmethod
+    def engine_created(cls, engine: Engine) -> None:
+        """Replace a kept connection before it is used, if the database has been restarted."""
+
+        def check(connection: Any, *_: object) -> None:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise DisconnectionError from error
+
+        event.listen(engine, "checkout", check)
 
     def connect(self, *arguments: Any, **settings: Any) -> Any:
         connection: Any = super().connect(*arguments, **settings)

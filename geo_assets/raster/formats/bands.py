@@ -10,7 +10,9 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from geo_assets.core.colours import Colour
+from geo_assets.core.expressions import as_name, parse_expression, position_of
 from geo_assets.core.keys import Recipe
+from geo_assets.core.masks import SceneMask
 from geo_assets.core.styles import AnyStyle, Classes, Python, Rgb
 from geo_assets.project import ResolvedLayer
 from geo_assets.raster.formats.alpha import bits_of, judge_opacity
@@ -36,18 +38,32 @@ def choose_bands(
     recipe: Recipe,
     layer: ResolvedLayer,
     crs: Callable[[], str],
+    *,
+    is_band: bool = False,
 ) -> Bands:
     """Decide how to read the file's bands, or raise UnusableScene.
 
-    `crs` is a function that returns the scene's coordinate system. It is called only for heights.
+    Args:
+        crs: Returns the scene's coordinate system. It is called only for heights.
+        is_band: Whether the file is one of several assets that each give the scene one band.
     """
     _refuse_unsupported_bands(dataset)
     style, table = recipe.style, f"[layers.{layer.name}]"
-    colour, alpha = (
-        _chosen_bands(dataset, recipe, table)
-        if recipe.bands
-        else _default_bands(dataset, style, table)
-    )
+    mask = recipe.mask
+    quality = quality_band(dataset, mask, table) if mask and not mask.asset else None
+    colour: tuple[int, ...]
+    if is_band:
+        colour, alpha = (1,), None
+    elif recipe.bands:
+        colour, alpha = _chosen_bands(dataset, recipe, table)
+    elif recipe.expression:
+        colour, alpha = (), alpha_band(dataset, "alpha")
+    else:
+        colour, alpha = _default_bands(dataset, style, table, quality)
+    if recipe.expression and not is_band:
+        names = parse_expression(recipe.expression).names
+        colour += tuple(_band_named(dataset, name, "expression", table) for name in names)
+    alpha = None if alpha in (*colour, quality) else alpha
     declared = _declared(dataset, file, colour)
     units = labels(dataset, "units")
     pairs = []
@@ -59,7 +75,7 @@ def choose_bands(
         pairs.append(scale_and_offset(own, listed, stored, recipe, layer.references, crs))
     scales, offsets = zip(*pairs, strict=True)
     dtype = np.result_type(*(dataset.dtypes[band - 1] for band in colour))
-    palette = _uses_palette(dataset, colour, style, table)
+    palette = not recipe.expression and _uses_palette(dataset, colour, style, table)
     depth: Depth = "integer"
     if dtype.kind == "f" or set(scales) != {1} or set(offsets) != {0}:
         depth = "real"
@@ -77,6 +93,30 @@ def choose_bands(
         opaque=judge_opacity(dataset, alpha).opaque if alpha else 255,
         nodata=_nodata(dataset, colour, declared, recipe),
         masked=not flags & {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata},
+        quality=(0, quality) if quality else None,
+    )
+
+
+def quality_band(dataset: DatasetReader, mask: SceneMask, table: str) -> int:
+    """Return the number of the band that a mask reads in this file, or raise UnusableScene."""
+    if isinstance(mask.band, str):
+        return _band_named(dataset, as_name(mask.band), "mask", table)
+    if (mask.band or 1) > dataset.count:
+        raise UnusableScene(
+            f"has {dataset.count} band(s), but mask asks for band {mask.band}.\n"
+            f"Correct mask under {table}, or exclude the scene."
+        )
+    return mask.band or 1
+
+
+def _band_named(dataset: DatasetReader, name: str, setting: str, table: str) -> int:
+    descriptions = labels(dataset, "descriptions")
+    if (position := position_of(name, descriptions)) is not None:
+        return position + 1
+    names = [*filter(None, map(as_name, descriptions)), *(f"b{band}" for band in dataset.indexes)]
+    raise UnusableScene(
+        f"has no band {name}, which {setting} names.\nCorrect {setting} under {table}, or exclude "
+        f"the scene. The names are {', '.join(names)}."
     )
 
 
@@ -125,11 +165,12 @@ def _chosen_bands(
 
 
 def _default_bands(
-    dataset: DatasetReader, style: AnyStyle, table: str
+    dataset: DatasetReader, style: AnyStyle, table: str, quality: int | None
 ) -> tuple[tuple[int, ...], int | None]:
     """Return the colour bands and the alpha band for a layer that does not set `bands`."""
     alpha = alpha_band(dataset, "alpha", "doubtful")
-    others = tuple(band for band in dataset.indexes if band != alpha)
+    # A file's only band may be masked by its own values.
+    others = tuple(band for band in dataset.indexes if band not in (alpha, quality)) or (1,)
     if len(others) == 1 or isinstance(style, Python):
         return others, alpha
     if _takes_own_colours(style) and _is_8_bit_colour(dataset, others):

@@ -22,7 +22,7 @@ from geo_assets.sources.scene_errors import UnusableScene
 
 def georeference_of(opened: OpenScene, layer: ResolvedLayer) -> Georeference:
     """Return where the scene lies. Raise UnusableScene if it cannot be placed on the Earth."""
-    dataset = opened.dataset()
+    dataset = opened.finest()
     transform, crs, table = dataset.transform, dataset.crs, f"[layers.{layer.name}]"
     if transform.is_identity:
         transform, beside = _from_sidecars(opened)

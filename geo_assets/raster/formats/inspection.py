@@ -19,8 +19,9 @@ from geo_assets.core.geometry.lonlat import LONLAT, polygons_of
 from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import shown
 from geo_assets.project import ResolvedLayer
+from geo_assets.raster.formats.alignment import can_align
 from geo_assets.raster.formats.alpha import judge_opacity
-from geo_assets.raster.formats.bands import check_stretch, choose_bands, split_alpha
+from geo_assets.raster.formats.bands import check_stretch, choose_bands, quality_band, split_alpha
 from geo_assets.raster.formats.decoders import codecs_of, decoder_digests
 from geo_assets.raster.formats.georeferencing import georeference_of
 from geo_assets.raster.formats.opening import OpenScene, reading_settings
@@ -59,18 +60,33 @@ def examining(files: SceneFiles, layer: ResolvedLayer) -> Iterator[OpenScene]:
 
 def bands_of(opened: OpenScene, recipe: Recipe, layer: ResolvedLayer) -> Bands:
     """Decide how to read the scene's bands under a recipe, or raise SourceError."""
-    per_file, table = [], f"[layers.{layer.name}]"
-    for index, listed in enumerate(opened.listed.rasters):
+    rasters, table = opened.listed.rasters, f"[layers.{layer.name}]"
+    asset_mask = recipe.mask if recipe.mask and recipe.mask.asset else None
+    data_files = len(rasters) - bool(asset_mask)
+    is_stacked = data_files > 1 or bool(opened.listed.assets)
+    per_file = list[Bands]()
+    for index, listed in enumerate(rasters):
         with _naming_file(listed, layer):
-            file = opened.files.rasters[index]
-            check_format(dataset := opened.dataset(index), file)
-            if opened.files.rasters[1:]:
-                _check_stackable(opened, index, layer)
+            check_format(opened.dataset(index), opened.files.rasters[index])
+    for index, listed in enumerate(rasters):
+        with _naming_file(listed, layer):
+            if rasters[1:] or is_stacked or recipe.mask:
+                _check_part(opened, index, layer, is_band=is_stacked and index < data_files)
+            if index == data_files and asset_mask:
+                quality = index, quality_band(opened.dataset(index), asset_mask, table)
+                per_file = [replace(bands, quality=quality) for bands in per_file]
+                continue
+            dataset, file = opened.dataset(index), opened.files.rasters[index]
             per_file.append(
-                choose_bands(dataset, file, recipe, layer, lambda: _crs_of(opened, layer))
+                choose_bands(
+                    dataset, file, recipe, layer, lambda: _crs_of(opened, layer), is_band=is_stacked
+                )
             )
-    bands = _stacked(opened, per_file, recipe) if per_file[1:] else per_file[0]
-    with _naming_file(opened.listed.rasters[0], layer):
+    bands = _stacked(opened, per_file, recipe) if is_stacked else per_file[0]
+    if recipe.expression:
+        depth = bands.depth if recipe.expression_ranks else "real"
+        bands = replace(bands, expression=recipe.expression, depth=depth)
+    with _naming_file(rasters[0], layer):
         check_stretch(recipe.style, bands, table)
     return bands
 
@@ -100,23 +116,28 @@ def _naming_file(file: SourceFile, layer: ResolvedLayer) -> Iterator[None]:
         raise kind(f"{shown(file.location)} {error}") from None
 
 
-def _check_stackable(opened: OpenScene, index: int, layer: ResolvedLayer) -> None:
-    first, this = opened.dataset(0), opened.dataset(index)
-    if this.count > 1:
+def _check_part(opened: OpenScene, index: int, layer: ResolvedLayer, *, is_band: bool) -> None:
+    """Raise UnusableScene if one of a scene's files does not fit the others or the mask."""
+    dataset, mask, table = opened.dataset(index), layer.settings.mask, f"[layers.{layer.name}]"
+    if mask and bool(mask.asset) != bool(opened.listed.item) and (mask.asset or is_band):
+        remedy = "mask.band, because only a STAC item has assets" if mask.asset else "mask.asset"
+        raise UnusableScene(f"does not hold the mask.\nUse {remedy}, under {table}.")
+    if is_band and dataset.count > 1:
         fault = "has more than one band"
-    elif (this.crs, this.transform, this.shape) != (first.crs, first.transform, first.shape):
-        fault = f"does not lie on the same pixels as {opened.files.rasters[0].name}"
+    elif not can_align(dataset, opened.finest()):
+        fault = "has another coordinate system or orientation than the other assets"
     else:
         return
     raise UnusableScene(
         f"{fault}, so it cannot be a band of {opened.files.name}.\n"
-        f"Correct asset under [layers.{layer.name}], or exclude the item."
+        f"Correct asset under {table}, or exclude the item."
     )
 
 
 def _stacked(opened: OpenScene, per_file: list[Bands], recipe: Recipe) -> Bands:
     """Combine the band descriptions of a scene that has one file for each band."""
-    colour, alpha = split_alpha(tuple(range(1, len(per_file) + 1)), recipe.style)
+    numbers = tuple(range(1, len(per_file) + 1))
+    colour, alpha = (numbers, None) if recipe.expression else split_alpha(numbers, recipe.style)
     used = per_file[: len(colour)]
     nodata = tuple(value for band in used for value in band.nodata or ())
     return replace(
@@ -134,7 +155,7 @@ def _stacked(opened: OpenScene, per_file: list[Bands], recipe: Recipe) -> Bands:
 
 
 def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterInfo:
-    dataset, table = opened.dataset(), f"[layers.{layer.name}]"
+    dataset, table = opened.finest(), f"[layers.{layer.name}]"
     place, grid = georeference_of(opened, layer), layer.recipe.load_grid()
     try:
         extent = place.extent()
@@ -154,7 +175,7 @@ def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterIn
     footprint = polygons_of(footprint.simplify(sizes[0] / 50))
     if cutline := layer.references.get("cutline"):
         footprint = load_cutline(cutline, grid).trim(footprint, sizes[0])
-    driver, crs = driver_of(dataset, opened.files.rasters[0]), _shortest(place.crs)
+    driver, crs = driver_of(opened.dataset(), opened.files.rasters[0]), _shortest(place.crs)
     return RasterInfo(
         media_type=MEDIA_TYPES[driver],
         width=dataset.width,
@@ -173,6 +194,7 @@ def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterIn
         ground_size=place.ground_size(),
         acquired=acquired.isoformat() if (acquired := time_in_tags(dataset)) else None,
         transformation=transformation_digest(crs, grid.crs),
+        cloud_cover=opened.listed.cloud_cover,
         decoders=decoder_digests(codecs_of(opened)),
     )
 

@@ -78,6 +78,11 @@ class OpenScene:
             self._open.callback(dataset.close)
         return self._datasets[index]
 
+    def finest(self) -> DatasetReader:
+        """Return the raster with the smallest pixels. The others are resampled to its pixels."""
+        datasets = map(self.dataset, range(len(self.files.rasters)))
+        return min(datasets, key=lambda dataset: abs(dataset.transform.determinant))
+
     def read(self, file: SourceFile) -> bytes:
         """Read the whole of one of `files`."""
         with as_source_errors(self.listed), self._view.reader(file) as reader:

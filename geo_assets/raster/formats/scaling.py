@@ -54,7 +54,9 @@ def scale_and_offset(
             scale if declared.scale is None else declared.scale,
             offset if declared.offset is None else declared.offset,
         )
-        if not _expects_stored_numbers(recipe.style, references, dtype, *listed):
+        # The style of an expression is for its result, and says nothing about the bands' units.
+        is_drawn = not recipe.expression or recipe.expression_ranks
+        if not is_drawn or not _expects_stored_numbers(recipe.style, references, dtype, *listed):
             scale, offset = listed
     scale = scale if recipe.scale is None else recipe.scale
     offset = offset if recipe.offset is None else recipe.offset

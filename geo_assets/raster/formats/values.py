@@ -1,13 +1,17 @@
 """Turn the numbers that a file stores into the values that are resampled, and mark invalid ones."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from geo_assets.core.colours import Colour, Legend
+from geo_assets.core.expressions import parse_expression
 from geo_assets.core.styles import AnyStyle, Classes, Python, Rgb
+from geo_assets.raster.formats.arithmetic import evaluate
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.scene_info import Bands
 
@@ -26,6 +30,13 @@ class Raw(NamedTuple):
     limits: list[Bytes]
     """The alpha band and the mask band, where they exist. The lowest of them applies."""
     palette: Mapping[Any, Colour] | None
+    masked: NDArray[np.bool_] | None = None
+    """The pixels that the layer's `mask` leaves out, if it has one."""
+
+    def crop(self, rows: slice, columns: slice) -> "Raw":
+        limits = [limit[rows, columns] for limit in self.limits]
+        masked = None if self.masked is None else self.masked[rows, columns]
+        return Raw(self.values[rows, columns], limits, self.palette, masked)
 
 
 def interpret(
@@ -37,6 +48,11 @@ def interpret(
     An invalid pixel has an alpha of 0. Raises UnusableScene for a class that has no colour.
     """
     values, limits = raw.values, [*raw.limits, *_validity(raw.values, bands, style)]
+    if raw.masked is not None:
+        limits.append(~raw.masked * np.uint8(255))
+    if bands.expression:
+        values = _computed(_scaled(values, bands), bands)
+        limits.append(~np.isnan(values[..., -1]) * np.uint8(255))
     if isinstance(style, Classes) and values.shape[2] == 3:  # The scene has no palette.
         values = np.dstack([values, np.full(values.shape[:2], 255, np.uint8)])
     elif isinstance(style, Classes) or raw.palette:
@@ -45,26 +61,55 @@ def interpret(
         assert legend is not None
         values = _coloured(values[..., 0], legend, limits)
         limits.append(values[..., 3])
-    alpha = np.minimum.reduce(limits) if limits else None
+    alpha = reduce(np.minimum, limits) if limits else None
     if alpha is not None and alpha.min() == 255:
         alpha = None
     if isinstance(style, Classes):  # Validity is binary, though a colour may be translucent.
         return values, None if alpha is None else (alpha > 0) * np.uint8(255)
-    values = np.ascontiguousarray(values[..., :3]) if raw.palette else values
-    if isinstance(style, Rgb) and not style.stretch:
+    values = _interleaved(values[..., :3] if raw.palette else values)
+    if isinstance(style, Rgb) and not style.stretch and not bands.expression:
         return values, alpha
     if alpha is not None and values.dtype.kind == "f":
-        values[alpha == 0] = 0  # A NaN would survive multiplication by a weight of 0.
-    values = values.astype(np.float32, copy=False)
-    if not raw.palette and (set(bands.scales), set(bands.offsets)) != ({1}, {0}):
-        values = values * np.array(bands.scales, np.float32) + np.array(bands.offsets, np.float32)
-    return values, alpha
+        # A NaN would survive multiplication by a weight of 0.
+        values = np.where(alpha[..., None] > 0, values, 0)
+    is_final = raw.palette or bands.expression
+    return values.astype(np.float32, copy=False) if is_final else _scaled(values, bands), alpha
+
+
+def _interleaved(values: Array) -> Array:
+    """Return the values with each pixel's channels side by side in memory, as OpenCV needs."""
+    if values.strides[1] == values.itemsize * values.shape[2]:
+        return values
+    if values.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
+        return np.ascontiguousarray(values)
+    return np.atleast_3d(cv2.merge([values[..., index] for index in range(values.shape[2])]))
+
+
+def _scaled(stored: Array, bands: Bands) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = stored.astype(np.float32, copy=False)
+        if (set(bands.scales), set(bands.offsets)) == ({1}, {0}):
+            return values
+        # NumPy is several times faster with scalars.
+        scales, offsets = (
+            np.array(numbers[0] if len(set(numbers)) == 1 else numbers, np.float32)
+            for numbers in (bands.scales, bands.offsets)
+        )
+        return np.asarray(values * scales + offsets)
+
+
+def _computed(values: Array, bands: Bands) -> Array:
+    """Replace the expression's operands, which are the last channels, by its result."""
+    expression = parse_expression(bands.expression or "")
+    drawn = values.shape[2] - len(expression.names)
+    operands = {name: values[..., index] for index, name in enumerate(expression.names, drawn)}
+    return np.dstack([values[..., :drawn], evaluate(expression, operands)])
 
 
 def _validity(values: Array, bands: Bands, style: AnyStyle) -> list[Bytes]:
     """Return masks of the pixels that are not nodata.
 
-    A colour is nodata only if all its bands are. For a `python` style, one such band is enough.
+    A colour is nodata only if all its bands are. In arithmetic, one such band is enough.
     """
     channels, valid = [values[..., index] for index in range(values.shape[2])], []
     if bands.nodata:
@@ -72,9 +117,8 @@ def _validity(values: Array, bands: Bands, style: AnyStyle) -> list[Bytes]:
             differs = [
                 channel != value for channel, value in zip(channels, bands.nodata, strict=True)
             ]
-        valid.append(
-            (np.logical_and if isinstance(style, Python) else np.logical_or).reduce(differs)
-        )
+        needs_all = isinstance(style, Python) or bands.expression
+        valid.append(reduce(np.logical_and if needs_all else np.logical_or, differs))
     if values.dtype.kind == "f" and not -_HUGE < values.min() <= values.max() < _HUGE:
         valid.append(np.logical_and.reduce([np.abs(channel) < _HUGE for channel in channels]))
     return [mask * np.uint8(255) for mask in valid]

@@ -2,7 +2,7 @@
 
 from geo_assets.core.styles import Hillshade
 from geo_assets.project import ResolvedLayer
-from geo_assets.raster.proposal.bands import propose_bands, propose_variable
+from geo_assets.raster.proposal.bands import propose_bands, propose_mask, propose_variable
 from geo_assets.raster.proposal.samples import take_samples
 from geo_assets.raster.proposal.style import Trial, propose_nodata, propose_style
 from geo_assets.sources.files import SceneFiles
@@ -10,9 +10,18 @@ from geo_assets.sources.files import SceneFiles
 _MOST_SCENES = 32
 
 
+def with_usual_mask(layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
+    """Return the layer with a mask for its scenes' quality band. Only `init` does this."""
+    return layer.with_choices(*propose_mask(layer, _some_of(listing)))
+
+
+def _some_of(listing: list[SceneFiles]) -> list[SceneFiles]:
+    return listing[:: -(-len(listing) // _MOST_SCENES)]
+
+
 def measure(layer: ResolvedLayer, listing: list[SceneFiles], trial: Trial) -> ResolvedLayer:
     """Return the layer with those settings chosen. Unreadable scenes are left to the survey."""
-    sampled = listing[:: -(-len(listing) // _MOST_SCENES)]
+    sampled = _some_of(listing)
     layer = layer.with_choices(*propose_variable(layer, sampled))
     layer = layer.with_choices(*propose_bands(layer, sampled))
     samples = take_samples(layer, sampled)

@@ -1,14 +1,15 @@
-"""Choose the NetCDF variable and the bands to draw."""
+"""Choose the NetCDF variable, the quality band and the bands to draw."""
 
 import re
 
 from rasterio.io import DatasetReader
 
+from geo_assets.core.masks import usual_mask
 from geo_assets.core.styles import Python, Rgb
 from geo_assets.project import ResolvedLayer
 from geo_assets.project.model import Choice
 from geo_assets.raster.formats.alpha import judge_opacity
-from geo_assets.raster.formats.bands import alpha_band, labels, tagged_colours
+from geo_assets.raster.formats.bands import alpha_band, labels, quality_band, tagged_colours
 from geo_assets.raster.formats.netcdf import is_netcdf, variables_in
 from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.raster.proposal.samples import commonest, look_at
@@ -42,17 +43,36 @@ def propose_variable(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Cho
     )
 
 
+def propose_mask(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
+    """Choose a mask, if the scenes have a well-known quality band beside their other bands."""
+
+    def look(opened: OpenScene) -> list[Choice]:
+        descriptions = labels(opened.dataset(), "descriptions")
+        masks = (usual_mask(label, band=band) for band, label in enumerate(descriptions, 1))
+        return [Choice("mask", *mask) for mask in masks if mask and descriptions[1:]][:1]
+
+    seen = [] if layer.settings.mask else look_at(layer, scenes, look)
+    return seen[0] if seen and all(choices == seen[0] for choices in seen) else []
+
+
 def propose_bands(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice]:
     """Choose the bands to draw, unless the default is right for most scenes."""
-    style = layer.recipe.style
-    if layer.settings.chosen_bands or layer.settings.asset[1:] or isinstance(style, Python):
+    settings, style = layer.settings, layer.recipe.style
+    if (
+        settings.chosen_bands
+        or settings.asset[1:]
+        or settings.expression
+        or isinstance(style, Python)
+    ):
         return []
 
     def look(opened: OpenScene) -> tuple[list[int], str | None]:
         dataset = opened.dataset()
         if is_netcdf(opened.files.rasters[0].name) and dataset.count > 1:
             return [1], f"the first of {dataset.count} times or levels"
-        return _colours(dataset) if isinstance(style, Rgb) else ([1], None)
+        mask = settings.mask
+        quality = quality_band(dataset, mask, "") if mask and not mask.asset else None
+        return _colours(dataset, quality) if isinstance(style, Rgb) else ([1], None)
 
     seen = look_at(layer, scenes, look)
     in_colour = [found for found in seen if len(found[0]) > 1]  # Grey scenes fit among these.
@@ -60,10 +80,10 @@ def propose_bands(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choice
     return [Choice("bands", bands, reason) for bands, reason in usual if reason][:1]
 
 
-def _colours(dataset: DatasetReader) -> tuple[list[int], str | None]:
+def _colours(dataset: DatasetReader, quality: int | None) -> tuple[list[int], str | None]:
     """Return the bands to draw and the reason. The reason is None if they are the default."""
     alpha = alpha_band(dataset, "alpha", "doubtful")
-    others = [band for band in dataset.indexes if band != alpha]
+    others = [band for band in dataset.indexes if band not in (alpha, quality)] or [1]
     if len(others) < 3:
         return others[:1], "the first of two bands" if others[1:] else None
     tagged, described = tagged_colours(dataset), _described(dataset)

@@ -16,7 +16,7 @@ from geo_assets.raster.formats.alpha import bits_of
 from geo_assets.raster.formats.bands import labels, palette_of
 from geo_assets.raster.formats.inspection import bands_of, examining
 from geo_assets.raster.formats.opening import OpenScene
-from geo_assets.raster.formats.reading import read_raw
+from geo_assets.raster.formats.reading import read_sample
 from geo_assets.raster.formats.values import Array, interpret
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene_errors import UnusableScene
@@ -74,13 +74,15 @@ def take_samples(layer: ResolvedLayer, scenes: Iterable[SceneFiles]) -> list[Sam
 
     def sample(opened: OpenScene) -> Sample:
         bands, dataset = bands_of(opened, recipe, layer), opened.dataset()
-        shape = min(dataset.height, _SIDE), min(dataset.width, _SIDE)
-        values, alpha = interpret(read_raw(opened, bands, shape), bands, style)
+        values, alpha = interpret(read_sample(opened, bands, recipe, _SIDE), bands, style)
+        values = values[..., :-1] if recipe.expression_ranks else values
         first = min(bands.colour[0], dataset.count)
         tags = dataset.tags(first)
         words = [opened.files.name, labels(dataset, "descriptions")[first - 1]]
         unit = next((band.unit for band in opened.files.rasters[0].bands), None)
-        palette = palette_of(dataset, first) if len(bands.colour) == 1 else None
+        palette = (
+            palette_of(dataset, first) if len(bands.colour) == 1 and not bands.expression else None
+        )
         bits = bits_of(dataset, first) or 8 * np.dtype(bands.dtype).itemsize
         return Sample(
             bands,

@@ -71,6 +71,8 @@ def _suited(layer: ResolvedLayer, samples: list[Sample], values: Array) -> tuple
     if values.shape[1] == 1:
         words = f"{PurePath(layer.source).name} {first.words}"
         heights = _HEIGHTS.search(words) or _LENGTHS.fullmatch(first.unit)
+        if first.bands.expression:
+            return Ramp(ramp="viridis", range=_span(values, _TAIL)), _percentiles()
         if heights and not eight_bit and resampling != "nearest":
             shaded = Hillshade(ramp="elevation", range=_span(values, 0))
             return shaded, 'taken for heights; kind = "terrain" would encode them'

@@ -1,16 +1,42 @@
 """Resample one scene's part of one tile."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from geo_assets.core.keys import Resampling
-from geo_assets.raster.render.pixels import Floats, Image, Mask, Pixels, repeat_channels
+from geo_assets.raster.render.pixels import (
+    Bytes,
+    Floats,
+    Image,
+    Mask,
+    Pixels,
+    as_bytes,
+    repeat_channels,
+)
 from geo_assets.raster.render.placement import Placement
 from geo_assets.raster.render.planes import Planes, Source, averaged, planes_of, thinned
 from geo_assets.raster.render.warp import Shift, Warp
+from geo_assets.raster.render.window import Window
 
 TINY = np.float32(1e-6)
+PROBES: tuple[Shift, ...] = ((0, 0), (0.17, 0.11), (-0.17, -0.11))
+"""The offsets from a pixel's centre at which coverage is sampled, in tile pixels.
+
+The warps of two scenes may disagree by a fraction of a pixel, which leaves a hairline gap or
+overlap at their seam. At most one of the three samples falls in it, so their median ignores it.
+"""
+
+
+class Gaps(NamedTuple):
+    """The pixels of a tile to which one scene had nothing to give."""
+
+    absent: Mask
+    """Where the scene has no valid data, for any reason."""
+    masked: Mask
+    """Where the layer's mask leaves the scene out."""
 
 
 class Patch:
@@ -20,6 +46,10 @@ class Patch:
         self._placement, self._source, self._resampling = placement, source, resampling
         self._inside = placement.window & source.pixels
         self.scale = placement.scale
+        self.crosses_edge = self._inside != placement.window
+        """Whether the scene's edge may pass through the tile."""
+        self.gaps: Gaps | None = None
+        """Where the scene has no data. `free_memory` finds it, if the source records gaps."""
 
     def opaque_values(self) -> Image | None:
         """Return the tile's values if this scene alone fills the tile, and otherwise None."""
@@ -29,6 +59,28 @@ class Patch:
         if not placement.whole or self._pixels.alpha is not None:
             return None
         return self.warp(self._pixels.values, self._resampling)
+
+    def alpha(self, shift: Shift = (0, 0)) -> Bytes:
+        """Return the same as `coverage`, as bytes."""
+        if self._placement.factors != (1, 1):
+            return as_bytes(255 * self.coverage(shift))
+        alpha = self._pixels.alpha
+        return self._nearest(np.uint8(255) if alpha is None else alpha, shift)
+
+    def values(self, shift: Shift = (0, 0)) -> Floats:
+        """Return the resampled values, to which no invalid pixel has contributed."""
+        if shift == (0, 0) and (opaque := self.opaque_values()) is not None:
+            return opaque.astype(np.float32, copy=False)
+        return self.sample(shift)[0]
+
+    @property
+    def like(self) -> Image:
+        """An array of the data type that was read."""
+        return (
+            self._pixels.values[:0, :0].copy()
+            if self._placement.factors == (1, 1)
+            else self.planes.like
+        )
 
     def coverage(self, shift: Shift = (0, 0)) -> Floats:
         """Return the scene's alpha from 0 to 1, with a hard edge where its data ends."""
@@ -58,8 +110,23 @@ class Patch:
 
     def free_memory(self) -> None:
         """Drop the cached arrays. The scene is read again if they are needed later."""
+        if self._source.read_masked and self.gaps is None:
+            self.gaps = Gaps(self.alpha() == 0, self._masked(self._source.read_masked))
         for name in ("planes", "opacity", "_pixels", "warp"):
             vars(self).pop(name, None)
+
+    def _masked(self, read_masked: Callable[[Window], Bytes]) -> Mask:
+        if self._placement.factors == (1, 1):
+            return self._nearest(read_masked(self._inside)) > 0
+        source = self._source._replace(read=lambda window: Pixels(read_masked(window)[..., None]))
+        plane = averaged(source, self._placement.window, self._placement.factors).weighted
+        return np.asarray(self.warp(plane, "nearest")[..., 0] > 0)
+
+    def _nearest(self, inside: Bytes | np.uint8, shift: Shift = (0, 0)) -> Bytes:
+        """Resample a plane of the window's part in the scene. It is 0 beyond the scene."""
+        plane = np.zeros((*self._placement.window.shape, 1), np.uint8)
+        plane[*self._inside.within(self._placement.window), 0] = inside
+        return self.warp(plane, "nearest", shift)[..., 0]
 
     @cached_property
     def planes(self) -> Planes:

@@ -1,8 +1,9 @@
 """Images in memory, and the lossless formats in which they are stored."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import imagecodecs
@@ -74,14 +75,25 @@ def unpack_pixels(data: bytes) -> Pixels:
     return Pixels(**_unpack(data))
 
 
-def pack_contributors(masks: list[Mask]) -> bytes:
-    """Pack one mask for each scene that contributed to a tile, bottom first."""
-    return _pack({"planes": np.packbits(masks, axis=-1)})
+class ContributorMap(NamedTuple):
+    """What the scenes gave to each pixel of a top-zoom tile. Each list starts at the bottom."""
+
+    planes: Sequence[Mask]
+    """For each scene that contributed to the tile, the pixels to which it did."""
+    absent: Sequence[Mask] = ()
+    """If the recipe records gaps, where each scene that touches the tile had no valid data."""
+    masked: Sequence[Mask] = ()
+    """Likewise, where the layer's mask left each scene out."""
 
 
-def unpack_contributors(data: bytes) -> Mask:
-    """Unpack the masks as an array of the shape (scene, row, column)."""
-    return np.unpackbits(_unpack(data)["planes"], axis=-1).astype(np.bool_)
+def pack_contributors(contributors: ContributorMap) -> bytes:
+    lists = contributors._asdict().items()
+    return _pack({name: np.packbits(masks, axis=-1) for name, masks in lists if masks})
+
+
+def unpack_contributors(data: bytes) -> ContributorMap:
+    arrays = _unpack(data).items()
+    return ContributorMap(**{name: list(np.unpackbits(bits, axis=-1) > 0) for name, bits in arrays})
 
 
 def is_intact(data: bytes) -> bool:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geo_assets.raster.render.pixels import Floats, Image, Pixels, repeat_channels
+from geo_assets.raster.render.pixels import Bytes, Floats, Image, Pixels, repeat_channels
 from geo_assets.raster.render.window import Window
 
 _PIECE_SIDE = 1024
@@ -21,6 +21,8 @@ class Source(NamedTuple):
     read: Callable[[Window], Pixels]
     striped: bool
     """Whether its file is decoded a whole row at a time."""
+    read_masked: Callable[[Window], Bytes] | None = None
+    """Returns 1 where the layer's mask applies. It is None unless the recipe records gaps."""
 
 
 class Planes(NamedTuple):

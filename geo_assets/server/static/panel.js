@@ -82,7 +82,7 @@ function inDisplayOrder(sources) {
 }
 
 function sourceCard(source) {
-  const unusedBadge = badge(source.role === "primary" ? "not used" : "reference");
+  const unusedBadge = badge(source.role === "primary" ? (source.state ?? "not used") : "reference");
   const item = element(
     "li",
     [source.used && "used", source.via && "ancestor"].filter(Boolean).join(" "),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from geo_assets.project import Layer
+from geo_assets.project.model import Choice
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.known_files import KnownFiles
 
@@ -42,6 +43,10 @@ class Origin(Protocol):
             OSError, RemoteError, SourceError: If any part of the source cannot be listed. A
                 partial listing is never returned, because it would withdraw the missing scenes.
         """
+
+    def propose(self, layer: Layer) -> Sequence[Choice]:
+        """Return the settings that `init` needs before it can list the source."""
+        return ()
 
     def poll(
         self, layer: Layer, products: Iterable[Product], known: KnownFiles

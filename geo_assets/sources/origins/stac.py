@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from geo_assets.core.locations import is_web, shown
 from geo_assets.project import Layer
+from geo_assets.project.model import Choice
 from geo_assets.sources.file_names import is_packed, is_raster, unsupported_format
 from geo_assets.sources.file_rules import rules_for
 from geo_assets.sources.files import Product, SceneFiles
@@ -30,6 +31,11 @@ class StacOrigin(Origin):
         from geo_assets.sources.stac.items import list_items  # It is slow to import.
 
         return list_items(layer)
+
+    def propose(self, layer: Layer) -> Sequence[Choice]:
+        from geo_assets.sources.stac.items import propose_settings
+
+        return propose_settings(layer)
 
     def poll(
         self, layer: Layer, products: Iterable[Product], known: KnownFiles

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from itertools import islice
 
-from geo_assets.core.errors import ProjectError
-from geo_assets.core.locations import shown, uri_of
 from geo_assets.project import Layer
 from geo_assets.sources.stac.client import Client, Document, Request
+from geo_assets.sources.stac.item import Item, parse_item
 from geo_assets.sources.stac.links import (
     CatalogError,
     Json,
     best_link,
-    is_plain_text,
     json_links,
     member_links,
     resolve,
 )
+from geo_assets.sources.stac.local_search import item_filter
 from geo_assets.sources.stac.pages import kind_of, read_pages
 from geo_assets.sources.stac.search import search_request, with_query
 
@@ -28,29 +27,15 @@ _FEATURES_PARAMETERS = {"collections", "bbox", "datetime", "limit"}
 """The search parameters that an API without a search endpoint (OGC API Features) supports."""
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    """The parts of a STAC item from which a scene is made."""
-
-    id: str
-    collection: str | None
-    properties: Json = field(repr=False)
-    assets: dict[str, Json] = field(repr=False)
-    uri: str
-    """The address that the lineage records for the item."""
-    base: str = field(repr=False)
-    """The location that the item's relative hrefs are resolved against."""
-
-
-def read_items(layer: Layer) -> list[Item]:
-    """Return all the items of the layer's source. An item may appear more than once.
+def read_items(layer: Layer, limit: int | None = None) -> list[Item]:
+    """Return the items of the layer's source, or only the first few. An item may be repeated.
 
     Raises:
         CatalogError: If any page or link fails, because an incomplete list would withdraw scenes.
-        ProjectError: If the layer has a search, but its source cannot be searched.
+        ProjectError: If the layer's search needs an API, and its source is a static catalog.
     """
     with closing(Client(layer.s3)) as client:
-        return list(_Reader(layer, client).items())
+        return list(islice(_Reader(layer, client).items(), limit))
 
 
 class _Reader:
@@ -75,10 +60,8 @@ class _Reader:
             return self._walk(
                 self._search_by_collection(self._client.request_for(collections, root.base))
             )
-        raise ProjectError(
-            f"layers.{self._layer.name}.search needs the root of a STAC API that has a search "
-            f"link, which {shown(self._layer.source)} is not.\nCorrect source, or remove search."
-        )
+        matches = item_filter(self._parameters, self._layer.name)
+        return filter(matches, self._walk([request], root))
 
     def _search_by_collection(self, collections: Request) -> list[Request]:
         """Return a request to the `items` link of each collection that the search names."""
@@ -133,14 +116,14 @@ class _Reader:
     def _items_in(self, page: Document, request: Request) -> Iterator[Item]:
         """Yield the items that a document holds itself, without following any link."""
         if (kind := kind_of(page)) == "item":
-            yield _item(page.content, request.location, page.base)
+            yield parse_item(page.content, request.location, page.base)
         elif kind == "features":
             for feature in page.content["features"]:
                 # An item in a list is a copy, so its hrefs are relative to its `self` link.
                 if location := self._self_location(feature, page.base):
-                    yield _item(feature, location, location)
+                    yield parse_item(feature, location, location)
                 else:
-                    yield _item(feature, request.location, page.base)
+                    yield parse_item(feature, request.location, page.base)
 
     def _self_location(self, feature: Json, base: str) -> str | None:
         """Return the location in an item's `self` link, or None if it has no usable one."""
@@ -187,25 +170,3 @@ def _collections_link(catalog: Json) -> Json | None:
     """Return the link from an API's root to its list of collections, or None."""
     links = json_links(catalog, "data") or json_links(catalog, "collections")
     return links[0] if links else None
-
-
-def _item(content: Json, location: str, base: str) -> Item:
-    """Return a STAC item's JSON as an `Item`. Raise CatalogError if it is malformed."""
-    item_id, assets = content.get("id"), content.get("assets")
-    item_id = str(item_id) if type(item_id) is int else item_id
-    if assets is None:
-        raise CatalogError(
-            f"{shown(base)} has a feature without assets, which is not a STAC item",
-            'Correct it or, for a vector layer, set format = "mvt".',
-        )
-    if not item_id or not is_plain_text(item_id):
-        raise CatalogError(f"{shown(base)} has an item without a valid id")
-    properties, collection = content.get("properties") or {}, content.get("collection")
-    if not (
-        isinstance(properties, dict)
-        and isinstance(assets, dict)
-        and all(isinstance(asset, dict) for asset in assets.values())
-        and (collection is None or is_plain_text(collection))
-    ):
-        raise CatalogError(f"item {item_id} has malformed properties, assets or collection")
-    return Item(item_id, collection, properties, assets, uri_of(location), base)

@@ -2,22 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from geo_assets.core.errors import SourceError
 from geo_assets.core.locations import is_remote, shown
 from geo_assets.project import Layer
-from geo_assets.sources.file_names import is_excluded, is_raster
+from geo_assets.project.model import Choice
+from geo_assets.sources.file_names import is_excluded
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.known_files import KnownFiles
 from geo_assets.sources.origins.file import list_file
 from geo_assets.sources.origins.folder import LocalScenes
-from geo_assets.sources.stac.catalog import Item, read_items
+from geo_assets.sources.stac.assets import choose_assets, propose_assets
+from geo_assets.sources.stac.catalog import read_items
 from geo_assets.sources.stac.declared_bands import declared_bands
-from geo_assets.sources.stac.links import CatalogError, Json, resolve
+from geo_assets.sources.stac.item import Item
+from geo_assets.sources.stac.links import CatalogError, resolve
 from geo_assets.sources.stac.signing import signer_of
 
 _THREADS = 32
@@ -30,8 +34,20 @@ def list_items(layer: Layer, known: KnownFiles | None = None) -> list[SceneFiles
     Args:
         known: What a poll may assume about remote assets. By default each one is asked for.
     """
-    try:
+    with _naming_catalog(layer):
         return _list_items(layer, known)
+
+
+def propose_settings(layer: Layer) -> list[Choice]:
+    """Choose the assets and the mask that suit the catalog's first item, or raise SourceError."""
+    with _naming_catalog(layer):
+        return [choice for item in read_items(layer, limit=1) for choice in propose_assets(item)]
+
+
+@contextmanager
+def _naming_catalog(layer: Layer) -> Iterator[None]:
+    try:
+        yield
     except CatalogError as error:
         remedy = f"Try later, or correct the catalog or source under [layers.{layer.name}]."
         raise SourceError(
@@ -43,7 +59,7 @@ def list_items(layer: Layer, known: KnownFiles | None = None) -> list[SceneFiles
 def _list_items(layer: Layer, known: KnownFiles | None) -> list[SceneFiles]:
     sign, local = signer_of(layer), LocalScenes()
     items = _by_name(read_items(layer), layer)
-    keys = {name: _chosen_assets(item, layer) for name, item in items.items()}
+    chosen = {name: choose_assets(item, layer) for name, item in items.items()}
     assumed = known.assume(_remote_assets(items.values(), layer)) if known else {}
 
     def list_asset(item: Item, key: str) -> SceneFiles:
@@ -60,7 +76,13 @@ def _list_items(layer: Layer, known: KnownFiles | None) -> list[SceneFiles]:
         return replace(files, rasters=(raster,))
 
     def scene(name: str) -> SceneFiles:
-        return _scene(name, items[name], [list_asset(items[name], key) for key in keys[name]])
+        item, (keys, are_operands) = items[name], chosen[name]
+        listed = {key: list_asset(item, key) for key in dict.fromkeys(keys)}
+        return replace(
+            _scene(name, item, [listed[key] for key in keys]),
+            assets=tuple(keys) if are_operands else (),
+            cloud_cover=_cloud_cover(item) if layer.settings.order == "clearest" else None,
+        )
 
     pool = ThreadPoolExecutor(_THREADS)
     try:
@@ -72,7 +94,7 @@ def _list_items(layer: Layer, known: KnownFiles | None) -> list[SceneFiles]:
 def _remote_assets(items: Iterable[Item], layer: Layer) -> dict[str, datetime | None]:
     """Return when the item of each chosen remote asset was updated, by the asset's location."""
     return {
-        location: _time(item, "updated", "created")
+        location: item.time("updated", "created")
         for item in items
         for location in _locations(item, layer)
         if is_remote(location)
@@ -104,36 +126,8 @@ def _by_name(listed: list[Item], layer: Layer) -> dict[str, Item]:
 
 def _locations(item: Item, layer: Layer) -> list[str]:
     """Return the locations of an item's chosen assets, without any signatures."""
-    hrefs = (item.assets[key].get("href") for key in _chosen_assets(item, layer))
+    hrefs = (item.assets[key].get("href") for key in choose_assets(item, layer).keys)
     return [shown(resolve(href, item.base, layer.s3)) for href in hrefs]
-
-
-def _chosen_assets(item: Item, layer: Layer) -> list[str]:
-    """Return the keys of the assets to draw: the layer's `asset`, `visual`, or the only raster.
-
-    Raises:
-        SourceError: If the item lacks a named asset, or if there is no single raster to default to.
-    """
-    rasters = [key for key, asset in item.assets.items() if _is_data_raster(key, asset)]
-    keys = layer.settings.asset or (["visual"] if "visual" in rasters else rasters)
-    if set(keys) <= set(item.assets) and (layer.settings.asset or len(keys) == 1):
-        return keys
-    missing = [key for key in keys if key not in item.assets]
-    problem = f"has no asset {missing[0]!r}" if missing else f"has {len(keys)} rasters"
-    raise SourceError(
-        f"Item {item.id} {problem}; its assets are {', '.join(item.assets)}. Nothing was changed.\n"
-        f'Set asset = "NAME" under [layers.{layer.name}], or set it to a list with one name for '
-        "each band. You can also exclude the item."
-    )
-
-
-def _is_data_raster(key: str, asset: Json) -> bool:
-    """Return whether an asset is a raster, and is not a thumbnail or an overview."""
-    href, roles = str(asset.get("href")), asset.get("roles")
-    labels = [key, *roles] if isinstance(roles, list) else [key]
-    has_suffix = is_raster(href) or is_raster(re.split("[?#]", href)[0])
-    is_preview = "thumbnail" in labels or "overview" in labels
-    return (has_suffix or str(asset.get("type")).startswith("image/")) and not is_preview
 
 
 def _scene(name: str, item: Item, bands: list[SceneFiles]) -> SceneFiles:
@@ -142,23 +136,13 @@ def _scene(name: str, item: Item, bands: list[SceneFiles]) -> SceneFiles:
         name,
         rasters=tuple(band.rasters[0] for band in bands),
         sidecars=tuple(sidecar for band in bands for sidecar in band.sidecars),
-        modified_at=_time(item, "updated", "created") or max(band.modified_at for band in bands),
+        modified_at=item.time("updated", "created") or max(band.modified_at for band in bands),
         written_at=max(band.written_at for band in bands),
-        acquired_at=_time(item, "datetime", "start_datetime"),
+        acquired_at=item.time("datetime", "start_datetime"),
         item=item.uri,
     )
 
 
-def _time(item: Item, *keys: str) -> datetime | None:
-    """Return the time in the first of these properties that the item has, or None."""
-    if not (key := next((key for key in keys if item.properties.get(key)), None)):
-        return None
-    try:
-        # RFC 3339 allows a lower-case "t" and "z".
-        moment = datetime.fromisoformat(item.properties[key].upper())
-    except (ValueError, AttributeError):
-        raise SourceError(
-            f"Item {item.id} has {item.properties[key]!r} for its {key}.\n"
-            "Write it as 2026-08-06T22:00:00Z, or exclude the item."
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+def _cloud_cover(item: Item) -> float | None:
+    cover = item.properties.get("eo:cloud_cover")
+    return float(cover) if isinstance(cover, int | float) and 0 <= cover <= 100 else None

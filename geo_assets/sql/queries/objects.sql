@@ -5,7 +5,7 @@ SELECT DISTINCT z, x FROM tile_version WHERE layer = %(layer)s ORDER BY z, x;
 -- For one column of tiles, return the newest versions and those in any of the releases.
 SELECT
     y, work_key, sha256, size, valid_px_pct, coalesce(used, inputs) AS used, is_newest, releases,
-    top_zoom, settings ->> 'format' AS format
+    top_zoom, settings ->> 'format' AS format, settings ?| '{mask,composite}' AS records_gaps
 FROM (
     SELECT *, lead(revision) OVER (PARTITION BY y ORDER BY revision, built_at) AS replaced_in
     FROM tile_version WHERE (layer, z, x) = (%(layer)s, %(z)s, %(x)s)

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from geo_assets.core.keys import Recipe
+from geo_assets.raster.render.compositing.extreme import Extreme
+from geo_assets.raster.render.compositing.mean import Mean
+from geo_assets.raster.render.compositing.median import Median
 from geo_assets.raster.render.compositing.top import Top
 from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.patch import Patch
@@ -27,6 +30,10 @@ class Compositor(Protocol):
         the scenes within the margin to the tile's work key.
         """
 
+    @property
+    def reads_every_scene(self) -> bool:
+        """Whether the rule needs all the scenes, so that they must share the memory for windows."""
+
     def combine(self, patches: Iterable[tuple[int, Patch]]) -> Mosaic | None:
         """Return a mosaic of the same size as the patches, or None if it would be empty.
 
@@ -38,12 +45,14 @@ class Compositor(Protocol):
 
 COMPOSITORS: dict[str, Callable[[Recipe, float], Compositor]] = {
     "top": Top,
+    "median": Median,
+    "mean": Mean,
+    "max": Extreme,
+    "min": Extreme,
 }
 """The class of each rule. It takes the recipe and the size of a top-zoom pixel in grid units."""
 
-DEFAULT_RULE = "top"
-
 
 def compositor_for(recipe: Recipe, pixel_size: float) -> Compositor:
-    """Create the compositor for a recipe. Every recipe uses the default rule."""
-    return COMPOSITORS[DEFAULT_RULE](recipe, pixel_size)
+    """Create the compositor that a recipe's `composite` names."""
+    return COMPOSITORS[recipe.composite or "top"](recipe, pixel_size)

@@ -14,7 +14,7 @@ import numpy as np
 from geo_assets.core.keys import Recipe, Resampling
 from geo_assets.raster.render.compositing.occlusion import Occlusion
 from geo_assets.raster.render.mosaic import Mosaic
-from geo_assets.raster.render.patch import TINY, Patch, is_complete
+from geo_assets.raster.render.patch import PROBES, TINY, Patch, is_complete
 from geo_assets.raster.render.pixels import (
     Bytes,
     Floats,
@@ -24,14 +24,7 @@ from geo_assets.raster.render.pixels import (
     repeat_channels,
 )
 from geo_assets.raster.render.relief import is_elevation
-from geo_assets.raster.render.warp import Shift
 
-_PROBES: tuple[Shift, ...] = ((0, 0), (0.17, 0.11), (-0.17, -0.11))
-"""The offsets from a pixel's centre at which coverage is sampled, in tile pixels.
-
-The warps of two scenes may disagree by a fraction of a pixel, which leaves a hairline gap or
-overlap at their seam. At most one of the three samples falls in it, so their median ignores it.
-"""
 _NEGLIGIBLE = np.float32(1 / 4096)
 """A scene whose share of a pixel is no larger than this does not contribute to the pixel."""
 _SAME_SCALE = 0.01
@@ -47,6 +40,7 @@ class Top:
     recipe: Recipe
     pixel_size: float
     margin = 0
+    reads_every_scene = False
 
     def combine(self, patches: Iterable[tuple[int, Patch]]) -> Mosaic | None:
         """Blend the patches from the top down, and stop once no lower scene can show."""
@@ -59,7 +53,7 @@ class Top:
         for scene, patch in patches:
             if blend is None and (values := patch.opaque_values()) is not None:
                 return Mosaic(Pixels(values), {scene: None})
-            patch_transparency = [1 - patch.coverage(shift) for shift in _PROBES]
+            patch_transparency = [1 - patch.coverage(shift) for shift in PROBES]
             blend = blend or _Blend(patch_transparency[0].shape)
             colour, opacity, weight = patch.sample()
             # The blend is at most bilinear, but the seams of elevation are interpolated again with
@@ -160,7 +154,7 @@ def _fill_hairline_gaps(blended: Sequence[tuple[int, Patch]], blend: _Blend, alp
     if gap.any():
         blend.remaining = gap.astype(np.float32)
         for scene, patch in blended:
-            blend.add(scene, *patch.sample(_PROBES[1]))
+            blend.add(scene, *patch.sample(PROBES[1]))
             _free_if_deep(blended, patch)
         alpha[blend.total == 0] = 0
 
