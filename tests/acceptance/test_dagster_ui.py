@@ -42,9 +42,9 @@ def test_the_ui_shows_what_is_built_and_what_is_pending(site, server, page):
         eventually(lambda: ui.checks(LAYER)["complete"] == "FAILED")
         show_assets(page, ui)
         expect(page.get_by_text("0% filled", exact=True)).to_have_count(2, **PATIENCE)
-        page.goto(f"{ui.url}/{LOCATION}/jobs/{LAYER}_build")
-        page.get_by_role("button", name="Materialize all").click()
-        eventually(lambda: ui.runs(f"{LAYER}_build", "SUCCESS"), pause=1)
+        page.goto(f"{ui.url}/assets/{LAYER}/scenes")
+        page.get_by_role("button", name="Materialize").first.click()
+        eventually(lambda: ui.checks(LAYER)["complete"] == "SUCCEEDED", pause=1)
         show_assets(page, ui)
         expect(page.get_by_text("100% filled")).to_have_count(2, **PATIENCE)
 
