@@ -22,7 +22,7 @@ from geo_assets.engine.ingest import ingest
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.protocols import Work
 from geo_assets.engine.release import release_head
-from geo_assets.engine.stream import pending_blocks, pending_overviews
+from geo_assets.engine.stream import all_pending
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.plans import TileContent
@@ -85,10 +85,9 @@ def _release(connection: Connection, project: Project) -> None:
         for work in map(renderer.work, batches):
             commit_batch(work, partial(_made_up_content, work), engine.store, connection, author)
 
-    commit(block_batches(connection, head, renderer.planner, pending_blocks(engine, layer).claim))
-    commit(
-        overview_batches(connection, head, renderer.planner, pending_overviews(engine, layer).claim)
-    )
+    for stream in all_pending(engine, layer):
+        batches = overview_batches if stream.is_overviews else block_batches
+        commit(batches(connection, head, renderer.planner, stream.claim))
     release_head(engine, connection, LAYER)
 
 

@@ -15,6 +15,9 @@ from geo_assets.project.setting_values import check_url
 
 LayerArgument = Annotated[str, typer.Argument(help="The layer's name.")]
 LayerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Work on this layer only.")]
+PeriodOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Work on this period only, such as 2026-05.")
+]
 ReleaseOption = Annotated[
     int | None,
     typer.Option(
@@ -23,20 +26,20 @@ ReleaseOption = Annotated[
 ]
 
 
-class Period(NamedTuple):
+class TimeSpan(NamedTuple):
     """A span of time that includes both of its ends. They are None if no time was given."""
 
     start: datetime | None = None
     end: datetime | None = None
 
 
-def parse_period(text: str | None) -> Period:
+def parse_time_span(text: str | None) -> TimeSpan:
     """Parse a year, month, day or time of day into the whole period that it names.
 
     For example, 2026-03 covers all of March. A time without an offset is in UTC.
     """
     if text is None:
-        return Period()
+        return TimeSpan()
     try:
         if match := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
             year, month = int(match[1]), int(match[2] or 12)
@@ -47,7 +50,7 @@ def parse_period(text: str | None) -> Period:
             start = datetime.fromisoformat(text)
             start = (start if start.tzinfo else start.replace(tzinfo=UTC)).astimezone(UTC)
             last, length = start, _smallest_unit(text)
-        return Period(start, last + (length - timedelta(microseconds=1)))
+        return TimeSpan(start, last + (length - timedelta(microseconds=1)))
     except (ValueError, OverflowError):
         raise ProjectError(
             f"{text} is not a time.\nWrite it as 2026-03, 2026-03-01 or 2026-03-01T14:30:00Z."

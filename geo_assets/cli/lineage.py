@@ -5,7 +5,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from geo_assets.cli.arguments import ReleaseOption, parse_box, parse_pair, parse_period, parse_point
+from geo_assets.cli.arguments import (
+    PeriodOption,
+    ReleaseOption,
+    parse_box,
+    parse_pair,
+    parse_point,
+    parse_time_span,
+)
 from geo_assets.cli.output import JsonOption, report, working
 from geo_assets.cli.reports import provenance as reports
 from geo_assets.core.errors import ProjectError
@@ -80,11 +87,11 @@ def search(
             box=parse_box(box),
             near=parse_point(near),
             within=within or 0,
-            valid_from=parse_period(valid_from).start,
-            valid_to=parse_period(valid_to).end,
-            since=parse_period(since).start,
-            until=parse_period(until).end,
-            as_of=parse_period(as_of).end,
+            valid_from=parse_time_span(valid_from).start,
+            valid_to=parse_time_span(valid_to).end,
+            since=parse_time_span(since).start,
+            until=parse_time_span(until).end,
+            as_of=parse_time_span(as_of).end,
             parameters=[*map(parse_pair, parameter or [])],
             kinds=[kind] if kind else KINDS,
             limit=limit,
@@ -101,6 +108,7 @@ def graph(
         Literal["tree", "mermaid"],
         typer.Option("--format", help="Draw a text tree or a Mermaid diagram."),
     ] = "tree",
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Draw the lineage of a layer, dataset or file.
@@ -111,7 +119,7 @@ def graph(
     from geo_assets.operations.provenance import lineage_graph
 
     with working(as_json):
-        lineage = lineage_graph(load_project(), subject, release, descendants=True)
+        lineage = lineage_graph(load_project(), subject, release, descendants=True, period=period)
     document = {
         "records": list(lineage.records.values()),
         "edges": [edge._asdict() for edge in lineage.edges],
@@ -130,6 +138,7 @@ def export(
     form: Annotated[
         Literal["iso19139", "openlineage"], typer.Option("--format", help="The standard to write.")
     ] = "iso19139",
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print lineage as ISO 19139 XML or as OpenLineage events.
@@ -142,7 +151,7 @@ def export(
 
     with working(as_json):
         project = load_project()
-        lineage = lineage_graph(project, subject, release, descendants=False)
+        lineage = lineage_graph(project, subject, release, descendants=False, period=period)
     if form == "openlineage":
         report(True, as_openlineage(lineage), [])
     else:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from geo_assets.cli import db, lineage, maintenance, provenance, publish
-from geo_assets.cli.arguments import LayerOption
+from geo_assets.cli.arguments import LayerOption, PeriodOption
 from geo_assets.cli.output import JsonOption, report, reporting_errors, say, working
 from geo_assets.cli.reports import layers as reports
 from geo_assets.core.errors import GeoAssetsError
@@ -125,6 +125,7 @@ def build(
             "--store-lost", help="Confirm that a missing or empty store is lost, and refill it."
         ),
     ] = False,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Bring layers up to date and publish them.
@@ -153,6 +154,7 @@ def build(
                 rehash=rehash,
                 allow_withdrawal=allow_withdrawal,
                 store_lost=store_lost,
+                period=period,
             )
         except GeoAssetsError as error:
             for line in reports.describe_builds(project, error.done):
@@ -178,13 +180,16 @@ def _names_a_layer(argument: str, chosen_layer: str | None) -> bool:
 
 @app.command()
 def plan(
-    layer: LayerOption = None, rehash: RehashOption = False, as_json: JsonOption = False
+    layer: LayerOption = None,
+    rehash: RehashOption = False,
+    period: PeriodOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Show what build would do and why, without changing anything."""
     from geo_assets.operations.plan import plan
 
     with working(as_json):
-        plans = plan(load_project(), layer, rehash=rehash)
+        plans = plan(load_project(), layer, rehash=rehash, period=period)
     lines = (line for name in plans for line in reports.describe_plan(name, plans[name]))
     report(as_json, {"layers": plans}, lines)
 
@@ -199,6 +204,7 @@ def status(
             help="Exit with status 1 if a layer needs a build, is rolled back or exceeds max_age.",
         ),
     ] = False,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show whether each layer is up to date.
@@ -209,7 +215,7 @@ def status(
     from geo_assets.operations.status import status
 
     with working(as_json):
-        states = status(load_project(), layer)
+        states = status(load_project(), layer, period=period)
     lines = (line for name in states for line in reports.describe_status(name, states[name]))
     report(as_json, {"layers": states}, lines)
     if check and any(state.behind or state.held or not state.fresh for state in states.values()):

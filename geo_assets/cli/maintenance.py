@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli.arguments import LayerArgument, LayerOption
+from geo_assets.cli.arguments import LayerArgument, LayerOption, PeriodOption
 from geo_assets.cli.output import JsonOption, report, working
 from geo_assets.cli.reports import features
 from geo_assets.cli.reports import maintenance as reports
@@ -22,6 +22,7 @@ def verify(
     repair: Annotated[
         bool, typer.Option("--repair", help="Repair the problems that are found.")
     ] = False,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check the stored and published tiles against the database.
@@ -31,7 +32,7 @@ def verify(
     from geo_assets.operations.verify import verify
 
     with working(as_json):
-        result = verify(load_project(), layer, deep=deep, repair=repair)
+        result = verify(load_project(), layer, deep=deep, repair=repair, period=period)
     report(as_json, result, reports.describe_verification(result, deep=deep, repair=repair))
     if not result.intact:
         raise typer.Exit(1)
@@ -54,6 +55,7 @@ def history(
         str | None,
         typer.Option(metavar="KEY", help="List the versions of this vector feature instead."),
     ] = None,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List a layer's releases."""
@@ -64,7 +66,7 @@ def history(
             versions = feature_history(load_project(), layer, feature)
         return report(as_json, versions, features.describe_history(versions))
     with working(as_json):
-        result = history(load_project(), layer)
+        result = history(load_project(), layer, period=period)
     return report(as_json, result, reports.describe_history(result))
 
 
@@ -77,6 +79,7 @@ def rollback(
     resume: Annotated[
         bool, typer.Option("--resume", help="Serve the newest release again.")
     ] = False,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Serve and publish an earlier release.
@@ -86,7 +89,7 @@ def rollback(
     from geo_assets.operations.releases import rollback
 
     with working(as_json):
-        result = rollback(load_project(), layer, to=to, resume=resume)
+        result = rollback(load_project(), layer, to=to, resume=resume, period=period)
     report(as_json, result, reports.describe_serving(result))
 
 
@@ -108,11 +111,14 @@ def gc(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Report what would be deleted, but delete nothing.")
     ] = False,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Expire old releases, and delete unneeded files from the store."""
     from geo_assets.operations.gc import gc
 
     with working(as_json):
-        result = gc(load_project(), layer, keep=keep, dropped=dropped, dry_run=dry_run)
+        result = gc(
+            load_project(), layer, keep=keep, dropped=dropped, dry_run=dry_run, period=period
+        )
     report(as_json, result, reports.describe_collection(result))

@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli.arguments import LayerArgument, ReleaseOption, parse_period, parse_point
+from geo_assets.cli.arguments import (
+    LayerArgument,
+    PeriodOption,
+    ReleaseOption,
+    parse_point,
+    parse_time_span,
+)
 from geo_assets.cli.output import JsonOption, report, working
 from geo_assets.cli.reports import provenance as reports
 from geo_assets.project import load_project
@@ -30,15 +36,23 @@ def explain(
         str | None,
         typer.Option(metavar="TIME", help="Use the release that was served at this time."),
     ] = None,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what a tile, or the pixel at a point, was made from."""
     from geo_assets.operations.provenance import explain
 
     with working(as_json):
-        lonlat, moment = parse_point(point), parse_period(as_of).end
+        lonlat, moment = parse_point(point), parse_time_span(as_of).end
         answer = explain(
-            load_project(), layer, tile, point=lonlat, zoom=zoom, release=release, as_of=moment
+            load_project(),
+            layer,
+            tile,
+            point=lonlat,
+            zoom=zoom,
+            release=release,
+            as_of=moment,
+            period=period,
         )
     report(as_json, answer, reports.describe_explanation(answer))
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geo_assets.cli.arguments import LayerArgument, ReleaseOption, parse_url
+from geo_assets.cli.arguments import LayerArgument, PeriodOption, ReleaseOption, parse_url
 from geo_assets.cli.output import JsonOption, report, say, working
 from geo_assets.cli.reports import count
+from geo_assets.core.periods import pyramid_name
 from geo_assets.project import load_project
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def changes(
     urls: Annotated[
         str | None, typer.Option(metavar="BASE", help="List URLs under BASE, for purging a cache.")
     ] = None,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the tiles that differ between two releases.
@@ -42,10 +44,11 @@ def changes(
 
     with working(as_json):
         base = parse_url(urls)
-        result = changes(load_project(), layer, since=since, release=release)
+        result = changes(load_project(), layer, since=since, release=release, period=period)
+    base = f"{base}/{result.period}" if base and result.period else base
     lines = [f"{base}/{file}" for file in result.files] if base else result.changed + result.removed
     if as_json:
-        keys = ("layer", "since", "release", "changed", "removed")
+        keys = ("layer", "since", "release", "changed", "removed", "period")
         document = {key: getattr(result, key) for key in keys}
         report(True, {**document, "urls": lines} if base else document, [])
     elif lines:
@@ -59,13 +62,14 @@ def export(
         str, typer.Argument(help="A folder, s3://…, or a .pmtiles or .mbtiles file.")
     ],
     release: ReleaseOption = None,
+    period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a release to a folder, a bucket or an archive."""
     from geo_assets.operations.export import export
 
     with working(as_json):
-        result = export(load_project(), layer, target, release=release)
+        result = export(load_project(), layer, target, release=release, period=period)
     report(as_json, result, _describe_export(result))
 
 
@@ -105,7 +109,11 @@ def serve(
 
 def _describe_export(result: "Export") -> Iterator[str]:
     tiles = count(result.tiles, "tile")
-    yield f"{result.target} has release {result.release} of {result.layer}: {tiles}."
+    if result.periods is not None:
+        yield from (line for part in result.periods.values() for line in _describe_export(part))
+        return
+    name = pyramid_name(result.layer, result.period)
+    yield f"{result.target} has release {result.release} of {name}: {tiles}."
     if result.foreign:
         yield f"  It also has {count(result.foreign, 'other tile')} that this project did not make."
     if result.set_aside:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from geo_assets.core.formats import KindName
 from geo_assets.core.keys import Recipe
 from geo_assets.engine.kinds import load_kind
+from geo_assets.engine.options import BuildTotals
 from geo_assets.engine.protocols import LayerKind
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.revisions import Revision, find_head, load_head
@@ -14,10 +15,10 @@ from geo_assets.storage.store import Store
 
 
 class BuildCache:
-    """Caches the newest revision and the kinds of layer, whose scenes and features load slowly."""
+    """Caches the newest revisions and the kinds of layer, whose scenes and features load slowly."""
 
     def __init__(self) -> None:
-        self._head: Revision | None = None
+        self._heads: dict[str, Revision] = {}
         self._kinds: dict[KindName, LayerKind] = {}
 
     def kind(self, recipe: Recipe) -> LayerKind:
@@ -28,20 +29,21 @@ class BuildCache:
 
     def find_head(self, connection: Connection, layer_name: str) -> Revision | None:
         """Return the layer's newest revision, or None if it has none."""
-        self._head = find_head(connection, layer_name, self._head)
-        return self._head
+        if head := find_head(connection, layer_name, self._heads.get(layer_name)):
+            self._heads[layer_name] = head
+        return head
 
     def load_head(self, connection: Connection, layer_name: str) -> Revision:
         """Return the layer's newest revision, or raise BuildError if it has none."""
-        self._head = load_head(connection, layer_name, self._head)
-        return self._head
+        return self.find_head(connection, layer_name) or load_head(connection, layer_name)
 
 
 @dataclass(frozen=True, slots=True)
 class Engine:
-    """The database, the store, the workers and the cache of one build."""
+    """The database, the store, the workers, the cache and the totals of one build."""
 
     database: Database
     store: Store
     workers: Workers
     cache: BuildCache = field(default_factory=BuildCache)
+    totals: BuildTotals = field(default_factory=BuildTotals)

@@ -8,6 +8,7 @@ from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.engine.context import Engine
 from geo_assets.engine.observation import Observation, observe
 from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.periods import observe_periods
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.features import record_features, store_features
@@ -27,9 +28,12 @@ from geo_assets.storage.store import Store
 def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions) -> Observation:
     """Observe the layer's source. If anything has changed, open a revision with its pending work.
 
+    A period's pyramid stands for its whole layer here, because they have one source.
+
     Raises:
         GeoAssetsError: If the source or the settings cannot be used. Nothing is recorded then.
     """
+    layer = layer.whole
     with engine.database.connect() as connection:
         copy_journal(connection, engine.store)  # This also detects a lost store or database.
         with (
@@ -43,7 +47,8 @@ def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions)
             if not options.allow_withdrawal:
                 observation.refuse_mass_withdrawal()
             listing = (scene.files for scene in observation.scenes)
-            _record(connection, engine.store, observation, fingerprint(resolved, listing), author)
+            observations = [observation, *observe_periods(connection, engine.cache, observation)]
+            _record(connection, engine.store, observations, fingerprint(resolved, listing), author)
         copy_journal(connection, engine.store)
     return observation
 
@@ -51,32 +56,34 @@ def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions)
 def _record(
     connection: Connection,
     store: Store,
-    observation: Observation,
+    observations: list[Observation],
     source_fingerprint: bytes,
     author: Author,
 ) -> None:
-    name, number, features = (
-        observation.layer.name,
-        observation.revision,
-        observation.survey.feature_versions,
-    )
-    manifests = store_features(store, name, number, features)
+    """Record the observations of a layer and then of its periods, in one transaction."""
+    manifests = [
+        store_features(store, seen.layer.name, seen.revision, seen.survey.feature_versions)
+        for seen in observations
+    ]
     with connection.transaction():
-        # This comes first, because it waits for running commits and blocks new ones.
-        run(
-            connection,
-            "move_head",
-            layer=name,
-            revision=number,
-            fingerprint=source_fingerprint,
-            environment=environment_digest(),
-            delivered_at=observation.delivered_at,
-        )
-        if observation.opens_revision:
-            record_features(connection, name, number, features)
-            _open_revision(connection, observation, number, author, manifests)
-        _update_scenes(connection, observation)
-        run(connection, "clear_difference", layer=name)
+        # These come first, because each waits for running commits and blocks new ones.
+        for seen in observations:
+            run(
+                connection,
+                "move_head",
+                layer=seen.layer.name,
+                revision=seen.revision,
+                fingerprint=source_fingerprint,
+                environment=environment_digest(),
+                delivered_at=seen.delivered_at,
+            )
+        for seen, its_manifests in zip(observations, manifests, strict=True):
+            if seen.opens_revision:
+                features = seen.survey.feature_versions
+                record_features(connection, seen.layer.name, seen.revision, features)
+                _open_revision(connection, seen, seen.revision, author, its_manifests)
+            _update_scenes(connection, seen)
+        run(connection, "clear_difference", layer=observations[0].layer.name)
 
 
 def _open_revision(

@@ -67,7 +67,8 @@ class Observation:
         """When the newest scene was last modified, or the time of the observation if that is
         earlier.
         """
-        return min(max(scene.files.modified_at for scene in self.scenes), self.observed_at)
+        times = (scene.files.modified_at for scene in self.scenes)
+        return min(max(times, default=self.observed_at), self.observed_at)
 
     def refuse_mass_withdrawal(self) -> None:
         """Raise SourceError if most of the source has gone, as after a failed copy."""

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from geo_assets.core.errors import SourceError
 from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.core.keys import Recipe
+from geo_assets.core.periods import period_of
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.health import layer_health
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer, ResolvedLayer
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.known_files import FILES_PER_POLL, KnownFiles
-from geo_assets.sources.listing import fingerprint, list_scenes
+from geo_assets.sources.listing import fingerprint, list_scenes, listed_as
 from geo_assets.sql import Connection, fetch_one, run
 
 
@@ -48,16 +49,12 @@ def poll_source(connection: Connection, layer: Layer, *, every_file: bool = Fals
             files_checked=checked if difference else checked + FILES_PER_POLL,
         )
 
-    def known_scenes() -> list[SceneFiles]:
-        rows = run(connection, "scene_files", layer=layer.name)
-        return [SceneFiles.from_json(row.name, row.files) for row in rows]
-
     try:
         listing = list_scenes(
             layer,
             products_of(connection, layer),
             may_be_empty=layer_state(connection, layer.name).revision is None,
-            known=None if every_file else KnownFiles(known_scenes, checked),
+            known=None if every_file else KnownFiles(lambda: _ingested(connection, layer), checked),
         )
         resolved = layer.resolve()
     except SourceError as error:
@@ -85,6 +82,35 @@ def why_source_differs(
 
     difference = why_irreproducible(connection, layer, load_head(connection, layer.name))
     return difference and f"a change of {difference} affects its tiles"
+
+
+def changed_periods(
+    connection: Connection, layer: ResolvedLayer, listing: list[SceneFiles]
+) -> set[str] | None:
+    """Return the periods whose files differ from the ingested ones, or None if any period may.
+
+    That is so if the settings have changed, or if a new scene has its time only in its tags.
+    """
+    before, unit = _ingested(connection, layer), layer.settings.period
+    state = layer_state(connection, layer.name)
+    if not unit or (fingerprint(layer, before), environment_digest()) != (
+        state.fingerprint,
+        state.environment,
+    ):
+        return None
+    periods = dict(run(connection, "scenes_of_periods", layer=layer.name))
+    old, new = ({listed_as(files): files for files in side} for side in (before, listing))
+    changed = {periods.get(old[entry].name) for entry in old.keys() - new}
+    for files in (new[entry] for entry in new.keys() - old):
+        changed.add(
+            period_of(files.acquired_at, unit) if files.acquired_at else periods.get(files.name)
+        )
+    return None if None in changed else set(filter(None, changed))
+
+
+def _ingested(connection: Connection, layer: Layer) -> list[SceneFiles]:
+    rows = run(connection, "scene_files", layer=layer.name)
+    return [SceneFiles.from_json(row.name, row.files) for row in rows]
 
 
 def _has_current_renderer(connection: Connection, layer: Layer) -> bool:

@@ -1,7 +1,6 @@
 """Release a revision and advance the watermark, once the ledger shows that it is complete."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from geo_assets.core.errors import BuildError, Superseded
 from geo_assets.core.grid import Tile
@@ -12,27 +11,11 @@ from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.revisions import Revision
-from geo_assets.ledger.rows import Author
 from geo_assets.ledger.serving import move_pointer
 from geo_assets.ledger.status import LayerState, layer_state
-from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.addresses import address_of
-from geo_assets.sql.locks import holding, objects_lock, sharing
-
-
-class Released(NamedTuple):
-    """The outcome of the last step of a build."""
-
-    number: int
-    foreign: int = 0
-    """The number of tiles found in a target that the project did not make."""
-
-
-def release_layer(engine: Engine, connection: Connection, layer: Layer, author: Author) -> Released:
-    """Release the newest revision without publishing it. See `release_head` for the errors."""
-    with sharing(connection, objects_lock(layer.name)):
-        return Released(release_head(engine, connection, layer.name))
+from geo_assets.sql.locks import holding
 
 
 def release_head(engine: Engine, connection: Connection, layer: str) -> int:
@@ -57,6 +40,8 @@ def release_head(engine: Engine, connection: Connection, layer: str) -> int:
             state = layer_state(connection, layer)
             if state.revision != head.number:
                 raise Superseded(f"Revision {state.revision} of {layer} has been opened.")
+            if state.has_unreleased_period:
+                raise Superseded(f"Another run has just finished a period of {layer}.")
             if wrong:
                 mark_pending(connection, layer, wrong)
             elif not state.pending:
@@ -81,8 +66,8 @@ def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since
 def _record(connection: Connection, layer: str, state: LayerState) -> None:
     """Advance the watermark, and record the release unless the revision already has one."""
     number, mark, now = state.revision, state.delivered_at, datetime.now(UTC)
-    moved = run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
-    watermark = {"watermark": mark, "advanced_at": now} if moved.rowcount else {}
+    moved = mark and run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
+    watermark = {"watermark": mark, "advanced_at": now} if moved and moved.rowcount else {}
     if number and state.newest != number:
         tiles = fetch_one(connection, "count_tiles", layer=layer).tiles
         row: Row = {"layer": layer, "number": number, "released_at": now, "tiles": tiles}

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from geo_assets.core.errors import BuildError
 from geo_assets.core.grid import Tile
 from geo_assets.engine.context import Engine
 from geo_assets.ledger.pending import Claim, pending_work
+from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.revisions import Revision
 from geo_assets.project import Layer
+from geo_assets.sql import run
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,25 +50,34 @@ def pending_blocks(
     return TileStream(engine, layer, head, claim, is_overviews=False, current=current)
 
 
-def all_pending(engine: Engine, layer: Layer) -> Iterator[TileStream]:
-    """Yield the pending blocks, and then the overviews once those blocks have been written."""
-    if (blocks := pending_blocks(engine, layer)).claim.tiles:
-        yield blocks
-    yield pending_overviews(engine, layer)
+def all_pending(engine: Engine, layer: Layer, *, blocks: bool = True) -> Iterator[TileStream]:
+    """Yield the pending work of each of a layer's periods, and lastly that of the layer itself.
 
+    A pyramid's overviews come once its blocks have been written, unless a block is still pending.
 
-def pending_overviews(engine: Engine, layer: Layer) -> TileStream:
-    """Claim the pending overviews of the newest revision.
+    Args:
+        blocks: Whether to include the pending blocks.
 
     Raises:
-        BuildError: If blocks are pending. Dagster can start this step before every block is built.
+        GeoAssetsError: If `layer` is a period that the ledger does not have.
     """
     with engine.database.connect() as connection:
+        if layer.parent:
+            require_pyramid(connection, layer)
+        busy = {row.name for row in run(connection, "pyramids_with_pending_work", layer=layer.name)}
+        pyramids = [each for each in pyramids_of(connection, layer) if each.name in busy]
+    for pyramid in [*pyramids, layer]:
+        if blocks and (stream := pending_blocks(engine, pyramid)).claim.tiles:
+            yield stream
+        if overviews := pending_overviews(engine, pyramid):
+            yield overviews
+
+
+def pending_overviews(engine: Engine, layer: Layer) -> TileStream | None:
+    """Claim the pending overviews of the newest revision, or return None if a block is pending."""
+    with engine.database.connect() as connection:
         head = engine.cache.load_head(connection, layer.name)
-        if blocks := pending_work(connection, layer.name, head.number, "block").tiles:
-            raise BuildError(
-                f"Layer {layer.name} has {len(blocks)} block(s) pending, such as {min(blocks)}.\n"
-                f"Materialize them in {layer.name}/tiles first, or run `geo-assets build`."
-            )
+        if pending_work(connection, layer.name, head.number, "block").tiles:
+            return None
         claim = pending_work(connection, layer.name, head.number, "overview")
     return TileStream(engine, layer, head, claim, is_overviews=True)

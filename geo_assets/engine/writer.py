@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
@@ -13,11 +13,14 @@ from geo_assets.core.grid import Tile
 from geo_assets.core.progress import Task
 from geo_assets.engine.batches import block_batches, overview_batches
 from geo_assets.engine.commit import TileCounts, commit_batch
+from geo_assets.engine.options import BuildTotals
 from geo_assets.engine.production import Production
 from geo_assets.engine.reproducibility import check_reproducible
 from geo_assets.engine.stream import TileStream
 from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.checkpoints import LIFE_IN_DAYS, Checkpoints
+from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql import Connection
@@ -27,16 +30,37 @@ from geo_assets.storage.store import CHECKPOINTS, Store
 _JOBS_AHEAD = 8
 """The number of metatiles queued for each worker, which keeps it busy while a block commits."""
 
+OnCommit = Callable[[Connection, Revision, Tile | None, TileCounts], None]
+
 _log = logging.getLogger(__name__)
+
+
+def write_streams(
+    streams: Iterable[TileStream],
+    run_id: str,
+    on_commit: OnCommit = lambda *_: None,
+    warn: Callable[[str], None] = _log.warning,
+) -> None:
+    """Write each stream as `write_tiles` does. A damaged scene holds up no other period."""
+    failures = []
+    for stream in streams:
+        try:
+            write_tiles(stream, run_id, on_commit, warn)
+        except SceneChanged:
+            raise
+        except SourceError as error:
+            failures.append(str(error))
+    if failures:
+        raise SourceError("\n\n".join(failures))
 
 
 def write_tiles(
     stream: TileStream,
     run_id: str,
-    on_commit: Callable[[Connection, Tile | None, TileCounts], None],
+    on_commit: OnCommit,
     warn: Callable[[str], None] = _log.warning,
-) -> TileCounts:
-    """Render and commit every batch of the stream, and return the totals.
+) -> None:
+    """Render and commit every batch of the stream, and add it to the engine's totals.
 
     Args:
         run_id: The run that the lineage records, and that owns the checkpoints.
@@ -50,7 +74,8 @@ def write_tiles(
     """
     engine, author = stream.engine, Author(run_id)
     task = Task(stream.title, len(stream.claim.tiles))
-    totals, failures = TileCounts(), dict[str, list[str]]()
+    failures = dict[str, list[str]]()
+    engine.totals.run_ids.add(run_id)
     checkpoints = _open_checkpoints(stream, run_id, warn)
     with (
         engine.database.connect() as connection,
@@ -59,7 +84,7 @@ def write_tiles(
         closing(_productions(stream, connection, checkpoints)) as productions,
     ):
         for block in stream.current:
-            on_commit(connection, block, TileCounts())
+            on_commit(connection, stream.revision, block, TileCounts())
         for production in productions:
             try:
                 production.finish(task.advance)
@@ -71,11 +96,18 @@ def write_tiles(
             counts = _commit(production, engine.store, connection, author)
             checkpoints.discard(production.checkpoints)
             if counts:
-                on_commit(connection, production.batch.block, counts)
-                totals += counts
+                _count(engine.totals, production.batch, counts)
+                on_commit(connection, stream.revision, production.batch.block, counts)
     if failures:
         raise SourceError("\n\n".join(_describe(*failure) for failure in failures.items()))
-    return totals
+
+
+def _count(totals: BuildTotals, batch: Batch, counts: TileCounts) -> None:
+    tiles = totals.tiles[batch.revision.layer]
+    totals.blocks += batch.block is not None
+    tiles.built += counts.built
+    tiles.restored += counts.restored
+    tiles.removed += counts.removed
 
 
 def _productions(

@@ -39,11 +39,6 @@ def is_pending(connection: Connection, layer_name: str, tile: Tile) -> bool:
     return bool(fetch_one(connection, "is_pending", layer=layer_name, **tile._asdict()).present)
 
 
-def all_blocks(connection: Connection, layer_name: str) -> list[Tile]:
-    """Return the built and pending blocks in Morton order, so that a range is a compact area."""
-    return sorted(map(address_of, run(connection, "all_blocks", layer=layer_name)), key=Tile.morton)
-
-
 def add_pending(
     connection: Connection, layer_name: str, revision: int, layout: Layout, tiles: set[Tile]
 ) -> None:

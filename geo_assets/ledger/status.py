@@ -1,5 +1,6 @@
 """Read a layer's current state. No geometry is loaded, so the query is quick."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -19,19 +20,28 @@ class LayerState:
     fingerprint: bytes | None = None
     environment: bytes | None = None
     delivered_at: datetime | None = None
+    """The watermark that the newest revision earns. It is None for a period."""
     watermark: datetime | None = None
     tiles: int = 0
     """The number of tiles in the served release that are not empty."""
     pending: int = 0
-    """The number of blocks and overviews that are not built yet."""
+    """The number of blocks and overviews that are not built yet, in all periods."""
+    held_periods: Sequence[str] = ()
+    """The periods that a rollback holds."""
+    has_unreleased_period: bool = False
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a rollback holds the layer, or any of its periods."""
+        return self.held or bool(self.held_periods)
 
     @property
     def awaits_release(self) -> bool:
         """Whether the newest revision is unreleased, or the watermark lags the last delivery."""
-        if self.delivered_at is None:
-            return False
-        return (
-            self.newest != self.revision or not self.watermark or self.watermark < self.delivered_at
+        if self.newest != self.revision or self.has_unreleased_period:
+            return True
+        return bool(
+            self.delivered_at and (not self.watermark or self.watermark < self.delivered_at)
         )
 
     @property
@@ -56,5 +66,5 @@ def layer_state(connection: Connection, layer_name: str) -> LayerState:
 
 
 def recorded_layers(connection: Connection) -> list[str]:
-    """Return every layer that has a revision, even if the project file no longer defines it."""
+    """Return every layer and period that has a revision, even if it has left the project."""
     return [row.name for row in run(connection, "recorded_layers")]

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from geo_assets.core.errors import LineageError
 from geo_assets.core.grid import Grid, Tile
+from geo_assets.core.periods import split_pyramid_name
 from geo_assets.ledger.releases import Release, ReleasedTile
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.feature_history import TileFeature
@@ -70,6 +71,8 @@ class Explanation:
     """
     features: list[TileFeature] | None
     """A vector tile's features from the bottom up, or only those at the point."""
+    period: str | None = None
+    """The period that the tile and its release are of, if the layer has periods."""
 
 
 class Contribution(NamedTuple):
@@ -133,8 +136,10 @@ def explanation_of(
     """Combine a tile's version and its sources with the step that built it."""
     step = Record.of(fetch_one(connection, "manifest_of_step", step=version.step_id)).step
     assert step is not None
+    layer_name, period = split_pyramid_name(release.layer)
     return Explanation(
-        layer=release.layer,
+        layer=layer_name,
+        period=period,
         release=release.number,
         tile=str(address_of(version)),
         pixel=point.column_and_row if point else None,

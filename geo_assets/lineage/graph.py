@@ -100,7 +100,7 @@ def surroundings(connection: Connection, ids: Collection[UUID]) -> Graph:
 def whole_graph(connection: Connection) -> Graph:
     """Return every served release and every current dataset, with their ancestry."""
     graph = ancestry(connection, [row.id for row in run(connection, "standing_datasets")])
-    for row in run(connection, "served_layers").fetchall():
+    for row in sorted(run(connection, "served_releases")):
         graph |= release_graph(connection, choose_release(connection, row.name))
     return graph
 

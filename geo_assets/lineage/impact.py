@@ -1,12 +1,13 @@
 """Find everything that was derived from a source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
 from geo_assets.core.geometry.extents import bounds_of
 from geo_assets.core.grid import Bounds
+from geo_assets.core.periods import split_pyramid_name
 from geo_assets.ledger.releases import served_number
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.graph import Graph, descent
@@ -29,6 +30,8 @@ class LayerImpact:
     """The releases that contain the source."""
     extent: Bounds | None
     """The bounds of the layer's scenes that are the source or were made from it."""
+    periods: "dict[str, LayerImpact] | None" = None
+    """The effect on each period, if the layer has periods. The counts above are then totals."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +66,34 @@ def impact_of(connection: Connection, asked: Sequence[Record], *, references: bo
     equal = map(Record.of, run(connection, "same_content", digests=digests))
     consulting = run(connection, "layers_with_references", ids=scenes if references else [])
     layers = {row.layer: LayerImpact(row.tiles, 0, 0, row.releases, None) for row in consulting}
+    for row in rows:
+        layers[row.layer] = _on_layer(connection, graph, row.layer, row.ids, row.releases)
     return Impact(
         sorted(asked, key=_by_time),
-        layers
-        | {
-            row.layer: _on_layer(connection, graph, row.layer, row.ids, row.releases)
-            for row in rows
-        },
+        _by_layer(layers),
         sorted((record for record in made if record.kind == "dataset"), key=_by_time),
         [record for record in equal if record.uri not in places],
     )
+
+
+def _by_layer(pyramids: dict[str, LayerImpact]) -> dict[str, LayerImpact]:
+    """Move the effect on each period into that on its layer."""
+    layers = {name: effect for name, effect in pyramids.items() if not split_pyramid_name(name)[1]}
+    for name, effect in sorted(pyramids.items()):
+        layer_name, period = split_pyramid_name(name)
+        if period:
+            whole = layers.get(layer_name, LayerImpact(0, 0, 0, [], effect.extent))
+            layers[layer_name] = replace(
+                whole,
+                tiles=max(
+                    whole.tiles,
+                    effect.tiles + sum(each.tiles for each in (whole.periods or {}).values()),
+                ),
+                used_tiles=whole.used_tiles + effect.used_tiles,
+                other_tiles=whole.other_tiles + effect.other_tiles,
+                periods={**(whole.periods or {}), period: effect},
+            )
+    return layers
 
 
 def _on_layer(

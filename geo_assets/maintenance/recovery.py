@@ -47,7 +47,8 @@ def recover_database(connection: Connection, store: Store, layers: Mapping[str, 
             if replayed := replay(connection, store):
                 # An old database does not know what has been published since its backup.
                 run(connection, "drop_publications")
-            for name in recorded_layers(connection):
+            # A layer comes after its periods, because their pending work counts as its own.
+            for name in sorted(recorded_layers(connection), reverse=True):
                 _restore_layer(connection, name, layers.get(name))
         for name in recorded_layers(connection):
             record_losses(connection, store, name)

@@ -1,71 +1,30 @@
 """The `build` operation, which brings layers up to date with their sources."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from typing import Any
 
 from geo_assets.core.errors import GeoAssetsError
-from geo_assets.core.keys import Recipe
 from geo_assets.core.progress import Task
 from geo_assets.engine.kinds import KINDS
 from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
-from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.feature_report import FeatureReport
 from geo_assets.ledger.health import resolve_failure
-from geo_assets.ledger.status import layer_state
+from geo_assets.operations.build_result import LayerBuild, result_of
 from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
 from geo_assets.project import Layer, Project
 from geo_assets.publish.completeness import has_unrecorded_target
 from geo_assets.publish.target import set_aside_folder
-from geo_assets.sources.unused import unused_geodata
-from geo_assets.sql import Connection, fetch_one, run
+from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.sql.locks import build_lock, holding
 from geo_assets.storage.store import Mountable
 from geo_assets.storage.stores import store_of
 
 Runner = Callable[[Project, Layer, IngestOptions, Workers], BuildTotals]
-
-
-@dataclass(frozen=True, slots=True)
-class LayerBuild:
-    """The result of building one layer. The counts of tiles leave out empty ones."""
-
-    revision: int | None
-    """The number of the newest revision."""
-    release: int | None
-    """The number of the release that is served."""
-    held: bool
-    """Whether a rollback keeps later releases from being served."""
-    built: int
-    """The number of tiles that this build rendered, reused under a new work key, or restored."""
-    restored: int
-    """The number of tiles that were rendered again because the store had lost them."""
-    removed: int
-    """The number of tiles that this build removed from the layer."""
-    tiles: int
-    """The number of tiles in the served release."""
-    foreign: int
-    """The number of tiles that were already in a new target and that this project did not make."""
-    audit_head: str | None
-    """The journal's hash at the newest release. Keep a copy to detect later tampering."""
-    measured: Mapping[str, Any]
-    """The settings that were measured from the scenes because the project file lacks them."""
-    features: FeatureReport | None
-    """A report on the features of a vector layer, or None for a raster layer."""
-    newest_release: int | None = None
-    """The number of the newest release. It differs from `release` while a rollback is in force."""
-    set_aside: Path | None = None
-    """The folder to which this build moved files of a target that the project did not make."""
-    unused: Sequence[str] = ()
-    """The geodata files in the source that the layer does not use."""
 
 
 def build(
@@ -76,6 +35,7 @@ def build(
     rehash: bool = False,
     allow_withdrawal: bool = False,
     store_lost: bool = False,
+    period: str | None = None,
 ) -> dict[str, LayerBuild]:
     """Build, release and publish one layer, or all of them.
 
@@ -89,6 +49,7 @@ def build(
         allow_withdrawal: Accept the loss of more than half the scenes or features.
         store_lost: Refill a missing or empty store. Without this, such a store is assumed to be an
             unmounted disk, and the build is refused.
+        period: The only period to render and release. The whole source is still read.
 
     Returns:
         The result of each layer, by its name.
@@ -97,7 +58,7 @@ def build(
         GeoAssetsError: If a layer failed. The other layers are built first, and the error's `done`
             attribute holds their results.
     """
-    layers = project.select(layer)
+    layers = project.select(layer, period)
     if store_lost and isinstance(store := store_of(project), Mountable):
         store.declare_lost()
     options = IngestOptions(rehash, allow_withdrawal)
@@ -122,18 +83,20 @@ def build_layers(
         copy_journal(connection, store_of(project))  # This also detects a lost store.
         for layer in layers:
             try:
-                results[layer.name] = _build_layer(
+                results[layer.whole.name] = _build_layer(
                     connection, project, layer, options, workers, runner
                 )
             except GeoAssetsError as error:
-                failures[layer.name] = error
+                failures[layer.whole.name] = error
             except Exception as error:
                 if connection.closed:  # No other layer could be built either.
                     raise
                 subject = f"Layer {layer.name}"
-                failures[layer.name] = unexpected_failure(subject, error, project.state_folder)
+                failures[layer.whole.name] = unexpected_failure(
+                    subject, error, project.state_folder
+                )
     if failures:
-        raise failures[layers[0].name] if len(layers) == 1 else _summary_of(failures, results)
+        raise failures[layers[0].whole.name] if len(layers) == 1 else _summary_of(failures, results)
     return results
 
 
@@ -174,7 +137,7 @@ def _build_layer(
     totals = BuildTotals()
     # Commits are safe without the lock, but two builds would each render everything.
     waiting = Task(f"Waiting for another build of {layer.name}", 1)
-    with holding(connection, build_lock(layer.name)):
+    with holding(connection, build_lock(layer.whole.name)):
         waiting.advance()
         aside_before = set(set_aside_folder(layer).glob("*"))
         if options.rehash or why_behind(connection, layer):
@@ -183,38 +146,9 @@ def _build_layer(
             totals = runner(project, layer, options, workers)
         elif has_unrecorded_target(connection, layer):
             from geo_assets.ledger.rows import Author
-            from geo_assets.publish.publishing import publish
+            from geo_assets.publish.publishing import publish_all
 
-            publish(connection, store_of(project), layer, Author(None))
+            publish_all(connection, store_of(project), layer, Author(None))
         resolve_failure(connection, layer.name)
-        state = layer_state(connection, layer.name)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
-    recipe = Recipe.from_settings(fetch_one(connection, "head_revision", layer=layer.name).settings)
-    scene_names = [row.name for row in run(connection, "scene_names", layer=layer.name)]
-    return LayerBuild(
-        revision=state.revision,
-        release=state.release,
-        held=state.held,
-        built=totals.built,
-        restored=totals.restored,
-        removed=totals.removed,
-        tiles=state.tiles,
-        foreign=totals.foreign,
-        audit_head=journal.head_at_release(connection, layer.name, state.newest),
-        measured=_measured(recipe.settings(), layer),
-        features=KINDS[recipe.kind].feature_report(connection, layer.name),
-        newest_release=state.newest,
-        set_aside=max(aside, default=None),
-        unused=unused_geodata(layer, scene_names, recipe.kind),
-    )
-
-
-def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
-    """Return the settings of the recipe in use that the project file does not give."""
-    configured = layer.resolve().recipe.settings()
-    internal = ("references", "name", "renderer", "libraries")
-    return {
-        name: value
-        for name, value in used.items()
-        if name not in internal and configured.get(name) != value
-    }
+        return result_of(connection, layer, totals, max(aside, default=None))

@@ -1,23 +1,27 @@
 """Export a release, and list the tiles that differ between two releases."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from geo_assets.core.errors import StoreError
+from geo_assets.core.errors import LineageError, StoreError
+from geo_assets.core.outputs import is_archive, period_location
 from geo_assets.ledger import journal
+from geo_assets.ledger.periods import require_pyramid, served_periods
 from geo_assets.ledger.publications import layer_published_at
 from geo_assets.ledger.releases import choose_release
 from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
 from geo_assets.operations.connection import query_connection
-from geo_assets.project import Project
+from geo_assets.project import Layer, Project
 from geo_assets.project.outputs import check_export
 from geo_assets.publish.changes import Changes, changes_between
 from geo_assets.publish.marker import read_marker
 from geo_assets.publish.publishing import publishing, write_release
-from geo_assets.publish.target import Target, targets_of
+from geo_assets.publish.target import Target, set_aside_folder, targets_of
+from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
+from geo_assets.storage.store import Store
 from geo_assets.storage.stores import store_of
 
 
@@ -37,10 +41,19 @@ class Export:
     """The number of tiles in the target that this project did not make. They were left in place."""
     set_aside: Path | None
     """The folder with copies of the unknown files that the export replaced, or None."""
+    period: str | None = None
+    """The period that was written, if only one was."""
+    periods: "dict[str, Export] | None" = None
+    """What was written for each period, if all were. The counts above are then totals."""
 
 
 def export(
-    project: Project, layer: str, target: str | os.PathLike[str], *, release: int | None = None
+    project: Project,
+    layer: str,
+    target: str | os.PathLike[str],
+    *,
+    release: int | None = None,
+    period: str | None = None,
 ) -> Export:
     """Write a release to a folder, a bucket or an archive. Nothing is rendered.
 
@@ -49,6 +62,7 @@ def export(
         layer: The layer's name.
         target: A folder, an s3:// URL, or a file whose name ends in .pmtiles or .mbtiles.
         release: The number of the release to write. The default is the served release.
+        period: The period to write. By default each goes to a subfolder or an archive of its own.
 
     Returns:
         What was written, and what became of any files that were already in the target.
@@ -58,13 +72,40 @@ def export(
             Also if the target cannot be written, holds another layer, or overlaps a source, the
             store or a publish target.
     """
-    (selected,), store = project.select(layer), store_of(project)
+    (selected,), store = project.select(layer, period), store_of(project)
     location = check_export(project, os.fspath(target))
-    with Database.of(project).connect() as connection, publishing(connection, selected, [location]):
+    with Database.of(project).connect() as connection:
         journal.check_store(connection, store)
-        exported = choose_release(connection, layer, release)
-        refuse_expired(connection, layer, exported.number)
-        (destination,) = targets_of(connection, selected, [location])
+        if not selected.settings.period or release is not None:
+            require_pyramid(connection, selected)
+            return _export(connection, store, selected, location, release)
+        periods = {
+            name: _export(
+                connection, store, selected.for_period(name), period_location(location, name), None
+            )
+            for name in served_periods(connection, layer)
+        }
+        number = choose_release(connection, layer).number
+        if not is_archive(location):  # This writes the TileJSON that lists the periods.
+            _export(connection, store, selected, location, number)
+    parts = periods.values()
+    tiles, foreign = sum(part.tiles for part in parts), sum(part.foreign for part in parts)
+    set_aside = set_aside_folder(selected) if any(part.set_aside for part in parts) else None
+    return Export(layer, number, location, tiles, foreign, set_aside, periods=periods)
+
+
+def _export(
+    connection: Connection, store: Store, pyramid: Layer, location: str, release: int | None
+) -> Export:
+    with publishing(connection, pyramid, [location]):
+        exported = choose_release(connection, pyramid.name, release)
+        refuse_expired(connection, pyramid.name, exported.number)
+        (destination,) = targets_of(connection, pyramid, [location])
+        if destination.is_withdrawn(exported.number):
+            raise LineageError(
+                f"Release {exported.number} of {pyramid.name} has no scenes, so there is nothing "
+                "to export.\nChoose an earlier one with --release."
+            )
         if not destination.archive:
             _refuse_another_layer(destination)
             if (row := destination.publication()) or read_marker(destination):
@@ -72,7 +113,15 @@ def export(
                 destination.record_span(0, row.high if row else 0)
         foreign = write_release(destination, store, exported.number, Author(None))
     set_aside = destination.aside if destination.aside.exists() else None
-    return Export(layer, exported.number, location, exported.tiles, foreign, set_aside)
+    return Export(
+        pyramid.whole.name,
+        exported.number,
+        location,
+        exported.tiles,
+        foreign,
+        set_aside,
+        pyramid.period,
+    )
 
 
 def _refuse_another_layer(target: Target) -> None:
@@ -86,7 +135,14 @@ def _refuse_another_layer(target: Target) -> None:
         )
 
 
-def changes(project: Project, layer: str, *, since: int, release: int | None = None) -> Changes:
+def changes(
+    project: Project,
+    layer: str,
+    *,
+    since: int,
+    release: int | None = None,
+    period: str | None = None,
+) -> Changes:
     """List the tiles whose bytes differ between two releases, for example to purge a cache.
 
     Args:
@@ -94,6 +150,7 @@ def changes(project: Project, layer: str, *, since: int, release: int | None = N
         layer: The layer's name.
         since: The number of the release to compare with. With 0, every tile counts as changed.
         release: The number of the other release. The default is the served release.
+        period: The period to compare, which a layer with periods needs.
 
     Returns:
         The addresses of the tiles that were changed or added, and of those that were removed.
@@ -101,7 +158,10 @@ def changes(project: Project, layer: str, *, since: int, release: int | None = N
     Raises:
         GeoAssetsError: If the layer or either release does not exist.
     """
-    project.select(layer)
+    (selected,) = project.select(layer, period)
     with query_connection(project) as connection:
-        before = choose_release(connection, layer, since) if since else None
-        return changes_between(connection, before, choose_release(connection, layer, release))
+        require_pyramid(connection, selected)
+        before = choose_release(connection, selected.name, since) if since else None
+        after = choose_release(connection, selected.name, release)
+        found = changes_between(connection, before, after)
+    return replace(found, layer=selected.whole.name, period=selected.period)

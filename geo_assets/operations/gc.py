@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from geo_assets.core.errors import ProjectError
+from geo_assets.core.periods import split_pyramid_name
 from geo_assets.ledger import journal
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import recorded_layers
 from geo_assets.ledger.tile_store import TileStore
@@ -23,7 +25,7 @@ class Collection:
     bytes: int
     """The total size of the objects deleted."""
     expired: dict[str, list[int]]
-    """For each layer that was collected, the releases that this collection expired."""
+    """The releases that this collection expired, by layer, or by LAYER.PERIOD for a period."""
     dropped: list[str]
     """The layers that are no longer in the project file, but still have tiles in the store."""
 
@@ -35,6 +37,7 @@ def gc(
     keep: int | None = None,
     dropped: bool = False,
     dry_run: bool = False,
+    period: str | None = None,
 ) -> Collection:
     """Expire old releases, and delete the objects that neither the ledger nor a kept release needs.
 
@@ -49,6 +52,7 @@ def gc(
             `keep_releases` setting.
         dropped: Also delete all tiles of the layers that are no longer in the project file.
         dry_run: Report what would be deleted, and change nothing.
+        period: The only period to collect.
 
     Returns:
         The number and size of the deleted objects, and the releases that expired.
@@ -67,19 +71,22 @@ def gc(
         collector = GarbageCollector(connection, store, dry_run)
         recorded = recorded_layers(connection)
         dropped_names = [
-            name for name in recorded if name not in project.layers and layer in (None, name)
+            name
+            for name in recorded
+            if not project.find(name) and layer in (None, split_pyramid_name(name)[0])
         ]
         if layer and dropped_names and not dropped:
             raise ProjectError(
                 f"The project no longer has {layer}.\nAdd --dropped to delete that layer's tiles."
             )
         if not (dropped_names and layer) and (layer or project.layers):
-            for selected in project.select(layer):
+            for selected in project.select(layer, period):
                 count = keep or selected.settings.keep_releases
-                expired[selected.name] = collector.collect_layer(selected.name, count)
+                for pyramid in pyramids_of(connection, selected):
+                    expired[pyramid.name] = collector.collect_layer(pyramid.name, count)
         if dropped:
             expired |= {name: collector.collect_dropped_layer(name) for name in dropped_names}
-        if layer is None:
+        if layer is None and period is None:
             # A dry run has recorded no expiry, so the releases that would expire are subtracted.
             kept = {
                 name: set(kept_releases(connection, name)).difference(expired.get(name, ()))

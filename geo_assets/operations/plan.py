@@ -1,12 +1,14 @@
 """Work out what a build would do, and why, without changing anything."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from geo_assets.core.errors import ProjectError
 from geo_assets.core.grid import Layout
 from geo_assets.core.keys import Recipe
 from geo_assets.engine.context import BuildCache
 from geo_assets.engine.forecast import forecast
 from geo_assets.engine.observation import Observation, observe
+from geo_assets.engine.periods import observe_periods
 from geo_assets.engine.reproducibility import reasons_to_reread
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
@@ -47,10 +49,12 @@ class LayerPlan:
     """The number of the newest release after the build, which may be an existing release."""
     unused: list[str] = field(default_factory=list)
     """The geodata files in the source that the layer does not use."""
+    periods: "dict[str, LayerPlan] | None" = None
+    """The plan for each period, if the layer has periods. The counts above are then totals."""
 
 
 def plan(
-    project: Project, layer: str | None = None, *, rehash: bool = False
+    project: Project, layer: str | None = None, *, rehash: bool = False, period: str | None = None
 ) -> dict[str, LayerPlan]:
     """Work out what `build` would do, and why. Nothing is changed.
 
@@ -60,6 +64,7 @@ def plan(
         project: The project, from `load_project`.
         layer: The name of the only layer to plan. The default is every layer.
         rehash: Hash every scene, even one that looks unchanged.
+        period: The only period to plan.
 
     Returns:
         The plan for each layer, by the layer's name.
@@ -68,26 +73,51 @@ def plan(
         GeoAssetsError: If the layer does not exist, its source or one of its scenes cannot be
             used, or the database is behind the store and must be recovered.
     """
-    layers = project.select(layer)
+    layers = project.select(layer, period)
     with query_connection(project, current=True) as connection:
-        return {selected.name: _plan_layer(connection, selected, rehash) for selected in layers}
+        return {
+            selected.whole.name: _plan_layer(connection, selected, rehash) for selected in layers
+        }
 
 
 def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan:
-    observation = observe(connection, BuildCache(), layer.resolve(), rehash=rehash)
-    to_build, to_remove = forecast(connection, observation)
-    state = layer_state(connection, layer.name)
+    cache, whole = BuildCache(), layer.whole
+    observation = observe(connection, cache, whole.resolve(), rehash=rehash)
+    periods = {
+        str(seen.layer.period): _plan_pyramid(connection, seen)
+        for seen in observe_periods(connection, cache, observation)
+        if layer.period in (None, seen.layer.period)
+    }
+    if layer.period and not periods:
+        raise ProjectError(
+            f"Layer {whole.name} has no scene in {layer.period}.\n"
+            "Leave out --period to see the periods that it has."
+        )
+    own = periods[layer.period] if layer.period else _plan_pyramid(connection, observation)
+    parts = [own] if layer.period else [own, *periods.values()]
     scene_names = [scene.name for scene in observation.scenes]
+    return replace(
+        own,
+        to_build=sum(part.to_build for part in parts),
+        to_remove=sum(part.to_remove for part in parts),
+        needs_allow_withdrawal=observation.withdraws_most,
+        unused=unused_geodata(whole, scene_names, observation.layer.recipe.kind),
+        periods=periods if whole.settings.period else None,
+    )
+
+
+def _plan_pyramid(connection: Connection, observation: Observation) -> LayerPlan:
+    to_build, to_remove = forecast(connection, observation)
+    state = layer_state(connection, observation.layer.name)
     return LayerPlan(
         *observation.names,
         settings=_changed_settings(observation),
         to_build=to_build,
         to_remove=to_remove,
-        needs_allow_withdrawal=observation.withdraws_most,
+        needs_allow_withdrawal=False,
         release=state.release,
-        held=state.held,
+        held=state.is_held,
         newest_release=observation.revision,
-        unused=unused_geodata(layer, scene_names, observation.layer.recipe.kind),
     )
 
 

@@ -6,7 +6,9 @@ from datetime import datetime
 
 from geo_assets.core.errors import LineageError, ProjectError
 from geo_assets.core.grid import MAX_ZOOM, Tile
+from geo_assets.core.periods import pyramid_name
 from geo_assets.engine.explain import explain_point, explain_tile
+from geo_assets.ledger.periods import require_pyramid
 from geo_assets.ledger.releases import Release, choose_release, served_number
 from geo_assets.lineage import graph
 from geo_assets.lineage.explain import Explanation
@@ -29,6 +31,7 @@ def explain(
     zoom: int | None = None,
     release: int | None = None,
     as_of: datetime | None = None,
+    period: str | None = None,
 ) -> Explanation:
     """Explain what a tile, or the pixel at a point, was made from.
 
@@ -42,6 +45,7 @@ def explain(
         zoom: The zoom at which to look at `point`. The default is the layer's top zoom.
         release: The number of the release to explain.
         as_of: Explain the release that was served at this time, which must have a time zone.
+        period: The period to explain, which a layer with periods needs.
 
     Returns:
         The tile's recipe, who built it and when, and its sources. For a vector layer the result
@@ -59,7 +63,7 @@ def explain(
         )
     address = None if tile is None else _parse_address(tile)
     with query_connection(project) as connection:
-        chosen = _requested_release(connection, project, layer, release, as_of)
+        chosen = _requested_release(connection, project, layer, period, release, as_of)
         if address:
             return explain_tile(connection, store_of(project), chosen, address)
         assert point is not None
@@ -106,7 +110,12 @@ def search_lineage(project: Project, search: Search) -> tuple[list[Record], bool
 
 
 def lineage_graph(
-    project: Project, subject: str | None, release: int | None, *, descendants: bool
+    project: Project,
+    subject: str | None,
+    release: int | None,
+    *,
+    descendants: bool,
+    period: str | None = None,
 ) -> graph.Graph:
     """Load the lineage graph of a release, of a record, or of the whole project.
 
@@ -116,6 +125,7 @@ def lineage_graph(
             release and every dataset that has not been corrected or withdrawn.
         release: The release to use if the subject is a layer. None stands for the served release.
         descendants: If the subject is a record, also include what was made from it.
+        period: The period to use if the subject is a layer. None stands for the whole layer.
 
     Returns:
         The graph, which is never empty.
@@ -124,6 +134,11 @@ def lineage_graph(
         GeoAssetsError: If nothing matches the subject, or `release` is given without a layer.
     """
     with query_connection(project) as connection:
+        if period is not None:
+            if not subject:
+                raise ProjectError("--period needs a layer.\nName a layer, or leave out --period.")
+            chosen = _requested_release(connection, project, subject, period, release, None)
+            return graph.release_graph(connection, chosen)
         if subject and (subject in project.layers or _is_served(connection, subject)):
             return graph.release_graph(connection, choose_release(connection, subject, release))
         if release is not None:
@@ -141,6 +156,7 @@ def _requested_release(
     connection: Connection,
     project: Project,
     layer_name: str,
+    period: str | None,
     number: int | None,
     as_of: datetime | None,
 ) -> Release:
@@ -150,9 +166,12 @@ def _requested_release(
     if as_of is not None and not getattr(as_of, "tzinfo", None):
         raise ProjectError(f"{as_of} is not a moment in time.\nGive a datetime with its tzinfo.")
     # A layer that was removed from the project file keeps its history, so it is not refused.
-    if not _is_served(connection, layer_name):
-        project.select(layer_name)
-    return choose_release(connection, layer_name, number, as_of)
+    name = pyramid_name(layer_name, period)
+    if project.find(layer_name) or not _is_served(connection, name):
+        (selected,) = project.select(layer_name, period)
+        require_pyramid(connection, selected)
+        name = selected.name
+    return choose_release(connection, name, number, as_of)
 
 
 def _is_served(connection: Connection, layer_name: str) -> bool:

@@ -10,13 +10,14 @@ from geo_assets.core.formats import FORMATS
 from geo_assets.engine.kinds import KINDS
 from geo_assets.ledger import journal, serving
 from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.lineage.feature_history import FeatureHistory, versions_of_feature
 from geo_assets.operations.connection import query_connection
-from geo_assets.project import Project
-from geo_assets.publish.publishing import publish, publishing
+from geo_assets.project import Layer, Project
+from geo_assets.publish.publishing import publish_all, publishing
 from geo_assets.sql import Connection, run, snapshot
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
@@ -62,14 +63,19 @@ class History:
     """Whether a rollback keeps later releases from being served."""
     releases: list[PastRelease]
     """Every release, oldest first, including those that have expired."""
+    period: str | None = None
+    """The period that these releases are of, if one was asked for."""
+    periods: "dict[str, History] | None" = None
+    """The history of each period, if the layer has periods and none was asked for."""
 
 
-def history(project: Project, layer: str) -> History:
+def history(project: Project, layer: str, *, period: str | None = None) -> History:
     """List a layer's releases, and what changed in each.
 
     Args:
         project: The project, from `load_project`.
         layer: The layer's name.
+        period: The only period whose releases to list.
 
     Returns:
         The releases, and which of them is served.
@@ -77,9 +83,11 @@ def history(project: Project, layer: str) -> History:
     Raises:
         GeoAssetsError: If the project has no such layer, or the database cannot be reached.
     """
-    project.select(layer)
+    (selected,) = project.select(layer, period)
     with query_connection(project) as connection:
-        return _history_of(connection, layer)
+        if selected.parent:
+            require_pyramid(connection, selected)
+        return _history_of(connection, selected)
 
 
 def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
@@ -102,7 +110,12 @@ def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
 
 
 def rollback(
-    project: Project, layer: str, *, to: int | None = None, resume: bool = False
+    project: Project,
+    layer: str,
+    *,
+    to: int | None = None,
+    resume: bool = False,
+    period: str | None = None,
 ) -> History:
     """Serve and publish an earlier release, and keep serving it until resumed.
 
@@ -114,6 +127,8 @@ def rollback(
         layer: The layer's name.
         to: The number of the release to serve.
         resume: Serve the newest release again, and each later one as it is made.
+        period: The period to roll back, which a layer with periods needs. By default `resume`
+            applies to every period.
 
     Returns:
         The layer's history after the change.
@@ -122,7 +137,7 @@ def rollback(
         GeoAssetsError: If the layer or the release does not exist, the release's tiles have been
             collected or damaged, or a publish target cannot be written.
     """
-    (selected,), store = project.select(layer), store_of(project)
+    (selected,), store = project.select(layer, period), store_of(project)
     if (to is None) != resume:
         raise ProjectError(
             f"rollback takes either --to N or --resume.\n`geo-assets history {layer}` lists the "
@@ -130,16 +145,24 @@ def rollback(
         )
     with Database.of(project).connect() as connection, publishing(connection, selected):
         journal.check_store(connection, store)
+        if to is not None or selected.parent:
+            require_pyramid(connection, selected)
         if to is None:
-            serving.resume(connection, layer, Author(None))
+            for held in layer_state(connection, selected.name).held_periods:
+                serving.resume(connection, selected.for_period(held).name, Author(None))
+            serving.resume(connection, selected.name, Author(None))
         else:
-            serving.hold(connection, store, layer, to, Author(None))
+            serving.hold(connection, store, selected.name, to, Author(None))
         copy_journal(connection, store)
-        publish(connection, store, selected, Author(None))
-        return _history_of(connection, layer)
+        publish_all(connection, store, selected, Author(None))
+        return _history_of(connection, selected)
 
 
-def _history_of(connection: Connection, layer_name: str) -> History:
+def _history_of(connection: Connection, layer: Layer) -> History:
+    layer_name, periods = layer.name, None
+    if layer.settings.period:
+        pyramids = pyramids_of(connection, layer)[:-1]
+        periods = {str(pyramid.period): _history_of(connection, pyramid) for pyramid in pyramids}
     with snapshot(connection):
         state, kept = layer_state(connection, layer_name), kept_releases(connection, layer_name)
         rows = run(connection, "releases_of_layer", layer=layer_name).fetchall()
@@ -167,4 +190,4 @@ def _history_of(connection: Connection, layer_name: str) -> History:
                 kept=row.number in kept,
             )
         )
-    return History(layer_name, state.release, state.held, releases)
+    return History(layer.whole.name, state.release, state.is_held, releases, layer.period, periods)

@@ -6,6 +6,7 @@ from geo_assets.core.errors import GeoAssetsError, SourceError
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.maintenance.checks import check_all
 from geo_assets.maintenance.checks.ledger import missing_scenes
@@ -36,7 +37,12 @@ class Verification:
 
 
 def verify(
-    project: Project, layer: str | None = None, *, deep: bool = False, repair: bool = False
+    project: Project,
+    layer: str | None = None,
+    *,
+    deep: bool = False,
+    repair: bool = False,
+    period: str | None = None,
 ) -> Verification:
     """Compare the ledger, the store, the sources and the published copies.
 
@@ -45,6 +51,7 @@ def verify(
         layer: The name of the layer to check. The default is every layer.
         deep: Read every object and compare its digest. Otherwise only names and sizes are compared.
         repair: Repair what was found, and check again. This may render tiles and make a release.
+        period: The only period to check.
 
     Returns:
         The problems that remain, and those that were repaired. A problem is not raised as an error.
@@ -52,7 +59,7 @@ def verify(
     Raises:
         GeoAssetsError: If the layer does not exist, or the database or the store cannot be reached.
     """
-    layers, store, notes = project.select(layer), store_of(project), []
+    layers, store, notes = project.select(layer, period), store_of(project), []
     with Database.of(project).connect() as connection:
         before = after = check_all(connection, store, layers, deep=deep)
         if repair and before.counts:
@@ -71,8 +78,9 @@ def _repair(
     store, notes = store_of(project), []
     repair_record(connection, store, deep=deep)
     for layer in layers:
-        with holding(connection, build_lock(layer.name)):
-            notes += _repair_layer(connection, project, layer, deep)
+        with holding(connection, build_lock(layer.whole.name)):
+            for pyramid in pyramids_of(connection, layer):
+                notes += _repair_layer(connection, project, pyramid, deep)
     copy_journal(connection, store)
     if any(finding.subject == "dataset" for finding in found.shown):
         notes.append("Only its own asset can make a dataset again: materialize it.")
@@ -86,7 +94,8 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
 
     def repair_targets() -> None:
         for target in targets:
-            repair_files(target, store, deep=deep)
+            if not target.is_withdrawn(layer_state(connection, name).release or 0):
+                repair_files(target, store, deep=deep)
 
     with sharing(connection, objects_lock(name)):
         expired = repair_objects(connection, store, layer, deep=deep)

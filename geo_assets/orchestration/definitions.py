@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import dagster as dg
 
+from geo_assets.engine.context import Engine
 from geo_assets.engine.workers import Workers
 from geo_assets.orchestration.assets.checks import release_checks, verification_check
 from geo_assets.orchestration.assets.graph import layer_assets, layer_job
@@ -17,6 +18,8 @@ from geo_assets.orchestration.sensors.pending import advance_watermark, request_
 from geo_assets.orchestration.sensors.source import watch_source
 from geo_assets.orchestration.sensors.tick import layer_sensor
 from geo_assets.project import Project
+from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 _MAX_LEDGER_INTERVAL = timedelta(seconds=10)
 """The sensors that read no source tick this often even if `poll` is long, to find dead runs."""
@@ -66,7 +69,12 @@ def deployed_definitions(
         LayerHandle(project, layer, deployment, layer_specs(layer, deployment, make_spec))
         for layer in project.declared_layers.values()
     ]
-    resources = project_resources(project, deployment, handles, workers)
+    resources = project_resources(
+        project,
+        deployment,
+        handles,
+        lambda: Engine(Database.of(project), store_of(project), workers),
+    )
     return dg.Definitions.merge(
         dg.Definitions(resources=resources), *map(_layer_definitions, handles)
     )

@@ -37,8 +37,8 @@ class LayerHandle:
     """The layer as it was when the definitions were loaded."""
     deployment: Deployment
     specs: Mapping[AssetName, dg.AssetSpec]
-    is_fixed: bool = False
-    """Whether edits to the project file are disregarded, as they are during one command."""
+    fixed: Layer | None = None
+    """The layer, or the one period of it, that a command builds. Edits are then disregarded."""
 
     @property
     def name(self) -> str:
@@ -86,8 +86,8 @@ class LayerHandle:
         Raises:
             ProjectError: If the file has become invalid, or no longer has this layer.
         """
-        if self.is_fixed:
-            return self.declared
+        if self.fixed:
+            return self.fixed
         project = load_project(self.project.path) if self.project.from_file else self.project
         (layer,) = project.select(self.name)
         return layer

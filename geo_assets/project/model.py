@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Self
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import S3Access, is_remote
+from geo_assets.core.outputs import is_archive, period_location
+from geo_assets.core.periods import PERIOD_NAME, pyramid_name, split_pyramid_name
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.recipes import recipe_of
 from geo_assets.project.references import References, read_references
@@ -29,7 +31,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Layer:
-    """One tile pyramid, as the project file describes it."""
+    """A layer as the project file describes it, or the pyramid of one of its periods."""
 
     name: str
     settings: LayerSettings
@@ -45,6 +47,18 @@ class Layer:
     """The project's S3 settings, with which the layer is published."""
     measured: tuple[Choice, ...] | None = None
     """The settings that were chosen by looking at the scenes, or None before that step has run."""
+    parent: "Layer | None" = field(default=None, repr=False)
+    """The layer of which this is one period, or None."""
+
+    @property
+    def period(self) -> str | None:
+        """The name of the period that this pyramid holds, or None for a whole layer."""
+        return split_pyramid_name(self.name)[1]
+
+    @property
+    def whole(self) -> "Layer":
+        """The layer in the project file, which is this one unless it is a period."""
+        return self.parent or self
 
     @property
     def state_folder(self) -> Path:
@@ -68,7 +82,18 @@ class Layer:
     @property
     def targets(self) -> list[str]:
         """The locations that the layer is published to."""
-        return [resolve(self.folder, target) for target in self.settings.publish]
+        locations = (resolve(self.folder, target) for target in self.settings.publish)
+        # Each period has an archive of its own, so the whole layer has none.
+        return [target for target in locations if not (self.settings.period and is_archive(target))]
+
+    def for_period(self, period: str | None) -> Self:
+        """Return the pyramid of one period, which is published beside the others."""
+        if period is None:
+            return self
+        publish = [period_location(target, period) for target in self.settings.publish]
+        url = self.settings.url and f"{self.settings.url}/{period}"
+        settings = self.settings.model_copy(update={"period": None, "publish": publish, "url": url})
+        return replace(self, name=pyramid_name(self.name, period), settings=settings, parent=self)
 
     def with_choices(self, *choices: Choice) -> Self:
         """Return a copy in which the chosen settings replace those of the project file."""
@@ -136,20 +161,42 @@ class Project:
         """The layers, for their names and settings only. No environment variable is read."""
         return self.layers
 
-    def select(self, name: str | None = None) -> list[Layer]:
+    def select(self, name: str | None = None, period: str | None = None) -> list[Layer]:
         """Return a list that holds the named layer, or all the layers if `name` is None.
 
+        Args:
+            name: A layer's name, or `LAYER.PERIOD` for one of its periods.
+            period: Return this period of each layer that has periods, instead of the layer.
+
         Raises:
-            ProjectError: If the project has no layers, or none with that name.
+            ProjectError: If the project has no layers, or none with that name or with periods.
         """
         if not self.layers:
             raise ProjectError(
                 f"{self.path} has no layers.\nAdd one with `geo-assets init SOURCE`."
             )
-        if name is None:
-            return list(self.layers.values())
-        if name not in self.layers:
+        if name is not None and not self.find(name):
             raise ProjectError(
                 f"{self.path.name} has no layer {name!r}.\nChoose from: {', '.join(self.layers)}."
             )
-        return [self.layers[name]]
+        layers = list(self.layers.values() if name is None else filter(None, [self.find(name)]))
+        if period is None:
+            return layers
+        if not (periodic := [layer for layer in layers if layer.settings.period]):
+            raise ProjectError(
+                f"{name or self.path.name} has no periods.\nLeave out --period, or give the layer "
+                'a setting such as period = "month".'
+            )
+        if not PERIOD_NAME.fullmatch(period.upper()):
+            raise ProjectError(
+                f"{period!r} is not the name of a period.\n"
+                "Write it as 2026-05-17, 2026-W20, 2026-05, 2026-Q2 or 2026."
+            )
+        return [layer.for_period(period.upper()) for layer in periodic]
+
+    def find(self, name: str) -> Layer | None:
+        """Return the layer or the period that has this name in the ledger, if there is one."""
+        layer_name, period = split_pyramid_name(name)
+        if period is not None and not PERIOD_NAME.fullmatch(period):
+            return None
+        return layer.for_period(period) if (layer := self.layers.get(layer_name)) else None

@@ -25,6 +25,8 @@ class Changes:
 
     If the format changed, a tile is listed with both extensions.
     """
+    period: str | None = None
+    """The period whose releases were compared, if the layer has periods."""
 
 
 def changes_between(connection: Connection, before: Release | None, after: Release) -> Changes:

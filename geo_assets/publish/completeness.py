@@ -1,6 +1,7 @@
 """Check whether a layer's newest revision has reached its readers."""
 
 from geo_assets.core.errors import StoreError
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
 from geo_assets.publish.target import Target, targets_of
@@ -13,22 +14,45 @@ def why_incomplete(connection: Connection, layer: Layer) -> str | None:
 
     The source is not read, so a delivery that has not been ingested is not noticed.
     """
-    state = layer_state(connection, layer.name)
+    reasons = (
+        why_unpublished(connection, pyramid) for pyramid in pyramids_of(connection, layer)[::-1]
+    )
+    return next(filter(None, reasons), None)
+
+
+def why_unpublished(connection: Connection, pyramid: Layer) -> str | None:
+    """Do what `why_incomplete` does, without looking at the targets of a layer's periods."""
+    state = layer_state(connection, pyramid.name)
     if state.revision is None:
         return "it has never been built"
     if state.pending:
         return "work is pending"
     if state.awaits_release:
         return f"revision {state.revision} awaits its release"
-    for target in targets_of(connection, layer):
+    for target in targets_of(connection, pyramid):
         if reason := _why_not_published(target, state.release or 0):
             return reason
     return None
 
 
+def releasable_periods(connection: Connection, layer: Layer) -> list[Layer]:
+    """Return the layer's periods that are completely built, but not yet released and published."""
+    return [
+        period
+        for period in pyramids_of(connection, layer)[:-1]
+        if not layer_state(connection, period.name).pending and why_unpublished(connection, period)
+    ]
+
+
 def has_unrecorded_target(connection: Connection, layer: Layer) -> bool:
     """Return whether any target still needs its marker written or its digest recorded."""
-    return not all(target_state(target).is_recorded for target in targets_of(connection, layer))
+    targets = [
+        target
+        for pyramid in pyramids_of(connection, layer)
+        for target in targets_of(connection, pyramid)
+        if target.archive or not pyramid.parent  # A period's tree has always had a marker.
+    ]
+    return not all(target_state(target).is_recorded for target in targets)
 
 
 def _why_not_published(target: Target, release: int) -> str | None:

@@ -5,12 +5,15 @@ from contextlib import ExitStack, contextmanager
 
 from geo_assets.core.errors import StoreError
 from geo_assets.engine.context import Engine
-from geo_assets.engine.release import Released, release_head
+from geo_assets.engine.release import release_head
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
+from geo_assets.publish.completeness import releasable_periods
 from geo_assets.publish.target import Target, targets_of
 from geo_assets.publish.target_state import TargetState, target_state
+from geo_assets.publish.withdrawal import withdraw
 from geo_assets.publish.writers import WriteRequest, writer_for
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding, objects_lock, sharing
@@ -19,18 +22,38 @@ from geo_assets.storage.store import Store
 
 def release_and_publish(
     engine: Engine, connection: Connection, layer: Layer, author: Author
-) -> Released:
-    """Release the layer's newest revision, and bring each target to the served release.
+) -> int | None:
+    """Release each complete period and then the layer, and bring their targets up to date.
+
+    Returns:
+        The number of the layer's release. It is None if only periods were released, because `layer`
+        is one or because others are still pending.
 
     Raises:
-        GeoAssetsError: If the revision is not complete, or a target cannot be written.
+        GeoAssetsError: If nothing is complete, or a target cannot be written.
     """
-    with publishing(connection, layer):
-        is_first = not layer_state(connection, layer.name).release
-        number = release_head(engine, connection, layer.name)
-        return Released(
-            number, publish(connection, engine.store, layer, author, just_built=is_first)
-        )
+
+    def release(pyramid: Layer) -> int:
+        with publishing(connection, pyramid):
+            is_first = not layer_state(connection, pyramid.name).release
+            number = release_head(engine, connection, pyramid.name)
+            foreign = publish(connection, engine.store, pyramid, author, just_built=is_first)
+        engine.totals.tiles[pyramid.name].foreign += foreign
+        return number
+
+    periods = [layer] if layer.parent else releasable_periods(connection, layer)
+    for period in periods:
+        release(period)
+    if layer.parent or (periods and layer_state(connection, layer.name).pending):
+        publish(connection, engine.store, layer.whole, author)  # Its TileJSON lists the periods.
+        return None
+    return release(layer)
+
+
+def publish_all(connection: Connection, store: Store, layer: Layer, author: Author) -> None:
+    """Publish a layer with its periods, or one period. See `publish` for the errors."""
+    for pyramid in [*pyramids_of(connection, layer), *filter(None, [layer.parent])]:
+        publish(connection, store, pyramid, author)
 
 
 def publish(
@@ -59,7 +82,10 @@ def publish(
                     state = target_state(target)
                     if not _confirm_unchanged(target, state, release):
                         request = WriteRequest(target, store, release, state, author, just_built)
-                        foreign += writer_for(target).write(request)
+                        write = (
+                            withdraw if target.is_withdrawn(release) else writer_for(target).write
+                        )
+                        foreign += write(request)
             except StoreError as error:
                 failures.append(str(error))
     if failures:

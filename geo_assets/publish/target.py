@@ -12,7 +12,10 @@ from geo_assets.core.grid import MAX_ZOOM, Tile
 from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import is_s3
 from geo_assets.core.outputs import is_archive
+from geo_assets.core.periods import pyramid_name
+from geo_assets.ledger.periods import has_scenes, served_periods
 from geo_assets.ledger.publications import Publication, find_publication, record_publication
+from geo_assets.ledger.status import layer_state
 from geo_assets.ledger.tile_store import Column
 from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one
@@ -54,7 +57,18 @@ class Target:
     @property
     def settings_digest(self) -> bytes:
         """A digest of the settings that appear in the target's metadata."""
-        return sha256(canonical_json([self.layer.settings.attribution, self.layer.settings.url]))
+        settings = self.layer.settings
+        periods = served_periods(self.connection, self.layer.name) if settings.period else []
+        # The TileJSON of a layer with periods lists them, and describes the newest.
+        newest = [
+            layer_state(self.connection, pyramid_name(self.layer.name, period)).release
+            for period in periods[-1:]
+        ]
+        return sha256(canonical_json([settings.attribution, settings.url, *periods, *newest]))
+
+    def is_withdrawn(self, release: int) -> bool:
+        """Return whether this is a period's target, and the period has no scenes in the release."""
+        return bool(self.layer.parent) and not has_scenes(self.connection, self.layer.name, release)
 
     def publication(self) -> Publication | None:
         """Return the database's record of what the layer last wrote here, if there is one."""
@@ -138,10 +152,11 @@ def targets_of(
     for number, location in enumerate(layer.targets if locations is None else locations, 1):
         root, _, archive = location.rpartition("/") if is_archive(location) else (location, "", "")
         backend = backend_at(root or "/", layer.project_s3)
-        targets.append(Target(connection, layer, backend, archive, aside / str(number)))
+        place = aside / str(number) / (layer.period or "")
+        targets.append(Target(connection, layer, backend, archive, place))
     return targets
 
 
 def set_aside_folder(layer: Layer) -> Path:
     """Return the folder that holds every file that has been set aside from the layer's targets."""
-    return layer.state_folder / "set-aside" / layer.name
+    return layer.state_folder / "set-aside" / layer.whole.name

@@ -48,6 +48,8 @@ class TargetState:
 def target_state(target: Target) -> TargetState:
     """Compare the target with the database. Raises OSError or StoreError if it is unreadable."""
     row = target.publication()
+    if row and row.low and row.low == row.high and target.is_withdrawn(row.low):
+        return TargetState(row.low, row.high, is_finished=True, is_recorded=True)
     if target.archive:
         return _archive_state(target, row)
     if marker := read_marker(target):
@@ -85,13 +87,15 @@ def _marked_state(target: Target, row: Publication | None, marker: Marker) -> Ta
     if row:  # An old backup of the target may have been copied over the newer tiles.
         low, high = min(low, row.low), max(high, row.high)
         is_finished &= row.wording == target.settings_digest
-    if low and (mismatches := _mismatched_samples(target, low, high)):
+    is_recorded = row is not None and row.sha256 == sha256(marker.to_bytes())
+    # Sampling the tiles of every period would make each check of a long series slow.
+    is_trusted = is_recorded and target.layer.parent is not None
+    if low and not is_trusted and (mismatches := _mismatched_samples(target, low, high)):
         if None in mismatches.values():
             return TargetState(marker=marker)
         # A tile with bytes that we never made was altered on purpose, as by an optimiser.
         if any(target.has_made(tile, digest) for tile, digest in mismatches.items()):
             return TargetState(0, high, marker=marker)
-    is_recorded = row is not None and row.sha256 == sha256(marker.to_bytes())
     return TargetState(low, high, is_finished, is_recorded, marker=marker)
 
 

@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field, ValidationError
 from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import MAX_ZOOM
 from geo_assets.core.keys import sha256
+from geo_assets.core.periods import pyramid_name, split_pyramid_name
 from geo_assets.core.styles import Terrain
+from geo_assets.ledger.periods import served_periods
 from geo_assets.ledger.releases import choose_release
 from geo_assets.publish.description import Description, describe
 from geo_assets.publish.target import Target
@@ -43,6 +45,7 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         "tileSize": recipe.tile_size,
         "encoding": recipe.style.encoding if isinstance(recipe.style, Terrain) else None,
         "generator": _GENERATOR,
+        "period": split_pyramid_name(release.layer)[1],
     }
     if not FORMATS[recipe.format].is_image:
         zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
@@ -63,10 +66,13 @@ def tilejson(description: Description, attribution: str | None, base: str | None
 def tilejson_to_write(target: Target, release: int) -> bytes | None:
     """Return the TileJSON for a tree, or None if it is already there or someone else's file is."""
     connection, settings = target.connection, target.layer.settings
-    description = describe(connection, choose_release(connection, target.layer.name, release))
-    document = tilejson(
-        description, settings.attribution, settings.url if target.is_published else None
-    )
+    name, base = target.layer.name, settings.url if target.is_published else None
+    chosen, periods = choose_release(connection, name, release), list[str]()
+    if chosen.recipe.period and (periods := served_periods(connection, name)):
+        chosen = choose_release(connection, pyramid_name(name, periods[-1]))
+        base = f"{base}/{periods[-1]}" if base else periods[-1]
+    document = tilejson(describe(connection, chosen), settings.attribution, base)
+    document |= {"periods": periods} if periods else {}
     data = json.dumps(document, indent=2).encode() + b"\n"
     found = target.backend.read(FILE_NAME)
     is_foreign = found and not _is_generated(found)

@@ -23,7 +23,9 @@ class Coverage:
     ) -> None:
         self.grid = recipe.load_grid()
         self._layout = layout
-        self._footprints = shapely.from_wkb([scene.facts.footprint for scene in scenes])
+        self._footprints = shapely.from_wkb(
+            np.array([scene.facts.footprint for scene in scenes], object)
+        )
         shapely.prepare(self._footprints)
         pixels = np.array([scene.facts.largest_pixel for scene in scenes])
         tile_pixel = self.grid.pixel_size(layout.top_zoom)

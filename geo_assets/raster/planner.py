@@ -22,6 +22,7 @@ class RasterPlanner:
     """Plans the tiles of one set of scenes. `ledger.plans.Planner` documents the methods."""
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, layout: Layout) -> None:
+        scenes = () if recipe.period else scenes  # The tiles are in the layer's periods.
         self.scenes, self.recipe, self.layout = scenes, recipe, layout
         self._compositor = compositor_for(recipe, recipe.load_grid().pixel_size(layout.top_zoom))
         self._border = self._compositor.margin + halo_of(recipe.style)

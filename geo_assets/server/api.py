@@ -18,6 +18,7 @@ from geo_assets.core.grid import Tile
 from geo_assets.core.json_output import as_json
 from geo_assets.core.keys import Recipe
 from geo_assets.engine.explain import explain_point
+from geo_assets.ledger.periods import served_periods
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import layer_state
@@ -53,6 +54,12 @@ class ApiRoutes:
         return await self._respond(
             lambda connection: [_describe_layer(connection, layer) for layer in layers]
         )
+
+    async def state(self, request: Request) -> Response:
+        """Send the state and the kept releases of one period, which is named as LAYER.PERIOD."""
+        if not (layer := self.catalog.project.find(request.path_params["layer"])):
+            raise HTTPException(404)
+        return await self._respond(lambda connection: _describe_layer(connection, layer))
 
     async def release(self, request: Request) -> Response:
         """Send what the map needs to draw one release."""
@@ -124,6 +131,7 @@ def _describe_layer(connection: Connection, layer: Layer) -> dict[str, Any]:
     state, kept = layer_state(connection, layer.name), kept_releases(connection, layer.name)
     return {
         "name": layer.name,
+        "periods": served_periods(connection, layer.whole.name),
         "release": state.release,
         "held": state.held,
         "pending": state.pending,

@@ -36,6 +36,7 @@ def make_app(
     api_routes = [
         Route("/", api.layers),
         Route("/{layer}", api.release),
+        Route("/{layer}/state", api.state),
         Route("/{layer}/explain", api.explain),
         Route("/{layer}/{kind}", api.overlay),
     ]
@@ -43,7 +44,9 @@ def make_app(
     routes = [
         Mount("/-/layers", routes=api_routes, middleware=[host_check]),
         Route("/{layer}/{z}/{x}/{y}.{extension}", tiles.tile),
+        Route("/{layer}/{period}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}.json", tiles.tilejson),
+        Route("/{layer}/{period}.json", tiles.tilejson),
         *(Route(path, tiles.wmts) for path in (f"/{wmts.PATH}", f"/1.0.0/{wmts.PATH}", "/wmts")),
         Route("/", page.index),
         Route("/healthz", monitoring.health),

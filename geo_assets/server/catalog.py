@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from geo_assets.core.errors import LineageError, ProjectError
 from geo_assets.core.grid import Tile
+from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.tile_store import TileRef
 from geo_assets.project import Layer, Project, load_project
@@ -64,6 +65,9 @@ class Catalog:
     project_file: ProjectFile
     pool: ReadOnlyPool
     _served: dict[str, int] = field(default_factory=dict)
+    _layers: dict[str, Layer] = field(default_factory=dict)
+    """The layers and periods that are served, which are too slow to make for each request."""
+    _layers_made_for: object = None
     _expired: set[tuple[str, int]] = field(default_factory=set)
     _refreshed_at: float = -1
     _refresh_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -82,22 +86,37 @@ class Catalog:
         return self.project_file.store
 
     async def served_releases(self) -> dict[str, int]:
-        """Return the number of each layer's served release, leaving out layers that have none."""
+        """Return the number of the served release of each layer and period that has one."""
         if (now := time.monotonic()) - self._refreshed_at > _REFRESH_SECONDS:
             await run_in_threadpool(self._refresh, now)
         return self._served
+
+    def periods(self, layer_name: str) -> list[str]:
+        """Return a layer's periods in order, as `served_releases` last found them."""
+        prefix = pyramid_name(layer_name, "")
+        return sorted(name.removeprefix(prefix) for name in self._served if name.startswith(prefix))
+
+    async def describe_whole(self, layer_name: str) -> Description:
+        """Describe a layer with periods. Its bounds cover them all, once the layer is released."""
+        with suppress(HTTPException):
+            return await run_in_threadpool(self._describe, layer_name, None)
+        return (await self.find_release(layer_name))[1]
 
     async def find_release(
         self, layer_name: str, number: int | None = None
     ) -> tuple[Layer, Description]:
         """Return a layer and the description of one of its releases, by default the served one.
 
+        The name may be that of a period. For a layer with periods, the default is the newest.
+
         Raises:
             HTTPException: With status 404, if there is no such layer or release, or it has expired.
         """
         served = await self.served_releases()
-        if layer_name not in served or (layer := self.project.layers.get(layer_name)) is None:
-            raise HTTPException(404, "There is no such layer, or it has no release yet.")
+        if layer_name not in served and number is None and (periods := self.periods(layer_name)):
+            layer_name = pyramid_name(layer_name, periods[-1])
+        if layer_name not in served or (layer := self._layers.get(layer_name)) is None:
+            raise HTTPException(404, "There is no such layer or period, or it has no release yet.")
         number = served[layer_name] if number is None else number
         if (layer_name, number) in self._expired:
             raise HTTPException(404, f"Release {number} has expired. Ask for a later release.")
@@ -130,9 +149,11 @@ class Catalog:
                 self._detect_replaced_journal(connection)
                 rows = run(connection, "served_releases").fetchall()
             self._expired = {(row.name, number) for row in rows for number in row.expired}
-            self._served = {
-                row.name: row.release for row in rows if row.name in self.project.layers
-            }
+            if (self.project, [row.name for row in rows]) != self._layers_made_for:
+                found = ((row.name, self.project.find(row.name)) for row in rows)
+                self._layers = {name: layer for name, layer in found if layer}
+                self._layers_made_for = self.project, [row.name for row in rows]
+            self._served = {row.name: row.release for row in rows if row.name in self._layers}
             self._refreshed_at = started
 
     def _detect_replaced_journal(self, connection: Connection) -> None:
@@ -146,7 +167,7 @@ class Catalog:
                 self._generation += 1
         self._last_record = run(connection, "last_record").fetchone()
 
-    def _describe(self, layer_name: str, number: int) -> Description:
+    def _describe(self, layer_name: str, number: int | None) -> Description:
         with self.pool.connection() as connection:
             try:
                 return describe(connection, choose_release(connection, layer_name, number))

@@ -56,7 +56,12 @@ class MonitoringRoutes:
         async def counted(scope: Scope, receive: Receive, send: Send) -> None:
             async def count_and_send(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    name = scope.get("path_params", {}).get("layer", "").partition("@")[0]
+                    name = (
+                        scope.get("path_params", {})
+                        .get("layer", "")
+                        .partition("@")[0]
+                        .partition(".")[0]
+                    )
                     # Only known layers become labels, or any client could make the counter grow.
                     known_name = name if name in self.catalog.project.layers else ""
                     self._requests[known_name, message["status"]] += 1
@@ -92,7 +97,7 @@ def _gauges_of(connection: Connection, layer: Layer) -> dict[str, float]:
         "fresh": int(state.is_fresh(layer.settings.max_age)),
         "pending": state.pending,
         "release": state.release or 0,
-        "held": int(state.held),
+        "held": int(state.is_held),
         "last_failure_timestamp_seconds": health.failed_at.timestamp() if health.failed_at else 0,
         "failing": int(health.failing),
     }

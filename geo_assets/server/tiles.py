@@ -13,13 +13,14 @@ from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import FORMATS
 from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
+from geo_assets.core.periods import pyramid_name, split_pyramid_name
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.project import Layer
 from geo_assets.publish.description import Description
 from geo_assets.publish.tilejson import tilejson
 from geo_assets.server.catalog import Catalog
-from geo_assets.server.wmts import capabilities
+from geo_assets.server.wmts import WmtsLayer, capabilities
 
 CORS_HEADERS = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
 
@@ -29,10 +30,13 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 async def requested_release(catalog: Catalog, request: Request) -> tuple[Layer, Description, bool]:
     """Find the release that a request names as LAYER, LAYER@N or LAYER?release=N.
 
+    A period follows the layer, as in LAYER/PERIOD@N.
+
     Returns:
         The layer, the release's description, and whether the request gave a release number.
     """
-    layer_name, at_sign, number = request.path_params["layer"].partition("@")
+    named = pyramid_name(request.path_params["layer"], request.path_params.get("period"))
+    layer_name, at_sign, number = named.partition("@")
     is_numbered = bool(at_sign)
     if not is_numbered and request.scope["query_string"] and "release" in request.query_params:
         is_numbered, number = True, request.query_params["release"]
@@ -71,17 +75,23 @@ class TileRoutes:
         """Send a release's TileJSON. Its tile URLs name the release only if the request did."""
         layer, description, is_numbered = await requested_release(self.catalog, request)
         number = description.release.number
-        base = f"{self._base_url(request)}/{layer.name}{f'@{number}' if is_numbered else ''}"
+        path = layer.name.replace(".", "/") + (f"@{number}" if is_numbered else "")
+        base = f"{self._base_url(request)}/{path}"
         document = {**tilejson(description, layer.settings.attribution, base), "release": number}
+        document |= {"periods": self.catalog.periods(layer.whole.name)} if layer.period else {}
         return _document_response(request, json.dumps(document).encode(), "application/json")
 
     async def wmts(self, request: Request) -> Response:
         """Send the WMTS capabilities, which list every served layer whose tiles are images."""
         layers = []
-        for layer_name in sorted(await self.catalog.served_releases()):
+        served = await self.catalog.served_releases()
+        for layer_name in sorted({split_pyramid_name(name)[0] for name in served}):
             layer, description = await self.catalog.find_release(layer_name)
+            periods = self.catalog.periods(layer_name) if layer.period else []
+            if periods:
+                description = await self.catalog.describe_whole(layer_name)
             if FORMATS[description.release.recipe.format].is_image:
-                layers.append((layer, description))
+                layers.append(WmtsLayer(layer.whole, description, periods))
         document = capabilities(layers, self._base_url(request))
         return _document_response(request, document, "application/xml")
 

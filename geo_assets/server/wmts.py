@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pyproj import CRS
@@ -22,7 +23,15 @@ _STANDARD_PIXEL = 0.00028
 _METRES_PER_DEGREE = math.pi * 6378137 / 180
 
 
-def capabilities(layers: Sequence[tuple[Layer, Description]], base: str) -> bytes:
+class WmtsLayer(NamedTuple):
+    """One layer to offer, with its periods in order if it has any."""
+
+    layer: Layer
+    description: Description
+    periods: Sequence[str] = ()
+
+
+def capabilities(layers: Sequence[WmtsLayer], base: str) -> bytes:
     """Return the XML document for the layers. `base` is the server's URL."""
     root = Element("Capabilities", {**_NAMESPACES, "version": "1.0.0"})
     service = SubElement(root, "ows:ServiceIdentification")
@@ -36,17 +45,18 @@ def capabilities(layers: Sequence[tuple[Layer, Description]], base: str) -> byte
         constraint = SubElement(get, "ows:Constraint", name="GetEncoding")
         _add_texts(SubElement(constraint, "ows:AllowedValues"), Value="RESTful")
     contents = SubElement(root, "Contents")
-    for layer, description in layers:
-        _fill_layer(SubElement(contents, "Layer"), layer, description, base)
-    for _, description in layers:
-        _fill_matrix_set(SubElement(contents, "TileMatrixSet"), description)
+    for offered in layers:
+        _fill_layer(SubElement(contents, "Layer"), offered, base)
+    for offered in layers:
+        _fill_matrix_set(SubElement(contents, "TileMatrixSet"), offered.description)
     SubElement(root, "ServiceMetadataURL", {"xlink:href": f"{base}/{PATH}"})
     indent(root)
     return bytes(tostring(root, "UTF-8", xml_declaration=True))
 
 
-def _fill_layer(element: Element, layer: Layer, description: Description, base: str) -> None:
+def _fill_layer(element: Element, offered: WmtsLayer, base: str) -> None:
     """Fill in the Layer element of one layer."""
+    layer, description, periods = offered
     release, grid = description.release, description.release.grid
     attribution = layer.settings.attribution
     _add_texts(element, Title=layer.name, **({"Abstract": attribution} if attribution else {}))
@@ -58,10 +68,15 @@ def _fill_layer(element: Element, layer: Layer, description: Description, base: 
     _add_texts(box, LowerCorner=lower, UpperCorner=upper)
     _add_texts(SubElement(element, "Style", isDefault="true"), Identifier="default")
     SubElement(element, "Format").text = media_type = f"image/{release.recipe.format}"
+    if periods:
+        dimension = SubElement(element, "Dimension")
+        _add_texts(dimension, Identifier="Time")
+        SubElement(dimension, "Default").text = periods[-1]
+        for period in periods:
+            SubElement(dimension, "Value").text = period
     _add_nested(element, "TileMatrixSetLink", "TileMatrixSet").text = _set_name(description)
-    template = (
-        f"{base}/{layer.name}/{{TileMatrix}}/{{TileCol}}/{{TileRow}}.{release.recipe.extension}"
-    )
+    folder = f"{base}/{layer.name}{'/{Time}' if periods else ''}"
+    template = f"{folder}/{{TileMatrix}}/{{TileCol}}/{{TileRow}}.{release.recipe.extension}"
     SubElement(element, "ResourceURL", format=media_type, resourceType="tile", template=template)
 
 

@@ -125,17 +125,14 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
     """
     layout_settings = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
     settings = [layer.recipe.settings(), layout_settings, layer.settings.style is None]
-    scenes = [
-        (
-            files.name,
-            files.label,
-            files.signature,
-            f"{files.modified_at.timestamp()} {files.acquired_at} {files.dataset}",
-            *([] if files.cloud_cover is None else [files.cloud_cover]),
-        )
-        for files in listing
-    ]
-    return sha256(canonical_json([settings, sorted(scenes)]))
+    return sha256(canonical_json([settings, sorted(map(listed_as, listing))]))
+
+
+def listed_as(files: SceneFiles) -> tuple[str, ...]:
+    """Return everything about a scene's files that the fingerprint covers."""
+    times = f"{files.modified_at.timestamp()} {files.acquired_at} {files.dataset}"
+    cloud = () if files.cloud_cover is None else (str(files.cloud_cover),)
+    return files.name, files.label, files.signature, times, *cloud, *files.assets
 
 
 def _find_scenes(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Container
 
 from geo_assets.core.formats import KindName
+from geo_assets.core.outputs import without_period
 from geo_assets.project import Layer
 from geo_assets.project.references import reference_paths
 from geo_assets.sources.file_names import is_packed, unsupported_format, without_compression
@@ -30,8 +31,11 @@ def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -
         is_compressed_scene = plain != name and is_scene(plain, lower_names)
         return is_compressed_scene or _is_geodata(name, lower_names)
 
-    others = files.keys() - set(scene_names)
-    return sorted(name for name in others if files[name] not in project_files and is_unused(name))
+    return sorted(
+        name
+        for name in files.keys() - set(scene_names)
+        if project_files.isdisjoint({files[name], without_period(files[name])}) and is_unused(name)
+    )
 
 
 def _is_geodata(name: str, lower_names: Container[str]) -> bool:

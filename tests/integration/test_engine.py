@@ -20,12 +20,13 @@ from geo_assets.engine.build import build_layer
 from geo_assets.engine.context import Engine
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
+from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
 project = geo_assets.load_project()
 engine = Engine(Database.of(project), store_of(project), Workers(1))
-build_layer(engine, project.select()[0], IngestOptions())
+build_layer(engine, project.select()[0], IngestOptions(), release_and_publish)
 """
 
 

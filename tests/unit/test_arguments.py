@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from geo_assets.cli.arguments import parse_period
+from geo_assets.cli.arguments import parse_time_span
 from geo_assets.core.errors import ProjectError
 
 
@@ -20,10 +20,10 @@ from geo_assets.core.errors import ProjectError
     ],
 )
 def test_a_time_stands_for_all_of_its_last_unit(text, start, end):
-    assert parse_period(text) == tuple(datetime.fromisoformat(f"{one}Z") for one in (start, end))
+    assert parse_time_span(text) == tuple(datetime.fromisoformat(f"{one}Z") for one in (start, end))
 
 
 @pytest.mark.parametrize("text", ["", "2026-13", "2026-00", "01/03/2026", "0000", "2026-02-30"])
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(ProjectError, match="not a time"):
-        parse_period(text)
+        parse_time_span(text)

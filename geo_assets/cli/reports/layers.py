@@ -15,7 +15,7 @@ from geo_assets.core.json_output import timestamp
 from geo_assets.project.writing import setting_text
 
 if TYPE_CHECKING:
-    from geo_assets.operations.build import LayerBuild
+    from geo_assets.operations.build_result import LayerBuild
     from geo_assets.operations.demo.tour import Tour
     from geo_assets.operations.init import NewLayer
     from geo_assets.operations.plan import LayerPlan
@@ -70,11 +70,18 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         served = f"release {result.newest_release} is ready but not served; the served {served}"
     done = work if result.built or result.removed else "nothing to build"
     yield f"{layer.name}: {done}; {served}."
+    for period, part in (result.periods or {}).items():
+        if part.built or part.removed:
+            work = f"built {part.built:,}, removed {part.removed:,}"
+            yield f"  {period}: {work}; release {part.newest_release}."
+    if result.periods:
+        with_tiles = [period for period, part in result.periods.items() if part.tiles]
+        yield f"  {_describe_periods(with_tiles)}"
     if result.features:
         yield from (f"  {line}" for line in describe_report(result.features))
     elif not result.tiles:
         cut = ", or outside its cutline" if layer.settings.cutline else ""
-        yield f"  It has no tiles because every pixel of its scenes is nodata or transparent{cut}."
+        yield f"  It has no tiles because every pixel is nodata, masked or transparent{cut}."
     if result.measured and not result.features:
         yield "  Some settings were measured from the scenes, so a new scene may change every tile."
         yield f"  To fix their values, write under [layers.{layer.name}]:"
@@ -82,9 +89,8 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     yield from _describe_unused(result.unused)
     if result.restored:
         yield f"  The store had lost {count(result.restored, 'tile')}, which this build restored."
-    if result.held:
-        yield f"  {describe_hold(layer.name, result.release)}"
-    for target in layer.targets:
+    yield from _describe_holds(layer.name, result)
+    for target in layer.for_period("PERIOD" if result.periods else None).targets:
         yield f"  {target}"
     if result.set_aside:
         yield f"  Files there that are not in this project's history are now in {result.set_aside}."
@@ -97,9 +103,28 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         )
 
 
+def _describe_periods(names: Sequence[str]) -> str:
+    return count(len(names), "period") + (
+        f", from {names[0]} to {names[-1]}." if names[1:] else f": {''.join(names) or 'none'}."
+    )
+
+
+def _describe_holds(name: str, result: "LayerBuild | LayerPlan | LayerStatus") -> Iterator[str]:
+    """Say how to end each hold, whether it is on the layer or on some of its periods."""
+    held = [(period, part) for period, part in (result.periods or {}).items() if part.held]
+    for period, part in held:
+        yield f"  {describe_hold(name, part.release, period)}"
+    if result.held and not held:
+        yield f"  {describe_hold(name, result.release)}"
+
+
+def _describe_work(name: str, plan: "LayerPlan") -> str:
+    return f"{name}: {count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
+
+
 def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
     """Say how many tiles a build would build and remove, and what has changed to cause that."""
-    yield f"{name}: {count(plan.to_build, 'tile')} to build, {plan.to_remove:,} to remove."
+    yield _describe_work(name, plan)
     reasons = {
         "added": plan.added,
         "changed": plan.changed,
@@ -110,16 +135,19 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
     for reason, names in reasons.items():
         if names:
             yield f"  {reason}: {_abbreviated(names)}"
+    for period, part in (plan.periods or {}).items():
+        if part.to_build or part.to_remove:
+            yield f"  {_describe_work(period, part)}"
     yield from _describe_unused(plan.unused)
     if plan.to_build and not any(reasons.values()):
         yield "  An earlier build did not finish."
     if plan.held:
-        if plan.newest_release != plan.release:
+        if plan.newest_release != plan.release and not plan.periods:
             yield (
                 f"  After a build the newest release is {plan.newest_release}, but release "
                 f"{plan.release} is still served."
             )
-        yield f"  {describe_hold(name, plan.release)}"
+        yield from _describe_holds(name, plan)
     if plan.needs_allow_withdrawal:
         yield "  More than half of the source is gone, so build needs --allow-withdrawal."
 
@@ -133,15 +161,19 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
             f"  revision {status.revision}, {release}, {count(status.tiles, 'tile')}, "
             f"{status.pending:,} pending"
         )
-    if status.held:
-        yield f"  {describe_hold(name, status.release)}"
+    if status.periods:
+        yield f"  {_describe_periods(list(status.periods))}"
+        if behind := [period for period, part in status.periods.items() if part.behind]:
+            yield f"  behind: {_abbreviated(behind)}"
+    yield from _describe_holds(name, status)
     if status.watermark and status.age_seconds is not None:
         limit = "" if status.fresh else ", over max_age"
         yield f"  watermark {timestamp(status.watermark)}, {_age(status.age_seconds)} old{limit}"
 
 
-def describe_hold(name: str, release: int | None) -> str:
-    return f"Release {release} is held until you run `geo-assets rollback {name} --resume`."
+def describe_hold(name: str, release: int | None, period: str | None = None) -> str:
+    subject = f"{name} --period {period}" if period else name
+    return f"Release {release} is held until you run `geo-assets rollback {subject} --resume`."
 
 
 def describe_demo(tour: "Tour") -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from geo_assets.cli.reports import count
 from geo_assets.cli.reports.layers import describe_hold, describe_status
 from geo_assets.core.json_output import timestamp
+from geo_assets.core.periods import pyramid_name
 
 if TYPE_CHECKING:
     from geo_assets.operations.gc import Collection
@@ -63,15 +64,19 @@ def describe_history(history: "History") -> Iterator[str]:
             f"{', '.join(changes) or f'no {noun} differs'}"
         )
         recipe = past.recipe_version
-    if history.held:
-        yield describe_hold(history.layer, history.release)
+    if history.held and not history.periods:
+        yield describe_hold(history.layer, history.release, history.period)
+    for period, part in (history.periods or {}).items():
+        yield f"\n{period}"
+        yield from describe_history(part)
 
 
 def describe_serving(history: "History") -> Iterator[str]:
     """Say which release is served after a rollback, and whether it is held."""
-    yield f"{history.layer}: release {history.release} is served and published."
+    name = pyramid_name(history.layer, history.period)
+    yield f"{name}: release {history.release} is served and published."
     if history.held:
-        yield describe_hold(history.layer, history.release)
+        yield describe_hold(history.layer, history.release, history.period)
 
 
 def describe_collection(result: "Collection") -> Iterator[str]:

@@ -9,6 +9,7 @@ from geo_assets.cli.reports import count
 from geo_assets.cli.reports.features import describe_features
 from geo_assets.core.json_output import timestamp
 from geo_assets.core.locations import location_of
+from geo_assets.core.periods import pyramid_name
 
 if TYPE_CHECKING:
     from geo_assets.core.grid import Bounds
@@ -26,7 +27,8 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
     pixel = f", pixel {answer.pixel[0]},{answer.pixel[1]}" if answer.pixel else ""
     pixel = pixel if answer.features is None else ""
     empty = "" if answer.sha256 else " (an empty tile)"
-    yield f"{answer.layer} {answer.tile}{pixel}, in release {answer.release}{empty}"
+    name = pyramid_name(answer.layer, answer.period)
+    yield f"{name} {answer.tile}{pixel}, in release {answer.release}{empty}"
     yield f"  built     {timestamp(answer.built_at)} by {answer.actor}, Dagster run {answer.run_id}"
     yield f"  recipe    {answer.recipe_version[:16]}  {_settings(answer.recipe)}"
     yield f"  work key  {answer.work_key}"
@@ -57,6 +59,8 @@ def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
         )
         if layer.other_tiles:
             yield f"  In other revisions it is visible in {layer.other_tiles:,} more."
+        if layer.periods:
+            yield f"  periods   {', '.join(layer.periods)}"
         yield f"  releases  {_ranges(layer.releases) or 'none'}"
         yield f"  extent    {_box(layer.extent)}"
     if answer.datasets:

@@ -1,6 +1,7 @@
 """Compare the ledger, the store, the sources and the published copies, and change nothing."""
 
 from geo_assets.core.errors import SourceError
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.checks.files import faulty_files
 from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
@@ -28,9 +29,9 @@ def check_all(
     findings.add(faulty_journal(connection, store))
     findings.add(faulty_manifests(connection, store, deep=deep))
     findings.add(faulty_datasets(connection, store, deep=deep))
-    for layer in layers:
-        with sharing(connection, objects_lock(layer.name)):
-            _check_layer(connection, store, layer, deep, findings)
+    for pyramid in (each for layer in layers for each in pyramids_of(connection, layer)):
+        with sharing(connection, objects_lock(pyramid.name)):
+            _check_layer(connection, store, pyramid, deep, findings)
     return findings
 
 

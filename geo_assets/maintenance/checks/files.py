@@ -26,6 +26,8 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
     if not (release_number := layer_state(target.connection, target.layer.name).release):
         return
     state = target_state(target)
+    if target.is_withdrawn(release_number):
+        return
     if target.archive:
         if not state.is_at(release_number) or (deep and not _is_intact(target)):
             yield _faulty_file(target, target.archive)

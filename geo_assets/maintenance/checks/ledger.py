@@ -22,7 +22,8 @@ def faulty_rows(connection: Connection, layer_name: str) -> list[tuple[Kind, Til
 
 def missing_scenes(connection: Connection, layer: Layer) -> list[str]:
     """Return the names of the ingested scenes that are no longer in the source."""
-    if not (known := {row.name for row in run(connection, "scene_names", layer=layer.name)}):
+    known = {row.name for row in run(connection, "scene_names", layer=layer.name)}
+    if not known or layer.parent:  # The whole layer's check lists the source, once.
         return []
     return sorted(
         known - {scene.name for scene in list_scenes(layer, products_of(connection, layer))}

@@ -9,7 +9,8 @@ from geo_assets.core.errors import ProjectError
 from geo_assets.core.files import locked
 from geo_assets.core.grid import Tile
 from geo_assets.lineage.explain import TileSource
-from geo_assets.operations.build import LayerBuild, build
+from geo_assets.operations.build import build
+from geo_assets.operations.build_result import LayerBuild
 from geo_assets.operations.demo.landscape import SHEETS, sheet_name, write_sheet
 from geo_assets.operations.provenance import explain
 from geo_assets.project import LayerSettings, Project, load_project

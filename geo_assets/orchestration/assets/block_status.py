@@ -3,8 +3,9 @@
 import dagster as dg
 
 from geo_assets.core.grid import Tile
+from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger.entries import entries_at
-from geo_assets.ledger.pending import all_blocks
+from geo_assets.ledger.periods import Block, blocks_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.orchestration.assets.partitions import add_partitions, pending_partitions
 from geo_assets.orchestration.dagster_internals.assets import (
@@ -16,7 +17,7 @@ from geo_assets.orchestration.dagster_internals.instance import is_backfilling
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.sql import Connection
 
-WORLD = Tile(0, 0, 0)
+WORLD = Block(None, Tile(0, 0, 0))
 """The one partition of a layer whose blocks are not known yet.
 
 Dagster shows an asset with no partitions as complete, and cannot materialize it.
@@ -34,7 +35,7 @@ def update_placeholder(
         instance.add_dynamic_partitions(name, [key])
     elif (
         instance.has_dynamic_partition(name, key)
-        and WORLD not in all_blocks(connection, handle.name)
+        and WORLD not in blocks_of(connection, handle.name)
         and not is_backfilling(instance)
     ):
         instance.delete_dynamic_partition(name, key)
@@ -76,9 +77,7 @@ def unflag_built(instance: dg.DagsterInstance, connection: Connection, handle: L
     tiles = PartitionStatuses(instance, handle.key("tiles"), handle.partitions)
     shown_right = (tiles.materialized - tiles.failed) | tiles.in_progress
     shown_right |= pending_partitions(connection, handle.name)
-    for key in [key for key in keys if key not in shown_right and Tile.try_parse(key)][
-        :_MAX_EVENTS
-    ]:
+    for key in [key for key in keys if key not in shown_right and Block.parse(key)][:_MAX_EVENTS]:
         instance.report_runless_asset_event(
             block_materialization(instance, connection, handle, key, {})
         )
@@ -92,10 +91,9 @@ def block_materialization(
     metadata: dict[str, str | int | None],
 ) -> dg.AssetMaterialization:
     """Return the event that shows a partition of `tiles` as built."""
-    version = "empty"
-    if (block := Tile.try_parse(key)) and (
-        root := entries_at(connection, handle.name, [block]).get(block)
-    ):
+    version, block = "empty", Block.parse(key)
+    pyramid = pyramid_name(handle.name, block.period if block else None)
+    if block and (root := entries_at(connection, pyramid, [block.root]).get(block.root)):
         # The work key of the block's root tile changes whenever any tile in the block does.
         version = root.work_key.hex()
         metadata = {**metadata, "work_key": version, "source_digest": root.source_digest.hex()}

@@ -25,9 +25,11 @@ def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     is_failing = bool(reason and health.failing)
     if is_failing:
         description = f"{health.failure}\n{description}"
-    elif state.held:
+    elif state.is_held:
+        held = ", ".join(state.held_periods)
+        where = f"in {held}" if held else f"to release {state.release}"
         description = (
-            f"Layer {layer.name} is rolled back to release {state.release}.\n"
+            f"Layer {layer.name} is rolled back {where}.\n"
             f"Run `geo-assets rollback {layer.name} --resume` to serve the newest release."
         )
     return dg.AssetCheckResult(

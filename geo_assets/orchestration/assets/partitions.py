@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 import dagster as dg
 
-from geo_assets.core.grid import Tile
-from geo_assets.ledger.pending import all_blocks, pending_work
-from geo_assets.ledger.status import layer_state
+from geo_assets.ledger.periods import Block, blocks_of, pyramids_of
 from geo_assets.orchestration.layer_handle import LayerHandle
+from geo_assets.project import Layer
+from geo_assets.publish.completeness import why_unpublished
 from geo_assets.sql import Connection
 
 
@@ -20,28 +20,34 @@ def add_partitions(
     """
     name = str(handle.partitions.name)
     existing = instance.get_dynamic_partitions(name)
-    keys = dict.fromkeys([*existing, *map(str, all_blocks(connection, handle.name))])
+    keys = dict.fromkeys([*existing, *map(str, blocks_of(connection, handle.name))])
     if len(keys) == len(existing):
         return list(existing)
     instance.add_dynamic_partitions(name, list(keys)[len(existing) :])
     return list(instance.get_dynamic_partitions(name))
 
 
-def blocks_among(keys: Iterable[str], warn: Callable[[str], None]) -> list[Tile]:
+def blocks_among(keys: Iterable[str], warn: Callable[[str], None]) -> list[Block]:
     """Return the blocks that partition keys name, and warn of each key that a user has made up."""
     blocks = []
     for key in keys:
-        if block := Tile.try_parse(key):
+        if block := Block.parse(key):
             blocks.append(block)
         else:
             warn(
                 f"The partition {key!r} is ignored, because it is not a block, whose name is "
-                "z/x/y. geo-assets adds a layer's partitions itself, so you can delete this one."
+                "Z/X/Y or PERIOD/Z/X/Y. geo-assets adds the partitions, so you can delete this one."
             )
     return blocks
 
 
 def pending_partitions(connection: Connection, layer_name: str) -> set[str]:
     """Return the partition keys of the blocks that the newest revision has not built yet."""
-    revision = layer_state(connection, layer_name).revision or 0
-    return set(map(str, pending_work(connection, layer_name, revision, "block").tiles))
+    return set(map(str, blocks_of(connection, layer_name, pending_only=True)))
+
+
+def has_rendered_period(connection: Connection, layer: Layer) -> bool:
+    """Return whether a period has no pending block, and still awaits its overviews or release."""
+    busy = {block.period for block in blocks_of(connection, layer.name, pending_only=True)}
+    periods = pyramids_of(connection, layer)[:-1]
+    return any(why_unpublished(connection, each) for each in periods if each.period not in busy)

@@ -119,5 +119,6 @@ def _metadata(layer: Layer) -> dict[str, Any]:
         "source": dg.MetadataValue.text(shown(layer.source)),
         "grid": dg.MetadataValue.text(layer.settings.grid),
         "zooms": f"{zooms[0]} to {zooms[1]}" if zooms else "measured from the source",
-        "targets": dg.MetadataValue.text(", ".join(layer.targets) or "none"),
+        "targets": dg.MetadataValue.text(", ".join(layer.settings.publish) or "none"),
+        **({"period": layer.settings.period} if layer.settings.period else {}),
     }

@@ -5,18 +5,26 @@ Each asset only returns the pending work. The tile IO manager then renders and c
 
 import warnings
 from collections.abc import Iterator
+from itertools import groupby
 
 import dagster as dg
 
+from geo_assets.core.errors import BuildError
 from geo_assets.engine.context import Engine
-from geo_assets.engine.stream import all_pending, pending_blocks, pending_overviews
+from geo_assets.engine.stream import all_pending, pending_blocks
+from geo_assets.ledger.periods import blocks_of, recorded_periods
 from geo_assets.orchestration.assets.block_status import WORLD
-from geo_assets.orchestration.assets.partitions import blocks_among, pending_partitions
+from geo_assets.orchestration.assets.partitions import (
+    blocks_among,
+    has_rendered_period,
+    pending_partitions,
+)
 from geo_assets.orchestration.assets.steps import layer_asset, layer_step
 from geo_assets.orchestration.dagster_internals.assets import NO_MATERIALIZATION_METADATA
 from geo_assets.orchestration.dagster_internals.runs import BACKFILL_TAG
 from geo_assets.orchestration.io_managers.tile_io_manager import TILE_IO_MANAGER, TileWork
 from geo_assets.orchestration.layer_handle import LayerHandle
+from geo_assets.project import Layer
 
 BLOCKS_PER_RUN = 32
 """The most blocks that a sensor or a backfill gives to one run. Each run takes seconds to start."""
@@ -38,15 +46,22 @@ def tiles_asset(handle: LayerHandle) -> dg.AssetsDefinition:
     def tiles(context: dg.AssetExecutionContext) -> dg.Output[TileWork]:
         blocks = blocks_among(context.partition_keys, context.log.warning)
         with layer_step(context, handle) as engine:
+            layer = handle.load()
             with engine.database.connect() as connection:
-                has_revision = engine.cache.find_head(connection, handle.name) is not None
-            # In a backfill, this step may come before `scenes`, and `overviews` then does its work.
-            if not has_revision and blocks == [WORLD]:
-                blocks = []
-            streams = [pending_blocks(engine, handle.load(), blocks)] if blocks else []
+                known = {None, *recorded_periods(connection, layer.name)}
+                # In a backfill this step may precede `scenes`, and `overviews` then does its work.
+                if blocks == [WORLD] and not engine.cache.find_head(connection, layer.name):
+                    known = set()
+        blocks = [block for block in blocks if block.period in known]
         ignored = sorted(set(context.partition_keys).difference(map(str, blocks)))
+        streams = (
+            pending_blocks(engine, layer.for_period(period), [block.root for block in group])
+            for period, group in groupby(blocks, lambda block: block.period)
+        )
         # The IO manager logs each block, so Dagster must not log a second materialization.
-        return dg.Output(TileWork(handle, streams, ignored), metadata=NO_MATERIALIZATION_METADATA)
+        return dg.Output(
+            TileWork(handle, engine, streams, ignored), metadata=NO_MATERIALIZATION_METADATA
+        )
 
     return tiles
 
@@ -65,9 +80,10 @@ def overviews_asset(handle: LayerHandle) -> dg.AssetsDefinition:
                 return
             layer = handle.load()
             if _is_whole_build(context, handle):
-                work = TileWork(handle, all_pending(engine, layer))
+                work = TileWork(handle, engine, all_pending(engine, layer))
             else:
-                work = TileWork(handle, [pending_overviews(engine, layer)])
+                _refuse_if_all_pending(engine, layer)
+                work = TileWork(handle, engine, all_pending(engine, layer, blocks=False))
         yield dg.Output(work)
 
     return overviews
@@ -85,6 +101,18 @@ def _is_whole_build(context: dg.AssetExecutionContext, handle: LayerHandle) -> b
     ingestion = instance.get_latest_materialization_event(handle.key("scenes"))
     ingesting_run = backfill and ingestion and instance.get_run_by_id(ingestion.run_id)
     return bool(ingesting_run and ingesting_run.tags.get(BACKFILL_TAG) == backfill)
+
+
+def _refuse_if_all_pending(engine: Engine, layer: Layer) -> None:
+    """Raise BuildError if blocks are pending, unless some period is ready for its overviews."""
+    with engine.database.connect() as connection:
+        engine.cache.load_head(connection, layer.name)
+        blocks = blocks_of(connection, layer.name, pending_only=True)
+        if blocks and not has_rendered_period(connection, layer):
+            raise BuildError(
+                f"Layer {layer.name} has {len(blocks)} block(s) pending, such as {blocks[0]}.\n"
+                "Materialize them in the asset `tiles` first, or run `geo-assets build`."
+            )
 
 
 def _is_large(engine: Engine, layer_name: str) -> bool:

@@ -32,16 +32,6 @@ class RunProcess(NamedTuple):
     """The Unix time of an event that the process logged."""
 
 
-def run_materializations(
-    instance: dg.DagsterInstance, run_id: str
-) -> list[dg.AssetMaterialization]:
-    """Read the materializations of a run from the event log."""
-    entries = instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
-    return [
-        entry.get_dagster_event().step_materialization_data.materialization for entry in entries
-    ]
-
-
 def last_event_time(instance: dg.DagsterInstance, run_id: str) -> float | None:
     """Return the Unix time of a run's latest event, or None if it has no events."""
     records = instance.get_records_for_run(run_id, limit=1, ascending=False).records

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dagster as dg
 
 from geo_assets.core.grid import Tile
+from geo_assets.core.periods import split_pyramid_name
 from geo_assets.engine.commit import TileCounts
+from geo_assets.engine.context import Engine
 from geo_assets.engine.stream import TileStream
-from geo_assets.engine.writer import write_tiles
+from geo_assets.engine.writer import write_streams
 from geo_assets.ledger.pending import is_pending
+from geo_assets.ledger.periods import Block
 from geo_assets.ledger.revisions import Revision
 from geo_assets.orchestration.assets.block_status import block_materialization
 from geo_assets.orchestration.assets.partitions import blocks_among
@@ -32,6 +34,7 @@ class TileWork:
     """The value of the assets `tiles` and `overviews`, which is the work that they have to do."""
 
     handle: LayerHandle
+    engine: Engine
     streams: Iterable[TileStream]
     """A stream may be claimed only once those before it are written."""
     ignored_keys: Sequence[str] = ()
@@ -49,13 +52,29 @@ class TileIOManager(dg.IOManager):
     def handle_output(self, context: dg.OutputContext, obj: TileWork) -> None:
         """Have the engine render and commit the work, and log each block as it commits."""
         handle, instance = obj.handle, step_instance(context)
+        overviews = list[TileCounts]()
+
+        def on_commit(
+            connection: Connection, revision: Revision, root: Tile | None, counts: TileCounts
+        ) -> None:
+            if root is None:
+                overviews.append(counts)
+            # A block is logged at once, or a later failure would mark every block as failed. It is
+            # not logged if a newer revision has already made it pending again.
+            elif not is_pending(connection, revision.layer, root):
+                key = str(Block(split_pyramid_name(revision.layer)[1], root))
+                metadata = {**_metadata(revision, counts), "resumed_metatiles": counts.resumed}
+                context.log_event(
+                    block_materialization(instance, connection, handle, key, metadata)
+                )
+
         with reporting_failure(instance, context.run_id, self._database, handle.name):
-            for stream in obj.streams:
-                on_commit = partial(_log_block, context, handle, stream.revision)
-                totals = write_tiles(stream, context.run_id, on_commit, context.log.warning)
-                if stream.is_overviews:
-                    context.add_output_metadata(_metadata(stream.revision, totals))
-                    reload_input_version(context, handle.key("tiles"))
+            write_streams(obj.streams, context.run_id, on_commit, context.log.warning)
+        if not context.has_asset_partitions:
+            with self._database.connect() as connection:
+                head = obj.engine.cache.load_head(connection, handle.name)
+            context.add_output_metadata(_metadata(head, sum(overviews, TileCounts())))
+            reload_input_version(context, handle.key("tiles"))
         for key in obj.ignored_keys:
             # A backfill waits for an event from each of its partitions before it goes on.
             with self._database.connect() as connection:
@@ -72,26 +91,8 @@ class TileIOManager(dg.IOManager):
         if not context.has_asset_partitions:
             return TileSet(layer_name, None, self._database, self._store)
         blocks = blocks_among(context.asset_partition_keys, context.log.warning)
-        return TileSet(layer_name, blocks, self._database, self._store)
-
-
-def _log_block(
-    context: dg.OutputContext,
-    handle: LayerHandle,
-    revision: Revision,
-    connection: Connection,
-    block: Tile | None,
-    counts: TileCounts,
-) -> None:
-    """Log a block's materialization, unless a newer revision has already made it pending again.
-
-    If this waited for the run's end, a later failure would mark every block as failed.
-    """
-    if block and not is_pending(connection, handle.name, block):
-        metadata = {**_metadata(revision, counts), "resumed_metatiles": counts.resumed}
-        context.log_event(
-            block_materialization(step_instance(context), connection, handle, str(block), metadata)
-        )
+        roots, periods = [block.root for block in blocks], [block.period for block in blocks]
+        return TileSet(layer_name, roots, self._database, self._store, periods)
 
 
 def _metadata(revision: Revision, counts: TileCounts) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """Create the Dagster resources that a project's assets need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import dagster as dg
 
-from geo_assets.engine.context import BuildCache, Engine
-from geo_assets.engine.workers import Workers
+from geo_assets.engine.context import Engine
 from geo_assets.orchestration.assets.specs import LayerAsset
 from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.io_managers.datasets.io_manager import DatasetIOManager
@@ -22,8 +21,7 @@ def project_resources(
     project: Project,
     deployment: Deployment,
     handles: Sequence[LayerHandle],
-    workers: Workers,
-    cache: BuildCache | None = None,
+    make_engine: Callable[[], Engine],
 ) -> dict[str, object]:
     """Return the resources by their keys.
 
@@ -31,7 +29,7 @@ def project_resources(
     None of them has config, because Dagster's UI would show it, including any password.
 
     Args:
-        cache: A cache for several runs to share. By default each run has its own.
+        make_engine: Returns the engine for a run.
     """
     assets = {
         spec.key: LayerAsset(handle.declared, name)
@@ -41,9 +39,8 @@ def project_resources(
 
     @dg.resource(description="The engine that builds tiles, with its processes and its cache.")
     def engine(context: dg.InitResourceContext) -> Iterator[Engine]:
-        database = Database.of(project)
-        with proving_alive(context, database):
-            yield Engine(database, store_of(project), workers, cache or BuildCache())
+        with proving_alive(context, Database.of(project)):
+            yield make_engine()
 
     @dg.resource(description="The database that holds the ledger and the lineage.")
     def postgis() -> Database:

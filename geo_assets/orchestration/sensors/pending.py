@@ -18,6 +18,7 @@ from geo_assets.orchestration.assets.block_status import (
 )
 from geo_assets.orchestration.assets.partitions import (
     add_partitions,
+    has_rendered_period,
     pending_partitions,
 )
 from geo_assets.orchestration.assets.tiles import BLOCKS_PER_RUN
@@ -115,7 +116,10 @@ def advance_watermark(tick: Tick) -> Outcome:
         return dg.SkipReason("The layer has no revision yet.")
     if tick.runs.unfinished("overviews", "release"):
         return dg.SkipReason("A run is making the release.")
-    if pending_partitions(tick.connection, tick.layer.name):
+    # A period that is finished need not wait for another, whose blocks may keep failing.
+    if pending_partitions(tick.connection, tick.layer.name) and (
+        tick.runs.unfinished("tiles") or not has_rendered_period(tick.connection, tick.layer)
+    ):
         return dg.SkipReason("Blocks are pending.")
     if not why_incomplete(tick.connection, tick.layer):
         return dg.SkipReason("The newest revision is released and published.")

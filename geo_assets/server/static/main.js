@@ -1,7 +1,7 @@
-// Holds the user's choice of layer, release and point, and keeps the map and the side panel up to
+// Holds the user's choice of layer, period, release and point, and keeps the map and the side panel up to
 // date with that choice and with the server.
 
-import { showCount, showLayers, showPixel, showState } from "./panel.js";
+import { showCount, showLayers, showPeriods, showPixel, showState } from "./panel.js";
 import { byId, count, setText } from "./text.js";
 import { View } from "./view.js";
 
@@ -9,16 +9,18 @@ import { View } from "./view.js";
 const OVERLAYS = { scenes: "scene", changes: "tile", pending: "block" };
 const POLL_MILLISECONDS = 2000;
 
-// While no release is chosen, the page follows the served release.
+// While no release is chosen, the page follows the served release, and likewise the newest period.
 const chosen = { ...choiceFromUrl(), point: null };
-// `layer` is the server's state of the chosen layer, and `shown` describes the release on the map.
+// `layer` is the server's state of the chosen layer or period, and `shown` describes the release on
+// the map.
 let view, layer, shown = null;
 let queue = Promise.resolve();
 
-// Read the choice from the URL's fragment, which is LAYER or LAYER@RELEASE.
+// Read the choice from the URL's fragment, which is LAYER or LAYER.PERIOD, and optionally @RELEASE.
 function choiceFromUrl() {
-  const [layer, release] = location.hash.slice(1).split("@");
-  return { layer, release: Number(release) || null };
+  const [name, release] = location.hash.slice(1).split("@");
+  const [layer, period] = name.split(".");
+  return { layer, period, release: Number(release) || null };
 }
 
 async function fetchJson(path) {
@@ -39,7 +41,9 @@ function enqueue(task) {
 // Fetch the state of the layers, and redraw the map if it should now show another release.
 async function refresh() {
   const layers = await fetchJson("");
-  layer = layers.find(({ name }) => name === chosen.layer) ?? layers.find(({ release }) => release) ?? layers[0];
+  const whole = layers.find(({ name }) => name === chosen.layer) ?? layers.find(({ release }) => release) ?? layers[0];
+  const period = whole.periods.includes(chosen.period) ? chosen.period : whole.periods.at(-1);
+  layer = period ? await fetchJson(`${whole.name}.${period}/state`) : whole;
   if (!layer.releases.some((kept) => kept.release === chosen.release)) chosen.release = null;
   const release = chosen.release ?? layer.release;
   const path = release && `${layer.name}@${release}`;
@@ -47,12 +51,13 @@ async function refresh() {
   const releasedAt = layer.releases.find((kept) => kept.release === release)?.released_at;
   const isNew = path !== (shown?.path ?? null) || releasedAt !== shown?.releasedAt;
   if (isNew) {
-    const next = path && { ...(await fetchJson(path)), path, releasedAt };
+    const next = path && { ...(await fetchJson(path)), name: whole.name, path, releasedAt };
     if (next?.name !== shown?.name || next?.grid !== shown?.grid) chosen.point = null;
     view.show((shown = next));
     history.replaceState(null, "", `#${chosen.release ? path : layer.name}`);
   }
-  showLayers(layers, layer.name);
+  showLayers(layers, whole.name);
+  showPeriods(whole.periods, period);
   showState(layer, shown);
   await Promise.all(isNew ? [explain(), ...Object.keys(OVERLAYS).map(updateOverlay)] : [updateOverlay("pending")]);
 }
@@ -89,8 +94,14 @@ async function start() {
   view = new View((point) => enqueue(() => ((chosen.point = point), explain())));
   await view.ready;
   byId("layer").onchange = ({ target }) => {
-    Object.assign(chosen, { layer: target.value, release: null });
+    Object.assign(chosen, { layer: target.value, period: null, release: null });
     enqueue(refresh);
+  };
+  byId("period").oninput = ({ target }) => {
+    Object.assign(chosen, { period: layer.periods[target.value], release: null });
+    setText("period-name", chosen.period);
+    // Dragging the slider passes many periods, and only the one that it has reached is drawn.
+    enqueue(() => shown?.period === chosen.period || refresh());
   };
   window.onhashchange = () => (Object.assign(chosen, choiceFromUrl()), enqueue(refresh));
   byId("earlier").onclick = () => enqueue(() => step(-1));

@@ -11,6 +11,18 @@ export function showLayers(layers, chosen) {
   select.value = chosen;
 }
 
+// Show the time slider, if the layer has periods.
+export function showPeriods(periods, chosen) {
+  byId("time").hidden = !periods.length;
+  const slider = byId("period");
+  slider.max = periods.length - 1;
+  if (!slider.matches(":active")) slider.value = periods.indexOf(chosen);
+  slider.setAttribute("aria-valuetext", chosen ?? "");
+  setText("period-name", chosen);
+  const [first, last] = byId("period-ends").children;
+  [first.textContent, last.textContent] = [periods[0], periods.at(-1)];
+}
+
 // Show the layer's badges and facts, and the release that is on the map.
 export function showState(layer, shown) {
   const freshness = layer.fresh ? badge("Fresh", "good") : badge("Older than max_age", "warn");
@@ -36,7 +48,7 @@ export function showState(layer, shown) {
   setText("released", release && `${formatTime(release.released_at)} · ${count(release.tiles, "tile")}`);
   byId("earlier").disabled = index < 1;
   byId("later").disabled = index < 0 || index === layer.releases.length - 1;
-  byId("tilejson").href = `${layer.name}.json`;
+  byId("tilejson").href = `${layer.name.replace(".", "/")}.json`;
   setText("credit", shown?.attribution);
 }
 

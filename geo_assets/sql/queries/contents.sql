@@ -47,11 +47,19 @@ SELECT extent FROM reference JOIN source ON id = source_id
 WHERE (layer, revision, kind) = (%(layer)s, %(release)s, 'cutline');
 
 -- name: served_releases
+-- Leave out the layers whose tiles are in their periods, and the periods that have no scenes.
 SELECT name, release, ARRAY(
     SELECT expiry.release FROM expiry WHERE layer = name AND expiry.release <> layer.release
         AND expiry.release < (SELECT max(number) FROM release WHERE layer = name)
 ) AS expired
-FROM layer WHERE release IS NOT NULL;
+FROM layer
+JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
+JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.release)
+JOIN recipe ON recipe.version = revision.recipe_version
+WHERE NOT settings ? 'period' AND (tiles > 0 OR EXISTS (
+    SELECT FROM scene_version AS scene
+    WHERE scene.layer = layer.name AND int4range(first_revision, replaced_in) @> layer.release
+));
 
 -- name: pending_blocks
 SELECT DISTINCT z, x, y FROM pending WHERE layer = %(layer)s AND kind = 'block';

@@ -35,11 +35,6 @@ ON CONFLICT (layer, z, x, y) DO UPDATE SET built_revision = excluded.built_revis
 -- name: blocks_built_since
 SELECT z, x, y FROM block WHERE layer = %(layer)s AND built_revision > %(revision)s;
 
--- name: all_blocks
-SELECT z, x, y FROM block WHERE layer = %(layer)s
-UNION
-SELECT z, x, y FROM pending WHERE layer = %(layer)s AND kind = 'block';
-
 -- name: is_pending
 SELECT EXISTS (
     SELECT FROM pending WHERE (layer, z, x, y) = (%(layer)s, %(z)s, %(x)s, %(y)s)

@@ -3,9 +3,6 @@ SELECT release FROM serving
 WHERE layer = %(layer)s AND since <= coalesce(%(moment)s::timestamptz, 'infinity')
 ORDER BY since DESC LIMIT 1;
 
--- name: served_layers
-SELECT name FROM layer WHERE release IS NOT NULL ORDER BY name;
-
 -- name: describe_release
 SELECT number, released_at, tiles, min_zoom, top_zoom, mosaic_order, actor, run_id, settings
 FROM release JOIN revision USING (layer, number) JOIN recipe ON recipe.version = recipe_version

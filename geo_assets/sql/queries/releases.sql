@@ -1,4 +1,11 @@
 -- name: layer_status
+-- The counts of a layer include those of its periods, and a period has its layer's watermark.
+WITH period AS (
+    SELECT name, held, tiles,
+        revision IS DISTINCT FROM (SELECT max(number) FROM release WHERE layer = name) AS unreleased
+    FROM layer LEFT JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
+    WHERE starts_with(name, %(layer)s || '.')
+)
 SELECT
     layer.revision,
     layer.release,
@@ -6,20 +13,34 @@ SELECT
     layer.held,
     layer.fingerprint,
     layer.environment,
-    layer.delivered_at,
+    CASE WHEN strpos(layer.name, '.') = 0 THEN layer.delivered_at END AS delivered_at,
     mark.watermark,
-    coalesce(release.tiles, 0) AS tiles,
-    (SELECT count(DISTINCT (z, x, y)) FROM pending WHERE layer = %(layer)s) AS pending
+    CASE WHEN coalesce(settings ? 'period', true)
+        THEN (SELECT coalesce(sum(tiles), 0)::bigint FROM period) ELSE release.tiles
+    END AS tiles,
+    (
+        SELECT count(DISTINCT (pending.layer, z, x, y)) FROM pending
+        WHERE pending.layer = ANY(ARRAY(SELECT name FROM period) || layer.name)
+    ) AS pending,
+    ARRAY(SELECT split_part(name, '.', 2) FROM period WHERE held ORDER BY 1) AS held_periods,
+    EXISTS (SELECT FROM period WHERE unreleased) AS has_unreleased_period
 FROM layer
 LEFT JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
-LEFT JOIN source_watermark AS mark ON mark.layer = layer.name
+LEFT JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.release)
+LEFT JOIN recipe ON recipe.version = revision.recipe_version
+LEFT JOIN source_watermark AS mark ON mark.layer = split_part(layer.name, '.', 1)
 WHERE layer.name = %(layer)s;
 
 -- name: lock_head
 SELECT FROM layer WHERE name = %(layer)s FOR UPDATE;
 
 -- name: count_tiles
-SELECT count(*) AS tiles FROM tile WHERE layer = %(layer)s AND NOT empty;
+-- The periods of a layer have been released before it, so their tiles need not be counted again.
+SELECT (SELECT count(*) FROM tile WHERE layer = %(layer)s AND NOT empty) + (
+    SELECT coalesce(sum(tiles), 0)::bigint FROM layer
+    JOIN release ON (release.layer, release.number) = (layer.name, layer.revision)
+    WHERE starts_with(name, %(layer)s || '.')
+) AS tiles;
 
 -- name: serve_release
 UPDATE layer SET (release, held) = (%(release)s, %(held)s) WHERE name = %(layer)s;

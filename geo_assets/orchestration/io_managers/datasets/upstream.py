@@ -7,10 +7,11 @@ from uuid import UUID
 
 import dagster as dg
 
-from geo_assets.core.grid import Tile
 from geo_assets.core.keys import canonical_json, sha256
+from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger.datasets import WHOLE, entries_of
 from geo_assets.ledger.entries import entries_under
+from geo_assets.ledger.periods import Block, pyramids_of
 from geo_assets.ledger.rows import FileMetadata
 from geo_assets.ledger.status import layer_state
 from geo_assets.orchestration.assets.specs import LayerAsset
@@ -81,18 +82,18 @@ def _layer_record_ids(
     if asset is None or layer_state(connection, layer_name := asset.layer.name).revision is None:
         return None
     if asset.name == "scenes":
-        rows = run(connection, "current_scene_records", layer=layer_name)
-    elif blocks is None:
-        rows = run(connection, "current_manifests", layer=layer_name)
-    else:
-        by_block = (
-            entries_under(connection, layer_name, root)
-            for root in map(Tile.try_parse, blocks)
-            if root
-        )
-        steps = {entry.step_id for entries in by_block for entry in entries.values()}
-        return sorted(row.id for row in run(connection, "datasets_of_steps", steps=list(steps)))
-    return [row.id for row in rows]
+        return [row.id for row in run(connection, "current_scene_records", layer=layer_name)]
+    if blocks is None:
+        names = [pyramid.name for pyramid in pyramids_of(connection, asset.layer)]
+        return [
+            row.id for name in names for row in run(connection, "current_manifests", layer=name)
+        ]
+    steps = {
+        entry.step_id
+        for period, root in filter(None, map(Block.parse, blocks))
+        for entry in entries_under(connection, pyramid_name(layer_name, period), root).values()
+    }
+    return sorted(row.id for row in run(connection, "datasets_of_steps", steps=list(steps)))
 
 
 def _data_version(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str) -> str | None:
