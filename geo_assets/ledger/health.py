@@ -29,13 +29,28 @@ def layer_health(connection: Connection, layer_name: str) -> LayerHealth:
     return LayerHealth(**row._asdict()) if row else LayerHealth()
 
 
-def record_failure(connection: Connection, layer_name: str, message: str) -> None:
-    """Record that work on the layer has just failed."""
+def record_failure(
+    connection: Connection, layer_name: str, message: str, *, in_ingestion: bool = False
+) -> None:
+    """Record that work on the layer has just failed.
+
+    Args:
+        in_ingestion: Whether the source was left unread. The layer then counts as behind until a
+            poll or an ingestion says otherwise, which matters to a layer that is never polled.
+    """
     # A file's name may hold bytes that PostgreSQL does not accept as text.
     text = message.encode(errors="backslashreplace").decode().replace("\0", "")
     run(connection, "record_failure", layer=layer_name, message=text)
+    if in_ingestion:
+        run(connection, "record_unread_source", layer=layer_name)
 
 
-def resolve_failure(connection: Connection, layer_name: str) -> None:
-    """Record that the layer is up to date. The time of its latest failure is kept."""
+def resolve_failure(connection: Connection, layer_name: str, *, is_ingested: bool = False) -> None:
+    """Record that the layer is up to date. The time of its latest failure is kept.
+
+    Args:
+        is_ingested: Whether the source has just been found to equal the newest revision.
+    """
+    if is_ingested:
+        run(connection, "clear_difference", layer=layer_name)
     run(connection, "resolve_failure", layer=layer_name)

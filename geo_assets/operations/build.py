@@ -149,6 +149,7 @@ def _build_layer(
             from geo_assets.publish.publishing import publish_all
 
             publish_all(connection, store_of(project), layer, Author(None))
-        resolve_failure(connection, layer.name)
+        if not layer.parent:
+            resolve_failure(connection, layer.name, is_ingested=True)
         aside = set(set_aside_folder(layer).glob("*")) - aside_before
         return result_of(connection, layer, totals, max(aside, default=None))

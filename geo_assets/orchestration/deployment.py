@@ -28,6 +28,11 @@ class Deployment:
     ) -> "Deployment":
         """Check the options as a user gave them, and fill in their defaults."""
         resource_parts = _parts(key_prefix if resource_prefix is None else resource_prefix)
+        if identifier(*resource_parts)[:1].isdigit():
+            raise ProjectError(
+                f"The prefix {resource_parts[0]!r} starts with a digit, which Dagster does not "
+                "allow in a resource's key.\nGive a resource_prefix that starts with a letter."
+            )
         all_owners = [owners] if isinstance(owners, str) else owners or ()
         return cls(
             _parts(key_prefix),

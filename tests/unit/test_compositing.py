@@ -15,6 +15,7 @@ TOP_ZOOM = {"zoom": [10, 10]}
 
 class Maximum:
     margin = 0
+    reads_every_scene = True
 
     def __init__(self, recipe, pixel_size):
         pass
@@ -48,8 +49,7 @@ class MovedWest(TopWithMargin):
 @pytest.fixture
 def use_rule(monkeypatch):
     def use(rule):
-        monkeypatch.setitem(compositing.COMPOSITORS, "test", rule)
-        monkeypatch.setattr(compositing, "DEFAULT_RULE", "test")
+        monkeypatch.setitem(compositing.COMPOSITORS, "top", rule)
 
     return use
 

@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
-from geo_assets.raster import metatile
+from geo_assets.raster import scene_windows
 from geo_assets.sources.listing import list_scenes
 from tests.support.pictures import colours, layer_of, planner_of, refusal, render, render_files
 from tests.support.scenes import BLUE, RED, flat, placed, texture, tile_at, write_scene, write_vrt
@@ -130,6 +130,6 @@ def test_a_vrt_gives_the_same_tiles_however_much_of_it_is_read_at_once(tmp_path,
         enlarged = vrt.read_text().replace('"100"', '"700"')
         vrt.write_text(re.sub('(SrcRect[^>]*)"700"(.*?)"700"', r'\1"511"\2"511"', enlarged))
     at_once = render_files(tmp_path, **TOP)
-    monkeypatch.setattr(metatile, "_WINDOW_BYTES", 0)
+    monkeypatch.setattr(scene_windows, "_WINDOW_BYTES", 0)
     assert len(at_once) >= 9
     assert render_files(tmp_path, **TOP) == at_once

@@ -95,5 +95,5 @@ def test_an_api_without_a_search_link_is_searched_by_collection(tmp_path):
         assert (scene.name, server.requests[2].path) == ("b", "/b?limit=5")
         with pytest.raises(SourceError, match="has no collection 'z'"):
             listed(tmp_path, source, search={"collections": ["b", "z"]})
-        with pytest.raises(ProjectError, match="has a search link"):
-            listed(tmp_path, source, search={"ids": ["b"]})
+        routes["/a"] = page("ac")
+        assert [scene.name for scene in listed(tmp_path, source, search={"ids": ["c"]})] == ["c"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC
 
 import dagster as dg
 
@@ -17,10 +18,12 @@ from geo_assets.publish.completeness import why_incomplete
 from geo_assets.sql import Connection
 
 
-def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
+def complete(
+    connection: Connection, layer: Layer, obstacle: str | None = None
+) -> dg.AssetCheckResult:
     """Check that the source, as it was last polled, is built, released, served and published."""
     state, health = layer_state(connection, layer.name), layer_health(connection, layer.name)
-    reason = why_incomplete(connection, layer) or health.difference
+    reason = obstacle or why_incomplete(connection, layer) or health.difference
     description = f"Layer {layer.name} is behind: {reason.rstrip('.')}." if reason else None
     is_failing = bool(reason and health.failing)
     if is_failing:
@@ -45,9 +48,17 @@ def complete(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
 def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
     """Check that the layer has a watermark, and that it is no older than the setting `max_age`."""
     state, limit = layer_state(connection, layer.name), layer.settings.max_age
+    is_fresh = state.is_fresh(limit)
+    description = f"Layer {layer.name} has no watermark yet."
+    if state.watermark:
+        description = (
+            f"The watermark of layer {layer.name}, {state.watermark.astimezone(UTC):%F %T} UTC, "
+            f"is older than its max_age of {limit}."
+        )
     return dg.AssetCheckResult(
         check_name="fresh",
-        passed=state.is_fresh(limit),
+        passed=is_fresh,
+        description=None if is_fresh else description,
         severity=dg.AssetCheckSeverity.WARN,
         metadata={
             "watermark": state.watermark and dg.MetadataValue.timestamp(state.watermark),
@@ -58,10 +69,15 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
 
 
 def report_checks(
-    instance: dg.DagsterInstance, connection: Connection, handle: LayerHandle, layer: Layer
+    instance: dg.DagsterInstance, connection: Connection, handle: LayerHandle, layer: Layer | None
 ) -> None:
-    """Evaluate `complete` and `fresh` without a run, and report a result that the UI lacks."""
-    for result in (completeness := complete(connection, layer), fresh(connection, layer)):
+    """Evaluate `complete` and `fresh` without a run, and report a result that the UI lacks.
+
+    Args:
+        layer: The layer's current settings, or None if they cannot be loaded.
+    """
+    obstacle, layer = None if layer else "its settings cannot be loaded", layer or handle.declared
+    for result in (completeness := complete(connection, layer, obstacle), fresh(connection, layer)):
         key = dg.AssetCheckKey(handle.key("release"), str(result.check_name))
         shown = shown_check_result(instance, key)
         if not shown or (shown.passed, shown.description) != (result.passed, result.description):

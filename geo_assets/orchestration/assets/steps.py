@@ -36,13 +36,21 @@ def layer_asset(
 def layer_step(context: dg.AssetExecutionContext, handle: LayerHandle) -> Iterator[Engine]:
     """Yield the engine for the body of one of the layer's assets, and report any failure in it."""
     engine: Engine = getattr(context.resources, handle.engine_key)
-    with reporting_failure(context.instance, context.run.run_id, engine.database, handle.name):
+    is_scenes = context.asset_key == handle.key("scenes")
+    with reporting_failure(
+        context.instance, context.run.run_id, engine.database, handle.name, in_ingestion=is_scenes
+    ):
         yield engine
 
 
 @contextmanager
 def reporting_failure(
-    instance: dg.DagsterInstance, run_id: str, database: Database, layer_name: str
+    instance: dg.DagsterInstance,
+    run_id: str,
+    database: Database,
+    layer_name: str,
+    *,
+    in_ingestion: bool = False,
 ) -> Iterator[None]:
     """Make an error in the block the run's last message and the layer's latest failure."""
     try:
@@ -53,5 +61,5 @@ def reporting_failure(
         replace_failure_message(instance, run_id, message)
         if not isinstance(error, Superseded | DatabaseError):
             with suppress(DatabaseError), database.connect() as connection:
-                record_failure(connection, layer_name, message)
+                record_failure(connection, layer_name, message, in_ingestion=in_ingestion)
         raise

@@ -1,11 +1,14 @@
 """Create the Dagster resources that a project's assets need."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import dagster as dg
 
+from geo_assets.core.errors import GeoAssetsError
 from geo_assets.engine.context import Engine
 from geo_assets.orchestration.assets.specs import LayerAsset
+from geo_assets.orchestration.dagster_internals.runs import replace_failure_message
 from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.io_managers.datasets.io_manager import DatasetIOManager
 from geo_assets.orchestration.io_managers.tile_io_manager import TILE_IO_MANAGER, TileIOManager
@@ -39,24 +42,28 @@ def project_resources(
 
     @dg.resource(description="The engine that builds tiles, with its processes and its cache.")
     def engine(context: dg.InitResourceContext) -> Iterator[Engine]:
-        with proving_alive(context, Database.of(project)):
+        with _naming_cause(context), proving_alive(context, Database.of(project)):
             yield make_engine()
 
     @dg.resource(description="The database that holds the ledger and the lineage.")
-    def postgis() -> Database:
-        return Database.of(project)
+    def postgis(context: dg.InitResourceContext) -> Database:
+        with _naming_cause(context):
+            return Database.of(project)
 
     @dg.resource(description="The folder or bucket that holds the tiles and the records.")
-    def tile_store() -> Store:
-        return store_of(project)
+    def tile_store(context: dg.InitResourceContext) -> Store:
+        with _naming_cause(context):
+            return store_of(project)
 
     @dg.io_manager(description=TileIOManager.__doc__)
-    def tile_io_manager(_: dg.InitResourceContext) -> TileIOManager:
-        return TileIOManager(Database.of(project), store_of(project), assets)
+    def tile_io_manager(context: dg.InitResourceContext) -> TileIOManager:
+        with _naming_cause(context):
+            return TileIOManager(Database.of(project), store_of(project), assets)
 
     @dg.io_manager(description=DatasetIOManager.__doc__)
-    def dataset_io_manager(_: dg.InitResourceContext) -> DatasetIOManager:
-        return DatasetIOManager(Database.of(project), store_of(project), project.s3, assets)
+    def dataset_io_manager(context: dg.InitResourceContext) -> DatasetIOManager:
+        with _naming_cause(context):
+            return DatasetIOManager(Database.of(project), store_of(project), project.s3, assets)
 
     resources = {
         "geo_assets_engine": engine,
@@ -66,3 +73,14 @@ def project_resources(
         "dataset_io_manager": dataset_io_manager,
     }
     return {deployment.resource_key(name): resource for name, resource in resources.items()}
+
+
+@contextmanager
+def _naming_cause(context: dg.InitResourceContext) -> Iterator[None]:
+    """Make an error in starting a resource the last message of the run that it fails."""
+    try:
+        yield
+    except GeoAssetsError as error:
+        if context.instance and context.run:
+            replace_failure_message(context.instance, context.run.run_id, str(error))
+        raise

@@ -69,7 +69,13 @@ class LayerRuns:
                     if current and current.status == run.status:
                         mark_run_failed(self.instance, current, _DEATH)
                         if is_of_layer:
-                            record_failure(self.connection, self.handle.name, _DEATH)
+                            self._record_death(run)
+
+    def _record_death(self, run: dg.DagsterRun) -> None:
+        latest = self.instance.get_latest_materialization_event(self.handle.key("scenes"))
+        has_ingested = latest is not None and latest.run_id == run.run_id
+        ingests = "scenes" in self.handle.assets_of(run) and not has_ingested
+        record_failure(self.connection, self.handle.name, _DEATH, in_ingestion=ingests)
 
     def unfinished(self, *asset_names: AssetName) -> list[dg.DagsterRun]:
         """Return the unfinished runs of these assets, whether or not a sensor started them."""
@@ -94,10 +100,10 @@ class LayerRuns:
         records = self.instance.get_run_records(dg.RunsFilter(tags={TASK_TAG: task}), limit)
         return [record for record in records if record.dagster_run.is_finished]
 
-    def failures_since_success(self, task: str) -> list[dg.RunRecord]:
+    def failures_since_success(self, task: str, limit: int | None = None) -> list[dg.RunRecord]:
         """Return the task's runs that have failed since one last succeeded, newest first."""
         return list(
-            takewhile(lambda record: not record.dagster_run.is_success, self.finished(task))
+            takewhile(lambda record: not record.dagster_run.is_success, self.finished(task, limit))
         )
 
     def _unfinished_records(self) -> Sequence[dg.RunRecord]:

@@ -19,7 +19,13 @@ from geo_assets.ledger.status import LayerState, layer_state
 from geo_assets.orchestration.assets.scenes import POLL_TAG, scenes_config
 from geo_assets.orchestration.assets.tiles import FAN_OUT_TAG
 from geo_assets.orchestration.layer_handle import JOB_ASSETS
-from geo_assets.orchestration.sensors.runs import TASK_TAG, Attempts, end_time, run_key
+from geo_assets.orchestration.sensors.runs import (
+    MAX_ATTEMPTS,
+    TASK_TAG,
+    Attempts,
+    end_time,
+    run_key,
+)
 from geo_assets.orchestration.sensors.tick import Outcome, Tick
 from geo_assets.sources.listing import fingerprint, settled
 from geo_assets.sql import run
@@ -109,11 +115,16 @@ def _request_build(tick: Tick, task: str, earlier: list[dg.RunRecord]) -> Outcom
 
 
 def _poll_in_run(tick: Tick) -> Outcome:
-    """Request a run that polls a slow source. The source rests for as long as its listing takes."""
+    """Request a run that polls a slow source. The source rests for as long as its listing takes.
+
+    Failures lengthen the rest but never end the polls, because only a poll can see the remedy.
+    """
     task = tick.handle.definition_name("poll")
     seconds = layer_health(tick.connection, tick.layer.name).listing_seconds
-    earlier = tick.runs.finished(task, limit=2)
-    if earlier and (rest := end_time(earlier[0]) + seconds - time.time()) > 0:
+    earlier = tick.runs.finished(task, limit=MAX_ATTEMPTS)
+    failures = Attempts.from_records(tick.runs.failures_since_success(task, limit=MAX_ATTEMPTS))
+    rest = end_time(earlier[0]) + seconds - time.time() if earlier else 0
+    if (rest := max(rest, failures.seconds_until_due(time.time()))) > 0:
         return dg.SkipReason(f"The source is slow to list. A run will poll it in {rest:.0f} s.")
     request = dg.RunRequest(
         run_key(task, earlier),

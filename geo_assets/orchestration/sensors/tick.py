@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from geo_assets.core.errors import BuildError, GeoAssetsError
-from geo_assets.ledger.health import layer_health
+from geo_assets.core.errors import BuildError, GeoAssetsError, ProjectError
+from geo_assets.ledger.health import layer_health, record_failure
 from geo_assets.orchestration.assets.checks import report_checks
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.sensors.runs import (
@@ -102,7 +102,13 @@ def layer_sensor(
     def evaluate(instance: dg.DagsterInstance, connection: Connection) -> Outcome:
         # This comes first, so that it does not depend on the project file being valid.
         LayerRuns(instance, connection, handle).fail_dead_runs()
-        layer = handle.load()
+        try:
+            layer = handle.load()
+        except ProjectError as error:
+            if reports_checks:
+                record_failure(connection, handle.name, str(error))
+                report_checks(instance, connection, handle, None)
+            raise
         try:
             if is_held(connection, build_lock(handle.name)):
                 return dg.SkipReason("`geo-assets build` is working on the layer.")

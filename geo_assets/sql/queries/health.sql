@@ -17,6 +17,10 @@ ON CONFLICT (layer) DO UPDATE SET listing_seconds = excluded.listing_seconds;
 -- name: clear_difference
 UPDATE layer_health SET difference = NULL WHERE layer = %(layer)s;
 
+-- name: record_unread_source
+UPDATE layer_health SET difference = coalesce(difference, 'its source could not be ingested')
+WHERE layer = %(layer)s;
+
 -- name: record_failure
 INSERT INTO layer_health (layer, failed_at, failure, failing)
 VALUES (%(layer)s, now(), %(message)s, true)

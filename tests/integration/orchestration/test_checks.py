@@ -5,7 +5,8 @@ from contextlib import suppress
 import dagster as dg
 import pytest
 
-from geo_assets.core.errors import BuildError
+import geo_assets
+from geo_assets.core.errors import BuildError, GeoAssetsError
 from geo_assets.orchestration.sensors import runs
 from tests.support.scenes import BLUE, RED, flat, texture
 from tests.support.site import LAYER, cut_short
@@ -78,3 +79,34 @@ def test_a_check_that_is_run_by_itself_lists_the_source(site, daemon):
     job = daemon.job("watermark").get_subset(asset_selection=set(), asset_check_selection={key})
     job.execute_in_process(instance=daemon.instance)
     assert daemon.check("complete") == "FAILED"
+
+
+@pytest.mark.long
+def test_a_failed_ingestion_is_an_error_although_the_layer_is_not_polled(site, daemon):
+    site.configure(schedule="0 6 * * *")
+    daemon.defs = geo_assets.project_definitions(site.project, workers=1)
+    (damaged := site.scenes / "b.tif").write_text("This is no raster.")
+    with pytest.raises(GeoAssetsError):
+        daemon.ingest()
+    daemon.tick("watermark")
+    failed = daemon.evaluation("complete")
+    assert (failed.passed, failed.severity) == (False, ERROR)
+    assert failed.description.startswith(str(damaged))
+    damaged.unlink()
+    site.build()
+    daemon.tick("watermark")
+    assert daemon.evaluation("complete").passed
+
+
+def test_an_invalid_project_file_is_an_error_until_it_is_corrected(site, daemon):
+    site.configure(zooom=3)
+    with pytest.raises(BuildError, match="zooom"):
+        daemon.tick("watermark")
+    failed = daemon.evaluation("complete")
+    assert (failed.passed, failed.severity, "zooom" in failed.description) == (False, ERROR, True)
+    del site.settings["zooom"]
+    site.configure(max_age="1s")
+    site.sql("UPDATE source_watermark SET watermark = '2020-01-02 03:04:05Z'")
+    daemon.tick("watermark")
+    assert daemon.evaluation("complete").passed
+    assert "2020-01-02 03:04:05 UTC, is older" in daemon.evaluation("fresh").description

@@ -38,6 +38,19 @@ def test_every_name_has_the_prefix_and_every_asset_describes_itself(tmp_path):
 def test_a_prefix_that_dagster_would_refuse_is_named(tmp_path):
     with pytest.raises(GeoAssetsError, match="'my maps' cannot be part of a prefix"):
         project_definitions(define_project({}, folder=tmp_path), key_prefix="my maps")
+    with pytest.raises(GeoAssetsError, match="'2024' starts with a digit"):
+        project_definitions(define_project({}, folder=tmp_path), key_prefix="2024")
+
+
+def test_a_run_that_cannot_start_its_resources_ends_with_the_cause(tmp_path):
+    layers = {LAYER: {"source": "scenes"}}
+    project = define_project(layers, database=dg.EnvVar("NO_SUCH_VARIABLE"), folder=tmp_path)
+    job, instance = (
+        project_definitions(project).resolve_job_def("map_build"),
+        dg.DagsterInstance.ephemeral(),
+    )
+    result = job.execute_in_process(instance=instance, raise_on_error=False)
+    assert "NO_SUCH_VARIABLE" in instance.all_logs(result.run_id)[-1].message
 
 
 def test_a_schedule_replaces_the_source_sensor_and_builds_the_layer(site):

@@ -73,6 +73,10 @@ def test_a_source_that_lists_slowly_is_polled_by_runs(site, daemon, monkeypatch)
         assert (eventually(lambda: daemon.run("source")), ingestions()) == ([True], 1)
         site.deliver("a.tif", flat(BLUE), 20, 20)
         assert (eventually(lambda: daemon.run("source")), ingestions()) == ([True], 2)
+        path.write_text("This is no raster.")
+        assert eventually(lambda: daemon.run("source")) == [False]
+        time.sleep(2)  # The source has rested, but the pause after a failure is longer.
+        assert "A run will poll it in" in daemon.tick("source").skip_message
     assert tuple(site.picture(tile_at())[50, 50, :3]) == BLUE
 
 

@@ -7,14 +7,8 @@ test holds that. Settings that only make sense together form a group, which chan
 from tests.support.site import LOWEST
 
 NO_EFFECT_ON_BYTES = {
-    *(
-        "max_age",
-        "keep_releases",
-        "poll",
-        "settle",
-        "schedule",
-        "reconcile",
-    ),  # They say when things happen.
+    # These say when things happen.
+    *("max_age", "keep_releases", "poll", "settle", "schedule", "reconcile"),
     *("publish", "url", "cache_control", "attribution"),  # They say where tiles go, and with what.
     *("s3", "sign"),  # They say how the same files are reached.
 }
