@@ -37,7 +37,7 @@ def explain_raster(
     scenes = scenes_under(connection, release, tile)
     version = tile_version(connection, release, tile, "scene")
     named = release.scenes(connection, {digest for digest, _ in scenes})
-    keys = numbered([scene.sha256 for scene in named])
+    keys = list(numbered([scene.sha256 for scene in named]))
     references = release.references(connection)
     graph = ancestry(connection, [*(scene.id for scene in named), *references])
     if point:

@@ -13,6 +13,7 @@ _TAGS = (
     "ACQUISITION_DATE",
     "NC_GLOBAL#TIME_COVERAGE_START",
     "TIFFTAG_DATETIME",
+    "DATETIME",
 )
 _DIGITS = {"%Y": 4, "%j": 3}
 """The number of digits in each `strptime` field that does not have two."""
