@@ -57,11 +57,11 @@ def correct(path: Path) -> None:
         scene.write(pixels[..., ::-1])
 
 
-def peer(work: Path, program: str, package: str = "libgdal-core 3.13.*") -> Path:
-    """From conda-forge."""
+def peer(work: Path, program: str, package: str = "libgdal-core 3.13.*", *extras: str) -> Path:
+    """Return a program of a package from conda-forge, and install it if that is needed."""
     prefix = work / package.split()[0]
     if not (prefix / "bin" / program).exists():
-        install([package], prefix)
+        install([package, *extras], prefix)
     return prefix / "bin" / program
 
 

@@ -82,8 +82,11 @@ class TileRoutes:
         return _document_response(request, json.dumps(document).encode(), "application/json")
 
     async def wmts(self, request: Request) -> Response:
-        """Send the WMTS capabilities, which list every served layer whose tiles are images."""
-        layers = []
+        """Send the WMTS capabilities, which list every served layer whose tiles are images.
+
+        The query `period` sets the default time, which is the only one that GDAL asks for.
+        """
+        layers, wanted = [], request.query_params.get("period")
         served = await self.catalog.served_releases()
         for layer_name in sorted({split_pyramid_name(name)[0] for name in served}):
             layer, description = await self.catalog.find_release(layer_name)
@@ -91,7 +94,13 @@ class TileRoutes:
             if periods:
                 description = await self.catalog.describe_whole(layer_name)
             if FORMATS[description.release.recipe.format].is_image:
-                layers.append(WmtsLayer(layer.whole, description, periods))
+                layers.append(
+                    WmtsLayer(
+                        layer.whole, description, periods, wanted if wanted in periods else None
+                    )
+                )
+        if wanted and not any(offered.default for offered in layers):
+            raise HTTPException(404, "No layer has that period, or it has no release yet.")
         document = capabilities(layers, self._base_url(request))
         return _document_response(request, document, "application/xml")
 

@@ -29,6 +29,8 @@ class WmtsLayer(NamedTuple):
     layer: Layer
     description: Description
     periods: Sequence[str] = ()
+    default: str | None = None
+    """The period for a client that names none, if it is not the newest."""
 
 
 def capabilities(layers: Sequence[WmtsLayer], base: str) -> bytes:
@@ -56,7 +58,7 @@ def capabilities(layers: Sequence[WmtsLayer], base: str) -> bytes:
 
 def _fill_layer(element: Element, offered: WmtsLayer, base: str) -> None:
     """Fill in the Layer element of one layer."""
-    layer, description, periods = offered
+    layer, description, periods, default = offered
     release, grid = description.release, description.release.grid
     attribution = layer.settings.attribution
     _add_texts(element, Title=layer.name, **({"Abstract": attribution} if attribution else {}))
@@ -71,7 +73,7 @@ def _fill_layer(element: Element, offered: WmtsLayer, base: str) -> None:
     if periods:
         dimension = SubElement(element, "Dimension")
         _add_texts(dimension, Identifier="Time")
-        SubElement(dimension, "Default").text = periods[-1]
+        SubElement(dimension, "Default").text = default or periods[-1]
         for period in periods:
             SubElement(dimension, "Value").text = period
     _add_nested(element, "TileMatrixSetLink", "TileMatrixSet").text = _set_name(description)

@@ -134,6 +134,7 @@ def dagster_names():
         "run config": [
             f"{asset.op.name}.{key}"
             for asset in definitions.assets
+            if asset.is_executable
             for key in getattr(asset.op.config_schema.config_type, "fields", ())
         ],
     }

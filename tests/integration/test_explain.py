@@ -224,3 +224,22 @@ def test_each_content_of_a_scene_is_drawn_under_its_last_release(built):
     assert [labels[edge["product"]][-1] for edge in drawn["edges"]] == ["2", "3", "4"]
     line = built.sql("SELECT id, supersedes FROM source WHERE uri ~ 'c.tif' ORDER BY ingested_at")
     assert [row.supersedes for row in line] == [None, line[0].id, line[1].id]
+
+
+@pytest.mark.parametrize(
+    ("composite", "states"),
+    [
+        ("top", ["hidden", "used", "masked", "no data"]),
+        ("median", ["used", "used", "masked", "no data"]),
+        ("max", ["used", "hidden", "masked", "no data"]),
+    ],
+)
+def test_a_point_tells_masked_scenes_from_hidden_ones(site, composite, states):
+    for name, shade in zip("abcd", (90, 80, 70, 60), strict=True):
+        pixels = flat((shade, shade, shade))
+        pixels[40:60, 40:60] = {"c": 255, "d": 0}.get(name, shade)
+        site.deliver(f"{name}.tif", pixels, nodata=0)
+    site.configure(mask={"band": 1, "drop": [255]}, composite=composite, zoom=[10, 10])
+    site.build()
+    assert [source.state for source in site.explain(point=lonlat(50.5, 50.5)).sources] == states
+    assert "masked" not in [source.state for source in site.explain(point=lonlat(9, 9)).sources]

@@ -148,7 +148,7 @@ def test_a_period_has_its_own_history_changes_rollback_and_explanation(monthly):
         "c": "used",
     }
     assert "--period" in monthly.ask("explain", LAYER, point, status=1)
-    assert MAY in monthly.ask("lineage", "impact", monthly.scenes / "c_20260531.tif")
+    assert MAY in monthly.ask("impact", monthly.scenes / "c_20260531.tif")
 
     monthly.ask("rollback", *in_may, "--to", 1)
     monthly.deliver("b_20260601.tif", flat(BLUE), 20, 20)

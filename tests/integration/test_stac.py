@@ -94,7 +94,7 @@ def test_one_file_for_each_band_draws_as_one_file_with_all(site, server):
     write_scene(site.folder / "stac/blue.tif", pixels[..., :1], placed(20.5, 20))
     assert site.plan().changed == ["a"]
     write_scene(site.folder / "stac/blue.tif", pixels[..., :1], placed(300, 20))
-    with pytest.raises(SourceError, match=r"blue\.tif does not lie on the same pixels"):
+    with pytest.raises(SourceError, match=r"blue\.tif does not overlap the other assets"):
         site.build()
 
 

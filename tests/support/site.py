@@ -142,10 +142,19 @@ class Site:
         return {Tile(row.z, row.x, row.y): row for row in rows}
 
     def rebuild(self, **options):
-        """Build, and return the tiles, empty or not, whose `built_at` moved."""
-        before = {tile: row.built_at for tile, row in self.ledger().items()}
+        """Build, and return the tiles, empty or not, whose `built_at` moved.
+
+        A tile of a period is paired with the name of its pyramid.
+        """
+        query = (
+            "SELECT layer, z, x, y, built_at FROM tile_ledger WHERE split_part(layer, '.', 1) = %s"
+        )
+        before = set(self.sql(query, LAYER))
         self.build(**options)
-        return {tile for tile, row in self.ledger().items() if row.built_at != before.get(tile)}
+        moved = [
+            (row.layer, Tile(*row[1:4])) for row in self.sql(query, LAYER) if row not in before
+        ]
+        return {tile if layer == LAYER else (layer, tile) for layer, tile in moved}
 
     def published(self):
         """Every file's bytes but the TileJSON's and the marker's, and None for every folder."""

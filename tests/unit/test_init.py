@@ -6,6 +6,7 @@ import rasterio
 
 from geo_assets.core.errors import SourceError
 from geo_assets.operations.init import init
+from tests.support import stac
 from tests.support.pictures import render, stitch
 from tests.support.scenes import RED, flat, public_data, texture, tile_at, write_scene
 
@@ -140,3 +141,24 @@ def test_choosing_bands_keeps_translucency_unless_that_is_all_it_could_mean(tmp_
 def test_a_mask_of_0_and_1_is_not_drawn_black(tmp_path):
     write_scene(tmp_path / "in/a.tif", np.tri(100, dtype=np.uint8)[..., None])
     assert chosen(tmp_path / "in", tmp_path)[0].style.table.keys() == {"0", "1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [("sentinel2_exeter", {"drop": [3, 8, 9, 10], "grow": 2}), ("hls_exeter", {"bits": [1, 2, 3]})],
+)
+def test_a_known_quality_band_becomes_the_mask(tmp_path, name, rule):
+    settings, _ = chosen(public_data(name), tmp_path)
+    assert settings.mask.model_dump(exclude_defaults=True) == {"band": 5, **rule}
+
+
+def test_an_item_of_landsat_gets_its_colours_and_its_mask(tmp_path):
+    assets = {
+        key: {"href": f"./{key}.tif"} for key in ("blue", "green", "red", "nir08", "qa_pixel")
+    }
+    for seed, key in enumerate(assets):
+        write_scene(tmp_path / f"stac/{key}.tif", texture(seed)[..., :1].astype(np.uint16) * 32)
+    stac.write(tmp_path, {"stac/item.json": stac.item("a") | {"assets": assets}})
+    settings, _ = chosen(tmp_path / "stac/item.json", tmp_path)
+    assert settings.asset == ["red", "green", "blue"]
+    assert (settings.mask.asset, settings.mask.bits) == ("qa_pixel", [1, 2, 3, 4])

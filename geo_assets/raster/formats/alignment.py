@@ -50,6 +50,12 @@ def can_align(dataset: DatasetReader, scene: DatasetReader) -> bool:
     return bool(abs(relative.b) * scene.height + abs(relative.d) * scene.width < 0.01)
 
 
+def overlaps(dataset: DatasetReader, scene: DatasetReader) -> bool:
+    """Return whether a file that can be aligned covers any of the scene's pixels."""
+    whole = Alignment.of(dataset, scene, (0, scene.height), (0, scene.width))
+    return all(((at >= 0) & (at < size)).any() for at, size in (whole.rows, whole.columns))
+
+
 @dataclass(frozen=True, slots=True)
 class Alignment:
     """Reads one window of a scene from one of its files."""

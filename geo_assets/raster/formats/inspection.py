@@ -19,7 +19,7 @@ from geo_assets.core.geometry.lonlat import LONLAT, polygons_of
 from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import shown
 from geo_assets.project import ResolvedLayer
-from geo_assets.raster.formats.alignment import can_align
+from geo_assets.raster.formats.alignment import can_align, overlaps
 from geo_assets.raster.formats.alpha import judge_opacity
 from geo_assets.raster.formats.bands import check_stretch, choose_bands, quality_band, split_alpha
 from geo_assets.raster.formats.decoders import codecs_of, decoder_digests
@@ -126,6 +126,8 @@ def _check_part(opened: OpenScene, index: int, layer: ResolvedLayer, *, is_band:
         fault = "has more than one band"
     elif not can_align(dataset, opened.finest()):
         fault = "has another coordinate system or orientation than the other assets"
+    elif not overlaps(dataset, opened.finest()):
+        fault = "does not overlap the other assets"
     else:
         return
     raise UnusableScene(

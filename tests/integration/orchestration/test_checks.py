@@ -106,7 +106,8 @@ def test_an_invalid_project_file_is_an_error_until_it_is_corrected(site, daemon)
     assert (failed.passed, failed.severity, "zooom" in failed.description) == (False, ERROR, True)
     del site.settings["zooom"]
     site.configure(max_age="1s")
-    site.sql("UPDATE source_watermark SET watermark = '2020-01-02 03:04:05Z'")
     daemon.tick("watermark")
     assert daemon.evaluation("complete").passed
+    site.sql("UPDATE source_watermark SET watermark = '2020-01-02 03:04:05Z'")
+    daemon.tick("watermark")
     assert "2020-01-02 03:04:05 UTC, is older" in daemon.evaluation("fresh").description

@@ -100,6 +100,8 @@ class History:
 
     def roll_back(self):
         """Deliver under a hold, and then resume."""
+        if "period" in _settings(self.choices):  # A hold is on one period, and new ones appear.
+            return self.deliver()
         kept = [r.release for r in geo_assets.history(self.site.project, LAYER).releases if r.kept]
         geo_assets.rollback(self.site.project, LAYER, to=self.random.choice(kept))
         held = self.site.published()
@@ -107,6 +109,7 @@ class History:
         assert self.site.published() == held
         geo_assets.rollback(self.site.project, LAYER, resume=True)
         assert self.site.published() == self._clean_build(self.data, self.choices)
+        return None
 
     def collect(self):
         geo_assets.gc(self.site.project, keep=1)
@@ -182,9 +185,10 @@ def _settings(choices):
 
 
 def _valid(choices, kind):
-    """Terrain has no lossy format, so that pair gets the usual format."""
-    try:
-        LayerSettings(**_settings(choices))
-    except ValidationError:
-        return choices | {"format": kind.groups["format"][0]}
+    """Terrain has no lossy format and classes have no median, so those get the usual values."""
+    for group in ("format", "composite"):
+        try:
+            LayerSettings(**_settings(choices))
+        except ValidationError:
+            choices = choices | {group: kind.groups[group][0]}
     return choices

@@ -123,7 +123,11 @@ class Rasters:
     def reach(self, old, new, settings):
         """The tiles that the change may rebuild, or None where arithmetic does not tell."""
         is_measured = "variable" in settings and "stretch" not in settings.get("style", {})
-        if is_measured or settings.keys() & {"grid", "crs", "order"} or settings["zoom"][1] != ZOOM:
+        if (
+            is_measured
+            or settings.keys() & {"grid", "crs", "order", "period"}
+            or settings["zoom"][1] != ZOOM
+        ):
             return None
 
         def stack(sheets, tile):
@@ -145,7 +149,9 @@ class Rasters:
 
 
 def _item(name):
-    item = stac.item(name, properties={"datetime": f"2026-01-0{name[-1]}T00:00:00Z"})
+    day = int(name[-1])
+    properties = {"datetime": f"2026-01-0{day}T00:00:00Z", "eo:cloud_cover": day * 30 % 70}
+    item = stac.item(name, properties=properties)
     return {**item, "assets": {v: {"href": f"/{name}.{v}.tif"} for v in VARIANTS}}
 
 

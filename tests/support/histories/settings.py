@@ -49,7 +49,16 @@ RASTER = {
         {"style": {**_FUNCTION, "ramp": "turbo", "range": [0, 200], "bands": [2, 1]}},
         {"style": {**_FUNCTION, "stops": [[0, "red"], [200, "blue"]]}},
         {"style": {**_FUNCTION, "file": "colours.txt"}},
+        {"style": {"kind": "ramp", "ramp": "grey", **_RAMP}, "expression": "90 * b1 / (b2 - 99)"},
     ],
+    "mask": [
+        {},
+        {"mask": {"band": 1, "drop": [*range(100, 130)], "grow": 2}},
+        {"mask": {"band": 2, "keep": [*range(80, 200)]}},
+        {"mask": {"band": 3, "bits": [7]}},
+    ],
+    "composite": [{}, *({"composite": rule} for rule in ("median", "mean", "max", "min"))],
+    "period": [{}, *({"period": unit, "acquired": "%Y%m%d"} for unit in ("day", "week", "year"))],
     "format": [
         {},
         {"format": "webp", "lossless": True},
@@ -68,6 +77,7 @@ RASTER = {
         {"source": "scenes", "variable": "second"},
         {"source": "API", "asset": "first"},
         {"source": "API", "asset": "second", "search": {"collections": ["abc"]}},
+        {"source": "API", "asset": "first", "order": "clearest"},
     ],
 }
 
