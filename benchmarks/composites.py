@@ -72,7 +72,7 @@ def _project(work: Path, name: str, days: list[date], side: int, settings: str =
 
 
 def _peer_commands(work: Path, folder: Path) -> list[list[str | Path]]:
-    python = peer(work, "python", "odc-stac", "scipy", "numbagg", "bottleneck")
+    python = peer(work, "python", "odc-stac", "scipy", "numbagg", "bottleneck", "sqlite>=3.45")
     script, scratch = ROOT / "benchmarks/composite_peer.py", emptied(folder / "peer")
     options = (
         "raster tile --min-zoom {} --max-zoom {} --resampling bilinear "
