@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from geo_assets.lineage.models import Dataset as Dataset
     from geo_assets.lineage.models import Source as Source
     from geo_assets.operations.audit import audit as audit
+    from geo_assets.operations.balance import balance as balance
     from geo_assets.operations.build import build as build
     from geo_assets.operations.define import define_project as define_project
     from geo_assets.operations.derive import record_derivation as record_derivation
@@ -50,6 +51,7 @@ _MODULES = {
     "StoredTile": "orchestration.io_managers.tile_set",
     "TileSet": "orchestration.io_managers.tile_set",
     "audit": "operations.audit",
+    "balance": "operations.balance",
     "build": "operations.build",
     "changes": "operations.export",
     "define_project": "operations.define",

@@ -57,21 +57,24 @@ def parse_time_span(text: str | None) -> TimeSpan:
         ) from None
 
 
-def parse_point(text: str | None) -> tuple[float, float] | None:
-    """Parse LON,LAT in degrees. Raise ProjectError if the text is not such a point."""
+def parse_point(text: str | None, crs: str | None = None) -> tuple[float, float] | None:
+    """Parse LON,LAT in degrees, or X,Y in a CRS. Raise ProjectError if it is not such a point."""
     if text is None:
         return None
-    longitude, latitude = _parse_numbers(text, "LON,LAT")
-    if abs(longitude) > 180 or abs(latitude) > 90:
-        raise ProjectError(f"{text} is not a point on Earth.\nGive degrees, longitude first.")
-    return longitude, latitude
+    x, y = parse_numbers(text, "X,Y" if crs else "LON,LAT")
+    if not crs and (abs(x) > 180 or abs(y) > 90):
+        raise ProjectError(
+            f"{text} is not a point on Earth.\nGive degrees, longitude first, or name the "
+            "point's coordinate system with --crs."
+        )
+    return x, y
 
 
 def parse_box(text: str | None) -> tuple[float, float, float, float] | None:
     """Parse WEST,SOUTH,EAST,NORTH in degrees. West exceeds east across the antimeridian."""
     if text is None:
         return None
-    west, south, east, north = _parse_numbers(text, "WEST,SOUTH,EAST,NORTH")
+    west, south, east, north = parse_numbers(text, "WEST,SOUTH,EAST,NORTH")
     if max(abs(west), abs(east)) > 180 or not -90 <= south < north <= 90 or west == east:
         raise ProjectError(
             f"{text} describes no box on Earth.\nGive WEST,SOUTH,EAST,NORTH in degrees."
@@ -95,14 +98,14 @@ def parse_url(text: str | None) -> str | None:
         raise ProjectError(f"{redacted(text or '')!r} is not a base URL: {error}.") from None
 
 
-def _parse_numbers(text: str, form: str) -> list[float]:
+def parse_numbers(text: str, form: str) -> list[float]:
     """Parse as many comma-separated numbers as `form` has parts, such as two for "LON,LAT"."""
     try:
         numbers = [*map(float, text.split(","))]
     except ValueError:
         numbers = []
     if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
-        raise ProjectError(f"{text} is not {form}.\nGive degrees, with commas between them.")
+        raise ProjectError(f"{text} is not {form}.\nGive numbers, with commas between them.")
     return numbers
 
 

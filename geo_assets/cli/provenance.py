@@ -27,6 +27,10 @@ def explain(
     point: Annotated[
         str | None, typer.Option(metavar="LON,LAT", help="Explain the pixel at this point instead.")
     ] = None,
+    crs: Annotated[
+        str | None,
+        typer.Option(metavar="EPSG:N", help="The coordinate system of --point, if not degrees."),
+    ] = None,
     zoom: Annotated[
         int | None,
         typer.Option(metavar="Z", help="The zoom for --point. The default is the top zoom."),
@@ -43,12 +47,13 @@ def explain(
     from geo_assets.operations.provenance import explain
 
     with working(as_json):
-        lonlat, moment = parse_point(point), parse_time_span(as_of).end
+        place, moment = parse_point(point, crs), parse_time_span(as_of).end
         answer = explain(
             load_project(),
             layer,
             tile,
-            point=lonlat,
+            point=place,
+            crs=crs,
             zoom=zoom,
             release=release,
             as_of=moment,

@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from geo_assets.cli.arguments import LayerArgument, PeriodOption, ReleaseOption, parse_url
+from geo_assets.cli.arguments import (
+    LayerArgument,
+    PeriodOption,
+    ReleaseOption,
+    parse_numbers,
+    parse_url,
+)
 from geo_assets.cli.output import JsonOption, report, say, working
 from geo_assets.cli.reports import count
+from geo_assets.core.grid import Bounds
+from geo_assets.core.outputs import is_geotiff
 from geo_assets.core.periods import pyramid_name
 from geo_assets.project import load_project
 
@@ -59,17 +67,26 @@ def changes(
 def export(
     layer: LayerArgument,
     target: Annotated[
-        str, typer.Argument(help="A folder, s3://…, or a .pmtiles or .mbtiles file.")
+        str, typer.Argument(help="A folder, s3://…, or a .pmtiles, .mbtiles or .tif file.")
     ],
+    bbox: Annotated[
+        str | None,
+        typer.Option(metavar="W,S,E,N", help="Write only this box to a .tif, in degrees or --crs."),
+    ] = None,
+    crs: Annotated[
+        str | None, typer.Option(metavar="EPSG:N", help="Write a .tif in this coordinate system.")
+    ] = None,
     release: ReleaseOption = None,
     period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a release to a folder, a bucket or an archive."""
+    """Write a release to a folder, a bucket, an archive or a Cloud Optimized GeoTIFF."""
     from geo_assets.operations.export import export
 
     with working(as_json):
-        result = export(load_project(), layer, target, release=release, period=period)
+        box = None if bbox is None else cast(Bounds, (*parse_numbers(bbox, "W,S,E,N"),))
+        project = load_project()
+        result = export(project, layer, target, release=release, period=period, bbox=box, crs=crs)
     report(as_json, result, _describe_export(result))
 
 
@@ -108,12 +125,12 @@ def serve(
 
 
 def _describe_export(result: "Export") -> Iterator[str]:
-    tiles = count(result.tiles, "tile")
     if result.periods is not None:
         yield from (line for part in result.periods.values() for line in _describe_export(part))
         return
     name = pyramid_name(result.layer, result.period)
-    yield f"{result.target} has release {result.release} of {name}: {tiles}."
+    tiles = "" if is_geotiff(result.target) else f": {count(result.tiles, 'tile')}"
+    yield f"{result.target} has release {result.release} of {name}{tiles}."
     if result.foreign:
         yield f"  It also has {count(result.foreign, 'other tile')} that this project did not make."
     if result.set_aside:

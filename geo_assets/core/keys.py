@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from geo_assets.core.collars import Collar
 from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import WEB_MERCATOR, Grid, Matrices, Tile
 from geo_assets.core.masks import SceneMask
@@ -48,6 +49,9 @@ class Recipe(BaseModel):
     mask: SceneMask | None = None
     composite: Composite | None = None
     """The compositing rule, or None for `top`."""
+    collar: Collar | None = None
+    feather: float | None = None
+    """The distance over which overlapping scenes are blended, in metres on the ground."""
     expression: str | None = None
     expression_ranks: bool | None = None
     """True if the expression only chooses the scene, whose colours are then drawn."""
@@ -58,7 +62,7 @@ class Recipe(BaseModel):
     """The matrices of a grid that came from a file, so that a release does not need the file."""
     tile_size: int = 256
     references: dict[str, str] | None = None
-    """The digest of each file that the settings name, by its kind."""
+    """The digest of each file that the settings name and that affects every tile, by its kind."""
     name: str | None = None
     """The name that a vector layer has inside its tiles. Raster layers leave it unset, as they do
     the next four fields.
@@ -134,7 +138,10 @@ def scene_digest(rasters: Sequence[bytes], sidecars: Iterable[tuple[str, bytes]]
 
 
 def top_source_digest(scenes: Iterable[bytes]) -> bytes:
-    """Combine the digests of the scenes that touch a top-zoom tile, from the bottom scene up."""
+    """Combine the digests of the scenes that touch a top-zoom tile, from the bottom scene up.
+
+    A scene's digest also covers its balance, and the part of its cutline that is near the tile.
+    """
     return sha256(b"".join([b"top", *scenes]))
 
 

@@ -1,17 +1,23 @@
 """The table of single-file outputs. Any other publish target is a tree of z/x/y files."""
 
 import re
+from collections.abc import Collection
 
 from geo_assets.core.periods import PERIOD_NAME
 
 ARCHIVE_WRITERS = {
     ".pmtiles": "geo_assets.publish.archives.pmtiles:WRITER",
     ".mbtiles": "geo_assets.publish.archives.mbtiles:WRITER",
+    ".tif": "geo_assets.publish.archives.cog:WRITER",
+    ".tiff": "geo_assets.publish.archives.cog:WRITER",
 }
 """The `Writer` for each file suffix.
 
 Writers are named and not imported, so that a project file can be checked without loading them.
 """
+
+ANY_PERIOD = "PERIOD"
+_PERIOD_OF_ARCHIVE = re.compile(rf"-{PERIOD_NAME.pattern}(?=\.\w+$)")
 
 
 def archive_suffix(location: str) -> str | None:
@@ -28,9 +34,24 @@ def period_location(location: str, period: str) -> str:
 
 def without_period(location: str) -> str:
     """Return the target in the project file from which a period's archive got its name."""
-    return re.sub(rf"-{PERIOD_NAME.pattern}(?=\.\w+$)", "", location)
+    return _PERIOD_OF_ARCHIVE.sub("", location)
 
 
 def is_archive(location: str) -> bool:
     """Return whether a target is a single file."""
     return archive_suffix(location) is not None
+
+
+def is_geotiff(location: str) -> bool:
+    """Return whether a target is a Cloud Optimized GeoTIFF."""
+    return archive_suffix(location) in (".tif", ".tiff")
+
+
+def is_tile_archive(location: str) -> bool:
+    """Return whether a target is a single file that holds the tiles as they are."""
+    return is_archive(location) and not is_geotiff(location)
+
+
+def is_among(location: str, outputs: Collection[str]) -> bool:
+    """Return whether a file is one of the outputs, in which `ANY_PERIOD` stands for each period."""
+    return location in outputs or _PERIOD_OF_ARCHIVE.sub(f"-{ANY_PERIOD}", location) in outputs

@@ -16,20 +16,25 @@ def explain_tile(connection: Connection, store: Store, release: Release, tile: T
 
 
 def explain_point(
-    connection: Connection, store: Store, release: Release, point: tuple[float, float], zoom: int
+    connection: Connection,
+    store: Store,
+    release: Release,
+    point: tuple[float, float],
+    zoom: int,
+    crs: str = LONLAT,
 ) -> Explanation:
-    """Explain what the pixel at a longitude and latitude was made from.
+    """Explain what the pixel at a point in a CRS was made from.
 
     Raises:
         LineageError: If the release has no such zoom, or no tile at the point.
     """
     grid = release.grid
-    x, y = transformer(LONLAT, grid.crs).transform(*point)
+    x, y = transformer(crs, grid.crs).transform(*point)
     check_zoom(release, zoom)
     west, south, east, north = grid.matrices.bounds
     if not (west - 1e-6 <= x <= east + 1e-6 and south - 1e-6 <= y <= north + 1e-6):
         raise LineageError(
-            f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude first."
+            f"{point[0]},{point[1]} lies outside {grid.name}.\nGive the longitude or easting first."
         )
     place = TilePoint.at(grid, x, y, zoom)
     kind = load_kind(release.recipe.kind)

@@ -140,8 +140,8 @@ def _reference_rows(
     """Return the new rows of the tables `source` and `reference`."""
     layer, sources, references = observation.layer, [], list[Row]()
     before = references_of(connection, layer.name, number - 1)
-    for kind, file in layer.references.items():
-        facts = reference_facts(kind, file, layer.recipe.load_grid())
+    for kind in layer.references:
+        facts = reference_facts(layer, kind)
         id_ = reference_id(facts)
         if (previous := before.get(kind)) and previous.uri == facts.uri:
             facts = replace(facts, supersedes=last_correction(connection, previous.id))

@@ -12,6 +12,7 @@ from geo_assets.sql import Connection
 
 if TYPE_CHECKING:
     from geo_assets.engine.protocols import LayerKind
+    from geo_assets.raster.kind import RasterKind
 
 
 class KindEntry(NamedTuple):
@@ -25,7 +26,8 @@ class KindEntry(NamedTuple):
     feature_report: Callable[[Connection, str], FeatureReport | None] = lambda *_: None
 
 
-def _raster() -> "LayerKind":
+def raster_kind() -> "RasterKind":
+    """Return the raster kind, which can also balance colours and give tiles to a GeoTIFF."""
     from geo_assets.raster.kind import RasterKind
 
     return RasterKind()
@@ -38,7 +40,7 @@ def _vector() -> "LayerKind":
 
 
 KINDS: dict[KindName, KindEntry] = {
-    "raster": KindEntry(_raster, "scenes", worker_module="geo_assets.raster.jobs"),
+    "raster": KindEntry(raster_kind, "scenes", worker_module="geo_assets.raster.jobs"),
     "vector": KindEntry(_vector, "features", feature_report=feature_report),
 }
 

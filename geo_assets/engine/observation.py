@@ -49,7 +49,10 @@ class Observation:
 
     @property
     def opens_revision(self) -> bool:
-        return bool(self.changes) or self.replans_everything
+        if self.head is None or self.changes or self.replans_everything:
+            return True
+        # An edit to a cutline is recorded in the lineage even if it changes no tile.
+        return self.head.scene_references != self.layer.scene_references
 
     @property
     def revision(self) -> int:

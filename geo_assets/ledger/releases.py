@@ -27,6 +27,9 @@ class ReleasedScene(NamedTuple):
     ground_size: float
     """The size of the scene's pixels on the ground, by which the order "finest" sorts."""
     cloud_cover: float | None
+    balance: dict[str, list[float]] | None
+    """The gain and the offset that were applied, if any."""
+    has_collar: bool
 
 
 class ReleasedTile(NamedTuple):
@@ -59,6 +62,7 @@ class Reference(NamedTuple):
     kind: str
     id: UUID
     uri: str
+    sha256: bytes
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """Load a revision, which is one observed state of a layer's scenes and recipe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from geo_assets.core.errors import BuildError
 from geo_assets.core.grid import Layout
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.releases import references_of
 from geo_assets.ledger.rows import Input
+from geo_assets.project.references import PER_SCENE
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.order import in_mosaic_order
 from geo_assets.sources.scene import AnyScene, Scene
@@ -32,6 +33,8 @@ class Revision:
     """The lineage records of the files that the recipe names."""
     edition: str
     """A text that changes whenever the revision or the listing of its scenes does."""
+    scene_references: Mapping[str, bytes] = field(default_factory=dict)
+    """The digests of the references that the recipe leaves out, by their kinds."""
 
 
 def find_head(
@@ -71,6 +74,7 @@ def find_head(
         ],
         [Input("source", row.id, "reference") for row in references.values()],
         head.edition,
+        {kind: row.sha256 for kind, row in references.items() if kind in PER_SCENE},
     )
 
 

@@ -43,6 +43,12 @@ class TileSource:
     step: RecordedStep | None
     state: SceneState | None = None
     """What became of a raster scene at the point, if a point was given."""
+    weight: float | None = None
+    """A scene's share of the pixel at the point, from 0 to 1, if the layer is feathered."""
+    balance: dict[str, list[float]] | None = None
+    """The `gain` and the `offset` that were applied to each band of a scene, if any."""
+    collar: bool = False
+    """Whether a collar was found in a scene, and removed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +88,9 @@ class Contribution(NamedTuple):
     read: frozenset[UUID]
     """The ids of the records under which builds read it."""
     state: SceneState | None = None
+    weight: float | None = None
+    balance: dict[str, list[float]] | None = None
+    collar: bool = False
 
 
 class TilePoint(NamedTuple):
@@ -165,7 +174,7 @@ def tile_sources(
     An ancestor has the role `primary` only if every edge on the path to it has that role.
     """
     inputs, seen = graph.inputs(), set()
-    states = {(id_, name): part.state for id_, name, part in scenes}
+    parts = {(id_, name): part for id_, name, part in scenes}
     earlier = {id_: min(part.read) for id_, _, part in scenes if id_ not in part.read}
     waiting: list[tuple[UUID, str | None, Role, bool, UUID | None]] = [
         (id_, None, "reference", False, None) for id_ in references[::-1]
@@ -176,7 +185,7 @@ def tile_sources(
             continue
         seen.add(visit)
         id_, name, role, used, via = visit
-        record = graph.records[id_]
+        record, part = graph.records[id_], parts.get((id_, name), Contribution(False, frozenset()))
         yield TileSource(
             id=id_,
             kind=record.kind,
@@ -190,7 +199,10 @@ def tile_sources(
             valid_at=record.valid_at,
             recorded_at=record.recorded_at,
             step=record.step,
-            state=states.get((id_, name)),
+            state=part.state,
+            weight=part.weight,
+            balance=part.balance,
+            collar=part.collar,
         )
         for edge in reversed(inputs[id_]):
             onward = role if edge.role == "primary" else edge.role

@@ -12,7 +12,8 @@ from geo_assets.ledger import journal
 from geo_assets.ledger.feature_report import FeatureReport
 from geo_assets.ledger.periods import pyramids_of, served_periods
 from geo_assets.ledger.status import layer_state
-from geo_assets.project import Layer
+from geo_assets.project import Layer, ResolvedLayer
+from geo_assets.sources.mosaic_report import MosaicReport, mosaic_report
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection, fetch_one, run
 
@@ -51,6 +52,8 @@ class LayerBuild:
     """The geodata files in the source that the layer does not use."""
     periods: "dict[str, LayerBuild] | None" = None
     """The result for each period, if the layer has periods. The counts above are then totals."""
+    mosaic: MosaicReport | None = None
+    """What to check in the layer's collar, cutline and balance file, or None if all is well."""
 
 
 def result_of(
@@ -67,13 +70,15 @@ def result_of(
         }
     recipe = Recipe.from_settings(fetch_one(connection, "head_revision", layer=whole.name).settings)
     scene_names = [row.name for row in run(connection, "scene_names", layer=whole.name)]
+    resolved = whole.resolve()
     return replace(
         _result(connection, layer.name, list(totals.tiles.values())),
-        measured=_measured(recipe.settings(), whole),
+        measured=_measured(recipe.settings(), resolved),
         features=KINDS[recipe.kind].feature_report(connection, whole.name),
         set_aside=set_aside,
         unused=unused_geodata(whole, scene_names, recipe.kind),
         periods=periods,
+        mosaic=mosaic_report(connection, resolved),
     )
 
 
@@ -95,9 +100,9 @@ def _result(connection: Connection, name: str, counts: Sequence[TileTotals]) -> 
     )
 
 
-def _measured(used: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
+def _measured(used: Mapping[str, Any], layer: ResolvedLayer) -> dict[str, Any]:
     """Return the settings of the recipe in use that the project file does not give."""
-    configured = layer.resolve().recipe.settings()
+    configured = layer.recipe.settings()
     internal = ("references", "name", "renderer", "libraries")
     return {
         name: value

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from geo_assets.core.errors import LineageError, StoreError
-from geo_assets.core.outputs import is_archive, period_location
+from geo_assets.core.errors import LineageError, ProjectError, StoreError
+from geo_assets.core.grid import Bounds
+from geo_assets.core.outputs import is_archive, is_geotiff, period_location
 from geo_assets.ledger import journal
 from geo_assets.ledger.periods import require_pyramid, served_periods
 from geo_assets.ledger.publications import layer_published_at
@@ -14,7 +15,9 @@ from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
+from geo_assets.project.crs_setting import check_crs_option
 from geo_assets.project.outputs import check_export
+from geo_assets.publish.archives.area import Area
 from geo_assets.publish.changes import Changes, changes_between
 from geo_assets.publish.marker import read_marker
 from geo_assets.publish.publishing import publishing, write_release
@@ -54,15 +57,20 @@ def export(
     *,
     release: int | None = None,
     period: str | None = None,
+    bbox: Bounds | None = None,
+    crs: str | None = None,
 ) -> Export:
-    """Write a release to a folder, a bucket or an archive. Nothing is rendered.
+    """Write a release to a folder, a bucket, an archive or a GeoTIFF. Nothing is rendered.
 
     Args:
         project: The project, from `load_project`.
         layer: The layer's name.
-        target: A folder, an s3:// URL, or a file whose name ends in .pmtiles or .mbtiles.
+        target: A folder, an s3:// URL, or a file whose name ends in .pmtiles, .mbtiles or .tif.
         release: The number of the release to write. The default is the served release.
         period: The period to write. By default each goes to a subfolder or an archive of its own.
+        bbox: The west, south, east and north of the part to write to a GeoTIFF, in degrees. Numbers
+            that cannot be degrees are taken to be in `crs`.
+        crs: The coordinate system of a GeoTIFF. The default is that of the layer's grid.
 
     Returns:
         What was written, and what became of any files that were already in the target.
@@ -74,20 +82,33 @@ def export(
     """
     (selected,), store = project.select(layer, period), store_of(project)
     location = check_export(project, os.fspath(target))
+    if (bbox or crs is not None) and not is_geotiff(location):
+        raise ProjectError(
+            f"--bbox and --crs apply only to a GeoTIFF, which {location} is not.\n"
+            "Leave them out, or export to a .tif file."
+        )
+    if crs is not None:
+        check_crs_option(crs)
+    area = Area(bbox, crs)
     with Database.of(project).connect() as connection:
         journal.check_store(connection, store)
         if not selected.settings.period or release is not None:
             require_pyramid(connection, selected)
-            return _export(connection, store, selected, location, release)
+            return _export(connection, store, selected, location, release, area)
         periods = {
             name: _export(
-                connection, store, selected.for_period(name), period_location(location, name), None
+                connection,
+                store,
+                selected.for_period(name),
+                period_location(location, name),
+                None,
+                area,
             )
             for name in served_periods(connection, layer)
         }
         number = choose_release(connection, layer).number
         if not is_archive(location):  # This writes the TileJSON that lists the periods.
-            _export(connection, store, selected, location, number)
+            _export(connection, store, selected, location, number, area)
     parts = periods.values()
     tiles, foreign = sum(part.tiles for part in parts), sum(part.foreign for part in parts)
     set_aside = set_aside_folder(selected) if any(part.set_aside for part in parts) else None
@@ -95,7 +116,12 @@ def export(
 
 
 def _export(
-    connection: Connection, store: Store, pyramid: Layer, location: str, release: int | None
+    connection: Connection,
+    store: Store,
+    pyramid: Layer,
+    location: str,
+    release: int | None,
+    area: Area,
 ) -> Export:
     with publishing(connection, pyramid, [location]):
         exported = choose_release(connection, pyramid.name, release)
@@ -111,7 +137,7 @@ def _export(
             if (row := destination.publication()) or read_marker(destination):
                 # The files may have changed since the last export, so have all of them checked.
                 destination.record_span(0, row.high if row else 0)
-        foreign = write_release(destination, store, exported.number, Author(None))
+        foreign = write_release(destination, store, exported.number, Author(None), area)
     set_aside = destination.aside if destination.aside.exists() else None
     return Export(
         pyramid.whole.name,

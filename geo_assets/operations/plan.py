@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from geo_assets.core.errors import ProjectError
-from geo_assets.core.grid import Layout
-from geo_assets.core.keys import Recipe
 from geo_assets.engine.context import BuildCache
 from geo_assets.engine.forecast import forecast
 from geo_assets.engine.observation import Observation, observe
@@ -13,6 +11,7 @@ from geo_assets.engine.reproducibility import reasons_to_reread
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
+from geo_assets.project.differences import RevisionSettings
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection
 
@@ -123,28 +122,12 @@ def _plan_pyramid(connection: Connection, observation: Observation) -> LayerPlan
 
 def _changed_settings(observation: Observation) -> list[str]:
     """Return the names of the settings that differ from those of the newest revision."""
-    if observation.head is None:
+    if not (head := observation.head):
         return []
-    before = _settings_by_name(observation.head.recipe, observation.head.layout)
-    now = _settings_by_name(observation.layer.recipe, observation.layout)
-    changed = {key for key in before | now if before.get(key) != now.get(key)}
-    if not observation.head.recipe.libraries:  # Format version 1 did not record them.
-        changed.discard("libraries")
-    if observation.changes.reread and observation.head.recipe.has_current_renderer:
-        changed.update(reasons_to_reread(observation.head))
+    layer = observation.layer
+    before = RevisionSettings(head.recipe, head.layout, head.scene_references)
+    now = RevisionSettings(layer.recipe, observation.layout, layer.scene_references)
+    changed = now.changed_since(before)
+    if observation.changes.reread and head.recipe.has_current_renderer:
+        changed.update(reasons_to_reread(head))
     return sorted(changed)
-
-
-def _settings_by_name(recipe: Recipe, layout: Layout) -> dict[str, object]:
-    """Return the recipe and the layout as one dict, under the project file's names for them.
-
-    A file that the recipe refers to appears under its kind, such as "cutline".
-    """
-    settings = recipe.settings()
-    settings |= settings.pop("references", {})
-    return settings | {
-        "grid": (settings["grid"], settings.pop("matrices", None)),
-        "zoom": (layout.min_zoom, layout.top_zoom),
-        "block_zoom": layout.block_zoom,
-        "order": layout.mosaic_order,
-    }

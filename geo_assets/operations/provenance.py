@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from geo_assets.core.errors import LineageError, ProjectError
+from geo_assets.core.geometry.lonlat import LONLAT
 from geo_assets.core.grid import MAX_ZOOM, Tile
 from geo_assets.core.periods import pyramid_name
 from geo_assets.engine.explain import explain_point, explain_tile
@@ -18,6 +19,7 @@ from geo_assets.lineage.records import Record, find_records
 from geo_assets.lineage.search import Search, search_records
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Project
+from geo_assets.project.crs_setting import check_crs_option
 from geo_assets.sql import Connection
 from geo_assets.storage.stores import store_of
 
@@ -32,6 +34,7 @@ def explain(
     release: int | None = None,
     as_of: datetime | None = None,
     period: str | None = None,
+    crs: str | None = None,
 ) -> Explanation:
     """Explain what a tile, or the pixel at a point, was made from.
 
@@ -41,11 +44,12 @@ def explain(
         project: The project, from `load_project`.
         layer: The layer's name. A layer that was removed from the project can still be explained.
         tile: The tile's address, as "Z/X/Y" or (z, x, y).
-        point: A longitude and a latitude, in degrees.
+        point: A longitude and a latitude in degrees, or an easting and a northing in `crs`.
         zoom: The zoom at which to look at `point`. The default is the layer's top zoom.
         release: The number of the release to explain.
         as_of: Explain the release that was served at this time, which must have a time zone.
         period: The period to explain, which a layer with periods needs.
+        crs: The coordinate system of `point`, such as "EPSG:25832".
 
     Returns:
         The tile's recipe, who built it and when, and its sources. For a vector layer the result
@@ -55,11 +59,16 @@ def explain(
         GeoAssetsError: If the arguments conflict or are invalid, or there is no such layer,
             release or tile.
     """
-    if (tile is None) == (point is None) or (tile is not None and zoom is not None):
-        raise ProjectError("Give either Z/X/Y, or --point LON,LAT with an optional --zoom.")
-    if point and not (abs(point[0]) <= 180 and abs(point[1]) <= 90):
+    if (tile is None) == (point is None) or (tile is not None and (zoom, crs) != (None, None)):
         raise ProjectError(
-            f"{point[0]},{point[1]} is not a point on Earth.\nGive degrees, longitude first."
+            "Give either Z/X/Y, or --point LON,LAT with an optional --zoom and --crs."
+        )
+    if crs is not None:
+        check_crs_option(crs)
+    elif point and not (abs(point[0]) <= 180 and abs(point[1]) <= 90):
+        raise ProjectError(
+            f"{point[0]},{point[1]} is not a point on Earth.\nGive degrees, longitude first, "
+            "or name the point's coordinate system with --crs."
         )
     address = None if tile is None else _parse_address(tile)
     with query_connection(project) as connection:
@@ -68,7 +77,7 @@ def explain(
             return explain_tile(connection, store_of(project), chosen, address)
         assert point is not None
         zoom = chosen.top_zoom if zoom is None else zoom
-        return explain_point(connection, store_of(project), chosen, point, zoom)
+        return explain_point(connection, store_of(project), chosen, point, zoom, crs or LONLAT)
 
 
 def impact(project: Project, source: str | os.PathLike[str], *, references: bool = False) -> Impact:

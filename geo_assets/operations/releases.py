@@ -1,12 +1,12 @@
 """List a layer's releases and a feature's versions, and roll back to an earlier release."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from geo_assets.core.errors import ProjectError
-from geo_assets.core.formats import FORMATS
+from geo_assets.core.keys import Recipe
 from geo_assets.engine.kinds import KINDS
 from geo_assets.ledger import journal, serving
 from geo_assets.ledger.backup import copy_journal
@@ -17,8 +17,10 @@ from geo_assets.ledger.status import layer_state
 from geo_assets.lineage.feature_history import FeatureHistory, versions_of_feature
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
+from geo_assets.project.differences import RevisionSettings
 from geo_assets.publish.publishing import publish_all, publishing
 from geo_assets.sql import Connection, run, snapshot
+from geo_assets.sql.addresses import layout_of
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
@@ -49,6 +51,8 @@ class PastRelease:
     """Whether this release is the one that is served and published."""
     kept: bool
     """Whether the store still keeps its tiles. This is false once `gc` has expired it."""
+    settings: list[str] = field(default_factory=list)
+    """The names of the settings that differ from those of the previous release."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,9 +176,11 @@ def _history_of(connection: Connection, layer: Layer) -> History:
             "scenes": Counter({(row.release, row.kind): row.scenes for row in scenes}),
             "features": Counter({(row.release, row.kind): row.features for row in features}),
         }
-    releases = []
+    releases, previous = [], None
     for row in rows:
-        counted = KINDS[FORMATS[row.format].kind].counted
+        digests = {kind: bytes.fromhex(digest) for kind, digest in (row.digests or {}).items()}
+        settings = RevisionSettings(Recipe.from_settings(row.settings), layout_of(row), digests)
+        counted = KINDS[settings.recipe.kind].counted
         releases.append(
             PastRelease(
                 release=row.number,
@@ -188,6 +194,8 @@ def _history_of(connection: Connection, layer: Layer) -> History:
                 recipe_version=row.recipe_version.hex(),
                 served=row.number == state.release,
                 kept=row.number in kept,
+                settings=sorted(settings.changed_since(previous or settings)),
             )
         )
+        previous = settings
     return History(layer.whole.name, state.release, state.is_held, releases, layer.period, periods)

@@ -13,7 +13,7 @@ from geo_assets.core.outputs import is_archive, period_location
 from geo_assets.core.periods import PERIOD_NAME, pyramid_name, split_pyramid_name
 from geo_assets.project.paths import local, resolve
 from geo_assets.project.recipes import recipe_of
-from geo_assets.project.references import References, read_references
+from geo_assets.project.references import PER_SCENE, References, read_references
 from geo_assets.project.setting_values import ASSET
 from geo_assets.project.settings import STATE_FOLDER, LayerSettings
 
@@ -38,7 +38,7 @@ class Layer:
     folder: Path
     """The project file's folder. Relative paths in the settings start from it."""
     outputs: frozenset[str] = frozenset()
-    """The folders and S3 prefixes that the project writes to. Listing a source skips them."""
+    """The folders, prefixes and archives that the project writes to. Listing a source skips them."""
     s3: S3Access = field(default_factory=S3Access)
     """The S3 settings with which the layer's source is read."""
     store: str = ""
@@ -103,7 +103,7 @@ class Layer:
     def resolve(self) -> "ResolvedLayer":
         """Read the files that the settings name, and return the layer together with their contents.
 
-        Such a file is a cutline, a colour file, a style function's module or a grid.
+        `project.references` lists the kinds of such files.
 
         Raises:
             SourceError: If one of the files cannot be read.
@@ -129,6 +129,11 @@ class ResolvedLayer(Layer):
         """Everything that decides the bytes of a tile, apart from the scenes."""
         recipe = recipe_of(self.name, self.settings, self.references)
         return recipe.model_copy(update={"libraries": self.libraries})
+
+    @property
+    def scene_references(self) -> dict[str, bytes]:
+        """The digests of the references that the recipe leaves out, by their kinds."""
+        return {kind: file.sha256 for kind, file in self.references.items() if kind in PER_SCENE}
 
     def resolve(self) -> "ResolvedLayer":
         """Return this layer, whose files have already been read."""

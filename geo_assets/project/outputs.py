@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import Path, PurePath
 
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import redacted
-from geo_assets.core.outputs import ARCHIVE_WRITERS, is_archive
+from geo_assets.core.outputs import is_archive, is_tile_archive
 from geo_assets.project.model import Project
 from geo_assets.project.paths import resolve
 from geo_assets.project.setting_values import Target
@@ -30,11 +31,11 @@ def check_export(project: Project, location: str) -> str:
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise ProjectError(f"Cannot export to {redacted(location)!r}: {reason}.") from None
-    names_a_file = re.search(r"[{}]|\.(gpkg|zip|tar|gz|tiff?|sqlite|db)$", target, re.IGNORECASE)
+    names_a_file = re.search(r"[{}]|\.(gpkg|zip|tar|gz|sqlite|db)$", target, re.IGNORECASE)
     if not is_archive(target) and (names_a_file or Path(target).is_file()):
         raise ProjectError(
             f"Cannot export to {target}.\n"
-            f"The target must be a folder, a bucket, a {' or a '.join(ARCHIVE_WRITERS)} file."
+            "The target must be a folder, a bucket, or a .pmtiles, .mbtiles or .tif file."
         )
     layers = project.layers.values()
     outputs = [("store", project.store), ("the export", target)]
@@ -44,9 +45,9 @@ def check_export(project: Project, location: str) -> str:
     sources = {layer.name: layer.settings for layer in layers}
     check_outputs([(key, PurePath(path)) for key, path in outputs], sources, project.path.parent)
     for layer in layers:
-        if not is_archive(target) and PurePath(target).is_relative_to(
-            resolve(layer.folder, layer.source)
-        ):
+        source = resolve(layer.folder, layer.source)
+        is_inside = PurePath(target).is_relative_to(source) or fnmatchcase(target, source)
+        if is_inside and not is_tile_archive(target):
             raise ProjectError(
                 f"{target} lies in the source of {layer.name}, so its tiles would be read as "
                 "scenes.\nExport to a folder outside it."

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import S3Access, redacted
+from geo_assets.core.outputs import ANY_PERIOD, period_location
 from geo_assets.project.model import Layer, Project
 from geo_assets.project.outputs import check_outputs
 from geo_assets.project.paths import resolve
@@ -92,7 +93,12 @@ def make_project(document: Mapping[str, object], file: Path, s3: S3Access | None
         for target in layer.publish
     ]
     check_outputs([(key, PurePath(location)) for key, location in outputs], settings.layers, folder)
-    output_locations = frozenset(location for _, location in outputs)
+    output_locations = frozenset(location for _, location in outputs) | {
+        period_location(resolve(folder, target), ANY_PERIOD)
+        for layer in settings.layers.values()
+        for target in layer.publish
+        if layer.period
+    }
     s3 = s3 or S3Access(**settings.s3.model_dump())
     store = resolve(folder, settings.store)
     return Project(

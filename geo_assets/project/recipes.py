@@ -9,7 +9,7 @@ from geo_assets.core.grid import Matrices
 from geo_assets.core.keys import VECTOR_RENDERER, Recipe
 from geo_assets.core.matrix_sets import parse_matrices
 from geo_assets.core.styles import Classes, Rgb, Terrain
-from geo_assets.project.references import Reference, References
+from geo_assets.project.references import PER_SCENE, Reference, References
 from geo_assets.project.settings import LayerSettings
 
 _DEFAULT_QUALITY = 85
@@ -27,12 +27,13 @@ def recipe_of(layer_name: str, settings: LayerSettings, references: References) 
     grid, matrices = settings.grid, None
     if "grid" in references:
         grid, matrices = _parse_grid_file(references["grid"], layer_name, settings)
+    digests = {kind: file.sha256.hex() for kind, file in references.items()}
     return Recipe(
         version=settings.version,
         crs=settings.crs,
         grid=grid,
         matrices=matrices,
-        references={kind: file.sha256.hex() for kind, file in references.items()} or None,
+        references={kind: digests[kind] for kind in digests if kind not in PER_SCENE} or None,
         **_FIELDS_OF_KIND[settings.assumed_kind](layer_name, settings, matrices),
     )
 
@@ -61,6 +62,8 @@ def _raster_fields(layer_name: str, settings: LayerSettings, matrices: Matrices 
         "variable": settings.variable,
         "mask": settings.mask,
         "composite": None if settings.composite == "top" else settings.composite,
+        "collar": settings.collar,
+        "feather": settings.feather or None,
         "expression": settings.expression,
         "expression_ranks": settings.expression_ranks or None,
         "period": settings.period,

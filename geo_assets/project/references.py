@@ -1,7 +1,6 @@
 """Read and hash the files that a layer's settings name, which are called its references.
 
-A reference is a cutline, a colour file, a style function's module or a grid file. The digest of
-each is part of the layer's recipe.
+A reference is a cutline, a balance file, a colour file, a style function's module or a grid file.
 """
 
 import io
@@ -21,10 +20,17 @@ from geo_assets.project.paths import local
 from geo_assets.project.setting_values import is_grid_file
 from geo_assets.project.settings import LayerSettings
 
-Kind = Literal["cutline", "colours", "function", "grid"]
+Kind = Literal["cutline", "balance", "colours", "function", "grid"]
+
+PER_SCENE: tuple[Kind, ...] = ("cutline", "balance")
+"""The references of which a tile's key covers only the part that affects the tile.
+
+The digest of any other reference is part of the recipe.
+"""
 
 _KEYS: dict[Kind, str] = {
     "cutline": "cutline",
+    "balance": "balance",
     "colours": "style.file",
     "function": "style.function",
     "grid": "grid",
@@ -52,14 +58,24 @@ References = Mapping[Kind, Reference]
 def read_references(layer_name: str, settings: LayerSettings, folder: Path) -> References:
     """Read and hash each file that the settings name. Raise SourceError if one cannot be read."""
     paths = reference_paths(settings, folder)
-    return {kind: _read(path, f"layers.{layer_name}.{_KEYS[kind]}") for kind, path in paths.items()}
+    if "balance" in paths and not paths["balance"].exists():
+        raise SourceError(
+            f"{paths['balance']} does not exist. Nothing was changed.\n"
+            f"Restore it, or run `geo-assets balance {layer_name}` to write it."
+        )
+    return {
+        kind: _read(path, f"layers.{layer_name}.{_KEYS[kind]}", bool(settings.cutline_column))
+        for kind, path in paths.items()
+    }
 
 
 def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
     """Return the path of each file that the settings name, without reading it."""
     style, paths = settings.style, dict[Kind, Path]()
-    if settings.cutline:
-        paths["cutline"] = local(folder, settings.cutline)
+    if settings.cutline_file:
+        paths["cutline"] = local(folder, settings.cutline_file)
+    if settings.balance:
+        paths["balance"] = local(folder, settings.balance)
     if isinstance(style, Coloured | Classes) and style.file:
         paths["colours"] = local(folder, style.file)
     if isinstance(style, Python):
@@ -81,11 +97,11 @@ def _module_path(module: str, folder: Path) -> Path:
     return next(filter(Path.is_file, paths), paths[0])
 
 
-def _read(path: Path, key: str) -> Reference:
+def _read(path: Path, key: str, with_attributes: bool) -> Reference:
     """Read and hash one file. An error tells the user to correct the setting named `key`."""
     try:
         data, modified_at = path.read_bytes(), datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        parts = _parts_beside(path) if path.suffix.lower() == ".shp" else None
+        parts = _parts_beside(path, with_attributes) if path.suffix.lower() == ".shp" else None
     except OSError as error:
         raise SourceError(
             f"{error.filename} cannot be read: {error.strerror}. Nothing was changed.\n"
@@ -102,17 +118,20 @@ def _read(path: Path, key: str) -> Reference:
     return Reference(path, digest, modified_at, archive.getvalue())
 
 
-def _parts_beside(path: Path) -> dict[str, bytes]:
+def _parts_beside(path: Path, with_attributes: bool) -> dict[str, bytes]:
     """Return the contents of the sidecars that affect a shapefile's geometries, by their suffixes.
 
-    The .dbf is included only if it flags a record as deleted. Otherwise an edit to an attribute
-    would rebuild the layer.
+    Without `with_attributes`, the .dbf is included only if it flags a record as deleted, so that an
+    edit to an attribute makes no release.
     """
     parts = {
         other.suffix.lower(): other.read_bytes()
         for other in path.parent.iterdir()
-        if other.stem == path.stem and other.suffix.lower() in (".shx", ".prj", ".dbf")
+        if other.stem == path.stem and other.suffix.lower() in (".shx", ".prj", ".dbf", ".cpg")
     }
+    if with_attributes:
+        return parts
+    parts.pop(".cpg", None)
     table = parts.pop(".dbf", b"")
     start, width = (int.from_bytes(table[offset : offset + 2], "little") for offset in (8, 10))
     has_deleted_records = width and b"*" in table[start::width]

@@ -10,7 +10,7 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR
 from geo_assets.core.locations import is_s3, split_s3
@@ -117,3 +117,23 @@ Target = Annotated[str, location("s3://")]
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 Cron = Annotated[str, Field(max_length=500), AfterValidator(check_cron)]
 Url = Annotated[str, AfterValidator(check_url)]
+LocalFile = Annotated[str, location()]
+
+
+class MatchedCutline(BaseModel):
+    """The table form of `cutline`, which can give each scene polygons of its own."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    file: LocalFile
+    match: Name | None = None
+    """The column that holds a scene's name or a glob."""
+
+
+def cutline_value(value: object) -> object:
+    """Check the form that was written, so that an error does not mention the other form."""
+    if isinstance(value, dict):
+        return MatchedCutline.model_validate(value)
+    if not isinstance(value, str | MatchedCutline | None):
+        raise ValueError('give a path, or a table such as { file = "seams.gpkg", match = "sheet" }')
+    return TypeAdapter(LocalFile).validate_python(value) if isinstance(value, str) else value

@@ -17,23 +17,27 @@ from pydantic import (
     model_validator,
 )
 
+from geo_assets.core.collars import Collar, as_collar
 from geo_assets.core.expressions import canonical_expression
 from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import WEB_MERCATOR, Order
 from geo_assets.core.keys import Composite, Resampling
 from geo_assets.core.locations import shown
 from geo_assets.core.masks import SceneMask
-from geo_assets.core.outputs import is_archive
+from geo_assets.core.outputs import is_geotiff, is_tile_archive
 from geo_assets.core.periods import PeriodUnit
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
 from geo_assets.project.setting_values import (
     Cron,
     Duration,
+    LocalFile,
+    MatchedCutline,
     Name,
     Target,
     Url,
     Zoom,
     as_list,
+    cutline_value,
     integer_as_text,
     known_encoding,
     known_grid,
@@ -63,7 +67,7 @@ _KEYS_OF_KIND: dict[KindName, tuple[str, ...]] = {
     "raster": (
         *("style", "quality", "lossless", "background", "tile_size", "resampling"),
         *("nodata", "scale", "offset", "bands", "variable", "cutline", "asset", "search", "sign"),
-        *("mask", "composite", "expression", "period"),
+        *("mask", "composite", "expression", "period", "collar", "feather", "balance"),
     ),
     "vector": ("key", "encoding", "source_layer", "properties"),
 }
@@ -118,7 +122,10 @@ class LayerSettings(BaseModel):
     composite: Composite | None = None
     expression: Annotated[str, AfterValidator(canonical_expression)] | None = None
     period: PeriodUnit | None = None
-    cutline: Annotated[str, location()] | None = None
+    cutline: Annotated[str | MatchedCutline | None, BeforeValidator(cutline_value)] = None
+    collar: Annotated[Collar | None, BeforeValidator(as_collar)] = None
+    feather: Annotated[Number, Field(ge=0, le=100_000)] | None = None
+    balance: LocalFile | None = None
     acquired: Annotated[str, AfterValidator(time_pattern)] | None = None
     max_age: Duration | None = None
     keep_releases: Annotated[int, Field(ge=1)] = 5
@@ -178,6 +185,15 @@ class LayerSettings(BaseModel):
         return self.bands or (self.style.bands if self.style else None)
 
     @property
+    def cutline_file(self) -> str | None:
+        return self.cutline.file if isinstance(self.cutline, MatchedCutline) else self.cutline
+
+    @property
+    def cutline_column(self) -> str | None:
+        """The column that matches the cutline's polygons to scenes, if each has its own."""
+        return self.cutline.match if isinstance(self.cutline, MatchedCutline) else None
+
+    @property
     def expression_ranks(self) -> bool:
         """Whether the expression only chooses the scene, whose three bands are then drawn."""
         is_colour = not self.style or self.style.kind == "rgb"
@@ -208,10 +224,31 @@ class LayerSettings(BaseModel):
 
     @model_validator(mode="after")
     def _grid_suits_the_targets(self) -> Self:
-        if self.grid != WEB_MERCATOR and any(map(is_archive, self.publish)):
+        if self.grid != WEB_MERCATOR and any(map(is_tile_archive, self.publish)):
             raise ValueError(
                 "publishes to an archive, which is possible only for WebMercatorQuad. "
-                "Publish to a folder or a bucket instead"
+                "Publish to a folder, a bucket or a .tif file instead"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _kind_suits_the_targets(self) -> Self:
+        if self.kind == "vector" and any(map(is_geotiff, self.publish)):
+            raise ValueError(
+                "is a vector layer, and a GeoTIFF holds only rasters. "
+                "Publish to a folder, a bucket or a .pmtiles file instead"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _blending_is_possible(self) -> Self:
+        for key in ("feather", "balance"):
+            if getattr(self, key) and self.style and self.style.kind == "classes":
+                raise ValueError(f"has classes, whose colours cannot be mixed. Remove {key}")
+        if self.feather and self.composite not in (None, "top"):
+            raise ValueError(
+                f"has feather, which blends the top scene into those under it, and composite = "
+                f'"{self.composite}", which has no top scene. Remove one of them'
             )
         return self
 

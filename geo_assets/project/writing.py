@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
+from pydantic import BaseModel
 from tomlkit.items import InlineTable, Item
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.files import replacing
-from geo_assets.core.masks import SceneMask
 from geo_assets.core.styles import AnyStyle, style_settings
 from geo_assets.project.model import Choice, Project
 from geo_assets.project.reading import parse_project, read_text
@@ -38,6 +39,13 @@ def with_layer(file: Path, name: str, choices: Sequence[Choice]) -> tuple[str, P
     return text, parse_project(text, file)
 
 
+def with_setting(file: Path, layer_name: str, key: str, value: object) -> str:
+    """Return the project file's text with one setting added to a layer. Nothing is written."""
+    document: Any = tomlkit.parse(read_text(file))
+    document["layers"][layer_name][key] = value
+    return tomlkit.dumps(document)
+
+
 def layer_text(name: str, choices: Sequence[Choice]) -> str:
     """Return the TOML text of a `[layers.NAME]` table that holds these settings."""
     return _add(tomlkit.document(), name, choices).strip()
@@ -63,10 +71,12 @@ def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -
 
 
 def _item(value: object) -> Item:
-    """Convert a setting's value, which may be a style or a mask, to a TOML item on one line."""
-    if isinstance(value, SceneMask):
-        value = value.model_dump(exclude_defaults=True)
-    return tomlkit.value(_inline(style_settings(value) if isinstance(value, AnyStyle) else value))
+    """Convert a setting's value, which may be a model such as a style, to TOML on one line."""
+    if isinstance(value, AnyStyle):
+        value = style_settings(value)
+    elif isinstance(value, BaseModel):
+        value = value.model_dump(exclude_defaults=True) or True
+    return tomlkit.value(_inline(value))
 
 
 def _inline(value: object, key: str = "") -> str:
@@ -85,7 +95,7 @@ def _inline(value: object, key: str = "") -> str:
 
 
 def save(file: Path, text: str) -> None:
-    """Replace the project file atomically, and keep its permissions."""
+    """Replace a file of settings atomically, and keep its permissions."""
     with replacing(file.resolve()) as draft:
         # The file may hold a password, so the new file must be as private as the old one.
         draft.touch(file.stat().st_mode & 0o777 if file.exists() else 0o666)

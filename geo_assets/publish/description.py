@@ -10,7 +10,7 @@ from geo_assets.core.geometry.extents import bounds_of
 from geo_assets.core.geometry.lonlat import WORLD, polygons_of
 from geo_assets.core.grid import Bounds
 from geo_assets.ledger.releases import Release
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, fetch_one, run
 
 _MERCATOR_WORLD = shapely.box(-180, -85.051129, 180, 85.051129)
 _DIGITS = 6
@@ -42,8 +42,9 @@ def describe(connection: Connection, release: Release) -> Description:
     footprints = shapely.from_wkb([row.footprint for row in rows])
     extents = shapely.from_wkb([row.extent for row in rows])[~shapely.is_empty(footprints)]
     limit: BaseGeometry = _MERCATOR_WORLD if release.grid.is_web_mercator else WORLD
-    for row in run(connection, "cutline_of_release", **where):
-        limit &= shapely.make_valid(shapely.from_wkb(row.extent))
+    if "cutline" in (release.recipe.references or ()):  # Format version 1 did not cut the extents.
+        cutline = fetch_one(connection, "cutline_of_release", **where).extent
+        limit &= shapely.make_valid(shapely.from_wkb(cutline))
     shapely.prepare(limit)
     inside, beyond = extents.copy(), ~shapely.covers(limit, extents)
     inside[beyond] = [polygons_of(shapely.make_valid(extent) & limit) for extent in extents[beyond]]

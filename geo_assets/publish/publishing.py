@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
-from geo_assets.core.errors import StoreError
+from geo_assets.core.errors import ProjectError, StoreError
 from geo_assets.engine.context import Engine
 from geo_assets.engine.release import release_head
 from geo_assets.ledger.periods import pyramids_of
@@ -18,6 +19,9 @@ from geo_assets.publish.writers import WriteRequest, writer_for
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import holding, objects_lock, sharing
 from geo_assets.storage.store import Store
+
+if TYPE_CHECKING:
+    from geo_assets.publish.archives.area import Area
 
 
 def release_and_publish(
@@ -86,7 +90,7 @@ def publish(
                             withdraw if target.is_withdrawn(release) else writer_for(target).write
                         )
                         foreign += write(request)
-            except StoreError as error:
+            except (StoreError, ProjectError) as error:
                 failures.append(str(error))
     if failures:
         raise StoreError("\n\n".join(dict.fromkeys(failures)))
@@ -108,14 +112,16 @@ def publishing(
         yield
 
 
-def write_release(target: Target, store: Store, release: int, author: Author) -> int:
+def write_release(
+    target: Target, store: Store, release: int, author: Author, area: "Area | None" = None
+) -> int:
     """Write any release to one target, even if it seems to be there. Call it inside `publishing`.
 
     Returns:
         The number of tiles in the target that this project did not make.
     """
     with _naming_target(target, release):
-        request = WriteRequest(target, store, release, target_state(target), author)
+        request = WriteRequest(target, store, release, target_state(target), author, area=area)
         return writer_for(target).write(request)
 
 

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from geo_assets.core.outputs import ARCHIVE_WRITERS, archive_suffix
 from geo_assets.ledger.rows import Author
 from geo_assets.publish.target import Target
 from geo_assets.publish.target_state import TargetState
 from geo_assets.storage.store import Store
+
+if TYPE_CHECKING:
+    from geo_assets.publish.archives.area import Area
 
 _TREE_WRITER = "geo_assets.publish.tree:WRITER"
 
@@ -25,6 +28,8 @@ class WriteRequest:
     author: Author
     just_built: bool = False
     """Whether this run rendered every tile, so that they may be copied without checking digests."""
+    area: "Area | None" = None
+    """The box and the CRS of an export to a GeoTIFF."""
 
 
 class Writer(Protocol):

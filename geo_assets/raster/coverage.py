@@ -1,6 +1,6 @@
 """Find the tiles that a scene touches, which are those within a margin of its footprint.
 
-The margin is as wide as the resampling kernel reaches.
+The margin is as wide as the resampling kernel and the feather reach.
 """
 
 import math
@@ -11,6 +11,7 @@ import shapely
 
 from geo_assets.core.grid import Bounds, Grid, Layout, Tile
 from geo_assets.core.keys import Recipe
+from geo_assets.raster.render.clips import SEAM_OVERLAP
 from geo_assets.raster.render.placement import KERNEL_RADIUS
 from geo_assets.sources.scene import Scene
 
@@ -31,13 +32,25 @@ class Coverage:
         tile_pixel = self.grid.pixel_size(layout.top_zoom)
         self._margins = KERNEL_RADIUS[recipe.resampling] * np.maximum(pixels, tile_pixel)
         self._margins += math.sqrt(2) * border * tile_pixel
-        self._bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
-        self._index = shapely.STRtree(np.asarray(shapely.box(*self._bounds.T)))
+        self._scenes = scenes
+        for number, scene in enumerate(scenes):
+            if treatment := scene.facts.treatment:
+                self._margins[number] += treatment.reach
+                if treatment.has_own_cutline:
+                    self._margins[number] += SEAM_OVERLAP * scene.facts.largest_pixel
+        bounds = shapely.bounds(self._footprints) + np.outer(self._margins, [-1, -1, 1, 1])
+        self._index = shapely.STRtree(np.asarray(shapely.box(*bounds.T)))
+
+    def margin(self, scene: int) -> float:
+        """Return from how far away the scene can affect a tile, in the grid's units."""
+        return float(self._margins[scene])
 
     def bounds(self, scene: int) -> Bounds:
-        """Return the bounds of the scene's footprint and its margin."""
-        west, south, east, north = self._bounds[scene].tolist()
-        return west, south, east, north
+        """Return the bounds of the whole scene and its margin, which no cutline changes."""
+        treatment, margin = self._scenes[scene].facts.treatment, self.margin(scene)
+        whole = shapely.from_wkb(treatment.whole) if treatment else self._footprints[scene]
+        west, south, east, north = whole.bounds
+        return west - margin, south - margin, east + margin, north + margin
 
     def blocks(self) -> set[Tile]:
         """Return every block that any of the scenes touches."""

@@ -45,11 +45,15 @@ def explain_raster(
             key: graph.records[scene.id].extent for scene, key in zip(named, keys, strict=True)
         }
         states = _states_at(connection, store, release, point, extents)
+        weights = _weights_at(connection, store, release, point) if release.recipe.feather else {}
         scenes = {
-            key: Contribution(states[key] == "used", part.read, states[key])
+            key: Contribution(states[key] == "used", part.read, states[key], weights.get(key))
             for key, part in scenes.items()
         }
-    parts = [(scene.id, scene.name, scenes[key]) for scene, key in zip(named, keys, strict=True)]
+    parts = [
+        (scene.id, scene.name, scenes[key]._replace(balance=scene.balance, collar=scene.has_collar))
+        for scene, key in zip(named, keys, strict=True)
+    ]
     sources = list(tile_sources(graph, parts, references))
     return explanation_of(connection, release, version, sources, point)
 
@@ -74,7 +78,7 @@ def scenes_under(
     for row in in_blocks:
         taken = [inputs[row.step_id, number] for number in row.inputs]
         for key, scene in zip(numbered([scene.sha256 for scene in taken]), taken, strict=True):
-            used, read, _ = scenes[key]
+            used, read = scenes[key][:2]
             scenes[key] = Contribution(used or scene.number in row.used, read | {scene.id})
     return dict(scenes)
 
@@ -111,6 +115,20 @@ def _states_at(
         else:  # An empty tile has no record, so its nodata cannot be told from its mask.
             states[scene] = "masked" if recipe.mask else "no data"
     return states
+
+
+def _weights_at(
+    connection: Connection, store: Store, release: Release, point: TilePoint
+) -> dict[SceneKey, float]:
+    """Return each scene's share of the top-zoom pixel that holds a point."""
+    _, pixel, (column, row) = TilePoint.at(release.grid, *point.coordinates, release.top_zoom)
+    tile = pixel.ancestor(release.top_zoom)
+    used = [scene for scene, part in scenes_under(connection, release, tile).items() if part.used]
+    shares = [1] * len(used)
+    if recorded := _contributor_map(connection, store, release, tile):
+        shares = [int(plane[row, column]) for plane in recorded.weights or recorded.planes]
+    pairs = zip(used, shares, strict=True)
+    return {scene: round(share / sum(shares), 3) for scene, share in pairs if share}
 
 
 def _contributors(

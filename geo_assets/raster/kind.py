@@ -1,6 +1,6 @@
 """Implement the `LayerKind` protocol for raster layers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,27 +15,27 @@ from geo_assets.ledger.features import FeatureVersion
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata
-from geo_assets.ledger.tile_store import TileStore
+from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.lineage.explain import Explanation, TilePoint
 from geo_assets.project import ResolvedLayer
+from geo_assets.raster.balancing import Balancing, balance_scenes
 from geo_assets.raster.explain import explain_raster
 from geo_assets.raster.file_metadata import describe_raster
 from geo_assets.raster.materials import load_materials
 from geo_assets.raster.planner import RasterPlanner
 from geo_assets.raster.preparation import measured, prepare
 from geo_assets.raster.preview import preview
-from geo_assets.raster.proposal import with_usual_mask
+from geo_assets.raster.proposal import with_collar, with_usual_mask
 from geo_assets.raster.render.encoding import decode
-from geo_assets.raster.render.pixels import is_intact
+from geo_assets.raster.render.pixels import is_intact, unpack_contributors
 from geo_assets.raster.render.probe import rendering_digest
 from geo_assets.raster.source_size import measure_rasters
 from geo_assets.raster.survey import inspect_scenes, why_reread
 from geo_assets.raster.work import RasterRenderer
 from geo_assets.sources.changes import ChangedNames, Losses, SceneChanges, disturbed
-from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene import AnyScene, Scene, of_kind
-from geo_assets.sources.scene_info import RasterInfo, SceneInfo, SourceSize
+from geo_assets.sources.scene_info import Balance, RasterInfo, SceneInfo, SourceSize
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
@@ -65,10 +65,10 @@ class RasterSurvey:
 
 
 class RasterKind:
-    """See `engine.protocols.LayerKind`, which documents each method."""
+    """See `engine.protocols.LayerKind`, which documents all but the last two methods."""
 
     def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
-        return measured(with_usual_mask(layer, listing), listing)
+        return with_collar(measured(with_usual_mask(layer, listing), listing), listing)
 
     def inspect(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> Sequence[SceneInfo]:
         return inspect_scenes(layer, listing)
@@ -104,11 +104,7 @@ class RasterKind:
         return RasterRenderer(connection, self.planner(connection, revision), materials, tiles)
 
     def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
-        cutline = (
-            layer.references.get("cutline") if "cutline" in (recipe.references or ()) else None
-        )
-        shift = load_cutline(cutline, recipe.load_grid()).transformation if cutline else None
-        return f"{rendering_digest(recipe)} {shift or ''}".rstrip()
+        return rendering_digest(recipe)
 
     def library_versions(self, connection: Connection) -> dict[str, str]:
         return {"gdal": rasterio.__gdal_version__, "proj": pyproj.proj_version_str}
@@ -139,3 +135,19 @@ class RasterKind:
 
     def is_extra_intact(self, data: bytes) -> bool:
         return is_intact(data)
+
+    def balance(
+        self, layer: ResolvedLayer, scenes: Sequence[Scene], fixed: Mapping[str, Balance | None]
+    ) -> Balancing:
+        """Match the colours of the scenes that are not `fixed`. See `balance_scenes`."""
+        return balance_scenes(layer, scenes, fixed)
+
+    def picture(
+        self, tiles: TileStore, ref: TileRef, data: bytes, *, has_gaps: bool
+    ) -> NDArray[np.uint8]:
+        """Decode a top-zoom tile to RGBA, with the transparency that a JPEG file does not hold."""
+        rgba = decode(data).rgba()
+        if ref.format == "jpeg" and has_gaps:
+            recorded = unpack_contributors(tiles.get_extra("contributors", ref.tile, ref.work_key))
+            rgba[~np.logical_or.reduce(recorded.planes)] = 0
+        return rgba

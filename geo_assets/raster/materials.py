@@ -1,8 +1,6 @@
-"""Load what rendering needs besides the revision: the cutline, the colours and a scene reader."""
+"""Load what rendering needs besides the revision: the colours and a scene reader."""
 
 from dataclasses import dataclass
-
-from shapely import MultiPolygon
 
 from geo_assets.core.colours import Legend, parse_colour
 from geo_assets.core.errors import SceneChanged
@@ -12,7 +10,6 @@ from geo_assets.project import ResolvedLayer
 from geo_assets.project.references import References, colour_entries
 from geo_assets.raster.formats.reading import SceneReader
 from geo_assets.raster.render.painting import Painter
-from geo_assets.sources.cutline import load_cutline
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +18,6 @@ class Materials:
 
     reader: SceneReader
     painter: Painter
-    cutline: MultiPolygon | None
-    """The area inside the layer's cutline, in the grid's CRS."""
 
 
 def load_materials(layer: ResolvedLayer, recipe: Recipe) -> Materials:
@@ -34,11 +29,9 @@ def load_materials(layer: ResolvedLayer, recipe: Recipe) -> Materials:
             f"The {changed[0]} of {layer.name} changed after its scenes were read.\nBuild again."
         )
     references = {kind: file for kind, file in references.items() if kind in wanted}
-    cutline = references.get("cutline")
     return Materials(
         SceneReader(recipe, _legend(recipe, references), layer.s3),
         Painter.of(recipe.style, references),
-        load_cutline(cutline, recipe.load_grid()).area if cutline else None,
     )
 
 

@@ -1,25 +1,26 @@
 """Render one metatile, which is the unit of work that a worker process is given."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-import shapely
 from affine import Affine
-from rasterio.features import geometry_mask
-from shapely import MultiPolygon
+from shapely.geometry.base import BaseGeometry
 
-from geo_assets.core.geometry.lonlat import LONLAT, polygons_of, transformer
+from geo_assets.core.geometry.lonlat import LONLAT, transformer
 from geo_assets.core.grid import Bounds, Grid, Tile
 from geo_assets.core.styles import Hillshade
 from geo_assets.ledger.tile_store import has_contributor_map
 from geo_assets.raster.formats.opening import reading_settings
 from geo_assets.raster.formats.reading import SceneReader
+from geo_assets.raster.render.clips import Clip, centres_outside
 from geo_assets.raster.render.compositing import Compositor
+from geo_assets.raster.render.compositing.feather import Feather
 from geo_assets.raster.render.downsample import downsample
 from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.patch import Gaps, Patch
-from geo_assets.raster.render.pixels import ContributorMap, Mask, Pixels
+from geo_assets.raster.render.pixels import ContributorMap, Mask, Pixels, as_bytes
 from geo_assets.raster.render.placement import Canvas
 from geo_assets.raster.render.relief import halo_of, with_slopes
 from geo_assets.raster.scene_windows import SceneWindows
@@ -48,7 +49,8 @@ class Metatile:
     top_tiles: Mapping[Tile, tuple[int, ...]]
     scenes: Mapping[int, tuple[Scene, Bounds]]
     reader: SceneReader
-    cutline: MultiPolygon | None
+    clips: Mapping[tuple[Tile, int], Clip]
+    """The part of a scene's cutline that is near a tile, wherever that excludes something."""
     compositor: Compositor
     border: int
     """How many pixels are read beyond each side of a tile, for the compositor and for slopes."""
@@ -63,7 +65,10 @@ class Metatile:
             self.border,
             reads_every_scene=self.compositor.reads_every_scene,
         )
-        top_zoom = next(iter(self.top_tiles)).z
+        top_zoom, feather = next(iter(self.top_tiles)).z, None
+        if distance := self.reader.recipe.feather:
+            scenes = {number: scene.facts for number, (scene, _) in self.scenes.items()}
+            feather = Feather(scenes, self.grid, self.border, distance)
         occupied = {
             tile.ancestor(zoom)
             for tile in self.top_tiles
@@ -74,7 +79,7 @@ class Metatile:
             if tile not in occupied:
                 return RenderedTile(tile, None)
             if tile.z == top_zoom:
-                rendered = self._top_tile(tile, windows)
+                rendered = self._top_tile(tile, windows, feather)
             else:
                 children = []
                 for child in tile.children():
@@ -88,19 +93,24 @@ class Metatile:
         with reading_settings():
             yield from descend(self.root)
 
-    def _top_tile(self, tile: Tile, windows: SceneWindows) -> RenderedTile:
-        inside = None if self.cutline is None else self._inside(self.cutline, tile)
+    def _top_tile(self, tile: Tile, windows: SceneWindows, feather: Feather | None) -> RenderedTile:
+        inside = self._inside_cutline(tile)
         if inside is not None and not inside.any():
             return RenderedTile(tile, None)
         taken, records_gaps = list[tuple[int, Patch]](), self.reader.recipe.records_gaps
+        hidden = {number: self._hidden(tile, number) for number in reversed(self.top_tiles[tile])}
 
-        def patches() -> Iterator[tuple[int, Patch]]:
-            for number in reversed(self.top_tiles[tile]):
-                for patch in windows.patches(tile, number):
+        def patches(numbers: Iterable[int]) -> Iterator[tuple[int, Patch]]:
+            for number in numbers:
+                for patch in windows.patches(tile, number, hidden[number]):
                     taken.extend([(number, patch)] if records_gaps else ())
                     yield number, patch
 
-        mosaic = self._mosaic(tile, patches())
+        mosaic = self.compositor.combine(patches(hidden))
+        if mosaic and feather:
+            draw = cache(lambda numbers: self.compositor.combine(patches(numbers)))
+            mosaic = feather.blend(tile, mosaic, hidden, draw)
+        mosaic = mosaic and self._without_border(tile, mosaic)
         if mosaic and inside is not None and not inside.all():
             mosaic = mosaic.masked(inside)
         if mosaic is None:
@@ -110,15 +120,17 @@ class Metatile:
             whole = np.ones(mosaic.pixels.values.shape[:2], np.bool_)
             gave = [whole if mask is None else mask for _, mask in sorted(used.items())]
             contributors = ContributorMap(gave, *(self._gaps(tile, taken) if records_gaps else ()))
+            if weights := mosaic.weights:
+                shares = [as_bytes(255 * weights[number]) for number in sorted(used)]
+                contributors = contributors._replace(weights=shares)
         return RenderedTile(tile, mosaic.pixels, frozenset(used), contributors)
 
-    def _mosaic(self, tile: Tile, patches: Iterator[tuple[int, Patch]]) -> Mosaic | None:
-        mosaic = self.compositor.combine(patches)
-        mosaic = mosaic and mosaic.cropped(self.compositor.margin)
-        if mosaic and isinstance(style := self.reader.recipe.style, Hillshade):
+    def _without_border(self, tile: Tile, mosaic: Mosaic) -> Mosaic | None:
+        cropped = mosaic.cropped(self.compositor.margin)
+        if cropped and isinstance(style := self.reader.recipe.style, Hillshade):
             canvas = Canvas.of(tile, self.grid, halo_of(style))
-            return with_slopes(mosaic, canvas, transformer(self.grid.crs, LONLAT))
-        return mosaic
+            return with_slopes(cropped, canvas, transformer(self.grid.crs, LONLAT))
+        return cropped
 
     def _gaps(self, tile: Tile, taken: list[tuple[int, Patch]]) -> tuple[list[Mask], list[Mask]]:
         """Return where each of the tile's scenes was absent and masked, if it was read."""
@@ -134,13 +146,19 @@ class Metatile:
         gaps = [found.get(number, Gaps(nowhere, nowhere)) for number in self.top_tiles[tile]]
         return [gap.absent for gap in gaps], [gap.masked for gap in gaps]
 
-    def _inside(self, cutline: MultiPolygon, tile: Tile) -> Mask:
-        """Return a mask of the pixels whose centres lie inside the cutline."""
-        box, (left, top, pixel, size) = (
-            shapely.box(*self.grid.bounds(tile)),
-            Canvas.of(tile, self.grid),
-        )
-        if (whole := cutline.covers(box)) or (part := polygons_of(cutline & box)).is_empty:
-            return np.full((size, size), whole)
+    def _hidden(self, tile: Tile, number: int) -> BaseGeometry | None:
+        """Return the ground near the tile on which a scene's own cutline hides it."""
+        clip, facts = self.clips.get((tile, number)), self.scenes[number][0].facts
+        if not (clip and clip.is_own and facts.treatment):
+            return None
+        return clip.hidden(facts.largest_pixel, facts.treatment.reach)
+
+    def _inside_cutline(self, tile: Tile) -> Mask | None:
+        """Return the pixels whose centres lie inside the layer's cutline, or None if all do."""
+        clips = (self.clips.get((tile, number)) for number in self.top_tiles[tile])
+        if not (areas := {clip.excluded for clip in clips if clip and not clip.is_own}):
+            return None
+        left, top, pixel, size = Canvas.of(tile, self.grid)
         transform = Affine(pixel, 0, left, 0, -pixel, top)
-        return np.asarray(geometry_mask([part], (size, size), transform, invert=True))
+        masks = [centres_outside(area, (size, size), transform) for area in areas]
+        return np.asarray(np.logical_and.reduce(masks))

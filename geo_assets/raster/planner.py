@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-import shapely
-
 from geo_assets.core import keys
-from geo_assets.core.geometry.lonlat import polygons_of
 from geo_assets.core.grid import Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.plans import Plan, PlannedTile
+from geo_assets.raster.clipping import Clipper
 from geo_assets.raster.coverage import Coverage
 from geo_assets.raster.materials import Materials
 from geo_assets.raster.metatile import Metatile
+from geo_assets.raster.render.clips import Clip
 from geo_assets.raster.render.compositing import compositor_for
 from geo_assets.raster.render.relief import halo_of
 from geo_assets.sources.scene import Scene, content_key
@@ -27,6 +26,7 @@ class RasterPlanner:
         self._compositor = compositor_for(recipe, recipe.load_grid().pixel_size(layout.top_zoom))
         self._border = self._compositor.margin + halo_of(recipe.style)
         self.coverage = Coverage(scenes, recipe, layout, self._border)
+        self._clipper = Clipper(scenes, self.coverage, layout)
         self._recipe_version = recipe.digest()
         self._content_keys = [*map(content_key, scenes)]
 
@@ -36,7 +36,7 @@ class RasterPlanner:
     def block(self, root: Tile) -> Plan:
         level: Plan = {}
         for tile, touching in sorted(self.coverage.top_tiles(root).items()):
-            digest = keys.top_source_digest(self._content_keys[scene] for scene in touching)
+            digest = keys.top_source_digest(self._key_in(tile, scene) for scene in touching)
             level[tile] = self._planned(tile, digest, tuple(touching))
         plan = dict(level)
         for zoom in range(self.layout.top_zoom - 1, max(root.z, self.layout.min_zoom) - 1, -1):
@@ -59,6 +59,14 @@ class RasterPlanner:
             if tile.z >= self.layout.min_zoom and not children.keys().isdisjoint(tile.children())
         }
 
+    def _key_in(self, tile: Tile, scene: int) -> bytes:
+        """Return the digest that stands for a scene in the key of one top-zoom tile."""
+        key, clip = self._content_keys[scene], self._clip(scene, tile)
+        return keys.sha256(key + clip.digest()) if clip else key
+
+    def _clip(self, scene: int, tile: Tile) -> Clip | None:
+        return self._clipper.clip(scene, tile) if self.scenes[scene].facts.treatment else None
+
     def _metatile(
         self, root: Tile, tiles: Mapping[Tile, tuple[int, ...]], materials: Materials
     ) -> Metatile:
@@ -66,11 +74,15 @@ class RasterPlanner:
             number: (self.scenes[number], self.coverage.bounds(number))
             for number in set[int]().union(*tiles.values())
         }
-        grid, cutline = self.coverage.grid, materials.cutline
-        if cutline is not None:
-            cutline = polygons_of(cutline & shapely.box(*grid.bounds(root)))
+        grid = self.coverage.grid
+        clips = {
+            (tile, number): clip
+            for tile, numbers in tiles.items()
+            for number in numbers
+            if (clip := self._clip(number, tile))
+        }
         return Metatile(
-            root, grid, tiles, scenes, materials.reader, cutline, self._compositor, self._border
+            root, grid, tiles, scenes, materials.reader, clips, self._compositor, self._border
         )
 
     def _parents(self, level: Plan, zoom: int) -> Plan:

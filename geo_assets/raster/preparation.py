@@ -11,6 +11,8 @@ from geo_assets.raster.render.functions import apply_function, load_function
 from geo_assets.raster.render.pixels import Image, Pixels
 from geo_assets.raster.style_units import check_style_units
 from geo_assets.raster.survey import survey_scenes
+from geo_assets.raster.treatment import treat_scenes
+from geo_assets.sources.balance_file import load_balance
 from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene import Scene
@@ -40,7 +42,7 @@ def prepare(
         scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
         if reinspect:  # With an unchanged recipe, a dark delivery is no reason to doubt the style.
             check_style_units(layer, scenes)
-        return layer, scenes
+        return layer, treat_scenes(layer, scenes, known)
 
     _check_references(layer)
     try:
@@ -59,7 +61,9 @@ def _check_references(layer: ResolvedLayer) -> None:
     """Load the files that the settings name, so that a fault in one stops the build early."""
     recipe, references = layer.recipe, layer.references
     if cutline := references.get("cutline"):
-        load_cutline(cutline, recipe.load_grid())
+        load_cutline(cutline, recipe.load_grid(), layer.settings.cutline_column)
+    if balance := references.get("balance"):
+        load_balance(balance)
     if colours := references.get("colours"):
         colour_entries(colours, recipe.style.range if isinstance(recipe.style, Coloured) else None)
     if isinstance(recipe.style, Python):

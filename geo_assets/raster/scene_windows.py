@@ -7,17 +7,20 @@ from itertools import chain
 from operator import or_
 
 import numpy as np
+import shapely
 from affine import Affine
+from shapely.geometry.base import BaseGeometry
 
-from geo_assets.core.geometry.georeference import Georeference
 from geo_assets.core.grid import Bounds, Grid, Tile
 from geo_assets.raster.formats.reading import SceneReader, bytes_per_pixel
 from geo_assets.raster.formats.values import Raw
+from geo_assets.raster.render.clips import centres_outside
 from geo_assets.raster.render.patch import Patch
 from geo_assets.raster.render.pixels import Bytes, Pixels
 from geo_assets.raster.render.placement import Canvas, Frame, Placement, place
 from geo_assets.raster.render.planes import Source
 from geo_assets.raster.render.relief import is_elevation
+from geo_assets.raster.render.warp import Matrix
 from geo_assets.raster.render.window import Window
 from geo_assets.sources.scene import Scene
 
@@ -56,8 +59,11 @@ class SceneWindows:
         ):
             self._square_zoom += 1
 
-    def patches(self, tile: Tile, number: int) -> list[Patch]:
-        """Return one scene's patches of a tile. There is usually one."""
+    def patches(self, tile: Tile, number: int, hidden: BaseGeometry | None) -> list[Patch]:
+        """Return one scene's patches of a tile. There is usually one.
+
+        `hidden` is where the scene's own cutline keeps it from being drawn, in the grid's CRS.
+        """
         if (square := tile.ancestor(self._square_zoom)) != self._square:
             self._square = square
             for other in self._scenes.values():
@@ -70,7 +76,7 @@ class SceneWindows:
                 if near.ancestor(square.z) == square and number in numbers
             }
             scene.prepare(canvases, self._budget - sum(each.held for each in self._scenes.values()))
-        return scene.patches(tile)
+        return scene.patches(tile, hidden)
 
     def _estimate(self) -> float:
         """Return about how many bytes the windows of all the scenes take for one square."""
@@ -87,13 +93,9 @@ class _SceneWindow:
 
     def __init__(self, reader: SceneReader, grid: Grid, scene: Scene, bounds: Bounds) -> None:
         self._reader, self.scene, raster = reader, scene, scene.facts
-        where = Georeference(
-            raster.crs,
-            Affine(*raster.transform),
-            raster.width,
-            raster.height,
-            raster.control_points,
-        )
+        where, tracing = raster.georeference, raster.treatment and raster.treatment.tracing
+        self._picture = shapely.from_wkb(tracing.picture if tracing else None)
+        shapely.prepare(self._picture)
         pixels = Window(0, 0, raster.width, raster.height)
         self._frame = Frame(pixels, partial(where.locate, grid.crs), where.lap, bounds)
         self.placements: dict[Tile, list[Placement]] = {}
@@ -117,14 +119,41 @@ class _SceneWindow:
     def forget(self) -> None:
         self.placements, self._kept, self.held = {}, None, 0
 
-    def patches(self, tile: Tile) -> list[Patch]:
+    def patches(self, tile: Tile, hidden: BaseGeometry | None) -> list[Patch]:
         recipe, striped = self._reader.recipe, self.scene.facts.striped
         read_masked = self._read_masked if recipe.records_gaps else None
-        source = Source(self._frame.pixels, self._read, striped, read_masked)
-        return [Patch(placement, source, recipe.resampling) for placement in self.placements[tile]]
+        patches = []
+        for placement in self.placements[tile]:
+            area = self._in_pixels(hidden, placement.window) if hidden else None
+            source = Source(self._frame.pixels, partial(self._read, area), striped, read_masked)
+            patches.append(Patch(placement, source, recipe.resampling))
+        return patches
 
-    def _read(self, window: Window) -> Pixels:
-        return Pixels(*self._reader.values(self.scene, self._read_stored(window)))
+    def _in_pixels(self, area: BaseGeometry, window: Window) -> BaseGeometry:
+        """Convert an area on the grid to the scene's pixels, on the turn nearest to the window."""
+        lap, centre = self._frame.lap, np.add(window[:2], window[2:]) / 2
+
+        def locate(points: Matrix) -> Matrix:
+            pixels = np.nan_to_num(self._frame.locate(*points.T).T)
+            turns = np.rint((pixels - centre) @ lap / np.dot(lap, lap)) if lap else 0
+            return np.asarray(pixels - np.multiply.outer(turns, lap or (0, 0)))
+
+        west, south, east, north = area.bounds
+        dense = area.segmentize(max(east - west, north - south) / 8)
+        return shapely.make_valid(shapely.transform(dense, locate), method="structure")
+
+    def _read(self, hidden: BaseGeometry | None, window: Window) -> Pixels:
+        """Read a window. The collar and the hidden area, in the scene's pixels, are transparent."""
+        values, alpha = self._reader.values(self.scene, self._read_stored(window))
+        corner, masks = Affine.translation(window.left, window.top), []
+        if self._picture is not None:
+            masks.append(~centres_outside(self._picture, window.shape, corner))
+        if hidden:
+            masks.append(centres_outside(hidden, window.shape, corner))
+        for kept in masks:
+            if not kept.all():
+                alpha = kept * (np.uint8(255) if alpha is None else alpha)
+        return Pixels(values, alpha)
 
     def _read_masked(self, window: Window) -> Bytes:
         masked = self._read_stored(window).masked if self._reader.recipe.mask else None

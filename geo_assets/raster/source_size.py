@@ -19,6 +19,9 @@ def measure_rasters(layer: ResolvedLayer, rasters: Sequence[RasterInfo]) -> Sour
         raise ProjectError(
             f"No scene of {layer.name} lies inside its cutline.\n"
             f"Correct cutline under [layers.{layer.name}], or the coordinate system of its file."
+            if layer.settings.cutline
+            else f"The scenes of {layer.name} hold nothing but collar.\n"
+            f"Lower the tolerance of collar under [layers.{layer.name}], or remove collar."
         )
     return SourceSize(
         top_zoom=lambda: _top_zoom(rasters, layer.recipe.load_grid()),

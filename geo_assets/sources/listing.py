@@ -124,7 +124,13 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
     While the fingerprint stays the same, hashing and inspecting the scenes would find no change.
     """
     layout_settings = layer.settings.model_dump(include={"zoom", "block_zoom", "order"})
-    settings = [layer.recipe.settings(), layout_settings, layer.settings.style is None]
+    settings: list[object] = [
+        layer.recipe.settings(),
+        layout_settings,
+        layer.settings.style is None,
+    ]
+    if references := [digest.hex() for digest in layer.scene_references.values()]:
+        settings += [references, layer.settings.cutline_column]
     return sha256(canonical_json([settings, sorted(map(listed_as, listing))]))
 
 

@@ -1,7 +1,7 @@
 """Define `Scene`: one input of a layer, after it has been listed, hashed and inspected."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Generic, cast
 
@@ -38,11 +38,15 @@ class Scene(Generic[Info_co]):
 def content_key(scene: Scene) -> bytes:
     """Return the digest that represents a raster scene in the work keys of its tiles.
 
-    This is the scene's own digest, combined with those of any datum transformations and lossy
-    decoders, because they also affect the pixels.
+    This is the scene's own digest, combined with everything else that affects all of its pixels:
+    datum transformations, lossy decoders, traced outlines and its balance.
     """
-    libraries = [scene.facts.transformation, scene.facts.decoders]
-    return sha256(scene.digest + canonical_json(libraries)) if any(libraries) else scene.digest
+    others: list[object] = [scene.facts.transformation, scene.facts.decoders]
+    if treatment := scene.facts.treatment:
+        outlines = astuple(treatment.tracing)[1:] if treatment.tracing else ()
+        if any(outlines) or treatment.balance:
+            others += [[*filter(None, outlines)], treatment.balance and astuple(treatment.balance)]
+    return sha256(scene.digest + canonical_json(others)) if any(others) else scene.digest
 
 
 AnyScene = Scene[SceneInfo]

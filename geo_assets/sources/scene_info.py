@@ -1,17 +1,19 @@
 """Define what inspecting a scene records, so that planning does not need to open the scene.
 
-The field names of `Bands`, `SceneInfo` and its subclasses are stored in the ledger as JSON keys,
-so they must not change.
+The field names of these dataclasses are stored in the ledger as JSON keys, so they must not change.
 """
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
 from geo_assets.core.expressions import parse_expression
 from geo_assets.core.formats import KindName
+
+if TYPE_CHECKING:
+    from geo_assets.core.geometry.georeference import Georeference
 
 Depth = Literal["8-bit", "integer", "real"]
 
@@ -66,7 +68,10 @@ class SceneInfo:
     extent: str
     """The area that the scene covers, as hex WKB in longitude and latitude."""
     footprint: str
-    """The area that the scene covers, as hex WKB in the grid's CRS. A cutline may make it empty."""
+    """The area that the scene covers, as hex WKB in the grid's CRS.
+
+    A collar or a cutline makes it smaller, and may make it empty.
+    """
     ground_size: float = 1
     """The size of a typical pixel on the ground, in metres."""
     acquired: str | None = None
@@ -84,6 +89,53 @@ class SceneInfo:
     @staticmethod
     def from_json(text: str, kind: KindName) -> "SceneInfo":
         return _ADAPTERS[kind].validate_json(text)
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    """The colour correction of a scene. Each value is multiplied by a gain, and an offset is added.
+
+    Each tuple has one number for all bands, or one for each band that is drawn.
+    """
+
+    gain: tuple[float, ...]
+    offset: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Tracing:
+    """The outlines that were found in a scene's pixels. Each is hex WKB."""
+
+    basis: str
+    """A digest of the settings under which they were traced."""
+    picture: str | None = None
+    """The area inside the collar, in the scene's pixels, or None if there is no collar."""
+    picture_on_grid: str | None = None
+    data_on_grid: str | None = None
+    """The area that has valid pixels, if the layer is feathered and some pixels are not valid."""
+
+
+@dataclass(frozen=True, slots=True)
+class Treatment:
+    """What a layer's collar, cutline, feather and balance do to one scene.
+
+    Areas are hex WKB in the grid's CRS, unless they say otherwise.
+    """
+
+    whole: str
+    """The scene's footprint before any of it was removed."""
+    tracing: Tracing | None = None
+    excluded: str | None = None
+    """The ground in and near the scene that lies outside its cutline, if there is any."""
+    outside: str | None = None
+    """The part of `excluded` that lies in no polygon of the file, if the layer is feathered."""
+    has_own_cutline: bool = False
+    """Whether the cutline applies to the scene before compositing, and not to the mosaic."""
+    reach: float = 0
+    """The most that the feather distance is near the scene, in the grid's units."""
+    balance: Balance | None = None
+    extent: str | None = None
+    """The hull of what is drawn, in longitude and latitude, if a part of the scene was removed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -106,6 +158,17 @@ class RasterInfo(SceneInfo):
     """The long side of the largest pixel, in the grid's units."""
     decoders: tuple[tuple[str, str], ...] = ()
     """Each lossy codec that the scene uses, with a digest of how GDAL decoded a fixed sample."""
+    treatment: Treatment | None = None
+
+    @property
+    def georeference(self) -> "Georeference":
+        """Where the pixels lie. PROJ is imported late, because few commands need it."""
+        from affine import Affine
+
+        from geo_assets.core.geometry.georeference import Georeference
+
+        transform = Affine(*self.transform)
+        return Georeference(self.crs, transform, self.width, self.height, self.control_points)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Container
 
 from geo_assets.core.formats import KindName
-from geo_assets.core.outputs import without_period
+from geo_assets.core.outputs import is_among
 from geo_assets.project import Layer
 from geo_assets.project.references import reference_paths
 from geo_assets.sources.file_names import is_packed, unsupported_format, without_compression
@@ -20,7 +20,7 @@ def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -
     files = origin_of(layer).all_files(layer)
     lower_names = {name.lower() for name in files}
     references = reference_paths(layer.settings, layer.folder).values()
-    project_files = {*map(str, references)} | layer.outputs
+    project_files = {*map(str, references)}
     is_scene = FILE_RULES[kind].is_scene
 
     def is_unused(name: str) -> bool:
@@ -34,7 +34,9 @@ def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -
     return sorted(
         name
         for name in files.keys() - set(scene_names)
-        if project_files.isdisjoint({files[name], without_period(files[name])}) and is_unused(name)
+        if files[name] not in project_files
+        and not is_among(files[name], layer.outputs)
+        and is_unused(name)
     )
 
 

@@ -12,6 +12,8 @@ from geo_assets.cli.reports.features import describe_report
 from geo_assets.cli.reports.provenance import describe_sources
 from geo_assets.core.formats import KindName
 from geo_assets.core.json_output import timestamp
+from geo_assets.core.outputs import ANY_PERIOD
+from geo_assets.core.wording import abbreviated
 from geo_assets.project.writing import setting_text
 
 if TYPE_CHECKING:
@@ -21,8 +23,8 @@ if TYPE_CHECKING:
     from geo_assets.operations.plan import LayerPlan
     from geo_assets.operations.status import LayerStatus
     from geo_assets.project import Layer, Project
+    from geo_assets.sources.mosaic_report import MosaicReport
 
-_NAMES_SHOWN = 10
 _UPGRADES = ("renderer", "libraries", "datum grids")
 """The entries of a plan's `settings` that come from an upgrade, not from the project file."""
 _INPUT_NOUNS: dict[KindName, str] = {"raster": "scene", "vector": "file"}
@@ -48,14 +50,13 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
 
 def _describe_unused(names: Sequence[str]) -> Iterator[str]:
     if names:
-        yield f"  Not used: {_abbreviated(names)}."
+        yield f"  Not used: {abbreviated(names)}."
         yield "  Convert these files, give them a layer of their own, or add them to exclude."
 
 
-def _abbreviated(names: Sequence[str]) -> str:
-    """Join the first few names, and say how many more there are."""
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+def _describe_mosaic(layer_name: str, report: "MosaicReport | None") -> Iterator[str]:
+    for warning in report.warnings(layer_name) if report else ():
+        yield from (f"  {line}" for line in warning.splitlines())
 
 
 def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> Iterator[str]:
@@ -87,10 +88,11 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield f"  To fix their values, write under [layers.{layer.name}]:"
         yield from (f"    {setting_text(*setting)}" for setting in result.measured.items())
     yield from _describe_unused(result.unused)
+    yield from _describe_mosaic(layer.name, result.mosaic)
     if result.restored:
         yield f"  The store had lost {count(result.restored, 'tile')}, which this build restored."
     yield from _describe_holds(layer.name, result)
-    for target in layer.for_period("PERIOD" if result.periods else None).targets:
+    for target in layer.for_period(ANY_PERIOD if result.periods else None).targets:
         yield f"  {target}"
     if result.set_aside:
         yield f"  Files there that are not in this project's history are now in {result.set_aside}."
@@ -134,7 +136,7 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
     }
     for reason, names in reasons.items():
         if names:
-            yield f"  {reason}: {_abbreviated(names)}"
+            yield f"  {reason}: {abbreviated(names)}"
     for period, part in (plan.periods or {}).items():
         if part.to_build or part.to_remove:
             yield f"  {_describe_work(period, part)}"
@@ -164,7 +166,7 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
     if status.periods:
         yield f"  {_describe_periods(list(status.periods))}"
         if behind := [period for period, part in status.periods.items() if part.behind]:
-            yield f"  behind: {_abbreviated(behind)}"
+            yield f"  behind: {abbreviated(behind)}"
     yield from _describe_holds(name, status)
     if status.watermark and status.age_seconds is not None:
         limit = "" if status.fresh else ", over max_age"

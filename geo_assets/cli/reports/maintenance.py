@@ -57,7 +57,9 @@ def describe_history(history: "History") -> Iterator[str]:
         counts = {"added": past.added, "corrected": past.corrected, "withdrawn": past.withdrawn}
         noun = past.counted.removesuffix("s")
         changes = [f"{count(number, noun)} {kind}" for kind, number in counts.items() if number]
-        changes += ["new recipe"] * (past.recipe_version != recipe)
+        if past.settings:
+            news = "new recipe" if past.recipe_version != recipe else "new settings"
+            changes.append(f"{news} ({', '.join(past.settings)})")
         state = "served" if past.served else "kept" if past.kept else "expired"
         yield (
             f"{past.release:7}  {timestamp(past.released_at)}  {past.tiles:11,}  {state:7}  "

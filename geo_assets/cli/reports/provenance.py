@@ -1,7 +1,7 @@
 """Format the reports of `explain`, `impact`, `audit` and `lineage`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -37,6 +37,10 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
         margin = "    " * depth
         yield f"  {margin}{_source_line(source)}"
         yield f"  {margin}  {_step_line(source.step) if source.step else location_of(source.uri)}"
+        if source.collar:
+            yield "    Its collar was removed."
+        if source.balance:
+            yield f"    balanced with {_settings(source.balance)}"
         if source.built_from:
             yield f"    The build read the same bytes under an earlier record, {source.built_from}."
     if answer.features is not None:
@@ -137,6 +141,7 @@ def _source_line(source: "TileSource") -> str:
     usage = "used" if source.used else "not used" if source.role == "primary" else source.role
     reason = f" ({source.state})" if source.state and not source.used else ""
     valid = f"  valid {timestamp(source.valid_at)}" if source.valid_at else ""
+    reason += "" if source.weight is None else f" (weight {source.weight:.0%})"
     return f"{source.name}  {usage}{reason}  sha256 {source.sha256[:16]}{valid}"
 
 
@@ -152,7 +157,7 @@ def _step_line(step: "RecordedStep") -> str:
     return f"made by {step.algorithm} {step.version}{settings}, as {step.actor}"
 
 
-def _settings(settings: dict[str, object]) -> str:
+def _settings(settings: Mapping[str, object]) -> str:
     return " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in settings.items())
 
 

@@ -41,9 +41,7 @@ def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
     """Return the part of an area in longitude and latitude that lies on the grid, in its CRS."""
     if period := period_of(grid.crs):
         inside = extent if is_geographic(grid.crs) else extent & _SHORT_OF_THE_POLES
-        flat = _projected(
-            _dense(polygons_of(inside)), transformer(LONLAT, grid.crs, unwrapped=True)
-        )
+        flat = projected(_dense(polygons_of(inside)), transformer(LONLAT, grid.crs, unwrapped=True))
         pieces = [translate(shapely.make_valid(flat), laps * period) for laps in (-1, 0, 1)]
     else:
         pieces = [piece for part in polygons_of(extent).geoms for piece in _pieces(part, grid.crs)]
@@ -53,12 +51,12 @@ def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
 
 def _pieces(area: Polygon, crs: str) -> Iterator[BaseGeometry]:
     """Project an area, and halve it until each piece projects without a cut or a fold."""
-    flat = _projected(dense := _dense(area), transformer(LONLAT, crs))
+    flat = projected(dense := _dense(area), transformer(LONLAT, crs))
     ring, points = (shapely.get_coordinates(shape.exterior) for shape in (dense, flat))
     if np.isfinite(shapely.get_coordinates(flat)).all():
         degrees, units = (np.hypot(*np.diff(line, axis=0).T) for line in (ring, points))
         _, back = transformer(crs, LONLAT).transform(*points.T)
-        centre = _projected(area.point_on_surface(), transformer(LONLAT, crs))
+        centre = projected(area.point_on_surface(), transformer(LONLAT, crs))
         if (
             (units * metres_per_unit(crs) <= _MOST_PER_DEGREE * degrees + 1).all()
             and np.abs(back - ring[:, 1]).max() < _ROUND_TRIP
@@ -76,7 +74,7 @@ def _pieces(area: Polygon, crs: str) -> Iterator[BaseGeometry]:
             yield from _pieces(part, crs)
 
 
-def _projected(shape: Shape, to: Transformer) -> Shape:
+def projected(shape: Shape, to: Transformer) -> Shape:
     return shapely.transform(shape, lambda points: np.column_stack(to.transform(*points.T)))
 
 

@@ -22,6 +22,7 @@ from geo_assets.core.geometry.lonlat import (
     period_of,
     polygons_of,
     ring_extent,
+    to_lonlat,
     trace,
     transformer,
 )
@@ -90,6 +91,17 @@ class Georeference:
         holds = self._contains(np.array([0.0]), np.array([90.0]))[0]
         return ring_extent(longitudes, latitudes, holds_north_pole=holds)
 
+    def extent_of(self, area: MultiPolygon) -> MultiPolygon:
+        """Convert an area in pixels to longitude and latitude.
+
+        Raises:
+            ValueError: If a part of it is off the Earth.
+        """
+        dense = area.segmentize(max(self.width, self.height) / 32) if self.control_points else area
+        placed = shapely.transform(dense, lambda points: np.column_stack(self._placed(*points.T)))
+        parts = polygons_of(shapely.make_valid(placed)).geoms
+        return polygons_of(shapely.union_all([to_lonlat(part, self.crs) for part in parts]))
+
     def pixel_sizes(self, grid: Grid, footprint: MultiPolygon) -> tuple[float, float] | None:
         """Return a typical pixel's short side and the largest one's long side, in grid units."""
         within = self.locate(grid.crs, *shapely.get_coordinates(footprint.point_on_surface()).T)
@@ -135,13 +147,18 @@ class Georeference:
         return [self._lonlat(*(pixels.T + step).T) for step in ((0, 0), (0.1, 0), (0, 0.1))]
 
     def _lonlat(self, columns: Coordinates, rows: Coordinates) -> tuple[Coordinates, Coordinates]:
+        longitudes, latitudes = transformer(self.crs, LONLAT).transform(
+            *self._placed(columns, rows)
+        )
+        return longitudes, latitudes
+
+    def _placed(self, columns: Coordinates, rows: Coordinates) -> tuple[Coordinates, Coordinates]:
+        """Return the coordinates of pixels in the raster's own CRS."""
         if self.control_points:
             x, y = self._polynomial.xy(rows, columns, offset="ul")
-        else:
-            a, b, c, d, e, f = self.transform[:6]
-            x, y = a * columns + b * rows + c, d * columns + e * rows + f
-        longitudes, latitudes = transformer(self.crs, LONLAT).transform(x, y)
-        return longitudes, latitudes
+            return x, y
+        a, b, c, d, e, f = self.transform[:6]
+        return a * columns + b * rows + c, d * columns + e * rows + f
 
     def _contains(self, longitudes: Coordinates, latitudes: Coordinates) -> NDArray[np.bool_]:
         pixels = self.locate(LONLAT, longitudes, latitudes).T

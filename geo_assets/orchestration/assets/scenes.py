@@ -27,6 +27,7 @@ from geo_assets.orchestration.assets.partitions import (
 from geo_assets.orchestration.assets.steps import layer_asset, layer_step
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.project import Layer
+from geo_assets.sources.mosaic_report import mosaic_report
 
 POLL_TAG = "geo-assets/poll"
 """The tag of a run that polls a source for its sensor, and ends early if nothing has changed."""
@@ -67,6 +68,9 @@ def scenes_asset(handle: LayerHandle) -> dg.AssetsDefinition:
                 blocks_among(keys, context.log.warning)
                 flag_pending(context.instance, connection, handle)
                 blocks = pending_partitions(connection, handle.name)
+                report = mosaic_report(connection, observation.layer)
+            for warning in report.warnings(layer.name) if report else ():
+                context.log.warning(warning)
         yield dg.MaterializeResult(
             metadata={**_metadata(observation), "pending_blocks": len(blocks)},
             data_version=dg.DataVersion(str(observation.revision)),

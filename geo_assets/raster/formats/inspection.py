@@ -33,7 +33,6 @@ from geo_assets.raster.formats.validation import (
     missing_support,
 )
 from geo_assets.sources.acquisition import time_in_tags
-from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.files import SceneFiles, SourceFile
 from geo_assets.sources.scene_errors import MeasurementNeeded, MissingSetting, UnusableScene
 from geo_assets.sources.scene_info import Bands, Depth, RasterInfo
@@ -175,8 +174,6 @@ def _describe(opened: OpenScene, bands: Bands, layer: ResolvedLayer) -> RasterIn
     if footprint.is_empty or not (sizes := place.pixel_sizes(grid, footprint)):
         raise UnusableScene(f"lies wholly outside {grid.name}.\nAdd it to exclude under {table}.")
     footprint = polygons_of(footprint.simplify(sizes[0] / 50))
-    if cutline := layer.references.get("cutline"):
-        footprint = load_cutline(cutline, grid).trim(footprint, sizes[0])
     driver, crs = driver_of(opened.dataset(), opened.files.rasters[0]), _shortest(place.crs)
     return RasterInfo(
         media_type=MEDIA_TYPES[driver],

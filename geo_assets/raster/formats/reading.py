@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 
@@ -18,7 +19,7 @@ from geo_assets.raster.formats.bands import Palette, palette_of
 from geo_assets.raster.formats.netcdf import is_netcdf
 from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.raster.formats.validation import missing_support
-from geo_assets.raster.formats.values import Array, Bytes, Raw, interpret
+from geo_assets.raster.formats.values import Array, Bytes, Raw, balanced, interpret
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.scene_errors import UnusableScene
@@ -39,26 +40,19 @@ class SceneReader:
 
     def read(self, scene: Scene, columns: Span, rows: Span) -> Raw:
         """Read a window as it is stored. Raises SceneChanged if the scene's files have changed."""
-        opened, bands, recipe = self._open(scene.files), scene.facts.bands, self.recipe
+        opened = self._open(scene.files)
         try:
-            with opened.checked():
-                read = _read_squares if opened.dataset().driver == "VRT" else _read_window
-                return read(opened, bands, recipe, rows, columns)
-        except RasterioError as error:
-            damage = "is damaged or cut short.\nDeliver it again, or exclude it."
-            cause = missing_support(scene.files.rasters[0], error) or damage
-            raise SourceError(f"{scene.files.label} {cause}") from error
-        except UnusableScene as error:
-            raise SourceError(f"{scene.files.label} {error}") from None
+            with reading_errors(scene.files), opened.checked():
+                return read_window(opened, scene.facts.bands, self.recipe, rows, columns)
         finally:
             opened.release_locks()
 
     def values(self, scene: Scene, raw: Raw) -> tuple[Array, Bytes | None]:
-        """Return the values and the alpha of a window that was read, as `interpret` does."""
-        try:
-            return interpret(raw, scene.facts.bands, self.recipe.style, self.legend)
-        except UnusableScene as error:
-            raise SourceError(f"{scene.files.label} {error}") from None
+        """Return the values and the alpha of a window that was read, with the scene's balance."""
+        with reading_errors(scene.files):
+            values, alpha = interpret(raw, scene.facts.bands, self.recipe.style, self.legend)
+        balance = scene.facts.treatment and scene.facts.treatment.balance
+        return balanced(values, balance) if balance else values, alpha
 
     def _open(self, files: SceneFiles) -> OpenScene:
         """Return the open scene. It stays open, so that adjacent metatiles share decoded blocks."""
@@ -68,6 +62,26 @@ class SceneReader:
         if len(_recent) > _KEPT_OPEN:
             _recent.popitem(last=False)[1].close()
         return opened
+
+
+@contextmanager
+def reading_errors(files: SceneFiles) -> Iterator[None]:
+    """Turn an error from reading a scene's pixels into a SourceError that names the scene."""
+    try:
+        yield
+    except RasterioError as error:
+        damage = "is damaged or cut short.\nDeliver it again, or exclude it."
+        raise SourceError(
+            f"{files.label} {missing_support(files.rasters[0], error) or damage}"
+        ) from error
+    except UnusableScene as error:
+        raise SourceError(f"{files.label} {error}") from None
+
+
+def read_window(opened: OpenScene, bands: Bands, recipe: Recipe, rows: Span, columns: Span) -> Raw:
+    """Read a window of an open scene as it is stored. Call it in `checked`."""
+    read = _read_squares if opened.dataset().driver == "VRT" else _read_window
+    return read(opened, bands, recipe, rows, columns)
 
 
 def bytes_per_pixel(bands: Bands) -> int:

@@ -13,7 +13,7 @@ from geo_assets.core.expressions import parse_expression
 from geo_assets.core.styles import AnyStyle, Classes, Python, Rgb
 from geo_assets.raster.formats.arithmetic import evaluate
 from geo_assets.sources.scene_errors import UnusableScene
-from geo_assets.sources.scene_info import Bands
+from geo_assets.sources.scene_info import Balance, Bands
 
 Bytes = NDArray[np.uint8]
 Array = NDArray[Any]
@@ -47,9 +47,7 @@ def interpret(
     The values are RGBA for classes, bytes for colours that are not stretched, and otherwise floats.
     An invalid pixel has an alpha of 0. Raises UnusableScene for a class that has no colour.
     """
-    values, limits = raw.values, [*raw.limits, *_validity(raw.values, bands, style)]
-    if raw.masked is not None:
-        limits.append(~raw.masked * np.uint8(255))
+    values, limits = raw.values, limits_of(raw, bands, style)
     if bands.expression:
         values = _computed(_scaled(values, bands), bands)
         limits.append(~np.isnan(values[..., -1]) * np.uint8(255))
@@ -74,6 +72,21 @@ def interpret(
         values = np.where(alpha[..., None] > 0, values, 0)
     is_final = raw.palette or bands.expression
     return values.astype(np.float32, copy=False) if is_final else _scaled(values, bands), alpha
+
+
+def limits_of(raw: Raw, bands: Bands, style: AnyStyle) -> list[Bytes]:
+    """Return the planes that limit a window's alpha: its own, its nodata and the layer's mask."""
+    masked = [] if raw.masked is None else [~raw.masked * np.uint8(255)]
+    return [*raw.limits, *_validity(raw.values, bands, style), *masked]
+
+
+def balanced(values: Array, balance: Balance) -> Array:
+    """Apply a gain and an offset to each channel. Bytes stay bytes."""
+    gain, offset = (np.array(numbers, np.float32) for numbers in (balance.gain, balance.offset))
+    if values.dtype != np.uint8:
+        return np.asarray(values * gain + offset)
+    table = np.rint(np.arange(256)[:, None] * gain + offset).clip(0, 255).astype(np.uint8)
+    return np.atleast_3d(cv2.LUT(values, table[None]))
 
 
 def _interleaved(values: Array) -> Array:

@@ -3,6 +3,7 @@
 from geo_assets.core.styles import Hillshade
 from geo_assets.project import ResolvedLayer
 from geo_assets.raster.proposal.bands import propose_bands, propose_mask, propose_variable
+from geo_assets.raster.proposal.collar import propose_collar
 from geo_assets.raster.proposal.samples import take_samples
 from geo_assets.raster.proposal.style import Trial, propose_nodata, propose_style
 from geo_assets.sources.files import SceneFiles
@@ -13,6 +14,11 @@ _MOST_SCENES = 32
 def with_usual_mask(layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
     """Return the layer with a mask for its scenes' quality band. Only `init` does this."""
     return layer.with_choices(*propose_mask(layer, _some_of(listing)))
+
+
+def with_collar(layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
+    """Return the layer with `collar`, if its scenes have one. Only `init` does this."""
+    return layer.with_choices(*propose_collar(layer, _some_of(listing)))
 
 
 def _some_of(listing: list[SceneFiles]) -> list[SceneFiles]:

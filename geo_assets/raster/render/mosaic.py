@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geo_assets.raster.render.pixels import Mask, Pixels, repeat_channels
+from geo_assets.raster.render.pixels import Floats, Mask, Pixels, repeat_channels
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class Mosaic:
 
     The mask may be None if that scene is the only one and fills the image.
     """
+    weights: Mapping[int, Floats] | None = None
+    """If scenes were feathered, the share that each has in each pixel."""
 
     def masked(self, keep: Mask) -> "Mosaic | None":
         """Make the pixels outside `keep` transparent, and drop the scenes that no longer show.
@@ -36,9 +38,8 @@ class Mosaic:
         values = self.pixels.values
         if not visible.all():
             values = values * repeat_channels(visible.view(np.uint8), values)
-        return Mosaic(
-            Pixels.of(values, alpha), {scene: mask for scene, mask in masks.items() if mask.any()}
-        )
+        shown = {scene: mask for scene, mask in masks.items() if mask.any()}
+        return Mosaic(Pixels.of(values, alpha), shown, self.weights)
 
     def cropped(self, margin: int) -> "Mosaic | None":
         """Remove `margin` pixels from each side, and drop the scenes that showed only there.
@@ -53,4 +54,5 @@ class Mosaic:
             scene: None if mask is None else mask[inner]
             for scene, mask in self.contributions.items()
         }
-        return Mosaic(pixels, masks).masked(np.ones(pixels.values.shape[:2], np.bool_))
+        weights = self.weights and {scene: plane[inner] for scene, plane in self.weights.items()}
+        return Mosaic(pixels, masks, weights).masked(np.ones(pixels.values.shape[:2], np.bool_))

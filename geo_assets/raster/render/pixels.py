@@ -84,16 +84,22 @@ class ContributorMap(NamedTuple):
     """If the recipe records gaps, where each scene that touches the tile had no valid data."""
     masked: Sequence[Mask] = ()
     """Likewise, where the layer's mask left each scene out."""
+    weights: Sequence[Bytes] = ()
+    """If scenes were feathered, the share from 0 to 255 of each scene that contributed."""
 
 
 def pack_contributors(contributors: ContributorMap) -> bytes:
-    lists = contributors._asdict().items()
-    return _pack({name: np.packbits(masks, axis=-1) for name, masks in lists if masks})
+    lists = {name: np.array(planes) for name, planes in contributors._asdict().items() if planes}
+    return _pack(
+        {name: a if name == "weights" else np.packbits(a, axis=-1) for name, a in lists.items()}
+    )
 
 
 def unpack_contributors(data: bytes) -> ContributorMap:
-    arrays = _unpack(data).items()
-    return ContributorMap(**{name: list(np.unpackbits(bits, axis=-1) > 0) for name, bits in arrays})
+    arrays = _unpack(data)
+    weights = list(arrays.pop("weights", ()))
+    masks = {name: list(np.unpackbits(bits, axis=-1) > 0) for name, bits in arrays.items()}
+    return ContributorMap(**masks, weights=weights)
 
 
 def is_intact(data: bytes) -> bool:

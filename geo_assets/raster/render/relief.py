@@ -44,9 +44,9 @@ def with_slopes(heights: Mosaic, canvas: Canvas, to_lonlat: Transformer) -> Mosa
     contributions = {
         scene: _spread(mask) for scene, mask in heights.contributions.items() if mask is not None
     }
-    return Mosaic(Pixels(values, None if alpha is None else alpha[_INNER]), contributions).masked(
-        valid[_INNER]
-    )
+    weights = heights.weights and {scene: plane[_INNER] for scene, plane in heights.weights.items()}
+    pixels = Pixels(values, None if alpha is None else alpha[_INNER])
+    return Mosaic(pixels, contributions, weights).masked(valid[_INNER])
 
 
 def shade(slopes: Floats, style: Hillshade) -> Floats:

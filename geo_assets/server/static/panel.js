@@ -95,11 +95,14 @@ function inDisplayOrder(sources) {
 
 function sourceCard(source) {
   const unusedBadge = badge(source.role === "primary" ? (source.state ?? "not used") : "reference");
+  const usedBadge = badge(source.weight == null ? "used" : `used, ${Math.round(100 * source.weight)}%`, "good");
+  const { gain, offset } = source.balance ?? {};
   const item = element(
     "li",
     [source.used && "used", source.via && "ancestor"].filter(Boolean).join(" "),
-    element("p", "", element("strong", "", source.name), source.used ? badge("used", "good") : unusedBadge),
+    element("p", "", element("strong", "", source.name), source.used ? usedBadge : unusedBadge),
     element("p", "", element("code", "", source.sha256.slice(0, 12)), source.valid_at && ` · ${formatTime(source.valid_at)}`),
+    gain && element("p", "", `balanced: gain ${gain.join(", ")}; offset ${offset.join(", ")}`),
     source.step && element("p", "", `made by ${source.step.algorithm} ${source.step.version}`),
   );
   item.title = source.uri;

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from geo_assets.core.errors import SourceError
 from geo_assets.core.locations import is_s3
+from geo_assets.core.outputs import is_among
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.sources.file_names import (
@@ -93,7 +94,7 @@ def _list_prefix(layer: Layer) -> tuple[dict[str, "RemoteObject"], list[str]]:
     return {
         found.location.removeprefix(f"{root}/"): found
         for found in candidates
-        if found.location not in outputs and not found.location.startswith(output_folders)
+        if not is_among(found.location, outputs) and not found.location.startswith(output_folders)
     }, pattern
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from geo_assets.core.errors import SourceError
+from geo_assets.core.outputs import is_among
 from geo_assets.project import Layer
 from geo_assets.project.settings import TARGET_MARKER
 from geo_assets.sources.file_names import (
@@ -116,7 +117,7 @@ class _FoundFile(NamedTuple):
 def _files_under(layer: Layer) -> Iterator[_FoundFile]:
     """Yield each file of a folder or glob that is not excluded, hidden or a project's output."""
     root, pattern = split_source(Path(layer.source))
-    return _walk(root, (), pattern, layer.settings.exclude, frozenset(map(Path, layer.outputs)))
+    return _walk(root, (), pattern, layer.settings.exclude, layer.outputs)
 
 
 def _walk(
@@ -124,16 +125,16 @@ def _walk(
     folder_parts: tuple[str, ...],
     pattern: tuple[str, ...],
     exclude: list[str],
-    skipped: frozenset[Path],
+    skipped: frozenset[str],
 ) -> Iterator[_FoundFile]:
     """Yield the files in a folder and its subfolders that match the pattern.
 
     Args:
         folder_parts: The folder's path under the source's folder.
-        skipped: The real paths of folders not to enter. These are the project's outputs, and the
+        skipped: The real paths of what to leave out. These are the project's outputs, and the
             folders above this one, so that a loop of symbolic links ends.
     """
-    real_path = Path(os.path.realpath(folder))
+    real_path = os.path.realpath(folder)
     if real_path in skipped:
         return
     with os.scandir(folder) as listing:
@@ -152,7 +153,7 @@ def _walk(
             entry.stat()
         if entry.is_dir():
             yield from _walk(folder / entry.name, parts, pattern, exclude, skipped | {real_path})
-        elif matches(parts, pattern):
+        elif matches(parts, pattern) and not is_among(f"{real_path}/{entry.name}", skipped):
             yield _FoundFile(name, entry.path, siblings)
 
 

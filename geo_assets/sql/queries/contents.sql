@@ -14,6 +14,14 @@ SELECT found.* FROM generate_series(%(x)s::integer, %(x)s::integer + %(side)s - 
     ORDER BY y, revision DESC, built_at DESC
 ) AS found WHERE sha256 IS NOT NULL;
 
+-- name: tiles_in_rows
+SELECT * FROM (
+    SELECT DISTINCT ON (y) z, x, y, work_key, sha256, size, valid_px_pct FROM tile_version
+    WHERE (layer, z, x) = (%(layer)s, %(z)s, %(x)s) AND y >= %(first)s AND y < %(end)s
+        AND revision <= %(release)s
+    ORDER BY y, revision DESC, built_at DESC
+) AS newest WHERE sha256 IS NOT NULL;
+
 -- name: tiles_differing
 SELECT z, x, y, before.sha256 IS NOT NULL AS was_there, after.sha256 IS NOT NULL AS is_there
 FROM (
@@ -36,8 +44,8 @@ WHERE before.sha256 IS DISTINCT FROM after.sha256
 ORDER BY z, x, y;
 
 -- name: ground_of_release
-SELECT name, facts ->> 'extent' AS extent, facts ->> 'footprint' AS footprint,
-    facts -> 'columns' AS columns
+SELECT name, coalesce(facts #>> '{treatment,extent}', facts ->> 'extent') AS extent,
+    facts ->> 'footprint' AS footprint, facts -> 'columns' AS columns
 FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
 ORDER BY name;

@@ -13,7 +13,8 @@ SELECT number FROM release WHERE layer = %(layer)s ORDER BY number;
 
 -- name: scenes_of_release
 SELECT name, id, sha256, acquired_at, (facts ->> 'ground_size')::float8 AS ground_size,
-    (facts ->> 'cloud_cover')::float8 AS cloud_cover
+    (facts ->> 'cloud_cover')::float8 AS cloud_cover, facts #> '{treatment,balance}' AS balance,
+    facts #>> '{treatment,tracing,picture}' IS NOT NULL AS has_collar
 FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
     AND (%(digests)s::bytea[] IS NULL OR sha256 = ANY(%(digests)s::bytea[]));

@@ -53,7 +53,13 @@ FROM serving WHERE layer = %(layer)s;
 -- name: releases_of_layer
 SELECT
     release.number, released_at, tiles, actor, recipe_version,
-    (SELECT settings ->> 'format' FROM recipe WHERE version = recipe_version) AS format,
+    min_zoom, top_zoom, block_zoom, mosaic_order,
+    (SELECT settings FROM recipe WHERE version = recipe_version),
+    (
+        SELECT jsonb_object_agg(kind, encode(sha256, 'hex'))
+        FROM reference JOIN source ON id = source_id
+        WHERE (reference.layer, reference.revision) = (%(layer)s, release.number)
+    ) AS digests,
     EXISTS (SELECT FROM expiry WHERE (layer, release) = (%(layer)s, release.number)) AS expired
 FROM release JOIN revision USING (layer, number) WHERE layer = %(layer)s ORDER BY number;
 

@@ -15,6 +15,10 @@ WHERE layer = %(layer)s;
 -- name: scene_names
 SELECT name FROM scene WHERE layer = %(layer)s;
 
+-- name: scene_pictures
+SELECT name, sha256, facts #>> '{treatment,tracing,picture}' AS picture
+FROM scene_version WHERE layer = %(layer)s AND replaced_in IS NULL;
+
 -- name: scene_files
 SELECT name, files FROM scene WHERE layer = %(layer)s;
 
@@ -39,5 +43,5 @@ ON CONFLICT (layer, name) DO UPDATE SET (revision, files) = (excluded.revision, 
 DELETE FROM scene WHERE layer = %(layer)s AND name = ANY(%(names)s);
 
 -- name: references_of_revision
-SELECT kind, id, uri FROM reference JOIN source ON id = source_id
+SELECT kind, id, uri, sha256 FROM reference JOIN source ON id = source_id
 WHERE (layer, revision) = (%(layer)s, %(revision)s) ORDER BY kind;

@@ -1,0 +1,74 @@
+"""Compare two scenes' values at the same places, leaving out what changed on the ground."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geo_assets.raster.formats.values import Array
+
+_FEWEST_POINTS = 16
+_ROUNDS = 4
+_OUTLYING = 3.0
+"""A point is left out if it disagrees this many times as much as the median point."""
+_SIGNIFICANT = 3.0
+"""A difference of fewer standard errors than this is taken for none."""
+
+
+class Comparison(NamedTuple):
+    """The statistics of two scenes where they meet. Arrays have the shape (scene, band)."""
+
+    scenes: tuple[int, int]
+    means: Array
+    spreads: Array
+    weight: float
+    """How far the statistics can be trusted, which is most if the two show the same picture."""
+    profiles: Array
+    """The means of equal shares of all the sorted values, of the shape (scene, share, band)."""
+    is_bytes: bool
+
+
+def compare(
+    scenes: tuple[int, int], first: Array, second: Array, channels: int
+) -> Comparison | None:
+    """Compare two arrays of the shape (point, band). Return None if there are too few points."""
+    if len(first) < _FEWEST_POINTS:
+        return None
+    is_bytes, sides = first.dtype == np.uint8, (first, second)
+    if first.shape != second.shape:  # A grey scene is compared with a colour one by brightness.
+        sides = first.mean(axis=1, keepdims=True), second.mean(axis=1, keepdims=True)
+    values = np.broadcast_to(
+        np.array(sides, np.float64).transpose(0, 2, 1), (2, channels, len(first))
+    )
+    values = np.ascontiguousarray(values)
+    starts = np.linspace(0, len(first), _FEWEST_POINTS + 1).astype(int)
+    profiles = np.add.reduceat(np.sort(values), starts[:-1], axis=2) / np.diff(starts)
+    if is_bytes:  # A value at either end of the range may have been clipped.
+        unclipped = ((values > 0) & (values < 255)).all(axis=(0, 1))
+        values = values[..., unclipped] if unclipped.sum() >= _FEWEST_POINTS else values
+    noise = 0.5 if is_bytes else 1e-3 * abs(values).mean() + 1e-30
+    kept = _unchanged(values, noise)
+    means, spreads = kept.mean(axis=2), np.hypot(kept.std(axis=2), noise)
+    scores = (kept - means[..., None]) / spreads[..., None]
+    disagreement, count = (scores[0] - scores[1]).std(axis=1), kept.shape[2]
+    # Sheets that already agree must not be pulled apart by the chance of sampling.
+    error = _SIGNIFICANT * disagreement / np.sqrt(count)
+    if (abs(np.log(spreads[0] / spreads[1])) <= error).all():
+        spreads[:] = spreads.mean(axis=0)
+        if (abs(means[0] - means[1]) <= error * spreads[0]).all():
+            means[:] = means.mean(axis=0)
+    weight = min(count / 256, 1) / (0.1 + 10 * disagreement.mean() ** 2)
+    return Comparison(scenes, means, spreads, weight, profiles.transpose(0, 2, 1), is_bytes)
+
+
+def _unchanged(values: Array, noise: float) -> Array:
+    """Return the points at which one scene is about a gain and an offset away from the other."""
+    first, second = values
+    residuals = first - second
+    residuals -= np.median(residuals, axis=1, keepdims=True)
+    for _ in range(_ROUNDS):
+        distances = abs(residuals).max(axis=0)
+        kept = values.compress(distances <= _OUTLYING * np.median(distances) + noise, axis=2)
+        means = kept.mean(axis=2, keepdims=True)
+        spreads = np.hypot(kept.std(axis=2, keepdims=True), noise)
+        residuals = first - means[0] - (second - means[1]) * (spreads[0] / spreads[1])
+    return kept
