@@ -32,11 +32,6 @@ def period_location(location: str, period: str) -> str:
     return f"{location.rstrip('/')}/{period}"
 
 
-def without_period(location: str) -> str:
-    """Return the target in the project file from which a period's archive got its name."""
-    return _PERIOD_OF_ARCHIVE.sub("", location)
-
-
 def is_archive(location: str) -> bool:
     """Return whether a target is a single file."""
     return archive_suffix(location) is not None

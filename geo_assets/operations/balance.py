@@ -40,7 +40,7 @@ class LayerBalance:
     """The number of pairs of scenes that were compared."""
     before: float | None
     """The difference between the mean values of two scenes where they meet, averaged over all
-    pairs and bands. It is None if no pair was compared.
+    bands, and over all pairs by their numbers of points. It is None if no pair was compared.
     """
     after: float | None
     """The same difference once the new entries are applied."""

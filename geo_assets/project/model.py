@@ -38,7 +38,7 @@ class Layer:
     folder: Path
     """The project file's folder. Relative paths in the settings start from it."""
     outputs: frozenset[str] = frozenset()
-    """The folders, prefixes and archives that the project writes to. Listing a source skips them."""
+    """The locations that the project writes to. Listing a source skips them."""
     s3: S3Access = field(default_factory=S3Access)
     """The S3 settings with which the layer's source is read."""
     store: str = ""

@@ -72,4 +72,5 @@ def _difference(
     profiles = np.array([pair.profiles for pair in comparisons])
     corrected = profiles * gains[sides][:, :, None] + offsets[sides][:, :, None]
     means = (corrected.clip(0, 255) if comparisons[0].is_bytes else corrected).mean(axis=2)
-    return float(f"{abs(means[:, 0] - means[:, 1]).mean():.4g}")
+    differences = abs(means[:, 0] - means[:, 1]).mean(axis=1)
+    return float(f"{np.average(differences, weights=[pair.points for pair in comparisons]):.4g}")

@@ -6,12 +6,14 @@ import numpy as np
 
 from geo_assets.raster.formats.values import Array
 
-_FEWEST_POINTS = 16
+_FEWEST_POINTS = _SHARES = 16
 _ROUNDS = 4
-_OUTLYING = 3.0
+_OUTLYING = 4.5
 """A point is left out if it disagrees this many times as much as the median point."""
 _SIGNIFICANT = 3.0
 """A difference of fewer standard errors than this is taken for none."""
+_SLIGHT_GAIN = 0.05
+"""Up to this, a difference in contrast is taken for none if the pictures differ by more."""
 
 
 class Comparison(NamedTuple):
@@ -24,6 +26,7 @@ class Comparison(NamedTuple):
     """How far the statistics can be trusted, which is most if the two show the same picture."""
     profiles: Array
     """The means of equal shares of all the sorted values, of the shape (scene, share, band)."""
+    points: int
     is_bytes: bool
 
 
@@ -40,8 +43,7 @@ def compare(
         np.array(sides, np.float64).transpose(0, 2, 1), (2, channels, len(first))
     )
     values = np.ascontiguousarray(values)
-    starts = np.linspace(0, len(first), _FEWEST_POINTS + 1).astype(int)
-    profiles = np.add.reduceat(np.sort(values), starts[:-1], axis=2) / np.diff(starts)
+    profiles = _share_means(np.sort(values), _SHARES)
     if is_bytes:  # A value at either end of the range may have been clipped.
         unclipped = ((values > 0) & (values < 255)).all(axis=(0, 1))
         values = values[..., unclipped] if unclipped.sum() >= _FEWEST_POINTS else values
@@ -49,15 +51,26 @@ def compare(
     kept = _unchanged(values, noise)
     means, spreads = kept.mean(axis=2), np.hypot(kept.std(axis=2), noise)
     scores = (kept - means[..., None]) / spreads[..., None]
-    disagreement, count = (scores[0] - scores[1]).std(axis=1), kept.shape[2]
-    # Sheets that already agree must not be pulled apart by the chance of sampling.
-    error = _SIGNIFICANT * disagreement / np.sqrt(count)
-    if (abs(np.log(spreads[0] / spreads[1])) <= error).all():
+    differences, count = scores[0] - scores[1], kept.shape[2]
+    # Sheets that already agree must not be pulled apart by the chance of sampling. The error is
+    # measured between runs of points, because neighbouring points along an edge are alike.
+    runs = _share_means(differences, min(_SHARES, count))
+    error = _SIGNIFICANT * runs.std(axis=1) / np.sqrt(runs.shape[1])
+    slight = np.maximum(error, differences.std(axis=1).clip(max=_SLIGHT_GAIN))
+    if (abs(np.log(spreads[0] / spreads[1])) <= slight).all():
         spreads[:] = spreads.mean(axis=0)
         if (abs(means[0] - means[1]) <= error * spreads[0]).all():
             means[:] = means.mean(axis=0)
-    weight = min(count / 256, 1) / (0.1 + 10 * disagreement.mean() ** 2)
-    return Comparison(scenes, means, spreads, weight, profiles.transpose(0, 2, 1), is_bytes)
+    weight = count / 2000 / (0.1 + 3 * differences.var(axis=1).mean())
+    return Comparison(
+        scenes, means, spreads, weight, profiles.transpose(0, 2, 1), len(first), is_bytes
+    )
+
+
+def _share_means(values: Array, shares: int) -> Array:
+    """Divide the last axis into equal shares, and return the mean of each."""
+    starts = np.linspace(0, values.shape[-1], shares + 1).astype(int)
+    return np.asarray(np.add.reduceat(values, starts[:-1], axis=-1) / np.diff(starts))
 
 
 def _unchanged(values: Array, noise: float) -> Array:

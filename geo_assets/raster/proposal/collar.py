@@ -4,7 +4,6 @@ The test is stricter than the setting: a border must be truly black or white and
 sides, so that a dark sea or an ice sheet is not taken for one.
 """
 
-
 import cv2
 import numpy as np
 

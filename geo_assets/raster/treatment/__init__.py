@@ -6,10 +6,10 @@ balance file, and a change to either disturbs only the scenes that it affects.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import shapely
-from shapely import MultiPolygon
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.core.errors import SourceError
@@ -85,7 +85,7 @@ def _hull_in_lonlat(area: BaseGeometry, grid: Grid) -> str | None:
     """Return a simple area with the same bounds, or None where the grid leaves the Earth."""
     try:
         hulls = [
-            to_lonlat(shapely.Polygon(part.convex_hull), grid.crs)
+            to_lonlat(cast(shapely.Polygon, part.convex_hull), grid.crs)
             for part in polygons_of(area).geoms
         ]
     except ValueError:

@@ -186,7 +186,7 @@ def _settings(choices):
 
 def _valid(choices, kind):
     """Terrain has no lossy format and classes have no median, so those get the usual values."""
-    for group in ("format", "composite"):
+    for group in ("feather", "format", "composite", "balance"):
         try:
             LayerSettings(**_settings(choices))
         except ValidationError:

@@ -32,7 +32,37 @@ OFFSETS = [CORNER + offset for offset in (-400, -256, -130.5, -40, 0, 20.25, 300
 VARIANTS = ("first", "second")
 """The variables of a NetCDF file, and the assets of an item."""
 CUTLINE = in_degrees(shapely.Point(CORNER - 30, CORNER - 20).buffer(330, 5))
+HOLE = in_degrees(shapely.box(CORNER - 9, CORNER - 60, CORNER + 30, CORNER - 40))
+
+
+def _seams(middle):
+    """Give the west to some scenes and the east to others. One scene has no polygon."""
+    seam = [(CORNER + middle, CORNER - 500), (CORNER + 20, CORNER), (CORNER - 70, CORNER + 600)]
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"sheet": sheet},
+            "geometry": in_degrees(
+                shapely.Polygon([*seam, (far, seam[2][1]), (far, seam[0][1])])
+            ).__geo_interface__,
+        }
+        for sheet, far in (("[ace]_*", CORNER - 350), ("[bd]_*", CORNER + 500))
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+def _balance(gain):
+    names = (f"{name}{suffix}" for name in NAMES[:4] for suffix in (".tif", ".nc", ""))
+    entries = (f'[scenes."{name}"]\ngain = {gain if name < "b" else 0.9}\n' for name in names)
+    return "offset = 4\n".join(entries)
+
+
 REFERENCES = {
+    "holed.geojson": json.dumps((CUTLINE - HOLE).__geo_interface__),
+    "seams.geojson": _seams(0),
+    "moved.geojson": _seams(-150),
+    "balance.toml": _balance(1.1),
+    "rebalanced.toml": _balance(1.25),
     "cutline.geojson": json.dumps(CUTLINE.__geo_interface__),
     "colours.txt": "0 black\n120 green\n255 white\n",
     "index.py": "def ratio(bands):\n    return 100 * bands[0] / bands[1]\n",
@@ -125,7 +155,7 @@ class Rasters:
         is_measured = "variable" in settings and "stretch" not in settings.get("style", {})
         if (
             is_measured
-            or settings.keys() & {"grid", "crs", "order", "period"}
+            or settings.keys() & {"grid", "crs", "order", "period", "feather"}
             or settings["zoom"][1] != ZOOM
         ):
             return None

@@ -68,7 +68,17 @@ RASTER = {
     ],
     "tile_size": [{}, {"tile_size": 512}],
     "nodata": [{}, {"nodata": "none"}, {"nodata": 120}],
-    "cutline": [{}, {"cutline": "cutline.geojson"}],
+    "cutline": [
+        {},
+        *({"cutline": name} for name in ("cutline.geojson", "holed.geojson")),
+        *(
+            {"cutline": {"file": name, "match": "sheet"}}
+            for name in ("seams.geojson", "moved.geojson")
+        ),
+    ],
+    "collar": [{}, {"collar": True}, {"collar": {"values": ["black"], "tolerance": 70}}],
+    "feather": [{}, {"feather": 900}, {"feather": 9000}],
+    "balance": [{}, {"balance": "balance.toml"}, {"balance": "rebalanced.toml"}],
     "exclude": [{}, {"exclude": ["b_*"]}],
     "source": [
         {"source": "scenes"},

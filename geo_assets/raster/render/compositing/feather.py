@@ -106,14 +106,14 @@ class _Seams:
         shown = self._solid([self._areas[sheet] - self._above(sheet) for sheet in sheets])
         if not shapely.dwithin(shown, self._box, self._reach):
             return None
-        upper = _smooth(self._distances.to(shown))
+        progress = self._distances.to(shown)
         ends = self._solid(
             [self._above(lower) - shapely.union_all([*map(self._areas.get, sheets)])]
         )
-        if ends.is_empty:
-            return 1 - upper
-        own = (1 - upper) * _smooth(self._distances.to(ends))
-        return np.asarray(own / np.maximum(upper + own, np.float32(1e-12)))
+        if not ends.is_empty:  # An overlap narrower than the distance is blended across its width.
+            width = np.minimum(progress + self._distances.to(ends), 1)
+            progress = progress / np.maximum(width, np.float32(1e-12))
+        return 1 - _smooth(progress)
 
     def _above(self, scene: int) -> BaseGeometry:
         return shapely.union_all([area for other, area in self._areas.items() if other > scene])
