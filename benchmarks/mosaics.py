@@ -44,18 +44,19 @@ def _sheets(folder: Path, ground: np.ndarray) -> None:
             scene.write(pixels.astype(np.uint8))
     plain, treated = _project(folder / "plain", ""), _project(folder / "treated", _TREATED)
     before = measure([[*GEO_ASSETS, "build"]], plain)
-    print(f"A first build without the settings {before}")
-    print(
-        f"balance                            {measure([[*GEO_ASSETS, 'balance', 'ortho']], treated)}"
-    )
+    print(f"{'A first build without them':36}{before}")
+    _report("balance", treated, "balance", "ortho")
     emptied(treated / ".geo-assets")  # So that the build creates the database too.
-    after = measure([[*GEO_ASSETS, "build"]], treated)
-    print(
-        f"With all three                     {after}: {after.wall_seconds / before.wall_seconds:.2f}"
-    )
-    for options in ([], ["--crs", "EPSG:32633"]):
-        command = [*GEO_ASSETS, "export", "ortho", "ortho.tif", *options]
-        print(f"export ortho.tif {' '.join(options):17} {measure([command], treated)}")
+    ratio = _report("A first build with all three", treated, "build") / before.wall_seconds
+    print(f"That is {ratio:.2f} times as long.")
+    _report("export ortho.tif", treated, "export", "ortho", "ortho.tif")
+    _report("export ortho.tif --crs", treated, "export", "ortho", "utm.tif", "--crs", "EPSG:32633")
+
+
+def _report(label: str, project: Path, *arguments: str) -> float:
+    measured = measure([[*GEO_ASSETS, *arguments]], project)
+    print(f"{label:36}{measured}", flush=True)
+    return measured.wall_seconds
 
 
 def _large_scene(folder: Path, ground: np.ndarray) -> None:
@@ -67,7 +68,7 @@ def _large_scene(folder: Path, ground: np.ndarray) -> None:
             pixels = band[:, : side - top] * (np.arange(side) > top // 4)
             scene.write(pixels, window=Window(0, top, side, pixels.shape[1]))
     project = _project(folder / "treated", _TREATED)
-    print(f"The collar of a large scene        {measure([[*GEO_ASSETS, 'plan']], project)}")
+    _report("The collar of a large scene", project, "plan")
 
 
 def _many_scenes(folder: Path, ground: np.ndarray) -> None:
@@ -77,8 +78,7 @@ def _many_scenes(folder: Path, ground: np.ndarray) -> None:
         with _scene(folder, f"{row}_{column}", 48, 40 * column, 40 * row) as scene:
             scene.write(pixels.astype(np.uint8))
     project = _project(folder / "treated", "")
-    command = [*GEO_ASSETS, "balance", "ortho"]
-    print(f"balance of 10,000 scenes           {measure([command], project)}")
+    _report("balance of 10,000 scenes", project, "balance", "ortho")
 
 
 def _scene(folder: Path, name: str, side: int, left: int, top: int) -> rasterio.io.DatasetWriter:

@@ -1,5 +1,6 @@
 """The gains and offsets that `balance` finds, for scenes whose colour casts are known."""
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -63,10 +64,12 @@ def test_without_a_reference_brightness_and_contrast_are_kept(tmp_path):
 
 
 def test_sheets_that_already_agree_are_left_alone(tmp_path):
-    fly(tmp_path, "a.tif", 0, 300)
-    fly(tmp_path, "b.tif", 300, 300)
-    found = solve(tmp_path)
-    assert abs(corrected(tmp_path, found, "b.tif") - GROUND[:, 300:600]).max() < 1
+    ground = cv2.GaussianBlur(
+        np.random.default_rng(1).integers(0, 256, (256, 600, 3), "u1"), None, 2
+    )
+    for name, left in (("a.tif", 0), ("b.tif", 300)):
+        write_scene(tmp_path / name, ground[:, left : left + 300], placed(left))
+    assert (corrected(tmp_path, solve(tmp_path), "b.tif") == ground[:, 300:]).all()
 
 
 def test_scenes_that_are_all_darker_on_one_side_do_not_tilt_the_mosaic(tmp_path):

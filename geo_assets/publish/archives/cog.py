@@ -55,7 +55,8 @@ WRITER = ArchiveWriter(write_cog, "image/tiff; application=geotiff; profile=clou
 def _options(recipe: Recipe) -> dict[str, object]:
     """Return the driver's options. Colours that stand for classes or heights are never mixed."""
     is_coded = isinstance(recipe.style, Classes | Terrain)
-    lossless: dict[str, object] = {"compress": "DEFLATE", "predictor": "YES"}
+    # On imagery, the default level takes twice as long and saves next to nothing.
+    lossless: dict[str, object] = {"compress": "DEFLATE", "predictor": "YES", "level": 1}
     return {
         **(
             {"compress": "JPEG", "quality": recipe.quality} if recipe.format == "jpeg" else lossless

@@ -61,7 +61,11 @@ def compare(
         spreads[:] = spreads.mean(axis=0)
         if (abs(means[0] - means[1]) <= error * spreads[0]).all():
             means[:] = means.mean(axis=0)
-    weight = count / 2000 / (0.1 + 3 * differences.var(axis=1).mean())
+    unlike = 3 * differences.var(axis=1).mean()
+    # If the pictures are unlike, a separate gain for each band would tint the highlights by chance.
+    ratios = np.log(spreads[0] / spreads[1])
+    spreads[1] *= np.exp((ratios - ratios.mean()) * unlike**2 / (1 + unlike**2))
+    weight = count / 2000 / (0.1 + unlike)
     return Comparison(
         scenes, means, spreads, weight, profiles.transpose(0, 2, 1), len(first), is_bytes
     )

@@ -107,7 +107,7 @@ def _lining(near: Bytes, outer: Bytes) -> Bytes | None:
 
 def _chosen(is_chosen: Array, labels: Array) -> Bytes | None:
     is_chosen[0] = False
-    return np.asarray(is_chosen.view(np.uint8).take(labels)) if is_chosen.any() else None
+    return np.asarray(is_chosen.view(np.uint8)[labels]) if is_chosen.any() else None
 
 
 def _edge(plane: Array) -> Array:
