@@ -88,7 +88,7 @@ def _release(connection: Connection, project: Project) -> None:
     for stream in all_pending(engine, layer):
         batches = overview_batches if stream.is_overviews else block_batches
         commit(batches(connection, head, renderer.planner, stream.claim))
-    release_head(engine, connection, LAYER)
+    release_head(engine, connection, layer, Author(None))
 
 
 def _made_up_content(work: Work, tile: Tile) -> TileContent:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from geo_assets.operations.audit import audit as audit
     from geo_assets.operations.balance import balance as balance
     from geo_assets.operations.build import build as build
+    from geo_assets.operations.decisions import approve as approve
+    from geo_assets.operations.decisions import reject as reject
+    from geo_assets.operations.decisions import rollback as rollback
     from geo_assets.operations.define import define_project as define_project
     from geo_assets.operations.derive import record_derivation as record_derivation
     from geo_assets.operations.export import changes as changes
@@ -24,7 +27,6 @@ if TYPE_CHECKING:
     from geo_assets.operations.recover import recover as recover
     from geo_assets.operations.releases import feature_history as feature_history
     from geo_assets.operations.releases import history as history
-    from geo_assets.operations.releases import rollback as rollback
     from geo_assets.operations.status import status as status
     from geo_assets.operations.verify import verify as verify
     from geo_assets.orchestration.assets.specs import LayerAsset as LayerAsset
@@ -50,6 +52,7 @@ _MODULES = {
     "StoredDataset": "orchestration.io_managers.datasets.stored",
     "StoredTile": "orchestration.io_managers.tile_set",
     "TileSet": "orchestration.io_managers.tile_set",
+    "approve": "operations.decisions",
     "audit": "operations.audit",
     "balance": "operations.balance",
     "build": "operations.build",
@@ -66,7 +69,8 @@ _MODULES = {
     "project_definitions": "orchestration.definitions",
     "record_derivation": "operations.derive",
     "recover": "operations.recover",
-    "rollback": "operations.releases",
+    "reject": "operations.decisions",
+    "rollback": "operations.decisions",
     "status": "operations.status",
     "verify": "operations.verify",
 }

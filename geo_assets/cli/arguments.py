@@ -24,6 +24,10 @@ ReleaseOption = Annotated[
         metavar="N", min=1, max=2**31 - 1, help="Use release N instead of the served one."
     ),
 ]
+UnredactedOption = Annotated[
+    bool,
+    typer.Option("--allow-unredacted", help="Accept a release that lacks a current redaction."),
+]
 
 
 class TimeSpan(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from geo_assets.cli import balance, db, lineage, maintenance, provenance, publish
+from geo_assets.cli import balance, db, decisions, lineage, maintenance, provenance, publish
 from geo_assets.cli.arguments import LayerOption, PeriodOption
 from geo_assets.cli.output import JsonOption, report, reporting_errors, say, working
 from geo_assets.cli.reports import layers as reports
@@ -28,6 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(balance.app)
+app.add_typer(decisions.app)
 app.add_typer(provenance.app)
 app.add_typer(publish.app)
 app.add_typer(maintenance.app)

@@ -1,4 +1,4 @@
-"""Define the commands `verify`, `recover`, `history`, `rollback` and `gc`."""
+"""Define the commands `verify`, `recover`, `history` and `gc`."""
 
 from typing import Annotated
 
@@ -68,29 +68,6 @@ def history(
     with working(as_json):
         result = history(load_project(), layer, period=period)
     return report(as_json, result, reports.describe_history(result))
-
-
-@app.command()
-def rollback(
-    layer: LayerArgument,
-    to: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=2**31 - 1, help="The release to serve.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Serve the newest release again.")
-    ] = False,
-    period: PeriodOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Serve and publish an earlier release.
-
-    Nothing is rendered. Builds still make new releases, but none is served until --resume.
-    """
-    from geo_assets.operations.releases import rollback
-
-    with working(as_json):
-        result = rollback(load_project(), layer, to=to, resume=resume, period=period)
-    report(as_json, result, reports.describe_serving(result))
 
 
 @app.command()

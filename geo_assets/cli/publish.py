@@ -11,6 +11,7 @@ from geo_assets.cli.arguments import (
     LayerArgument,
     PeriodOption,
     ReleaseOption,
+    UnredactedOption,
     parse_numbers,
     parse_url,
 )
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from geo_assets.operations.serve import Server
 
 app = typer.Typer()
+
+_EXPOSED = (
+    "Warning: other machines can reach this server, which shows every kept release, file names and "
+    "user names with no login. Add --public to serve only what is published."
+)
 
 
 @app.command()
@@ -77,6 +83,7 @@ def export(
         str | None, typer.Option(metavar="EPSG:N", help="Write a .tif in this coordinate system.")
     ] = None,
     release: ReleaseOption = None,
+    allow_unredacted: UnredactedOption = False,
     period: PeriodOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -86,7 +93,16 @@ def export(
     with working(as_json):
         box = None if bbox is None else cast(Bounds, (*parse_numbers(bbox, "W,S,E,N"),))
         project = load_project()
-        result = export(project, layer, target, release=release, period=period, bbox=box, crs=crs)
+        result = export(
+            project,
+            layer,
+            target,
+            release=release,
+            period=period,
+            bbox=box,
+            crs=crs,
+            allow_unredacted=allow_unredacted,
+        )
     report(as_json, result, _describe_export(result))
 
 
@@ -108,18 +124,38 @@ def serve(
             help="Load maplibre-gl.js and its .css from this folder instead of the internet.",
         ),
     ] = None,
+    basemap: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Draw these tiles, with {z}, {x} and {y}, under the map."),
+    ] = None,
+    basemap_credit: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The attribution of the base map.")
+    ] = None,
+    public: Annotated[
+        bool,
+        typer.Option("--public", help="Serve only what is published, with no map and no lineage."),
+    ] = False,
 ) -> None:
     """Serve tiles, TileJSON, WMTS and a web map.
 
     Clicking the map shows what a pixel was made from. The server changes nothing in the project.
     """
     from geo_assets.operations.serve import listening
+    from geo_assets.server.page import Page
 
     with ExitStack() as stack:
         with working(as_json=False):
             server = stack.enter_context(
-                listening(load_project(), host, port, parse_url(url), maplibre)
+                listening(
+                    load_project(),
+                    host,
+                    port,
+                    parse_url(url),
+                    None if public else Page(maplibre, basemap, basemap_credit),
+                )
             )
+        if server.is_exposed:
+            say(_EXPOSED, to_stderr=True)
         say("\n".join(_describe_server(server)))
         server.run()
 
@@ -138,7 +174,7 @@ def _describe_export(result: "Export") -> Iterator[str]:
 
 
 def _describe_server(server: "Server") -> Iterator[str]:
-    yield f"Map       {server.url}/"
+    yield f"{'Tiles' if server.is_public else 'Map':10}{server.url}/"
     yield f"WMTS      {server.url}/WMTSCapabilities.xml"
     yield from (f"TileJSON  {server.url}/{layer_name}.json" for layer_name in server.layers)
     yield "Press Ctrl-C to stop the server."

@@ -11,21 +11,25 @@ from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.revisions import Revision
-from geo_assets.ledger.serving import move_pointer
+from geo_assets.ledger.rows import Author
+from geo_assets.ledger.serving import changes_tiles, move_pointer, record_review
 from geo_assets.ledger.status import LayerState, layer_state
+from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.sql.locks import holding
 
 
-def release_head(engine: Engine, connection: Connection, layer: str) -> int:
+def release_head(engine: Engine, connection: Connection, pyramid: Layer, author: Author) -> int:
     """Release the newest revision, advance the watermark, and return the release's number.
+
+    The release is served at once, unless it needs approval or the layer is held.
 
     Raises:
         BuildError: If work is pending.
         Superseded: If a newer revision has been opened, or the ledger turns out to lack tiles.
     """
-    store = engine.store
+    store, layer = engine.store, pyramid.name
     with holding(connection, f"release {layer}"):
         head, state = engine.cache.load_head(connection, layer), layer_state(connection, layer)
         if state.revision == head.number and state.pending:
@@ -45,7 +49,8 @@ def release_head(engine: Engine, connection: Connection, layer: str) -> int:
             if wrong:
                 mark_pending(connection, layer, wrong)
             elif not state.pending:
-                _record(connection, layer, state)
+                _record(connection, pyramid, state)
+                _waive_approval(connection, pyramid, author)
         if wrong or state.pending:
             raise Superseded(f"The ledger of {layer} lacks tiles, which are now pending again.")
         copy_journal(connection, store)
@@ -63,16 +68,26 @@ def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since
     return unfinished(connection, head, planner, built) | lost
 
 
-def _record(connection: Connection, layer: str, state: LayerState) -> None:
+def _record(connection: Connection, pyramid: Layer, state: LayerState) -> None:
     """Advance the watermark, and record the release unless the revision already has one."""
+    layer = pyramid.name
     number, mark, now = state.revision, state.delivered_at, datetime.now(UTC)
     moved = mark and run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
     watermark = {"watermark": mark, "advanced_at": now} if moved and moved.rowcount else {}
     if number and state.newest != number:
         tiles = fetch_one(connection, "count_tiles", layer=layer).tiles
         row: Row = {"layer": layer, "number": number, "released_at": now, "tiles": tiles}
-        served = [] if state.held else [move_pointer(connection, layer, number, now, held=False)]
-        rows = {"release": [row], "serving": served}
+        is_staged = pyramid.settings.approval and changes_tiles(connection, pyramid)
+        served = [] if state.held or is_staged else [move_pointer(connection, pyramid, number, now)]
+        rows = {"release": [{**row, "staged": True} if is_staged else row], "serving": served}
         journal.append(connection, "release", layer, rows, **watermark)
     elif watermark:
         journal.append(connection, "watermark", layer, {}, **watermark)
+
+
+def _waive_approval(connection: Connection, pyramid: Layer, author: Author) -> None:
+    """Serve a release that is still staged although the setting `approval` has been removed."""
+    state = layer_state(connection, pyramid.name)
+    if state.own_staged and not (pyramid.settings.approval or state.held):
+        reason = "The layer no longer requires approval."
+        record_review(connection, pyramid, state.own_staged, author, reason, approved=True)

@@ -29,6 +29,8 @@ TABLES = {
     "dataset_version": ("asset", "partition", "number"),
     "release": ("layer", "number"),
     "serving": ("layer", "since"),
+    "review": ("layer", "release", "approved"),
+    "notification": ("layer", "since"),
     "expiry": ("layer", "release"),
 }
 """Those whose rows the records hold, with their keys. Each refers only to earlier ones."""

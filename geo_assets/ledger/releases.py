@@ -141,11 +141,16 @@ def choose_release(
     numbers = [str(row.number) for row in run(connection, "release_numbers", layer=layer_name)]
     if not numbers:
         raise LineageError(f"Layer {layer_name} has no release yet.\nRun `geo-assets build`.")
+    if number is None and as_of is None:
+        raise LineageError(
+            f"Layer {layer_name} serves no release, because none has been approved.\n"
+            f"Approve one, or name one with --release: {', '.join(numbers[-_RELEASES_SUGGESTED:])}."
+        )
     if number is None:
         first = choose_release(connection, layer_name, int(numbers[0])).released_at
         raise LineageError(
             f"Layer {layer_name} had no release at {as_of:%FT%TZ}.\n"
-            f"Its first release was at {first:%FT%TZ}; give a later time."
+            f"Its first release was made at {first:%FT%TZ}; give a later time."
         )
     ellipsis = "…, " if len(numbers) > _RELEASES_SUGGESTED else ""
     raise LineageError(

@@ -11,7 +11,7 @@ from geo_assets.sql import Connection, run
 
 
 def kept_releases(connection: Connection, layer_name: str) -> list[int]:
-    """Return the kept releases, oldest first. The served and the newest are always among them."""
+    """Return the kept releases, oldest first. The required ones are always among them."""
     always = layer_state(connection, layer_name).required_releases
     rows = run(connection, "releases_of_layer", layer=layer_name)
     return [row.number for row in rows if not row.expired or row.number in always]

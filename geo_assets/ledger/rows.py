@@ -1,6 +1,7 @@
 """Build the database rows that record sources, steps and their products."""
 
 import getpass
+import os
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -18,12 +19,18 @@ from geo_assets.sources.scene import AnyScene
 from geo_assets.sql import Connection, run
 
 
+def current_actor() -> str:
+    """Return GEO_ASSETS_ACTOR, or else USER@HOST."""
+    named = os.environb.get(b"GEO_ASSETS_ACTOR", b"").decode(errors="replace").strip()
+    return named or f"{getpass.getuser()}@{socket.gethostname()}"
+
+
 @dataclass(frozen=True, slots=True)
 class Author:
     """Who is doing the work, and in which Dagster run."""
 
     run_id: str | None
-    actor: str = field(default_factory=lambda: f"{getpass.getuser()}@{socket.gethostname()}")
+    actor: str = field(default_factory=current_actor)
 
 
 Role = Literal["primary", "reference"]

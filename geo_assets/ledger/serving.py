@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from psycopg import ServerCursor
 
-from geo_assets.core.errors import LineageError, StoreError
+from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import Format
 from geo_assets.ledger import journal
 from geo_assets.ledger.journal import Row
@@ -16,6 +16,7 @@ from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.ledger.tile_store import TileRef, TileStore
+from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one, query, run
 from geo_assets.sql.addresses import address_of
 from geo_assets.storage.store import Store
@@ -43,43 +44,78 @@ class TouchedTile(NamedTuple):
 
 
 def move_pointer(
-    connection: Connection, layer_name: str, release: int, now: datetime, *, held: bool
+    connection: Connection, layer: Layer, release: int, now: datetime, *, held: bool = False
 ) -> Row:
     """Make a release the served one, and return the new row for the table `serving`.
 
     The caller must append that row to the journal in the same transaction.
     """
-    run(connection, "serve_release", layer=layer_name, release=release, held=held)
-    since = fetch_one(connection, "next_serving_time", layer=layer_name, now=now).since
-    return {"layer": layer_name, "since": since, "release": release, "held": held}
+    row: dict[str, object] = {"layer": layer.name, "release": release, "held": held}
+    is_new = layer_state(connection, layer.name).release != release
+    if layer.settings.on_publish and is_new and changes_tiles(connection, layer):
+        row["notifies"] = True
+    run(connection, "serve_release", layer=layer.name, release=release, held=held)
+    return row | {
+        "since": fetch_one(connection, "next_serving_time", layer=layer.name, now=now).since
+    }
 
 
-def hold(
-    connection: Connection, store: Store, layer_name: str, number: int, author: Author
-) -> None:
-    """Serve the numbered release, and keep serving it until `resume` is called.
+def changes_tiles(connection: Connection, layer: Layer) -> bool:
+    """Return False if the layer's tiles are all in its periods, as those that it serves are."""
+    if not layer.settings.period:
+        return True
+    served = layer_state(connection, layer.name).release
+    return bool(served) and not choose_release(connection, layer.name, served).recipe.period
 
-    Raises:
-        LineageError: If the layer has no such release.
-        StoreError: If a tile that the release needs is no longer in the store, or is damaged.
-    """
-    tiles = TileStore(store, layer_name)
-    release = choose_release(connection, layer_name, number)
+
+def check_intact(connection: Connection, store: Store, release: Release) -> None:
+    """Raise StoreError if a tile that is needed to switch to a release is lost or damaged."""
+    tiles = TileStore(store, release.layer)
     if damaged := _first_damaged_tile(connection, tiles, release):
-        refuse_expired(connection, layer_name, number)
+        refuse_expired(connection, release.layer, release.number)
         raise StoreError(
-            f"Release {number} of {layer_name} is no longer whole: {tiles.name(damaged)} is lost "
-            "or damaged. Nothing was changed.\nRun `geo-assets verify --deep --repair`, or choose "
-            "another release."
+            f"Release {release.number} of {release.layer} is no longer whole: "
+            f"{tiles.name(damaged)} is lost or damaged. Nothing was changed.\n"
+            "Run `geo-assets verify --deep --repair`, or choose another release."
         )
-    _serve(connection, layer_name, number, author)
 
 
-def resume(connection: Connection, layer_name: str, author: Author) -> None:
-    """End a hold, so that the newest release is served from now on."""
-    if layer_state(connection, layer_name).release is None:
-        raise LineageError(f"Layer {layer_name} has no release yet.\nRun `geo-assets build`.")
-    _serve(connection, layer_name, None, author)
+def roll_back(
+    connection: Connection, layer: Layer, number: int | None, author: Author, reason: str | None
+) -> None:
+    """Hold the numbered release. With None, end a hold and serve the newest that may be served."""
+    with connection.transaction():
+        run(connection, "lock_head", layer=layer.name)
+        state = layer_state(connection, layer.name)
+        release, held = number or state.cleared, number is not None
+        if release and (state.release, state.held) != (release, held):
+            rows = {
+                "serving": [move_pointer(connection, layer, release, datetime.now(UTC), held=held)]
+            }
+            journal.append(
+                connection, "rollback", layer.name, rows, actor=author.actor, reason=reason
+            )
+
+
+def record_review(
+    connection: Connection,
+    layer: Layer,
+    number: int,
+    author: Author,
+    reason: str | None,
+    *,
+    approved: bool,
+) -> None:
+    """Record a rejection, or record an approval and serve the release. That ends any hold."""
+    with connection.transaction():
+        run(connection, "lock_head", layer=layer.name)
+        now = datetime.now(UTC)
+        review = {"layer": layer.name, "release": number, "approved": approved, "decided_at": now}
+        rows: dict[str, list[Row]] = {
+            "review": [review | {"actor": author.actor, "reason": reason}],
+            "serving": [move_pointer(connection, layer, number, now)] if approved else [],
+        }
+        journal.append(connection, "review", layer.name, rows)
 
 
 @contextmanager
@@ -103,19 +139,6 @@ def tiles_touched(
         connection.cursor("touched", row_factory=lambda _: TouchedTile._make) as rows,
     ):
         yield rows.execute(query("tiles_touched"), {**where, "others": list(others)})
-
-
-def _serve(connection: Connection, layer_name: str, number: int | None, author: Author) -> None:
-    """Hold the numbered release, or follow the newest if `number` is None. Journal any change."""
-    with connection.transaction():
-        run(connection, "lock_head", layer=layer_name)
-        state = layer_state(connection, layer_name)
-        release, held = number or state.newest or 0, number is not None
-        if (state.release, state.held) != (release, held):
-            row = move_pointer(connection, layer_name, release, datetime.now(UTC), held=held)
-            journal.append(
-                connection, "rollback", layer_name, {"serving": [row]}, actor=author.actor
-            )
 
 
 def _first_damaged_tile(

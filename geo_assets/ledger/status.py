@@ -15,7 +15,7 @@ class LayerState:
     release: int | None = None
     """The number of the release that is served."""
     newest: int | None = None
-    """The number of the newest release. It is the served one unless the layer is held."""
+    """The number of the newest release. It is served unless it is staged or the layer is held."""
     held: bool = False
     fingerprint: bytes | None = None
     environment: bytes | None = None
@@ -29,6 +29,18 @@ class LayerState:
     held_periods: Sequence[str] = ()
     """The periods that a rollback holds."""
     has_unreleased_period: bool = False
+    served_watermark: datetime | None = None
+    """The last watermark that the layer had while the served release was its newest."""
+    cleared: int | None = None
+    """The newest release that was approved or needed no approval."""
+    own_staged: int | None = None
+    """The newest release that awaits approval, not counting those of periods."""
+    staged_periods: Sequence[str] = ()
+
+    @property
+    def staged(self) -> int | None:
+        """The release that awaits approval. A layer's release stands for those of its periods."""
+        return self.own_staged or (self.newest if self.staged_periods else None)
 
     @property
     def is_held(self) -> bool:
@@ -47,16 +59,22 @@ class LayerState:
     @property
     def required_releases(self) -> set[int]:
         """The releases that are kept whatever the retention settings say."""
-        return {number for number in (self.release, self.newest) if number}
+        return {
+            number
+            for number in (self.release, self.newest, self.cleared, self.own_staged)
+            if number
+        }
 
     @property
     def age(self) -> timedelta | None:
-        """The time since the watermark."""
-        return datetime.now(UTC) - self.watermark if self.watermark else None
+        """The time since the watermark of the served release."""
+        return datetime.now(UTC) - self.served_watermark if self.served_watermark else None
 
     def is_fresh(self, max_age: timedelta | None) -> bool:
-        """Return whether the layer has a watermark that is at most `max_age` old."""
-        return (age := self.age) is not None and (max_age is None or age <= max_age)
+        """Return whether the layer has a watermark, and serves one at most `max_age` old."""
+        if max_age is None:
+            return self.watermark is not None
+        return (age := self.age) is not None and age <= max_age
 
 
 def layer_state(connection: Connection, layer_name: str) -> LayerState:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
@@ -10,6 +10,7 @@ from uuid import UUID
 from geo_assets.core.errors import LineageError
 from geo_assets.core.grid import Grid, Tile
 from geo_assets.core.periods import split_pyramid_name
+from geo_assets.ledger.decisions import Decision, decisions_of, time_served
 from geo_assets.ledger.releases import Release, ReleasedTile
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.feature_history import TileFeature
@@ -79,6 +80,13 @@ class Explanation:
     """A vector tile's features from the bottom up, or only those at the point."""
     period: str | None = None
     """The period that the tile and its release are of, if the layer has periods."""
+    served_from: datetime | None = None
+    """When the release began to be served, in the span that was asked about or else the last."""
+    served_until: datetime | None = None
+    """When that span ended, or None if it has not."""
+    approved_by: str | None = None
+    decisions: Sequence[Decision] = ()
+    """The approvals, rejections, rollbacks and resumes that name the release, oldest first."""
 
 
 class Contribution(NamedTuple):
@@ -216,3 +224,20 @@ def check_zoom(release: Release, zoom: int) -> None:
             f"Release {release.number} of {release.layer} has no zoom {zoom}.\n"
             f"Choose from {release.min_zoom} to {release.top_zoom}."
         )
+
+
+def with_decisions(
+    connection: Connection, answer: Explanation, release: Release, as_of: datetime | None = None
+) -> Explanation:
+    """Add when the release was served, and who decided about it."""
+    made = decisions_of(connection, release.layer)
+    decisions = [decision for decision in made if decision.release == release.number]
+    approvers = (decision.actor for decision in decisions if decision.action == "approve")
+    since, until = time_served(connection, release.layer, release.number, as_of)
+    return replace(
+        answer,
+        served_from=since,
+        served_until=until,
+        approved_by=next(approvers, None),
+        decisions=decisions,
+    )

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from geo_assets.core.formats import FORMATS
 from geo_assets.core.geometry.extents import bounds_of
+from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger import journal
+from geo_assets.ledger.decisions import decisions_of
 from geo_assets.ledger.manifest import BLOCK_ALGORITHM
+from geo_assets.ledger.periods import recorded_periods
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.rows import Role
 from geo_assets.lineage.records import Record, RecordedStep, load_records
@@ -116,6 +119,16 @@ def _as_record(connection: Connection, release: Release, scenes: Sequence[Record
         "recipe": recipe.settings(),
         "recipe_version": recipe.digest().hex(),
     }
+    # A layer with periods has no decisions of its own.
+    periods = [
+        pyramid_name(release.layer, name) for name in recorded_periods(connection, release.layer)
+    ]
+    decisions = [
+        {**asdict(decision), "at": decision.at.isoformat(), "layer": name}
+        for name in (release.layer, *periods)
+        for decision in decisions_of(connection, name)
+    ]
+    parameters |= {"decisions": decisions} if decisions else {}
     step = RecordedStep(
         uuid5(id_, "step"),
         BLOCK_ALGORITHM,

@@ -20,9 +20,10 @@ def reference_facts(layer: ResolvedLayer, kind: Kind) -> FileMetadata:
     """Return the metadata to record for one such file."""
     file = layer.references[kind]
     uri = file.path.as_uri()
-    if kind != "cutline":
+    if kind in _MEDIA_TYPES:
         return FileMetadata(uri, file.sha256, _MEDIA_TYPES[kind], modified_at=file.modified_at)
-    cutline = load_cutline(file, layer.recipe.load_grid(), layer.settings.cutline_column)
+    column = layer.settings.cutline_column if kind == "cutline" else None
+    cutline = load_cutline(file, layer.recipe.load_grid(), column)
     # The extent is simplified, because the journal keeps it and it may have a million vertices.
     extent = polygons_of(cutline.extent.simplify(cutline.extent.length / 100_000))
     return FileMetadata(uri, file.sha256, cutline.media_type, extent, modified_at=file.modified_at)

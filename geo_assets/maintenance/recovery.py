@@ -12,7 +12,7 @@ from psycopg.types.json import Jsonb
 
 from geo_assets.core.errors import ProjectError, SourceError
 from geo_assets.core.geometry.environment import environment_digest
-from geo_assets.engine.kinds import load_kind
+from geo_assets.engine.kinds import load_kind, raster_kind
 from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.reconcile import all_work, unfinished
 from geo_assets.engine.reproducibility import why_irreproducible
@@ -145,6 +145,9 @@ def _matches_settings(head: Revision, layer: Layer) -> bool:
     try:
         resolved = as_kind(layer.resolve(), head.recipe.kind)
         layout = choose_layout(resolved, [scene.facts for scene in head.scenes])
-        return (resolved.recipe, layout) == (head.recipe.without_libraries(), head.layout)
+        recorded = head.recipe.without_libraries(), head.layout, head.scene_references
+        if (resolved.recipe, layout, resolved.scene_references) != recorded:
+            return False
+        return not head.scene_references or raster_kind().treats_alike(resolved, head)
     except (ProjectError, SourceError):
         return False

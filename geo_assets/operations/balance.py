@@ -14,7 +14,7 @@ from geo_assets.engine.observation import observe
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
 from geo_assets.project.paths import local
-from geo_assets.project.references import read_references
+from geo_assets.project.references import read_reference
 from geo_assets.project.writing import save, with_setting
 from geo_assets.sources.balance_file import BalanceEntry, load_balance, with_entries
 from geo_assets.sources.cutline_matching import match_scenes
@@ -86,7 +86,7 @@ def balance(
         file = None
         if path.exists() and not all:
             settings = _with_balance(selected, setting).settings
-            file = read_references(layer, settings, selected.folder)["balance"]
+            file = read_reference(layer, settings, selected.folder, "balance")
         entries = load_balance(file) if file else {}
         kept = {
             scene.name: entry.for_scene(scene, path, layer)

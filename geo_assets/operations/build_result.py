@@ -11,8 +11,10 @@ from geo_assets.engine.options import BuildTotals, TileTotals
 from geo_assets.ledger import journal
 from geo_assets.ledger.feature_report import FeatureReport
 from geo_assets.ledger.periods import pyramids_of, served_periods
+from geo_assets.ledger.releases import choose_release
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer, ResolvedLayer
+from geo_assets.publish.redaction import lacks_redaction
 from geo_assets.sources.mosaic_report import MosaicReport, mosaic_report
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection, fetch_one, run
@@ -45,7 +47,7 @@ class LayerBuild:
     features: FeatureReport | None
     """A report on the features of a vector layer, or None for a raster layer."""
     newest_release: int | None = None
-    """The number of the newest release. It differs from `release` while a rollback is in force."""
+    """The number of the newest release. It is not served if it is staged, rejected or held."""
     set_aside: Path | None = None
     """The folder to which this build moved files of a target that the project did not make."""
     unused: Sequence[str] = ()
@@ -54,6 +56,10 @@ class LayerBuild:
     """The result for each period, if the layer has periods. The counts above are then totals."""
     mosaic: MosaicReport | None = None
     """What to check in the layer's collar, cutline and balance file, or None if all is well."""
+    staged: int | None = None
+    """The number of the release that awaits approval, if one does."""
+    unredacted: bool = False
+    """Whether a release that is still served lacks a redaction which the newest one has."""
 
 
 def result_of(
@@ -62,7 +68,10 @@ def result_of(
     """Combine the totals of a build of a layer, or of one period, with the state that it left."""
     whole, periods = layer.whole, None
     if whole.settings.period:
-        served = set(served_periods(connection, whole.name))
+        served = {
+            *served_periods(connection, whole.name),
+            *layer_state(connection, whole.name).staged_periods,
+        }
         periods = {
             pyramid.period: _result(connection, pyramid.name, [totals.tiles[pyramid.name]])
             for pyramid in pyramids_of(connection, layer)
@@ -78,6 +87,7 @@ def result_of(
         set_aside=set_aside,
         unused=unused_geodata(whole, scene_names, recipe.kind),
         periods=periods,
+        unredacted=bool(whole.settings.redact) and _serves_unredacted(connection, layer),
         mosaic=mosaic_report(connection, resolved),
     )
 
@@ -97,6 +107,16 @@ def _result(connection: Connection, name: str, counts: Sequence[TileTotals]) -> 
         measured={},
         features=None,
         newest_release=state.newest,
+        staged=state.staged,
+    )
+
+
+def _serves_unredacted(connection: Connection, layer: Layer) -> bool:
+    states = ((each, layer_state(connection, each.name)) for each in pyramids_of(connection, layer))
+    return any(
+        lacks_redaction(connection, pyramid, choose_release(connection, pyramid.name))
+        for pyramid, state in states
+        if state.release not in (None, state.newest)
     )
 
 

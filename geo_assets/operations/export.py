@@ -21,6 +21,7 @@ from geo_assets.publish.archives.area import Area
 from geo_assets.publish.changes import Changes, changes_between
 from geo_assets.publish.marker import read_marker
 from geo_assets.publish.publishing import publishing, write_release
+from geo_assets.publish.redaction import refuse_unredacted
 from geo_assets.publish.target import Target, set_aside_folder, targets_of
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
@@ -59,6 +60,7 @@ def export(
     period: str | None = None,
     bbox: Bounds | None = None,
     crs: str | None = None,
+    allow_unredacted: bool = False,
 ) -> Export:
     """Write a release to a folder, a bucket, an archive or a GeoTIFF. Nothing is rendered.
 
@@ -71,6 +73,7 @@ def export(
         bbox: The west, south, east and north of the part to write to a GeoTIFF, in degrees. Numbers
             that cannot be degrees are taken to be in `crs`.
         crs: The coordinate system of a GeoTIFF. The default is that of the layer's grid.
+        allow_unredacted: Write a release that lacks a redaction which is now in force.
 
     Returns:
         What was written, and what became of any files that were already in the target.
@@ -92,8 +95,17 @@ def export(
     area = Area(bbox, crs)
     with Database.of(project).connect() as connection:
         journal.check_store(connection, store)
-        if not selected.settings.period or release is not None:
+        is_one = not selected.settings.period or release is not None
+        if is_one:
             require_pyramid(connection, selected)
+        pyramids = (
+            [selected] if is_one else map(selected.for_period, served_periods(connection, layer))
+        )
+        for pyramid in () if allow_unredacted else pyramids:
+            refuse_unredacted(
+                connection, pyramid, choose_release(connection, pyramid.name, release)
+            )
+        if is_one:
             return _export(connection, store, selected, location, release, area)
         periods = {
             name: _export(

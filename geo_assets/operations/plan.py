@@ -12,6 +12,8 @@ from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
 from geo_assets.project.differences import RevisionSettings
+from geo_assets.sources.scene import of_kind
+from geo_assets.sources.scene_info import RasterInfo, Treatment
 from geo_assets.sources.unused import unused_geodata
 from geo_assets.sql import Connection
 
@@ -130,4 +132,9 @@ def _changed_settings(observation: Observation) -> list[str]:
     changed = now.changed_since(before)
     if observation.changes.reread and head.recipe.has_current_renderer:
         changed.update(reasons_to_reread(head))
+    if observation.changes.reread and not changed:
+        old = {scene.name: scene.facts.treatment for scene in of_kind(RasterInfo, head.scenes)}
+        for scene in of_kind(RasterInfo, observation.changes.reread):
+            new, none = scene.facts.treatment, Treatment("")
+            changed |= (new or none).settings_unlike(old.get(scene.name) or none)
     return sorted(changed)

@@ -12,7 +12,7 @@ from geo_assets.engine.explain import explain_point, explain_tile
 from geo_assets.ledger.periods import require_pyramid
 from geo_assets.ledger.releases import Release, choose_release, served_number
 from geo_assets.lineage import graph
-from geo_assets.lineage.explain import Explanation
+from geo_assets.lineage.explain import Explanation, with_decisions
 from geo_assets.lineage.impact import Impact, impact_of
 from geo_assets.lineage.json_validation import is_storable
 from geo_assets.lineage.records import Record, find_records
@@ -74,10 +74,14 @@ def explain(
     with query_connection(project) as connection:
         chosen = _requested_release(connection, project, layer, period, release, as_of)
         if address:
-            return explain_tile(connection, store_of(project), chosen, address)
-        assert point is not None
-        zoom = chosen.top_zoom if zoom is None else zoom
-        return explain_point(connection, store_of(project), chosen, point, zoom, crs or LONLAT)
+            answer = explain_tile(connection, store_of(project), chosen, address)
+        else:
+            assert point is not None
+            zoom = chosen.top_zoom if zoom is None else zoom
+            answer = explain_point(
+                connection, store_of(project), chosen, point, zoom, crs or LONLAT
+            )
+        return with_decisions(connection, answer, chosen, as_of)
 
 
 def impact(project: Project, source: str | os.PathLike[str], *, references: bool = False) -> Impact:

@@ -1,28 +1,22 @@
-"""List a layer's releases and a feature's versions, and roll back to an earlier release."""
+"""List a layer's releases and a feature's versions."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from geo_assets.core.errors import ProjectError
 from geo_assets.core.keys import Recipe
 from geo_assets.engine.kinds import KINDS
-from geo_assets.ledger import journal, serving
-from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.decisions import Decision, Review, decisions_of
 from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.retention import kept_releases
-from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.lineage.feature_history import FeatureHistory, versions_of_feature
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
 from geo_assets.project.differences import RevisionSettings
-from geo_assets.publish.publishing import publish_all, publishing
 from geo_assets.sql import Connection, run, snapshot
 from geo_assets.sql.addresses import layout_of
-from geo_assets.sql.database import Database
-from geo_assets.storage.stores import store_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +28,7 @@ class PastRelease:
     released_at: datetime
     """When the release was made."""
     actor: str
-    """Who ran the build, as USER@HOST."""
+    """Who ran the build."""
     tiles: int
     """The number of tiles in the release, not counting empty ones."""
     counted: Literal["scenes", "features"]
@@ -53,11 +47,13 @@ class PastRelease:
     """Whether the store still keeps its tiles. This is false once `gc` has expired it."""
     settings: list[str] = field(default_factory=list)
     """The names of the settings that differ from those of the previous release."""
+    review: Review | None = None
+    """Whether it is "staged", "approved" or "rejected". It is None if it needed no approval."""
 
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """A layer's releases, as `history` and `rollback` return them."""
+    """A layer's releases, as `history`, `approve`, `reject` and `rollback` return them."""
 
     layer: str
     """The layer's name."""
@@ -71,6 +67,10 @@ class History:
     """The period that these releases are of, if one was asked for."""
     periods: "dict[str, History] | None" = None
     """The history of each period, if the layer has periods and none was asked for."""
+    staged: int | None = None
+    """The number of the release that awaits approval, if one does."""
+    decisions: list[Decision] = field(default_factory=list)
+    """Every approval, rejection, rollback and resume, oldest first."""
 
 
 def history(project: Project, layer: str, *, period: str | None = None) -> History:
@@ -91,7 +91,7 @@ def history(project: Project, layer: str, *, period: str | None = None) -> Histo
     with query_connection(project) as connection:
         if selected.parent:
             require_pyramid(connection, selected)
-        return _history_of(connection, selected)
+        return history_of(connection, selected)
 
 
 def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
@@ -113,62 +113,15 @@ def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
         return versions_of_feature(connection, layer, key)
 
 
-def rollback(
-    project: Project,
-    layer: str,
-    *,
-    to: int | None = None,
-    resume: bool = False,
-    period: str | None = None,
-) -> History:
-    """Serve and publish an earlier release, and keep serving it until resumed.
-
-    Nothing is rendered. Builds continue to make releases, which are not served. Give either `to`
-    or `resume`.
-
-    Args:
-        project: The project, from `load_project`.
-        layer: The layer's name.
-        to: The number of the release to serve.
-        resume: Serve the newest release again, and each later one as it is made.
-        period: The period to roll back, which a layer with periods needs. By default `resume`
-            applies to every period.
-
-    Returns:
-        The layer's history after the change.
-
-    Raises:
-        GeoAssetsError: If the layer or the release does not exist, the release's tiles have been
-            collected or damaged, or a publish target cannot be written.
-    """
-    (selected,), store = project.select(layer, period), store_of(project)
-    if (to is None) != resume:
-        raise ProjectError(
-            f"rollback takes either --to N or --resume.\n`geo-assets history {layer}` lists the "
-            "releases."
-        )
-    with Database.of(project).connect() as connection, publishing(connection, selected):
-        journal.check_store(connection, store)
-        if to is not None or selected.parent:
-            require_pyramid(connection, selected)
-        if to is None:
-            for held in layer_state(connection, selected.name).held_periods:
-                serving.resume(connection, selected.for_period(held).name, Author(None))
-            serving.resume(connection, selected.name, Author(None))
-        else:
-            serving.hold(connection, store, selected.name, to, Author(None))
-        copy_journal(connection, store)
-        publish_all(connection, store, selected, Author(None))
-        return _history_of(connection, selected)
-
-
-def _history_of(connection: Connection, layer: Layer) -> History:
+def history_of(connection: Connection, layer: Layer) -> History:
+    """Return the history of a layer with that of its periods, or of one period."""
     layer_name, periods = layer.name, None
     if layer.settings.period:
         pyramids = pyramids_of(connection, layer)[:-1]
-        periods = {str(pyramid.period): _history_of(connection, pyramid) for pyramid in pyramids}
+        periods = {str(pyramid.period): history_of(connection, pyramid) for pyramid in pyramids}
     with snapshot(connection):
         state, kept = layer_state(connection, layer_name), kept_releases(connection, layer_name)
+        decisions = decisions_of(connection, layer_name)
         rows = run(connection, "releases_of_layer", layer=layer_name).fetchall()
         scenes = run(connection, "scene_changes_by_release", layer=layer_name)
         features = run(connection, "feature_changes_by_release", layer=layer_name)
@@ -195,7 +148,17 @@ def _history_of(connection: Connection, layer: Layer) -> History:
                 served=row.number == state.release,
                 kept=row.number in kept,
                 settings=sorted(settings.changed_since(previous or settings)),
+                review=row.review,
             )
         )
         previous = settings
-    return History(layer.whole.name, state.release, state.is_held, releases, layer.period, periods)
+    return History(
+        layer.whole.name,
+        state.release,
+        state.is_held,
+        releases,
+        layer.period,
+        periods,
+        state.staged,
+        decisions,
+    )

@@ -5,7 +5,6 @@ import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -38,11 +37,19 @@ class Server:
     """The ASGI application that answers requests."""
     listener: socket.socket
     """The listening socket."""
+    is_public: bool
+    """Whether it serves only what is published."""
+    is_exposed: bool
+    """Whether it is not public, and other machines can reach it."""
 
     def run(self) -> None:
         """Answer requests until the process receives SIGINT or SIGTERM."""
         config = uvicorn.Config(
-            self.app, log_level="warning", access_log=False, timeout_graceful_shutdown=2
+            self.app,
+            log_level="warning",
+            access_log=False,
+            timeout_graceful_shutdown=2,
+            server_header=False,
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self.listener])
@@ -50,7 +57,7 @@ class Server:
 
 @contextmanager
 def listening(
-    project: Project, host: str, port: int, url: str | None, maplibre: Path | None
+    project: Project, host: str, port: int, url: str | None, page: Page | None
 ) -> Iterator[Server]:
     """Bind the port and connect to the database, and release both when the block ends.
 
@@ -59,16 +66,16 @@ def listening(
         host: The address to listen on.
         port: The port to listen on, or 0 for any free port.
         url: The server's public base URL, if it is behind a proxy.
-        maplibre: A folder with MapLibre GL JS, for a map that needs no internet access.
+        page: The map, or None for a public server, which serves only what is published.
 
     Yields:
         The server, which answers requests once its `run` method is called.
 
     Raises:
-        GeoAssetsError: If the project has no layers, the port is taken, `maplibre` lacks a file,
-            or the database or the store cannot be reached.
+        GeoAssetsError: If the project has no layers, the port is taken, or the database or
+            the store cannot be reached.
     """
-    layer_names, page = [layer.name for layer in project.select()], Page(maplibre)
+    layer_names = [layer.name for layer in project.select()]
     project_file = ProjectFile(project, store_of)
     with (
         listen(host, port) as listener,
@@ -81,11 +88,12 @@ def listening(
         address, port = listener.getsockname()[:2]
         url_host = f"[{address}]" if ":" in address else address
         api_hosts = ["*"]
-        if ipaddress.ip_address(address).is_loopback:
+        if is_local := ipaddress.ip_address(address).is_loopback:
             # Check the Host header, or any web page could read the API through DNS rebinding.
             public_host = urlsplit(url).hostname if url else None
             api_hosts = ["localhost", url_host, host, *filter(None, [public_host])]
-        catalog = Catalog(project_file, tile_pool)
+        catalog = Catalog(project_file, tile_pool, is_public=page is None)
         tiles, api = TileRoutes(catalog, url), ApiRoutes(catalog, api_pool)
         app = make_app(tiles, api, MonitoringRoutes(catalog, api_pool), page, api_hosts)
-        yield Server(url or f"http://{url_host}:{port}", layer_names, app, listener)
+        base, is_exposed = url or f"http://{url_host}:{port}", bool(page) and not is_local
+        yield Server(base, layer_names, app, listener, page is None, is_exposed)

@@ -33,13 +33,19 @@ class LayerStatus:
     watermark: datetime | None
     """The time up to which the source's deliveries are completely built."""
     age_seconds: int | None
-    """The age of the watermark."""
+    """The age of `served_watermark`."""
     fresh: bool
-    """Whether the layer has a watermark that is no older than its `max_age`."""
+    """Whether the layer has a watermark, and serves one that is no older than its `max_age`."""
     behind: str | None
     """The reason why a build has work to do, or None if the layer is up to date."""
     periods: "dict[str, LayerStatus] | None" = None
     """The state of each period, if the layer has periods. The other fields are then totals."""
+    staged: int | None = None
+    """The number of the release that awaits approval, if one does."""
+    newest_release: int | None = None
+    """The number of the newest release."""
+    served_watermark: datetime | None = None
+    """The watermark of the served release, which is earlier if a newer one is not served."""
 
 
 def status(
@@ -84,6 +90,7 @@ def status_of(connection: Connection, layer: Layer) -> LayerStatus:
             layer.parent
             or state.behind
             or state.held
+            or state.staged
             or has_scenes(connection, pyramid.name, state.release)
         ):
             periods[period] = state
@@ -133,4 +140,7 @@ def _status(connection: Connection, layer: Layer, behind: str | None) -> LayerSt
         age_seconds=None if (age := state.age) is None else int(age.total_seconds()),
         fresh=state.is_fresh(layer.settings.max_age),
         behind=behind,
+        staged=state.staged,
+        newest_release=state.newest,
+        served_watermark=state.served_watermark,
     )

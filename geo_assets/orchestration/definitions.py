@@ -13,6 +13,7 @@ from geo_assets.orchestration.assets.specs import SpecMaker, layer_specs
 from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.resources.project_resources import project_resources
+from geo_assets.orchestration.review_jobs import review_job
 from geo_assets.orchestration.schedules import build_schedule, nightly_schedule
 from geo_assets.orchestration.sensors.pending import advance_watermark, request_blocks
 from geo_assets.orchestration.sensors.source import watch_source
@@ -101,10 +102,11 @@ def _layer_definitions(handle: LayerHandle) -> dg.Definitions:
             0,
             layer_sensor(handle, "source", watch_source, build, settings.poll, reports_checks=True),
         )
+    reviews = [review_job(handle, "approve"), review_job(handle, "reject")] * settings.approval
     return dg.Definitions(
         assets=layer_assets(handle),
         asset_checks=[checks, verification],
-        jobs=[build, ingest, render, publish],
+        jobs=[build, ingest, render, publish, *reviews],
         schedules=schedules,
         sensors=sensors,
     )

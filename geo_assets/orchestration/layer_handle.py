@@ -80,8 +80,8 @@ class LayerHandle:
             name for name in self.specs if self.key(name) in keys or self.op_name(name) in steps
         }
 
-    def load(self) -> Layer:
-        """Return the layer as the project describes it now.
+    def load(self, period: str | None = None) -> Layer:
+        """Return the layer, or one of its periods, as the project describes it now.
 
         Raises:
             ProjectError: If the file has become invalid, or no longer has this layer.
@@ -89,5 +89,5 @@ class LayerHandle:
         if self.fixed:
             return self.fixed
         project = load_project(self.project.path) if self.project.from_file else self.project
-        (layer,) = project.select(self.name)
+        (layer,) = project.select(self.name, period)
         return layer

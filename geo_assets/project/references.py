@@ -1,6 +1,7 @@
 """Read and hash the files that a layer's settings name, which are called its references.
 
-A reference is a cutline, a balance file, a colour file, a style function's module or a grid file.
+A reference is a cutline, a balance file, a file of redacted areas, a colour file, a style
+function's module or a grid file.
 """
 
 import io
@@ -20,9 +21,9 @@ from geo_assets.project.paths import local
 from geo_assets.project.setting_values import is_grid_file
 from geo_assets.project.settings import LayerSettings
 
-Kind = Literal["cutline", "balance", "colours", "function", "grid"]
+Kind = Literal["cutline", "balance", "redact", "colours", "function", "grid"]
 
-PER_SCENE: tuple[Kind, ...] = ("cutline", "balance")
+PER_SCENE: tuple[Kind, ...] = ("cutline", "balance", "redact")
 """The references of which a tile's key covers only the part that affects the tile.
 
 The digest of any other reference is part of the recipe.
@@ -31,6 +32,7 @@ The digest of any other reference is part of the recipe.
 _KEYS: dict[Kind, str] = {
     "cutline": "cutline",
     "balance": "balance",
+    "redact": "redact.file",
     "colours": "style.file",
     "function": "style.function",
     "grid": "grid",
@@ -57,16 +59,20 @@ References = Mapping[Kind, Reference]
 
 def read_references(layer_name: str, settings: LayerSettings, folder: Path) -> References:
     """Read and hash each file that the settings name. Raise SourceError if one cannot be read."""
-    paths = reference_paths(settings, folder)
-    if "balance" in paths and not paths["balance"].exists():
+    kinds = reference_paths(settings, folder)
+    return {kind: read_reference(layer_name, settings, folder, kind) for kind in kinds}
+
+
+def read_reference(layer_name: str, settings: LayerSettings, folder: Path, kind: Kind) -> Reference:
+    """Read and hash one of the files that the settings name, or raise SourceError."""
+    path = reference_paths(settings, folder)[kind]
+    if kind == "balance" and not path.exists():
         raise SourceError(
-            f"{paths['balance']} does not exist. Nothing was changed.\n"
+            f"{path} does not exist. Nothing was changed.\n"
             f"Restore it, or run `geo-assets balance {layer_name}` to write it."
         )
-    return {
-        kind: _read(path, f"layers.{layer_name}.{_KEYS[kind]}", bool(settings.cutline_column))
-        for kind, path in paths.items()
-    }
+    with_attributes = kind == "cutline" and bool(settings.cutline_column)
+    return _read(path, f"layers.{layer_name}.{_KEYS[kind]}", with_attributes)
 
 
 def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
@@ -76,6 +82,8 @@ def reference_paths(settings: LayerSettings, folder: Path) -> dict[Kind, Path]:
         paths["cutline"] = local(folder, settings.cutline_file)
     if settings.balance:
         paths["balance"] = local(folder, settings.balance)
+    if settings.redact:
+        paths["redact"] = local(folder, settings.redact.file)
     if isinstance(style, Coloured | Classes) and style.file:
         paths["colours"] = local(folder, style.file)
     if isinstance(style, Python):

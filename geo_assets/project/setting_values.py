@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from geo_assets.core.grid import MAX_ZOOM, WEB_MERCATOR
 from geo_assets.core.locations import is_s3, split_s3
 from geo_assets.core.matrix_sets import named_matrices
+from geo_assets.core.redaction import Redaction
 from geo_assets.project.cron import check_cron
 
 ASSET = "asset:"
@@ -137,3 +138,28 @@ def cutline_value(value: object) -> object:
     if not isinstance(value, str | MatchedCutline | None):
         raise ValueError('give a path, or a table such as { file = "seams.gpkg", match = "sheet" }')
     return TypeAdapter(LocalFile).validate_python(value) if isinstance(value, str) else value
+
+
+class RedactSetting(Redaction):
+    """The setting `redact`."""
+
+    file: LocalFile
+
+
+def redact_value(value: object) -> object:
+    """Accept a path alone, which takes the defaults."""
+    return {"file": value} if isinstance(value, str) else value
+
+
+def command_line(value: object) -> object:
+    """Refuse a text, which a user may expect a shell to split."""
+    if isinstance(value, str):
+        raise ValueError('give a list of the program and its arguments, such as ["./purge.sh"]')
+    return value
+
+
+Command = Annotated[
+    list[Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=10_000)]],
+    BeforeValidator(command_line),
+    Field(max_length=1_000),
+]

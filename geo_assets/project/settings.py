@@ -28,11 +28,13 @@ from geo_assets.core.outputs import is_geotiff, is_tile_archive
 from geo_assets.core.periods import PeriodUnit
 from geo_assets.core.styles import BandNumbers, ColourText, FunctionName, Number, Style
 from geo_assets.project.setting_values import (
+    Command,
     Cron,
     Duration,
     LocalFile,
     MatchedCutline,
     Name,
+    RedactSetting,
     Target,
     Url,
     Zoom,
@@ -44,6 +46,7 @@ from geo_assets.project.setting_values import (
     location,
     nodata_value,
     not_zero,
+    redact_value,
     time_pattern,
     zoom_range,
 )
@@ -68,6 +71,7 @@ _KEYS_OF_KIND: dict[KindName, tuple[str, ...]] = {
         *("style", "quality", "lossless", "background", "tile_size", "resampling"),
         *("nodata", "scale", "offset", "bands", "variable", "cutline", "asset", "search", "sign"),
         *("mask", "composite", "expression", "period", "collar", "feather", "balance"),
+        "redact",
     ),
     "vector": ("key", "encoding", "source_layer", "properties"),
 }
@@ -126,6 +130,7 @@ class LayerSettings(BaseModel):
     collar: Annotated[Collar | None, BeforeValidator(as_collar)] = None
     feather: Annotated[Number, Field(ge=0, le=100_000)] | None = None
     balance: LocalFile | None = None
+    redact: Annotated[RedactSetting | None, BeforeValidator(redact_value)] = None
     acquired: Annotated[str, AfterValidator(time_pattern)] | None = None
     max_age: Duration | None = None
     keep_releases: Annotated[int, Field(ge=1)] = 5
@@ -134,6 +139,9 @@ class LayerSettings(BaseModel):
     schedule: Cron | None = None
     reconcile: Cron = "17 2 * * *"
     publish: Annotated[list[Target], BeforeValidator(as_list)] = []
+    approval: bool = False
+    on_publish: Command = []
+    on_publish_timeout: Duration = timedelta(minutes=5)
     url: Url | None = None
     cache_control: Annotated[str, Field(pattern=r"^[ -~]+$")] = "public, max-age=3600"
     attribution: Annotated[str, Field(pattern=r"^[^\x00-\x08\x0b-\x1f]*$")] | None = None

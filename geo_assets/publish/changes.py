@@ -35,10 +35,21 @@ def changes_between(connection: Connection, before: Release | None, after: Relea
     changes = Changes(after.layer, since, after.number, [], [], [])
     for tile, was_there, is_there in differing(connection, after.layer, since, after.number):
         (changes.changed if is_there else changes.removed).append(str(tile))
-        releases = (before if was_there else None, after if is_there else None)
-        extensions = {release.recipe.extension for release in releases if release}
-        changes.files.extend(f"{tile}.{extension}" for extension in sorted(extensions))
+        changes.files.extend(
+            _files(tile, before if was_there else None, after if is_there else None)
+        )
     return changes
+
+
+def changed_files(connection: Connection, before: Release | None, after: Release) -> Iterator[str]:
+    """Yield the `files` of `changes_between`, without holding them in memory."""
+    since = before.number if before else 0
+    for tile, was_there, is_there in differing(connection, after.layer, since, after.number):
+        yield from _files(tile, before if was_there else None, after if is_there else None)
+
+
+def _files(tile: Tile, *releases: Release | None) -> list[str]:
+    return sorted({f"{tile}.{release.recipe.extension}" for release in releases if release})
 
 
 def differing(

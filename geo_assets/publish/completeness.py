@@ -1,6 +1,7 @@
 """Check whether a layer's newest revision has reached its readers."""
 
 from geo_assets.core.errors import StoreError
+from geo_assets.ledger.notifications import unnotified_moves
 from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
@@ -29,9 +30,13 @@ def why_unpublished(connection: Connection, pyramid: Layer) -> str | None:
         return "work is pending"
     if state.awaits_release:
         return f"revision {state.revision} awaits its release"
-    for target in targets_of(connection, pyramid):
+    if state.own_staged and not (pyramid.settings.approval or state.held):
+        return f"release {state.own_staged} no longer needs approval"
+    for target in targets_of(connection, pyramid) if state.release else ():
         if reason := _why_not_published(target, state.release or 0):
             return reason
+    if unnotified_moves(connection, pyramid):
+        return f"its on_publish command has not succeeded for release {state.release}"
     return None
 
 
@@ -49,6 +54,7 @@ def has_unrecorded_target(connection: Connection, layer: Layer) -> bool:
     targets = [
         target
         for pyramid in pyramids_of(connection, layer)
+        if layer_state(connection, pyramid.name).release
         for target in targets_of(connection, pyramid)
         if target.archive or not pyramid.parent  # A period's tree has always had a marker.
     ]

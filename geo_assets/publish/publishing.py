@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 from geo_assets.core.errors import ProjectError, StoreError
 from geo_assets.engine.context import Engine
 from geo_assets.engine.release import release_head
+from geo_assets.ledger.backup import copy_journal
+from geo_assets.ledger.notifications import record_notification, unnotified_moves
 from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
 from geo_assets.publish.completeness import releasable_periods
+from geo_assets.publish.notifying import CommandFailed, notify
 from geo_assets.publish.target import Target, targets_of
 from geo_assets.publish.target_state import TargetState, target_state
 from geo_assets.publish.withdrawal import withdraw
@@ -40,7 +43,7 @@ def release_and_publish(
     def release(pyramid: Layer) -> int:
         with publishing(connection, pyramid):
             is_first = not layer_state(connection, pyramid.name).release
-            number = release_head(engine, connection, pyramid.name)
+            number = release_head(engine, connection, pyramid, author)
             foreign = publish(connection, engine.store, pyramid, author, just_built=is_first)
         engine.totals.tiles[pyramid.name].foreign += foreign
         return number
@@ -75,6 +78,7 @@ def publish(
 
     Raises:
         StoreError: If any target could not be written. The message names each of them.
+        CommandFailed: If the command `on_publish`, which runs after the targets, failed.
     """
     foreign, failures = 0, []
     with publishing(connection, layer):
@@ -92,6 +96,16 @@ def publish(
                         foreign += write(request)
             except (StoreError, ProjectError) as error:
                 failures.append(str(error))
+        if moves := unnotified_moves(connection, layer):
+            try:
+                notify(connection, layer, release, moves)
+                if not failures:  # Otherwise a target has yet to change.
+                    record_notification(connection, layer, moves[-1])
+                    copy_journal(connection, store)
+            except CommandFailed as error:
+                if not failures:
+                    raise
+                failures.append(str(error))
     if failures:
         raise StoreError("\n\n".join(dict.fromkeys(failures)))
     return foreign
@@ -107,6 +121,8 @@ def publishing(
     together with a target that still holds the old one.
     """
     with sharing(connection, objects_lock(layer.name)), ExitStack() as locks:
+        if locations is None:  # A layer may have no target, and still run `on_publish`.
+            locks.enter_context(holding(connection, f"serve {layer.name}"))
         for lock in sorted(target.lock for target in targets_of(connection, layer, locations)):
             locks.enter_context(holding(connection, lock))
         yield

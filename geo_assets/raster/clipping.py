@@ -1,4 +1,4 @@
-"""Cut each scene's cutline down to the tiles that it passes near."""
+"""Cut each scene's cutline and redacted area down to the tiles that they pass near."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,8 +7,10 @@ import shapely
 
 from geo_assets.core.geometry.lonlat import polygons_of
 from geo_assets.core.grid import Layout, Tile
+from geo_assets.core.redaction import Redaction
 from geo_assets.raster.coverage import Coverage
 from geo_assets.raster.render.clips import Clip
+from geo_assets.raster.render.redacting import TileRedaction, square_side
 from geo_assets.sources.scene import Scene
 
 _KEPT = 4096
@@ -46,3 +48,31 @@ class Clipper:
         excluded, outside = shapely.from_wkb([treatment.excluded, treatment.outside])
         shapely.prepare(excluded)
         return Clip(excluded, outside, treatment.has_own_cutline)
+
+
+class RedactionClipper:
+    """Finds the part of a scene's redacted area that affects a top-zoom tile."""
+
+    def __init__(self, scenes: Sequence[Scene], coverage: Coverage) -> None:
+        self._scenes, self._coverage = scenes, coverage
+        self._whole = lru_cache(64)(self._parse)
+
+    def clip(self, scene: int, tile: Tile) -> TileRedaction | None:
+        if not (whole := self._whole(scene)):
+            return None
+        box = shapely.box(*self._coverage.grid.bounds(tile))
+        if not (whole.area.intersects(box) and (part := polygons_of(whole.area & box))):
+            return None
+        square_side(self._coverage.grid, tile, whole.method)  # This refuses a size early.
+        return TileRedaction(part.normalize(), whole.method)
+
+    def _parse(self, scene: int) -> TileRedaction | None:
+        treatment = self._scenes[scene].facts.treatment
+        if not (treatment and treatment.redaction):
+            return None
+        margin = self._coverage.margin(scene) - treatment.reach
+        area = shapely.from_wkb(treatment.redaction.area).buffer(
+            margin, join_style="mitre", mitre_limit=1.5
+        )
+        shapely.prepare(area)
+        return TileRedaction(area, Redaction(**treatment.redaction.method))

@@ -2,25 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyproj
 import rasterio
 from numpy.typing import NDArray
 
+from geo_assets.core.errors import SourceError
 from geo_assets.core.grid import Grid, Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import S3Access
+from geo_assets.core.styles import Rgb, Terrain
 from geo_assets.ledger.features import FeatureVersion
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata
 from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.lineage.explain import Explanation, TilePoint
-from geo_assets.project import ResolvedLayer
+from geo_assets.project import Layer, ResolvedLayer
 from geo_assets.raster.balancing import Balancing, balance_scenes
 from geo_assets.raster.explain import explain_raster
 from geo_assets.raster.file_metadata import describe_raster
+from geo_assets.raster.legend import Key, key_of, reading_of
 from geo_assets.raster.materials import load_materials
 from geo_assets.raster.planner import RasterPlanner
 from geo_assets.raster.preparation import measured, prepare
@@ -31,12 +35,13 @@ from geo_assets.raster.render.pixels import is_intact, unpack_contributors
 from geo_assets.raster.render.probe import rendering_digest
 from geo_assets.raster.source_size import measure_rasters
 from geo_assets.raster.survey import inspect_scenes, why_reread
+from geo_assets.raster.treatment import treat_scenes
 from geo_assets.raster.work import RasterRenderer
 from geo_assets.sources.changes import ChangedNames, Losses, SceneChanges, disturbed
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene import AnyScene, Scene, of_kind
 from geo_assets.sources.scene_info import Balance, RasterInfo, SceneInfo, SourceSize
-from geo_assets.sql import Connection
+from geo_assets.sql import Connection, run
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
 
@@ -65,7 +70,7 @@ class RasterSurvey:
 
 
 class RasterKind:
-    """See `engine.protocols.LayerKind`, which documents all but the last two methods."""
+    """See `engine.protocols.LayerKind`, which documents the methods that all kinds have."""
 
     def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
         return with_collar(measured(with_usual_mask(layer, listing), listing), listing)
@@ -151,3 +156,25 @@ class RasterKind:
             recorded = unpack_contributors(tiles.get_extra("contributors", ref.tile, ref.work_key))
             rgba[~np.logical_or.reduce(recorded.planes)] = 0
         return rgba
+
+    def treats_alike(self, layer: ResolvedLayer, revision: Revision) -> bool:
+        """Return whether the layer's settings would treat the revision's scenes as it does."""
+        scenes = of_kind(RasterInfo, revision.scenes)
+        return treat_scenes(layer, scenes, scenes) == scenes
+
+    def legend(self, connection: Connection, layer: Layer, release: Release) -> Key | None:
+        """Return what the colours of a release stand for, if that is known."""
+        if isinstance(release.recipe.style, Rgb | Terrain):
+            return None
+        try:
+            resolved = layer.resolve()
+        except SourceError:
+            return None
+        rows = islice(run(connection, "scene_files", layer=layer.name), 1)
+        return key_of(resolved, release.recipe, [SceneFiles.from_json(*row) for row in rows])
+
+    def reading(
+        self, data: bytes, pixel: tuple[int, int], recipe: Recipe, legend: Key | None
+    ) -> dict[str, object] | None:
+        """Return the height or the classes at a column and row of a tile, if it holds either."""
+        return reading_of(decode(data).rgba()[pixel[::-1]].tolist(), recipe, legend)

@@ -22,6 +22,7 @@ from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.patch import Gaps, Patch
 from geo_assets.raster.render.pixels import ContributorMap, Mask, Pixels, as_bytes
 from geo_assets.raster.render.placement import Canvas
+from geo_assets.raster.render.redacting import TileRedaction, redact
 from geo_assets.raster.render.relief import halo_of, with_slopes
 from geo_assets.raster.scene_windows import SceneWindows
 from geo_assets.sources.scene import Scene
@@ -51,6 +52,7 @@ class Metatile:
     reader: SceneReader
     clips: Mapping[tuple[Tile, int], Clip]
     """The part of a scene's cutline that is near a tile, wherever that excludes something."""
+    redactions: Mapping[Tile, TileRedaction]
     compositor: Compositor
     border: int
     """How many pixels are read beyond each side of a tile, for the compositor and for slopes."""
@@ -111,6 +113,8 @@ class Metatile:
             draw = cache(lambda numbers: self.compositor.combine(patches(numbers)))
             mosaic = feather.blend(tile, mosaic, hidden, draw)
         mosaic = mosaic and self._without_border(tile, mosaic)
+        if mosaic and (redaction := self.redactions.get(tile)):
+            mosaic = redact(mosaic, self.grid, tile, redaction, self.reader.recipe.style)
         if mosaic and inside is not None and not inside.all():
             mosaic = mosaic.masked(inside)
         if mosaic is None:

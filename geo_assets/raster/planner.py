@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+import shapely
+
 from geo_assets.core import keys
 from geo_assets.core.grid import Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.plans import Plan, PlannedTile
-from geo_assets.raster.clipping import Clipper
+from geo_assets.raster.clipping import Clipper, RedactionClipper
 from geo_assets.raster.coverage import Coverage
 from geo_assets.raster.materials import Materials
 from geo_assets.raster.metatile import Metatile
@@ -27,6 +29,7 @@ class RasterPlanner:
         self._border = self._compositor.margin + halo_of(recipe.style)
         self.coverage = Coverage(scenes, recipe, layout, self._border)
         self._clipper = Clipper(scenes, self.coverage, layout)
+        self._redactions = RedactionClipper(scenes, self.coverage)
         self._recipe_version = recipe.digest()
         self._content_keys = [*map(content_key, scenes)]
 
@@ -61,8 +64,12 @@ class RasterPlanner:
 
     def _key_in(self, tile: Tile, scene: int) -> bytes:
         """Return the digest that stands for a scene in the key of one top-zoom tile."""
-        key, clip = self._content_keys[scene], self._clip(scene, tile)
-        return keys.sha256(key + clip.digest()) if clip else key
+        key = self._content_keys[scene]
+        if not self.scenes[scene].facts.treatment:
+            return key
+        parts = self._clipper.clip(scene, tile), self._redactions.clip(scene, tile)
+        digests = [part.digest() for part in parts if part]
+        return keys.sha256(b"".join([key, *digests])) if digests else key
 
     def _clip(self, scene: int, tile: Tile) -> Clip | None:
         return self._clipper.clip(scene, tile) if self.scenes[scene].facts.treatment else None
@@ -81,8 +88,23 @@ class RasterPlanner:
             for number in numbers
             if (clip := self._clip(number, tile))
         }
+        redactions = {}
+        for tile, numbers in tiles.items():
+            if parts := [
+                *filter(None, (self._redactions.clip(number, tile) for number in numbers))
+            ]:
+                area = shapely.union_all([part.area for part in parts])
+                redactions[tile] = parts[0]._replace(area=area)
         return Metatile(
-            root, grid, tiles, scenes, materials.reader, clips, self._compositor, self._border
+            root,
+            grid,
+            tiles,
+            scenes,
+            materials.reader,
+            clips,
+            redactions,
+            self._compositor,
+            self._border,
         )
 
     def _parents(self, level: Plan, zoom: int) -> Plan:

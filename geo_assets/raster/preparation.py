@@ -13,7 +13,7 @@ from geo_assets.raster.style_units import check_style_units
 from geo_assets.raster.survey import survey_scenes
 from geo_assets.raster.treatment import treat_scenes
 from geo_assets.sources.balance_file import load_balance
-from geo_assets.sources.cutline import load_cutline
+from geo_assets.sources.cutline import load_cutline, load_redacted_area
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.scene_errors import MeasurementNeeded
@@ -62,6 +62,8 @@ def _check_references(layer: ResolvedLayer) -> None:
     recipe, references = layer.recipe, layer.references
     if cutline := references.get("cutline"):
         load_cutline(cutline, recipe.load_grid(), layer.settings.cutline_column)
+    if redacted := references.get("redact"):
+        load_redacted_area(redacted, recipe.load_grid())
     if balance := references.get("balance"):
         load_balance(balance)
     if colours := references.get("colours"):

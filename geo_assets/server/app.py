@@ -9,7 +9,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 
 from geo_assets.core.errors import GeoAssetsError
 from geo_assets.server import wmts
@@ -25,35 +25,41 @@ def make_app(
     tiles: TileRoutes,
     api: ApiRoutes,
     monitoring: MonitoringRoutes,
-    page: Page,
+    page: Page | None,
     api_hosts: Collection[str],
 ) -> Starlette:
-    """Create the application.
+    """Create the application. Without a page it is public, and has no map, API or metrics.
 
     The API reveals the names of files and people, so it answers only requests whose Host header is
     in `api_hosts`. Its routes begin with "-" because no layer's name can.
     """
-    api_routes = [
-        Route("/", api.layers),
-        Route("/{layer}", api.release),
-        Route("/{layer}/state", api.state),
-        Route("/{layer}/explain", api.explain),
-        Route("/{layer}/{kind}", api.overlay),
-    ]
-    host_check = Middleware(TrustedHostMiddleware, allowed_hosts=list(api_hosts))
-    routes = [
-        Mount("/-/layers", routes=api_routes, middleware=[host_check]),
+    routes: list[BaseRoute] = [
         Route("/{layer}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}/{period}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}.json", tiles.tilejson),
         Route("/{layer}/{period}.json", tiles.tilejson),
         *(Route(path, tiles.wmts) for path in (f"/{wmts.PATH}", f"/1.0.0/{wmts.PATH}", "/wmts")),
-        Route("/", page.index),
         Route("/healthz", monitoring.health),
-        Route("/metrics", monitoring.metrics),
-        Route("/-/static/{name}", page.static),
-        Route("/{path:path}", _preflight, methods=["OPTIONS", "GET"]),
     ]
+    if page:
+        api_routes = [
+            Route("/", api.layers),
+            Route("/{layer}", api.release),
+            Route("/{layer}/state", api.state),
+            Route("/{layer}/explain", api.explain),
+            Route("/{layer}/feature", api.feature),
+            Route("/{layer}/compare", api.compare),
+            Route("/{layer}/camera", api.camera),
+            Route("/{layer}/{kind}", api.overlay),
+        ]
+        host_check = Middleware(TrustedHostMiddleware, allowed_hosts=list(api_hosts))
+        routes.insert(0, Mount("/-/layers", routes=api_routes, middleware=[host_check]))
+        routes += [
+            Route("/", page.index),
+            Route("/metrics", monitoring.metrics),
+            Route("/-/static/{name}", page.static),
+        ]
+    routes.append(Route("/{path:path}", _preflight, methods=["OPTIONS", "GET"]))
     return Starlette(
         routes=routes,
         middleware=[Middleware(monitoring.counting)],

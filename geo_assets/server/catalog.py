@@ -64,6 +64,8 @@ class Catalog:
 
     project_file: ProjectFile
     pool: ReadOnlyPool
+    is_public: bool = False
+    """Whether only the served releases may be found."""
     _served: dict[str, int] = field(default_factory=dict)
     _layers: dict[str, Layer] = field(default_factory=dict)
     """The layers and periods that are served, which are too slow to make for each request."""
@@ -115,8 +117,13 @@ class Catalog:
         served = await self.served_releases()
         if layer_name not in served and number is None and (periods := self.periods(layer_name)):
             layer_name = pyramid_name(layer_name, periods[-1])
-        if layer_name not in served or (layer := self._layers.get(layer_name)) is None:
+        layer = self._layers.get(layer_name) if layer_name in served else None
+        if not (layer or number is None or self.is_public):  # Its first release may be staged.
+            layer = self.project.find(layer_name)
+        if layer is None or (layer_name not in served and layer.settings.period):
             raise HTTPException(404, "There is no such layer or period, or it has no release yet.")
+        if self.is_public and number not in (None, served[layer_name]):
+            raise HTTPException(404, "Only the current release is served. Leave out the number.")
         number = served[layer_name] if number is None else number
         if (layer_name, number) in self._expired:
             raise HTTPException(404, f"Release {number} has expired. Ask for a later release.")
@@ -146,9 +153,11 @@ class Catalog:
             self.project_file.refresh()
             with self.pool.connection() as connection:
                 started = time.monotonic()
+                last_record = self._last_record
                 self._detect_replaced_journal(connection)
                 rows = run(connection, "served_releases").fetchall()
-            self._expired = {(row.name, number) for row in rows for number in row.expired}
+                if self._last_record != last_record:
+                    self._expired = set(run(connection, "expired_releases"))
             if (self.project, [row.name for row in rows]) != self._layers_made_for:
                 found = ((row.name, self.project.find(row.name)) for row in rows)
                 self._layers = {name: layer for name, layer in found if layer}

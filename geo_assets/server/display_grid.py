@@ -15,6 +15,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.core.geometry.lonlat import LONLAT, Coordinates, polygons_of, transformer
+from geo_assets.core.geometry.scale import ground_scales
 from geo_assets.core.grid import Grid, Tile
 
 
@@ -43,11 +44,34 @@ class DisplayGrid:
         return shapely.transform(geometry, to_degrees)
 
     def to_lonlat(self, longitude: float, latitude: float) -> tuple[float, float]:
-        """Convert a point in map degrees to its true longitude and latitude."""
+        """Convert a point in map degrees to longitude and latitude, or to NaN off the grid."""
+        x, y = self.to_grid(longitude, latitude)
+        west, south, east, north = self.grid.matrices.bounds
+        if not (west <= x <= east and south <= y <= north):
+            return math.nan, math.nan
+        lonlat = transformer(self.grid.crs, LONLAT).transform(x, y)
+        return lonlat[0], lonlat[1]
+
+    def to_grid(self, longitude: float, latitude: float) -> tuple[float, float]:
+        """Convert a point in map degrees to the grid's CRS."""
         down = math.asinh(math.tan(math.radians(latitude))) / math.tau - 0.5
         x = self.grid.left + (longitude + 180) % 360 / 360 * self._side
-        lonlat = transformer(self.grid.crs, LONLAT).transform(x, self.grid.top + down * self._side)
-        return lonlat[0], lonlat[1]
+        return x, self.grid.top + down * self._side
+
+    def camera_from(
+        self, other: "DisplayGrid", x: float, y: float, zoom: float
+    ) -> tuple[float, float, float] | None:
+        """Return the centre and zoom that show the same ground as they do on another grid."""
+        theirs = other.to_grid(x, y)
+        ours = transformer(other.grid.crs, self.grid.crs).transform(*theirs)
+        if not shapely.intersects_xy(shapely.box(*self.grid.matrices.bounds), *ours):
+            return None
+        ours_wide, theirs_wide = (
+            display._side * math.sqrt(ground_scales(display.grid.crs, *np.array([point]).T).prod())
+            for display, point in ((self, ours), (other, theirs))
+        )
+        x, y = self.to_map(shapely.Point(ours)).coords[0]
+        return x, y, zoom + math.log2(ours_wide / theirs_wide)
 
     def geojson(self, areas: Iterable[tuple[str, BaseGeometry]]) -> dict[str, Any]:
         """Convert named areas in the grid's CRS to a FeatureCollection in map degrees."""

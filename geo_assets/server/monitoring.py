@@ -1,5 +1,6 @@
-"""Handle `/healthz` and `/metrics`, and count the requests that the metrics report."""
+"""Handle `/healthz` and `/metrics`, count the requests, and log those that fail."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,13 +17,17 @@ from geo_assets.server.catalog import Catalog
 from geo_assets.server.connections import ReadOnlyPool
 from geo_assets.sql import Connection
 
+_log = logging.getLogger("uvicorn.error")
+
+_LOGGED_PATH = 300
 _NO_STORE = {"cache-control": "no-store"}
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 _GAUGES = {
-    "age_seconds": "The time since the layer's watermark.",
-    "fresh": "Whether the layer has a watermark that is no older than its max_age.",
+    "age_seconds": "The time since the watermark of the served release.",
+    "fresh": "Whether the layer has a watermark, and serves one no older than its max_age.",
     "pending": "The number of blocks and overviews that are not built yet.",
     "release": "The number of the release that is served, or 0 if there is none.",
+    "staged": "The number of the release that awaits approval, or 0 if there is none.",
     "held": "Whether a rollback keeps later releases from being served.",
     "last_failure_timestamp_seconds": "When work on the layer last failed, or 0 if it never has.",
     "failing": "Whether the layer has not been up to date since its last failure.",
@@ -51,7 +56,7 @@ class MonitoringRoutes:
         return Response(text, 200, _NO_STORE, _PROMETHEUS_TEXT)
 
     def counting(self, app: ASGIApp) -> ASGIApp:
-        """Wrap an application, so that its responses are counted."""
+        """Wrap an application, so that its responses are counted and its failures logged."""
 
         async def counted(scope: Scope, receive: Receive, send: Send) -> None:
             async def count_and_send(message: Message) -> None:
@@ -65,6 +70,9 @@ class MonitoringRoutes:
                     # Only known layers become labels, or any client could make the counter grow.
                     known_name = name if name in self.catalog.project.layers else ""
                     self._requests[known_name, message["status"]] += 1
+                    if message["status"] >= 400:
+                        path = ascii(scope["path"][:_LOGGED_PATH])[1:-1]
+                        _log.warning("%s %s %s", message["status"], scope["method"], path)
                 await send(message)
 
             await app(scope, receive, count_and_send)
@@ -97,6 +105,7 @@ def _gauges_of(connection: Connection, layer: Layer) -> dict[str, float]:
         "fresh": int(state.is_fresh(layer.settings.max_age)),
         "pending": state.pending,
         "release": state.release or 0,
+        "staged": state.staged or 0,
         "held": int(state.is_held),
         "last_failure_timestamp_seconds": health.failed_at.timestamp() if health.failed_at else 0,
         "failing": int(health.failing),

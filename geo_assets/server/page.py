@@ -1,5 +1,7 @@
 """Serve the web map's HTML page and static files, and pin the MapLibre version it loads."""
 
+import html
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +19,7 @@ _INTEGRITY = {
     "maplibre-gl.js": "sha384-X6kbdejl82fAIaiA17OIV7LfhWyT6rQvwuUjE6h1+vcrMM+DMjVkzy6lgHDrNksF",
     "maplibre-gl.css": "sha384-uTttxo/aOKbdE5RlD/SPzSDoDmNvGlUYPjONi2MN/b7c9HPSvW07OIuyP7uL6jxK",
 }
+_ORIGIN = re.compile(r"https?://[A-Za-z0-9.-]+(:[0-9]+)?(?=/)")
 _STATIC = files(__package__) / "static"
 _MEDIA_TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 
@@ -27,8 +30,17 @@ class Page:
 
     maplibre: Path | None
     """A local folder with MapLibre GL JS. If this is None, browsers load it from a CDN."""
+    basemap: str | None = None
+    """The URL of Web Mercator image tiles to draw under the layers."""
+    basemap_credit: str | None = None
 
     def __post_init__(self) -> None:
+        url = self.basemap
+        if url is not None and not (_ORIGIN.match(url) and all(f"{{{a}}}" in url for a in "zxy")):
+            raise ProjectError(
+                "--basemap is not a URL of tiles.\nGive one with {z}, {x} and {y}, such as "
+                "https://tiles.example.org/{z}/{x}/{y}.png."
+            )
         for name in _INTEGRITY:
             if self.maplibre and not (self.maplibre / name).is_file():
                 raise ProjectError(
@@ -45,11 +57,17 @@ class Page:
             for name, digest in _INTEGRITY.items()
         }
         template = Template((_STATIC / "index.html").read_text("utf-8"))
-        text = template.substitute(integrity, home=home)
+        text = template.substitute(
+            integrity,
+            home=home,
+            basemap=html.escape(self.basemap or ""),
+            credit=html.escape(self.basemap_credit or ""),
+        )
+        origin = found[0] if (found := _ORIGIN.match(self.basemap or "")) else ""
         sources = "'self'" if self.maplibre else f"'self' {MAPLIBRE_HOME}"
         policy = (
             f"default-src 'self'; script-src {sources}; style-src {sources}; worker-src blob:; "
-            "img-src 'self' data: blob:; base-uri 'none'"
+            f"img-src 'self' data: blob: {origin}; connect-src 'self' {origin}; base-uri 'none'"
         )
         return Response(text, 200, {"content-security-policy": policy}, "text/html")
 

@@ -1,5 +1,6 @@
 """Handle the public routes, which any client may use: tiles, TileJSON and WMTS."""
 
+import gzip
 import json
 import re
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from geo_assets.server.wmts import WmtsLayer, capabilities
 CORS_HEADERS = {"access-control-allow-origin": "*", "access-control-expose-headers": "etag"}
 
 _NUMBER = re.compile(r"[0-9]{1,9}")
+_GZIP = re.compile(r"\bgzip\b(?! *; *q=0(\.0*)? *(,|$))", re.IGNORECASE)
 
 
 async def requested_release(catalog: Catalog, request: Request) -> tuple[Layer, Description, bool]:
@@ -56,20 +58,18 @@ class TileRoutes:
 
     async def tile(self, request: Request) -> Response:
         """Send a tile's bytes, with their digest as the ETag."""
-        _, description, _ = await requested_release(self.catalog, request)
+        layer, description, is_numbered = await requested_release(self.catalog, request)
         release = description.release
         tile, recipe = _requested_tile(request, release), release.recipe
-        # Clients must revalidate even a numbered release, because a project that is built again
-        # from nothing reuses its release numbers.
-        headers = {**CORS_HEADERS, "cache-control": "no-cache"}
+        headers = {**CORS_HEADERS, "cache-control": self._cache_control(layer, is_numbered)}
         if (ref := await self.catalog.find_tile(release, tile)) is None:
             # MapLibre would treat a 204 as an elevation tile of the wrong size.
             return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
-        headers["etag"] = _etag(ref.sha256)
-        if _client_has(request, headers["etag"]):
+        format_ = FORMATS[recipe.format]
+        if self._add_validators(request, headers, ref.sha256, is_text=not format_.is_image):
             return Response(None, 304, headers)
         data = await self._read(release.layer, ref)
-        return Response(data, 200, headers, FORMATS[recipe.format].media_type)
+        return await _response(data, headers, format_.media_type)
 
     async def tilejson(self, request: Request) -> Response:
         """Send a release's TileJSON. Its tile URLs name the release only if the request did."""
@@ -79,7 +79,8 @@ class TileRoutes:
         base = f"{self._base_url(request)}/{path}"
         document = {**tilejson(description, layer.settings.attribution, base), "release": number}
         document |= {"periods": self.catalog.periods(layer.whole.name)} if layer.period else {}
-        return _document_response(request, json.dumps(document).encode(), "application/json")
+        data, cache_control = json.dumps(document).encode(), self._cache_control(layer, False)
+        return await self._document(request, data, "application/json", cache_control)
 
     async def wmts(self, request: Request) -> Response:
         """Send the WMTS capabilities, which list every served layer whose tiles are images.
@@ -102,7 +103,33 @@ class TileRoutes:
         if wanted and not any(offered.default for offered in layers):
             raise HTTPException(404, "No layer has that period, or it has no release yet.")
         document = capabilities(layers, self._base_url(request))
-        return _document_response(request, document, "application/xml")
+        return await self._document(request, document, "application/xml", "no-cache")
+
+    def _cache_control(self, layer: Layer, is_numbered: bool) -> str:
+        if self.catalog.is_public:
+            return layer.settings.cache_control
+        return "max-age=31536000, immutable" if is_numbered else "no-cache"
+
+    def _add_validators(
+        self, request: Request, headers: dict[str, str], digest: bytes, *, is_text: bool
+    ) -> bool:
+        """Add the ETag and choose the encoding. Return whether the client has the content."""
+        headers["etag"] = etag = f'"{digest.hex()}"'
+        if is_text and self.catalog.is_public:
+            headers["vary"] = "accept-encoding"
+            if _GZIP.search(request.headers.get("accept-encoding", "")):
+                headers |= {"content-encoding": "gzip", "etag": f"W/{etag}"}
+        cached = request.headers.get("if-none-match", "")
+        return etag in cached or cached == "*"
+
+    async def _document(
+        self, request: Request, data: bytes, media_type: str, cache_control: str
+    ) -> Response:
+        """Send a document with an ETag, or status 304 if the client already has it."""
+        headers = {**CORS_HEADERS, "cache-control": cache_control}
+        if self._add_validators(request, headers, sha256(data), is_text=True):
+            return Response(None, 304, headers)
+        return await _response(data, headers, media_type)
 
     async def _read(self, layer_name: str, ref: TileRef) -> bytes:
         """Read and check a tile, so that no client caches damaged bytes under the right ETag."""
@@ -144,19 +171,7 @@ def _parse_number(text: str) -> int:
     return int(text)
 
 
-def _document_response(request: Request, data: bytes, media_type: str) -> Response:
-    """Send a document with an ETag, or status 304 if the client already has it."""
-    headers = {**CORS_HEADERS, "cache-control": "no-cache", "etag": _etag(sha256(data))}
-    if _client_has(request, headers["etag"]):
-        return Response(None, 304, headers)
+async def _response(data: bytes, headers: dict[str, str], media_type: str) -> Response:
+    if "content-encoding" in headers:
+        data = await run_in_threadpool(gzip.compress, data, 5, mtime=0)
     return Response(data, 200, headers, media_type)
-
-
-def _etag(digest: bytes) -> str:
-    return f'"{digest.hex()}"'
-
-
-def _client_has(request: Request, etag: str) -> bool:
-    """Return whether the request's If-None-Match header matches the ETag."""
-    cached = request.headers.get("if-none-match", "")
-    return etag in cached or cached == "*"

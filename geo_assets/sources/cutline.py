@@ -64,6 +64,8 @@ class Cutline:
     """The union of the polygons, in the grid's CRS."""
     polygons: Mapping[str, MultiPolygon]
     """The area in the grid's CRS for each value of the column that matches polygons to scenes."""
+    ignored: int
+    """The number of features that have no area, such as points and lines."""
 
 
 class _Contents(NamedTuple):
@@ -72,10 +74,13 @@ class _Contents(NamedTuple):
     shapes: list[MultiPolygon]
     values: list[str]
     """Each shape's value in the chosen column."""
+    ignored: int
 
 
 @lru_cache(8)
-def load_cutline(file: Reference, grid: Grid, column: str | None = None) -> Cutline:
+def load_cutline(
+    file: Reference, grid: Grid, column: str | None = None, purpose: str = "be a cutline"
+) -> Cutline:
     """Return the polygons in a cutline file, placed on the grid.
 
     The result is cached for the life of the process. That is safe because this function never reads
@@ -87,18 +92,30 @@ def load_cutline(file: Reference, grid: Grid, column: str | None = None) -> Cutl
     """
     groups = defaultdict[str, list[MultiPolygon]](list)
     try:
-        driver, crs, shapes, values = _read(file, column)
+        driver, crs, shapes, values, ignored = _read(file, column)
         for shape, value in zip(shapes, values, strict=True):
             groups[value].append(shape)
         placed = {value: _placed(_union(group), crs, grid) for value, group in groups.items()}
     except (ValueError, ProjError) as error:
         raise SourceError(
-            f"{file.path} cannot be a cutline: {error}.\nSave one layer of polygons, with its "
+            f"{file.path} cannot {purpose}: {error}.\nSave one layer of polygons, with its "
             "coordinate system, as GeoJSON, GeoPackage or a shapefile."
         ) from None
     extents, areas = zip(*placed.values(), strict=True)
     polygons = dict(zip(placed, areas, strict=True))
-    return Cutline(MEDIA_TYPES[driver], _union(extents), _union(areas), polygons)
+    return Cutline(MEDIA_TYPES[driver], _union(extents), _union(areas), polygons, ignored)
+
+
+def load_redacted_area(file: Reference, grid: Grid) -> MultiPolygon:
+    """Return the area that a file of polygons redacts, in the grid's CRS, or raise SourceError."""
+    found = load_cutline(file, grid, None, "be used to redact")
+    if found.ignored:
+        raise SourceError(
+            f"{found.ignored:,} of the features in {file.path} have no area, and so would hide "
+            "nothing.\nTurn the points and lines into polygons, or remove them."
+        )
+    shapely.prepare(found.area)
+    return found.area
 
 
 def _placed(area: MultiPolygon, crs: str, grid: Grid) -> tuple[MultiPolygon, MultiPolygon]:
@@ -175,7 +192,9 @@ def _read(file: Reference, column: str | None) -> _Contents:
             f"Set cutline.match to one of its columns: {', '.join(columns) or 'it has none'}."
         )
     values = [_as_text(columns[column][row]) if column else "" for row in areas]
-    return _Contents(driver, metadata["crs"], list(areas.values()), values)
+    return _Contents(
+        driver, metadata["crs"], list(areas.values()), values, len(repaired) - len(areas)
+    )
 
 
 def _as_text(value: object) -> str:

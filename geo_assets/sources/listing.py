@@ -131,6 +131,8 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
     ]
     if references := [digest.hex() for digest in layer.scene_references.values()]:
         settings += [references, layer.settings.cutline_column]
+    if redact := layer.settings.redact:
+        settings.append(redact.model_dump(exclude={"file"}))
     return sha256(canonical_json([settings, sorted(map(listed_as, listing))]))
 
 

@@ -4,7 +4,7 @@ The field names of these dataclasses are stored in the ledger as JSON keys, so t
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
@@ -116,8 +116,18 @@ class Tracing:
 
 
 @dataclass(frozen=True, slots=True)
+class RedactedArea:
+    """The redacted ground in a scene."""
+
+    area: str
+    """The area, as hex WKB in the grid's CRS."""
+    method: dict[str, Any] = field(hash=False)
+    """The fields of a `core.redaction.Redaction`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Treatment:
-    """What a layer's collar, cutline, feather and balance do to one scene.
+    """What a layer's collar, cutline, feather, balance and redaction do to one scene.
 
     Areas are hex WKB in the grid's CRS, unless they say otherwise.
     """
@@ -136,6 +146,16 @@ class Treatment:
     balance: Balance | None = None
     extent: str | None = None
     """The hull of what is drawn, in longitude and latitude, if a part of the scene was removed."""
+    redaction: RedactedArea | None = None
+
+    def settings_unlike(self, other: "Treatment") -> set[str]:
+        """Name the settings that make two treatments differ, though their files may be the same."""
+        differs = {
+            "cutline": (self.excluded, self.has_own_cutline)
+            != (other.excluded, other.has_own_cutline),
+            "redact": self.redaction != other.redaction,
+        }
+        return {name for name, does in differs.items() if does}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

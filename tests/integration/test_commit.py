@@ -85,7 +85,7 @@ def test_nothing_is_released_while_work_is_pending(site):
     site.deliver("a.tif", flat(RED), 20, 20)
     render_but_wait(site)()
     with site.connect() as connection, pytest.raises(BuildError, match="pending"):
-        release_head(engine_of(site), connection, LAYER)
+        release_head(engine_of(site), connection, site.project.layers[LAYER], Author(None))
     status = site.status()
     assert (status.release, status.watermark, status.pending) == (None, None, 2)
     assert site.plan().to_build == 2

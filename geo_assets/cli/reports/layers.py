@@ -68,7 +68,9 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     work = f"built {result.built:,}, removed {result.removed:,}"
     served = f"release {result.release} has {count(result.tiles, 'tile')}"
     if result.newest_release != result.release:
-        served = f"release {result.newest_release} is ready but not served; the served {served}"
+        served = f"the served {served}" if result.release else "no release is served yet"
+        state = "staged" if result.staged == result.newest_release else "ready but not served"
+        served = f"release {result.newest_release} is {state}; {served}"
     done = work if result.built or result.removed else "nothing to build"
     yield f"{layer.name}: {done}; {served}."
     for period, part in (result.periods or {}).items():
@@ -80,7 +82,7 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
         yield f"  {_describe_periods(with_tiles)}"
     if result.features:
         yield from (f"  {line}" for line in describe_report(result.features))
-    elif not result.tiles:
+    elif not result.tiles and result.release == result.newest_release and not result.staged:
         cut = ", or outside its cutline" if layer.settings.cutline else ""
         yield f"  It has no tiles because every pixel is nodata, masked or transparent{cut}."
     if result.measured and not result.features:
@@ -92,6 +94,10 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     if result.restored:
         yield f"  The store had lost {count(result.restored, 'tile')}, which this build restored."
     yield from _describe_holds(layer.name, result)
+    if result.staged:
+        yield f"  {describe_staged(layer.name, result.staged)}"
+    if result.unredacted:
+        yield "  What is served lacks a redaction that is now in force."
     for target in layer.for_period(ANY_PERIOD if result.periods else None).targets:
         yield f"  {target}"
     if result.set_aside:
@@ -155,7 +161,9 @@ def describe_plan(name: str, plan: "LayerPlan") -> Iterator[str]:
 
 
 def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
-    when_built = "built, but held" if status.held else "up to date"
+    when_built = "built, but held" if status.held else "staged" if status.staged else "up to date"
+    if when_built == "up to date" and status.newest_release != status.release:
+        when_built = f"built, but release {status.newest_release} was rejected"
     yield f"{name}: {f'behind: {status.behind}' if status.behind else when_built}."
     if status.revision is not None:
         release = f"release {status.release}" if status.release else "no release"
@@ -168,9 +176,16 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
         if behind := [period for period, part in status.periods.items() if part.behind]:
             yield f"  behind: {abbreviated(behind)}"
     yield from _describe_holds(name, status)
-    if status.watermark and status.age_seconds is not None:
+    if status.staged:
+        yield f"  {describe_staged(name, status.staged)}"
+    if status.served_watermark and status.age_seconds is not None:
         limit = "" if status.fresh else ", over max_age"
-        yield f"  watermark {timestamp(status.watermark)}, {_age(status.age_seconds)} old{limit}"
+        yield f"  watermark {timestamp(status.served_watermark)}, {_age(status.age_seconds)} old{limit}"
+
+
+def describe_staged(name: str, release: int, period: str | None = None) -> str:
+    subject = f"{name} --period {period}" if period else name
+    return f"Release {release} awaits `geo-assets approve {subject} --release {release}`."
 
 
 def describe_hold(name: str, release: int | None, period: str | None = None) -> str:

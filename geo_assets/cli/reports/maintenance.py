@@ -1,10 +1,11 @@
-"""Format the reports of `verify`, `recover`, `history`, `rollback` and `gc`."""
+"""Format the reports of `verify`, `recover`, `history`, `gc` and the decisions."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from geo_assets.cli.reports import count
-from geo_assets.cli.reports.layers import describe_hold, describe_status
+from geo_assets.cli.reports.layers import describe_hold, describe_staged, describe_status
+from geo_assets.cli.reports.provenance import describe_decision
 from geo_assets.core.json_output import timestamp
 from geo_assets.core.periods import pyramid_name
 
@@ -51,7 +52,7 @@ def describe_history(history: "History") -> Iterator[str]:
     if not history.releases:
         yield f"{history.layer} has no release yet."
         return
-    yield f"{'release':>7}  {'released':20}  {'tiles':>11}  {'':7}  changes"
+    yield f"{'release':>7}  {'released':20}  {'tiles':>11}  {'':8}  changes"
     recipe = history.releases[0].recipe_version
     for past in history.releases:
         counts = {"added": past.added, "corrected": past.corrected, "withdrawn": past.withdrawn}
@@ -61,11 +62,15 @@ def describe_history(history: "History") -> Iterator[str]:
             news = "new recipe" if past.recipe_version != recipe else "new settings"
             changes.append(f"{news} ({', '.join(past.settings)})")
         state = "served" if past.served else "kept" if past.kept else "expired"
+        state = past.review if past.kept and past.review in ("staged", "rejected") else state
         yield (
-            f"{past.release:7}  {timestamp(past.released_at)}  {past.tiles:11,}  {state:7}  "
+            f"{past.release:7}  {timestamp(past.released_at)}  {past.tiles:11,}  {state:8}  "
             f"{', '.join(changes) or f'no {noun} differs'}"
         )
         recipe = past.recipe_version
+    yield from map(describe_decision, history.decisions)
+    if history.staged:
+        yield describe_staged(history.layer, history.staged, history.period)
     if history.held and not history.periods:
         yield describe_hold(history.layer, history.release, history.period)
     for period, part in (history.periods or {}).items():
@@ -74,11 +79,23 @@ def describe_history(history: "History") -> Iterator[str]:
 
 
 def describe_serving(history: "History") -> Iterator[str]:
-    """Say which release is served after a rollback, and whether it is held."""
+    """Say which release is served after a decision, and whether it is held."""
     name = pyramid_name(history.layer, history.period)
     yield f"{name}: release {history.release} is served and published."
     if history.held:
         yield describe_hold(history.layer, history.release, history.period)
+    if history.staged:
+        yield describe_staged(history.layer, history.staged, history.period)
+
+
+def describe_rejection(history: "History") -> Iterator[str]:
+    """Say which release was rejected last, and which is still served."""
+    parts = [history, *(history.periods or {}).values()]
+    last = max((each for part in parts for each in part.decisions), key=lambda each: each.at)
+    what = "The staged releases are" if history.periods else f"Release {last.release} is"
+    served = f"Release {history.release} is still served." if history.release else "None is served."
+    yield f"{pyramid_name(history.layer, history.period)}: {what} rejected. {served}"
+    yield "The next release will hold the same changes, unless you correct the source first."
 
 
 def describe_collection(result: "Collection") -> Iterator[str]:

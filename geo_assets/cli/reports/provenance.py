@@ -13,6 +13,7 @@ from geo_assets.core.periods import pyramid_name
 
 if TYPE_CHECKING:
     from geo_assets.core.grid import Bounds
+    from geo_assets.ledger.decisions import Decision
     from geo_assets.lineage.audit import Audit
     from geo_assets.lineage.explain import Explanation, TileSource
     from geo_assets.lineage.graph import Graph
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
     from geo_assets.lineage.records import Record, RecordedStep
 
 _FINDINGS_SHOWN = 10
+_PAST_TENSES = {
+    "approve": "approved",
+    "reject": "rejected",
+    "rollback": "rolled back to",
+    "resume": "resumed at",
+}
 
 
 def describe_explanation(answer: "Explanation") -> Iterator[str]:
@@ -32,6 +39,10 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
     yield f"  built     {timestamp(answer.built_at)} by {answer.actor}, Dagster run {answer.run_id}"
     yield f"  recipe    {answer.recipe_version[:16]}  {_settings(answer.recipe)}"
     yield f"  work key  {answer.work_key}"
+    if answer.served_from:
+        until = f" until {timestamp(answer.served_until)}" if answer.served_until else ""
+        yield f"  served    from {timestamp(answer.served_from)}{until}"
+    yield from (f"  {describe_decision(decision)}" for decision in answer.decisions)
     yield "Made from, bottom first:" if answer.features is None else "Made from, oldest first:"
     for source, depth in _with_depths(answer.sources):
         margin = "    " * depth
@@ -46,6 +57,12 @@ def describe_explanation(answer: "Explanation") -> Iterator[str]:
     if answer.features is not None:
         names = {source.id: f"{source.name} {source.sha256[:8]}" for source in answer.sources}
         yield from describe_features(answer.features, names)
+
+
+def describe_decision(decision: "Decision") -> str:
+    verb = _PAST_TENSES[decision.action]
+    reason = f": {' '.join(decision.reason.split())}" if decision.reason else "."
+    return f"{timestamp(decision.at)}  {decision.actor} {verb} release {decision.release}{reason}"
 
 
 def describe_sources(sources: Sequence["TileSource"]) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -33,7 +34,7 @@ def as_iso19139(graph: Graph, series: str) -> str:
     _value(root, "fileIdentifier", str(identifier))
     _value(root, "language", "eng")
     _code(root, "hierarchyLevel", "MD_ScopeCode", scope)
-    _party(_nest(root, "contact"), newest.step, "originator")
+    _party(_nest(root, "contact"), newest.step.actor if newest.step else None, "originator")
     _time(root, "dateStamp", newest.recorded_at)
     _value(root, "metadataStandardName", "ISO 19115:2003/19139")
 
@@ -60,6 +61,8 @@ def _lineage(lineage: Element, graph: Graph) -> None:
     for product, step in steps:
         element = _nest(lineage, "processStep", "LI_ProcessStep")
         _step(element, product, step, graph, inputs[product.id])
+        for decision in step.parameters.get("decisions", ()) if product.kind == "release" else ():
+            _decision(_nest(lineage, "processStep", "LI_ProcessStep"), decision)
     for source in sources:
         _source(lineage, source, _summary(source))
 
@@ -72,10 +75,18 @@ def _step(
     text = f"{step.algorithm}, version {step.version}, made {_summary(product)}."
     _value(element, "description", f"{text} Parameters: {parameters}.{run}")
     _time(element, "dateTime", step.performed_at)
-    _party(_nest(element, "processor"), step, "processor")
+    _party(_nest(element, "processor"), step.actor, "processor")
     for edge in inputs:
         record = graph.records[edge.input]
         _source(element, record, f"{edge.role} input: {_summary(record)}")
+
+
+def _decision(element: Element, decision: Mapping[str, Any]) -> None:
+    _value(element, "description", "{action}: {layer}, release {release}.".format_map(decision))
+    if decision["reason"]:
+        _value(element, "rationale", decision["reason"])
+    _time(element, "dateTime", datetime.fromisoformat(decision["at"]))
+    _party(_nest(element, "processor"), decision["actor"], "publisher")
 
 
 def _source(parent: Element, record: Record, description: str) -> None:
@@ -111,11 +122,11 @@ def _extent(parent: Element, name: str, bounds: Bounds | None) -> None:
             _value(box, side, f"{bounds[position]:.7f}", "Decimal")
 
 
-def _party(parent: Element, step: RecordedStep | None, role: str) -> None:
-    if step is None:
+def _party(parent: Element, actor: str | None, role: str) -> None:
+    if actor is None:
         parent.set("gco:nilReason", "unknown")
         return
-    _value(party := _nest(parent, "CI_ResponsibleParty"), "individualName", step.actor)
+    _value(party := _nest(parent, "CI_ResponsibleParty"), "individualName", actor)
     _code(party, "role", "CI_RoleCode", role)
 
 

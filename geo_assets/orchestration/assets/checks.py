@@ -21,7 +21,7 @@ from geo_assets.sql import Connection
 def complete(
     connection: Connection, layer: Layer, obstacle: str | None = None
 ) -> dg.AssetCheckResult:
-    """Check that the source, as it was last polled, is built, released, served and published."""
+    """Check that the source, as it was last polled, is built, and is published or staged."""
     state, health = layer_state(connection, layer.name), layer_health(connection, layer.name)
     reason = obstacle or why_incomplete(connection, layer) or health.difference
     description = f"Layer {layer.name} is behind: {reason.rstrip('.')}." if reason else None
@@ -35,24 +35,32 @@ def complete(
             f"Layer {layer.name} is rolled back {where}.\n"
             f"Run `geo-assets rollback {layer.name} --resume` to serve the newest release."
         )
+    staged = state.staged and f"Release {state.staged} of {layer.name} is staged for approval."
     return dg.AssetCheckResult(
         check_name="complete",
         passed=description is None,
-        description=description,
+        description=description or staged or None,
         # Every delivery makes a layer behind for a while, which is no reason for an alert.
         severity=dg.AssetCheckSeverity.ERROR if is_failing else dg.AssetCheckSeverity.WARN,
-        metadata={"revision": state.revision, "release": state.release, "pending": state.pending},
+        metadata={
+            "revision": state.revision,
+            "release": state.release,
+            "staged": state.staged,
+            "pending": state.pending,
+        },
     )
 
 
 def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
-    """Check that the layer has a watermark, and that it is no older than the setting `max_age`."""
+    """Check that the layer has a watermark, and serves one no older than the setting `max_age`."""
     state, limit = layer_state(connection, layer.name), layer.settings.max_age
     is_fresh = state.is_fresh(limit)
-    description = f"Layer {layer.name} has no watermark yet."
-    if state.watermark:
+    description = (
+        f"Layer {layer.name} {'serves nothing' if state.newest else 'has no watermark'} yet."
+    )
+    if watermark := state.served_watermark:
         description = (
-            f"The watermark of layer {layer.name}, {state.watermark.astimezone(UTC):%F %T} UTC, "
+            f"The watermark of layer {layer.name}, {watermark.astimezone(UTC):%F %T} UTC, "
             f"is older than its max_age of {limit}."
         )
     return dg.AssetCheckResult(
@@ -61,7 +69,7 @@ def fresh(connection: Connection, layer: Layer) -> dg.AssetCheckResult:
         description=None if is_fresh else description,
         severity=dg.AssetCheckSeverity.WARN,
         metadata={
-            "watermark": state.watermark and dg.MetadataValue.timestamp(state.watermark),
+            "watermark": watermark and dg.MetadataValue.timestamp(watermark),
             "age_seconds": None if (age := state.age) is None else int(age.total_seconds()),
             "max_age": None if limit is None else str(limit),
         },

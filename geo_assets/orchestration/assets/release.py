@@ -49,6 +49,7 @@ def _metadata(
     metadata: dict[str, Any] = {
         "release": number,
         "served": state.release,
+        **({"staged": state.staged} if state.staged else {}),
         "tiles": state.tiles,
         "foreign": sum(tiles.foreign for tiles in engine.totals.tiles.values()),
         "audit_head": head_at_release(connection, layer_name, number),

@@ -1,6 +1,6 @@
 """Make a tile from its four children."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, repeat_ch
 
 def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | None:
     """Combine four children, in the order of `Tile.children`. None stands for an empty tile."""
-    reduce = _commonest if isinstance(style, Classes) else halve
+    reduce = reducer_for(style)
     halves = {index: reduce(child) for index, child in enumerate(children) if child}
     if not halves:
         return None
@@ -25,6 +25,11 @@ def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | N
         values[place] = quarter.values  # A grey child of a colour tile fills all three channels.
         alpha[place] = 255 if quarter.alpha is None else quarter.alpha
     return Pixels.of(values, alpha)
+
+
+def reducer_for(style: AnyStyle) -> Callable[[Pixels], Pixels]:
+    """Return the function that reduces an image of this style to half its size."""
+    return _commonest if isinstance(style, Classes) else halve
 
 
 def halve(pixels: Pixels) -> Pixels:

@@ -1,6 +1,7 @@
 """Apply a style, which turns each pixel's values into a colour."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +24,7 @@ from geo_assets.core.styles import (
 from geo_assets.project.references import Reference, References, colour_entries
 from geo_assets.raster.render.functions import apply_function
 from geo_assets.raster.render.pixels import Bytes, Floats, Image, Pixels, as_bytes, repeat_channels
-from geo_assets.raster.render.ramps import ColourRamp, named_stops
+from geo_assets.raster.render.ramps import ColourRamp, Stops, named_stops
 from geo_assets.raster.render.relief import shade
 
 _TERRAIN = {"mapbox": (10_000, 10), "terrarium": (32_768, 256)}
@@ -86,14 +87,19 @@ class Painter:
 
     @cached_property
     def _ramp(self) -> ColourRamp:
+        return ColourRamp(self.stops)
+
+    @property
+    def stops(self) -> Stops:
+        """The values and colours of the style's ramp, which it must have."""
         style = self.style
         assert isinstance(style, Coloured)
         if self.colours:
-            return ColourRamp(colour_entries(self.colours, style.range))
+            return colour_entries(self.colours, style.range)
         if style.stops:
-            return ColourRamp([(value, parse_colour(colour)) for value, colour in style.stops])
+            return [(value, parse_colour(colour)) for value, colour in style.stops]
         usual: RampName = "elevation" if isinstance(style, Hillshade) else "viridis"
-        return ColourRamp(named_stops(style.ramp or usual, *style.range or ()))
+        return named_stops(style.ramp or usual, *style.range or ())
 
 
 def _stretched(values: Image, style: Rgb) -> Bytes:
@@ -113,6 +119,12 @@ def _encoded(heights: Floats, style: Terrain) -> Bytes:
     base, steps = _TERRAIN[style.encoding]
     counts = np.rint((heights.astype(np.float64) + base) * steps).clip(0, 2**24 - 1)
     return np.ascontiguousarray(counts.astype(">u4")[..., None].view(np.uint8)[..., 1:])
+
+
+def decoded_height(colour: Sequence[int], style: Terrain) -> float:
+    """Return the height that a terrain tile's pixel encodes."""
+    base, steps = _TERRAIN[style.encoding]
+    return int.from_bytes(bytes(colour[:3])) / steps - base
 
 
 def _hardened(alpha: Bytes | None) -> Bytes | None:

@@ -1,7 +1,7 @@
-"""Work out what a layer's collar, cutline, feather and balance do to each of its scenes.
+"""Work out what a layer's collar, cutline, feather, balance and redaction do to each of its scenes.
 
-The result is stored with the scene, so that planning and rendering need neither the cutline nor the
-balance file, and a change to either disturbs only the scenes that it affects.
+The result is stored with the scene, so that planning and rendering need none of those files, and a
+change to one disturbs only the scenes that it affects.
 """
 
 from collections.abc import Sequence
@@ -20,8 +20,9 @@ from geo_assets.project import ResolvedLayer
 from geo_assets.raster.treatment.cutting import Cut, cuts_of
 from geo_assets.raster.treatment.tracing import trace_scenes
 from geo_assets.sources.balance_file import load_balance
+from geo_assets.sources.cutline import load_redacted_area
 from geo_assets.sources.scene import Scene
-from geo_assets.sources.scene_info import Balance, RasterInfo, Tracing, Treatment
+from geo_assets.sources.scene_info import Balance, RasterInfo, RedactedArea, Tracing, Treatment
 
 MAX_FEATHER_PIXELS = 5_000
 """The longest feather distance, in a scene's pixels."""
@@ -43,7 +44,9 @@ def treat_scenes(
     cuts, balances = cuts_of(layer, scenes, reaches), _balances(layer, scenes)
     parts = zip(scenes, tracings, cuts, reaches, balances, strict=True)
     return [
-        replace(scene, facts=_treated(scene.facts, grid, tracing, cut, reach, balance))
+        replace(
+            scene, facts=_redacted(layer, _treated(scene.facts, grid, tracing, cut, reach, balance))
+        )
         for scene, tracing, cut, reach, balance in parts
     ]
 
@@ -79,6 +82,19 @@ def _treated(
         )
     treatment = replace(treatment, extent=_hull_in_lonlat(drawn, grid))
     return replace(facts, footprint=polygons_of(drawn).wkb_hex, treatment=treatment)
+
+
+def _redacted(layer: ResolvedLayer, facts: RasterInfo) -> RasterInfo:
+    """Add the part of the layer's redacted area that lies in the scene."""
+    if not (setting := layer.settings.redact):
+        return facts
+    area = load_redacted_area(layer.references["redact"], layer.recipe.load_grid())
+    treatment = facts.treatment or Treatment(facts.footprint)
+    near = shapely.from_wkb(treatment.whole).buffer(2 * facts.largest_pixel, join_style="mitre")
+    if not (area.intersects(near) and (part := polygons_of(area & near))):
+        return facts
+    redaction = RedactedArea(part.normalize().wkb_hex, setting.model_dump(exclude={"file"}))
+    return replace(facts, treatment=replace(treatment, redaction=redaction))
 
 
 def _hull_in_lonlat(area: BaseGeometry, grid: Grid) -> str | None:

@@ -1,7 +1,10 @@
-// Holds the user's choice of layer, period, release and point, and keeps the map and the side panel up to
-// date with that choice and with the server.
+// Holds the user's choices, and keeps the map and the side panel in step with them and with the server.
 
-import { showCount, showLayers, showPeriods, showPixel, showState } from "./panel.js";
+import { readAddress, writeAddress } from "./address.js";
+import { describe, fetchJson } from "./api.js";
+import { showPixel, showPixelStatus } from "./answer.js";
+import { showCount, showLayers, showPeriods, showStack, showState } from "./panel.js";
+import { goToArea, showComparison, showReview } from "./review.js";
 import { byId, count, setText } from "./text.js";
 import { View } from "./view.js";
 
@@ -10,56 +13,106 @@ const OVERLAYS = { scenes: "scene", changes: "tile", pending: "block" };
 const POLL_MILLISECONDS = 2000;
 
 // While no release is chosen, the page follows the served release, and likewise the newest period.
-const chosen = { ...choiceFromUrl(), point: null };
-// `layer` is the server's state of the chosen layer or period, and `shown` describes the release on
-// the map.
-let view, layer, shown = null;
+let chosen = readAddress();
+// `layer` is the server's state of the chosen layer or period. `shown` describes the release on the
+// map, and `before` the one that it is compared with.
+let view, layer, shown = null, before = null;
 let queue = Promise.resolve();
+const notices = { link: "", server: "", tiles: "" };
 
-// Read the choice from the URL's fragment, which is LAYER or LAYER.PERIOD, and optionally @RELEASE.
-function choiceFromUrl() {
-  const [name, release] = location.hash.slice(1).split("@");
-  const [layer, period] = name.split(".");
-  return { layer, period, release: Number(release) || null };
-}
-
-async function fetchJson(path) {
-  const response = await fetch(`-/layers/${path}`);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+function notify(changes) {
+  setText("notice", Object.values(Object.assign(notices, changes)).filter(Boolean).join(" "));
 }
 
 // Run the tasks one at a time, so that a slow response never overwrites a later one.
 function enqueue(task) {
   queue = queue.then(task).then(
-    () => setText("notice", ""),
-    (error) => setText("notice", `The server did not answer: ${error.message}`),
+    () => notify({ server: "" }),
+    (error) => notify({ server: `The server did not answer: ${error.message}` }),
   );
   return queue;
 }
 
-// Fetch the state of the layers, and redraw the map if it should now show another release.
+// Apply a choice of the user's, as a step that Back undoes.
+function choose(changes, isStep = true) {
+  Object.assign(chosen, changes);
+  notify({ link: "" });
+  writeAddress(chosen, isStep);
+  return enqueue(refresh);
+}
+
+// Fetch the state of a layer, or of its period if it has periods.
+async function pyramidOf(whole, wanted) {
+  const period = whole.periods.includes(wanted) ? wanted : (whole.staged_periods.at(-1) ?? whole.periods.at(-1));
+  return { ...(period ? await fetchJson(`${whole.name}.${period}/state`) : whole), period };
+}
+
+// Find what the address names. Say so if it does not exist, and choose something else.
+async function resolve(layers) {
+  const asked = { ...chosen };
+  const named = layers.find(({ name }) => name === asked.layer);
+  const whole = named ?? layers.find(({ release, staged }) => release || staged) ?? layers[0];
+  const state = await pyramidOf(whole, asked.period);
+  if (["layer", "period", "release"].some((key) => asked[key] !== chosen[key])) return resolve(layers);
+  const isKept = (number) => state.releases.some(({ release }) => release === number);
+  if (asked.layer && !named) {
+    notify({ link: `There is no layer “${asked.layer}”. This is ${whole.name}.` });
+    Object.assign(chosen, { period: null, release: null, compare: null, camera: null, point: null });
+  } else if (asked.period && asked.period !== state.period) {
+    notify({ link: `${whole.name} has no period ${asked.period}. This is ${state.period ?? "the whole layer"}.` });
+    Object.assign(chosen, { period: null, release: null, compare: null });
+  }
+  for (const key of ["release", "compare"]) {
+    if (!chosen[key] || isKept(chosen[key])) continue;
+    notify({ link: `Release ${chosen[key]} of ${state.name} has expired or does not exist, so it is not shown.` });
+    chosen[key] = null;
+  }
+  chosen.layer = whole.name;
+  // A reviewer stays with the release that was opened, even if another delivery arrives.
+  if (state.staged && !chosen.release) Object.assign(chosen, { release: state.staged, period: state.period });
+  return [whole, state];
+}
+
+// Describe the other layers that are ticked. Those on another grid cannot be drawn.
+async function otherLayers(layers) {
+  const ticked = layers.filter(({ name }) => name !== chosen.layer && chosen.opacities.has(name));
+  const states = await Promise.all(ticked.map((whole) => pyramidOf(whole, layer.period)));
+  return (await Promise.all(states.map((state) => describe(state, state.release ?? state.staged)))).filter(Boolean);
+}
+
+// Fetch the state of the layers, and redraw whatever should now be different.
 async function refresh() {
   const layers = await fetchJson("");
-  const whole = layers.find(({ name }) => name === chosen.layer) ?? layers.find(({ release }) => release) ?? layers[0];
-  const period = whole.periods.includes(chosen.period) ? chosen.period : whole.periods.at(-1);
-  layer = period ? await fetchJson(`${whole.name}.${period}/state`) : whole;
-  if (!layer.releases.some((kept) => kept.release === chosen.release)) chosen.release = null;
-  const release = chosen.release ?? layer.release;
-  const path = release && `${layer.name}@${release}`;
-  // Compare the time too, because a restored or rebuilt project reuses its release numbers.
-  const releasedAt = layer.releases.find((kept) => kept.release === release)?.released_at;
-  const isNew = path !== (shown?.path ?? null) || releasedAt !== shown?.releasedAt;
-  if (isNew) {
-    const next = path && { ...(await fetchJson(path)), name: whole.name, path, releasedAt };
-    if (next?.name !== shown?.name || next?.grid !== shown?.grid) chosen.point = null;
-    view.show((shown = next));
-    history.replaceState(null, "", `#${chosen.release ? path : layer.name}`);
-  }
+  const [whole, state] = await resolve(layers);
+  layer = state;
+  const next = await describe(layer, chosen.release ?? layer.release ?? layer.releases.at(-1)?.release);
+  const since = chosen.compare ?? (next?.review === "staged" ? layer.release : 0);
+  const nextBefore = since === next?.release ? null : await describe(layer, since);
+  const others = await otherLayers(layers);
+  const isNew = next?.id !== shown?.id || nextBefore?.id !== before?.id;
+  if (next && shown && next.grid !== shown.grid && chosen.camera === view.camera) await changeGrid(next);
+  [shown, before] = [next, nextBefore];
+  if (isNew) notify({ tiles: "" });
+
+  view.show({ shown, before, others, opacities: chosen.opacities, basemap: chosen.basemap });
+  if (shown && chosen.camera !== view.camera) view.moveTo(chosen.camera);
+  else if (shown && !chosen.camera) view.frame();
+  writeAddress(chosen, false);
   showLayers(layers, whole.name);
-  showPeriods(whole.periods, period);
-  showState(layer, shown);
-  await Promise.all(isNew ? [explain(), ...Object.keys(OVERLAYS).map(updateOverlay)] : [updateOverlay("pending")]);
+  showPeriods(whole, layer.period);
+  showState(layer, shown, before, chosen.basemap);
+  showStack(layers, shown, others, chosen.opacities, (opacities, isStep) => choose({ opacities }, isStep));
+  showReview(layer, shown);
+  await Promise.all([explain(), compare(), ...(isNew ? Object.keys(OVERLAYS) : ["pending"]).map(updateOverlay)]);
+}
+
+// Keep the same ground in view on another grid. If that grid does not have it, the layer is framed.
+async function changeGrid(next) {
+  const convert = async ([x, y], zoom) =>
+    fetchJson(`${next.path}/camera?from=${shown.path}&x=${x}&y=${y}&z=${zoom}`).catch(() => null);
+  const moved = chosen.camera && (await convert(chosen.camera.center, chosen.camera.zoom));
+  chosen.camera = moved && { center: moved.slice(0, 2), zoom: moved[2] };
+  chosen.point = (chosen.point && (await convert(chosen.point, 0))?.slice(0, 2)) ?? null;
 }
 
 // Draw an overlay if its box is ticked, and clear it otherwise.
@@ -69,44 +122,94 @@ async function updateOverlay(name) {
   showCount(name, features ? count(features.count, OVERLAYS[name]) : "");
 }
 
-// Mark the chosen point, and show its sources in the side panel.
+let compared = null;
+
+async function compare() {
+  const key = before && `${before.id} ${shown.id}`;
+  if (key === compared) return;
+  compared = null;
+  showComparison(null, view);
+  if (key) showComparison(await fetchJson(`${shown.path}/compare?since=${before.release}`), view);
+  compared = key;
+}
+
+let explained;
+
+// Mark the chosen point, and show its sources in the release that is on that side of the swipe.
 async function explain() {
   const point = shown && chosen.point;
+  const key = point && `${point} ${shown.id} ${before?.id}`;
+  if (key === explained) return;
+  explained = key;
   view.mark(point);
-  const zoom = shown?.vector_layers ? `&z=${view.zoom}` : "";
-  const explanation = point && (await fetchJson(`${shown.path}/explain?x=${point.lng}&y=${point.lat}${zoom}`));
-  view.select(explanation?.histories?.map(({ feature }) => feature) ?? []);
-  showPixel(explanation, shown);
+  view.select([]);
+  showPixelStatus(point ? "Looking…" : "Click the map, or press Enter on it, to see where something came from.");
+  if (!point) return;
+  const release = view.isBefore(point) ? before : shown;
+  const zoom = release.vector_layers ? `&z=${view.zoomOf(release)}` : "";
+  try {
+    const explanation = await fetchJson(`${release.path}/explain?x=${point[0]}&y=${point[1]}${zoom}`);
+    view.select(explanation.answer?.features?.map((feature) => feature.key) ?? []);
+    showPixel(explanation, release);
+  } catch (error) {
+    showPixelStatus(`This point could not be explained. ${error.message}`, "failure");
+  }
+}
+
+async function query(point) {
+  explained = undefined;
+  await choose({ point });
+  const [panel, answer] = [document.querySelector("aside"), byId("answer")];
+  const below = answer.getBoundingClientRect().top - panel.getBoundingClientRect().top;
+  if (below < 0 || below > panel.clientHeight - 260) panel.scrollTop += below;
 }
 
 // Show the previous release (-1) or the next one (1).
 function step(offset) {
   const numbers = layer.releases.map((kept) => kept.release);
-  const next = numbers[numbers.indexOf(shown.release) + offset] ?? shown.release;
-  chosen.release = next === layer.release ? null : next;
-  return refresh();
+  chooseRelease(numbers[numbers.indexOf(shown.release) + offset] ?? shown.release);
+}
+
+function chooseRelease(number) {
+  choose({ release: number === layer.release && !layer.staged ? null : number, period: layer.period });
+}
+
+function listen() {
+  const reset = { release: null, compare: null };
+  byId("layer").onchange = ({ target }) => choose({ ...reset, layer: target.value, period: null });
+  let isDragging = false;
+  byId("period").oninput = ({ target }) => {
+    setText("period-name", layer.periods[target.value]);
+    choose({ ...reset, period: layer.periods[target.value] }, !isDragging);
+    isDragging = true;
+  };
+  byId("period").onchange = () => (isDragging = false);
+  byId("release").onchange = ({ target }) => chooseRelease(Number(target.value));
+  byId("compare").onchange = ({ target }) => choose({ compare: Number(target.value) });
+  byId("basemap").onchange = ({ target }) => choose({ basemap: target.checked });
+  byId("earlier").onclick = () => step(-1);
+  byId("later").onclick = () => step(1);
+  byId("frame").onclick = () => view.frame();
+  for (const name of Object.keys(OVERLAYS)) byId(name).onchange = () => enqueue(() => updateOverlay(name));
+  window.onpopstate = () => ((chosen = readAddress()), notify({ link: "" }), enqueue(refresh));
+  document.onkeydown = (event) => {
+    const offset = { n: 1, p: -1 }[event.key.toLowerCase()];
+    if (!offset || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (goToArea(offset)) event.preventDefault();
+  };
 }
 
 async function start() {
   if (!window.maplibregl) {
     throw new Error("MapLibre GL JS did not load. Without internet access, run `geo-assets serve --maplibre FOLDER`.");
   }
-  view = new View((point) => enqueue(() => ((chosen.point = point), explain())));
+  view = new View({
+    onQuery: query,
+    onMove: (camera) => ((chosen.camera = camera), writeAddress(chosen, false)),
+    onFailure: (text) => notify({ tiles: text }),
+  });
   await view.ready;
-  byId("layer").onchange = ({ target }) => {
-    Object.assign(chosen, { layer: target.value, period: null, release: null });
-    enqueue(refresh);
-  };
-  byId("period").oninput = ({ target }) => {
-    Object.assign(chosen, { period: layer.periods[target.value], release: null });
-    setText("period-name", chosen.period);
-    // Dragging the slider passes many periods, and only the one that it has reached is drawn.
-    enqueue(() => shown?.period === chosen.period || refresh());
-  };
-  window.onhashchange = () => (Object.assign(chosen, choiceFromUrl()), enqueue(refresh));
-  byId("earlier").onclick = () => enqueue(() => step(-1));
-  byId("later").onclick = () => enqueue(() => step(1));
-  for (const name of Object.keys(OVERLAYS)) byId(name).onchange = () => enqueue(() => updateOverlay(name));
+  listen();
   const poll = () => enqueue(refresh).then(() => setTimeout(poll, POLL_MILLISECONDS));
   poll();
 }

@@ -1,18 +1,13 @@
-// Fills the side panel: the list of layers, the layer's state, and the sources of a clicked pixel.
+// Fills the side panel with the layers, the periods, the releases and the legend.
 
-import { featureCards } from "./features.js";
-import { badge, byId, count, definitions, element, formatAge, formatTime, setText } from "./text.js";
+import { badge, byId, count, definitions, element, formatAge, formatDecision, formatTime, setOptions, setText, swatch } from "./text.js";
 
 export function showLayers(layers, chosen) {
-  const select = byId("layer");
-  if ([...select.options].map(({ value }) => value).join() !== layers.map(({ name }) => name).join()) {
-    select.replaceChildren(...layers.map(({ name }) => new Option(name, name)));
-  }
-  select.value = chosen;
+  setOptions("layer", layers.map(({ name, staged }) => [staged ? `${name} (staged)` : name, name]), chosen);
 }
 
 // Show the time slider, if the layer has periods.
-export function showPeriods(periods, chosen) {
+export function showPeriods({ periods, staged_periods }, chosen) {
   byId("time").hidden = !periods.length;
   const slider = byId("period");
   slider.max = periods.length - 1;
@@ -21,90 +16,102 @@ export function showPeriods(periods, chosen) {
   setText("period-name", chosen);
   const [first, last] = byId("period-ends").children;
   [first.textContent, last.textContent] = [periods[0], periods.at(-1)];
+  slider.title = staged_periods.length ? `Staged: ${staged_periods.join(", ")}` : "";
 }
 
-// Show the layer's badges and facts, and the release that is on the map.
-export function showState(layer, shown) {
+function nameOf({ release, review }, layer) {
+  const state = release === layer.release ? "served" : review === "approved" ? null : review;
+  return `Release ${release}${state ? ` (${state})` : ""}`;
+}
+
+let stateShown;
+
+// Show the layer's badges, and the facts of the release that is on the map.
+export function showState(layer, shown, before, basemap) {
   const freshness = layer.fresh ? badge("Fresh", "good") : badge("Older than max_age", "warn");
   const badges = [
-    layer.watermark ? freshness : badge("Not released yet", "warn"),
+    layer.release ? freshness : badge("Not served yet", "warn"),
     layer.pending > 0 && badge(`${layer.pending.toLocaleString("en")} pending`, "warn"),
     layer.held && badge(`Held at release ${layer.release}`, "warn"),
   ];
   byId("badges").replaceChildren(...badges.filter(Boolean));
-  byId("facts").replaceChildren(
-    ...definitions({
-      Watermark: formatTime(layer.watermark),
-      Age: layer.watermark && formatAge(layer.age_seconds),
-      Tiles: shown && `${shown.style}, ${shown.format}, zooms ${shown.minzoom} to ${shown.maxzoom}`,
-      Grid: shown && !shown.is_mercator && shown.grid,
-    }),
-  );
 
+  const releases = layer.releases.toReversed().map((kept) => [nameOf(kept, layer), kept.release]);
+  setOptions("release", releases.length ? releases : [["No release", 0]], shown?.release ?? 0);
+  setOptions("compare", [["Nothing", 0], ...releases.filter(([, number]) => number !== shown?.release)], before?.release ?? 0);
   const index = layer.releases.findIndex((kept) => kept.release === shown?.release);
-  const release = layer.releases[index];
-  const served = shown?.release === layer.release ? " (served)" : "";
-  byId("release").textContent = shown ? `Release ${shown.release}${served}` : "None";
-  setText("released", release && `${formatTime(release.released_at)} · ${count(release.tiles, "tile")}`);
   byId("earlier").disabled = index < 1;
   byId("later").disabled = index < 0 || index === layer.releases.length - 1;
-  byId("tilejson").href = `${layer.name.replace(".", "/")}.json`;
-  setText("credit", shown?.attribution);
+  setText("left-name", before && nameOf(before, layer));
+  setText("right-name", shown && nameOf(shown, layer));
+  const number = shown && shown.release !== layer.release ? `@${shown.release}` : "";
+  byId("tilejson").href = `${layer.name.replace(".", "/")}${number}.json`;
+  byId("basemap-row").hidden = !(document.body.dataset.basemap && shown?.is_mercator);
+  byId("basemap").checked = basemap;
+
+  const age = shown?.watermark && formatAge((Date.now() - Date.parse(shown.watermark)) / 1000);
+  const facts = shown && {
+    Released: formatTime(shown.released_at),
+    Watermark: age && `${formatTime(shown.watermark)}, ${age} old`,
+    Tiles: `${count(shown.tiles, `${shown.format} tile`)}, zooms ${shown.minzoom} to ${shown.maxzoom}`,
+    Grid: !shown.is_mercator && shown.grid,
+    Decisions: shown.decisions.map(formatDecision).join("\n"),
+  };
+  // Replacing the elements at each poll would undo a selection of their text.
+  if (stateShown === (stateShown = JSON.stringify([facts, shown?.legend]))) return;
+  byId("facts").replaceChildren(...definitions(facts ?? {}));
+  byId("legend").hidden = !shown?.legend;
+  byId("legend").replaceChildren(...legendOf(shown?.legend));
+}
+
+function legendOf(legend) {
+  if (!legend) return [];
+  const label = (value) => value.toLocaleString("en", { maximumSignificantDigits: 5 });
+  const { kind, entries } = legend;
+  if (kind === "classes") {
+    return [element("ul", "classes", ...entries.map(([value, colour]) => element("li", "", swatch(colour), `${value}`)))];
+  }
+  const [low, high] = [entries[0][0], entries.at(-1)[0]];
+  const stops = entries.map(([value, colour]) => `${colour} ${(100 * (value - low)) / (high - low || 1)}%`);
+  const bar = element("div", "ramp");
+  bar.style.background = `linear-gradient(to right, ${stops})`;
+  return [bar, element("p", "ticks", ...[low, (low + high) / 2, high].map((value) => element("span", "", label(value))))];
+}
+
+let stackShown;
+
+// List every layer with a box and a slider. `onChange` gets the opacities of the layers to draw.
+export function showStack(layers, shown, others, opacities, onChange) {
+  const signature = JSON.stringify([layers.map(({ name }) => name), shown?.name, shown?.grid, others.map(({ id }) => id)]);
+  const rows = byId("stack");
+  if (stackShown !== signature) {
+    const focused = rows.contains(document.activeElement) && document.activeElement.ariaLabel;
+    rows.replaceChildren(...layers.flatMap(({ name }) => stackRow(name, shown, others.find((other) => other.name === name))));
+    [...rows.querySelectorAll("input")].find((input) => input.ariaLabel === focused)?.focus();
+    stackShown = signature;
+  }
+  const inputs = [...rows.querySelectorAll(".overlay")].map((row) => [row.dataset.name, ...row.querySelectorAll("input")]);
+  for (const [name, box, slider] of inputs) {
+    box.checked = box.disabled || opacities.has(name);
+    slider.disabled = !box.checked;
+    if (!slider.matches(":active")) slider.value = 100 * (opacities.get(name) ?? (box.disabled ? 1 : 0.7));
+  }
+  rows.oninput = ({ target }) => {
+    const drawn = inputs.filter(([, box, slider]) => box.checked && !(box.disabled && slider.value === "100"));
+    onChange(new Map(drawn.map(([name, , slider]) => [name, slider.value / 100])), target.type === "checkbox");
+  };
+}
+
+function stackRow(name, shown, other) {
+  const input = (properties) => Object.assign(element("input"), properties);
+  const box = input({ type: "checkbox", ariaLabel: `Show ${name}`, disabled: name === shown?.name });
+  const slider = input({ type: "range", ariaLabel: `Opacity of ${name}`, step: 5 });
+  const row = element("div", "overlay", element("label", "", box, element("span", "", name)), slider);
+  row.dataset.name = name;
+  if (other && other.grid !== shown?.grid) return [row, element("p", "quiet", `It is on another grid, ${other.grid}.`)];
+  return [row, ...legendOf(other?.legend)];
 }
 
 export function showCount(overlay, text) {
   byId(overlay).parentElement.querySelector("output").value = text;
-}
-
-// Show the server's explanation of a point, or a hint if no point is chosen.
-export function showPixel(explanation, shown) {
-  if (!explanation) {
-    byId("pixel").replaceChildren(element("p", "quiet", "Click the map to see where something came from."));
-    return;
-  }
-  const { point, answer } = explanation;
-  const place = point && element("p", "", point.map((degrees) => degrees.toFixed(6)).join(", "));
-  const empty = !answer?.sources.some((source) => source.used);
-  const nothing = shown.vector_layers ? "No feature is drawn here." : "No scene supplied this pixel.";
-  const parts = [place, empty && element("p", "quiet", nothing)];
-  if (answer) {
-    const facts = {
-      Tile: answer.tile,
-      Built: `${formatTime(answer.built_at)} by ${answer.actor}`,
-      Recipe: element("code", "", answer.recipe_version.slice(0, 16)),
-    };
-    const cards = answer.features
-      ? featureCards(answer, explanation.histories)
-      : inDisplayOrder(answer.sources).map(sourceCard);
-    parts.push(element("ol", "", ...cards), element("dl", "", ...definitions(facts)));
-  }
-  byId("pixel").replaceChildren(...parts.filter(Boolean));
-}
-
-// Order the sources for display: used scenes, unused scenes, then references, each group topmost
-// first. Every scene is followed by the records that it was made from.
-function inDisplayOrder(sources) {
-  const families = [];
-  for (const source of sources) {
-    if (source.via) families[0].push(source);
-    else families.unshift([source]);
-  }
-  const rank = ([head]) => (head.used ? 0 : head.role === "primary" ? 1 : 2);
-  return families.sort((a, b) => rank(a) - rank(b)).flat();
-}
-
-function sourceCard(source) {
-  const unusedBadge = badge(source.role === "primary" ? (source.state ?? "not used") : "reference");
-  const usedBadge = badge(source.weight == null ? "used" : `used, ${Math.round(100 * source.weight)}%`, "good");
-  const { gain, offset } = source.balance ?? {};
-  const item = element(
-    "li",
-    [source.used && "used", source.via && "ancestor"].filter(Boolean).join(" "),
-    element("p", "", element("strong", "", source.name), source.used ? usedBadge : unusedBadge),
-    element("p", "", element("code", "", source.sha256.slice(0, 12)), source.valid_at && ` · ${formatTime(source.valid_at)}`),
-    gain && element("p", "", `balanced: gain ${gain.join(", ")}; offset ${offset.join(", ")}`),
-    source.step && element("p", "", `made by ${source.step.algorithm} ${source.step.version}`),
-  );
-  item.title = source.uri;
-  return item;
 }

@@ -3,30 +3,36 @@
 // Return a colour that map.css defines.
 export const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
+// The tints of terrain by height in metres. They are light, so that even gentle slopes can be seen.
+const TINTS = [-4000, "#7fa9cc", -1, "#d3e5f0", 0, "#c5dcb4", 300, "#e2e6c0", 1000, "#e0cba8", 2500, "#cdbfb6", 4500, "#fff"];
+
 // Return the source options, apart from the URL, and the style layers that draw a release.
-export function styleOf(shown) {
+export function styleOf(shown, opacity) {
   const { tileSize, encoding } = shown;
   if (shown.vector_layers) {
-    return { source: { type: "vector" }, layers: vectorLayers(shown.vector_layers[0].id) };
+    return { source: { type: "vector" }, layers: shown.vector_layers.flatMap(({ id }) => vectorLayers(id, opacity)) };
   }
   if (encoding) {
-    const paint = { "hillshade-exaggeration": 0.8 };
-    return { source: { type: "raster-dem", tileSize, encoding }, layers: [{ type: "hillshade", paint }] };
+    const tint = { "color-relief-color": ["interpolate", ["linear"], ["elevation"], ...TINTS], "color-relief-opacity": opacity };
+    const shade = { "hillshade-exaggeration": opacity, "hillshade-shadow-color": "#2b3138", "hillshade-accent-color": "#2b3138" };
+    const layers = [{ type: "color-relief", paint: tint }, { type: "hillshade", paint: shade }];
+    return { source: { type: "raster-dem", tileSize, encoding }, layers };
   }
-  const paint = { "raster-resampling": shown.style === "classes" ? "nearest" : "linear", "raster-fade-duration": 0 };
+  const resampling = shown.style === "classes" ? "nearest" : "linear";
+  const paint = { "raster-resampling": resampling, "raster-fade-duration": 0, "raster-opacity": opacity };
   return { source: { type: "raster", tileSize }, layers: [{ type: "raster", paint }] };
 }
 
-// Return layers for areas, lines and points, and a fourth layer that outlines the selected features.
-function vectorLayers(name) {
+// Return layers for areas, lines and points, and one that outlines the selected features.
+function vectorLayers(name, opacity) {
   const only = (type) => ["==", ["geometry-type"], type];
-  const [area, line] = [colourOf("area"), colourOf("line")];
-  const dots = { "circle-color": line, "circle-radius": 3.5, "circle-stroke-color": area, "circle-stroke-width": 1 };
-  const width = ["case", only("Polygon"), 0.7, 1.6];
+  const [area, line, marker] = ["area", "line", "marker"].map(colourOf);
+  const dots = { "circle-color": line, "circle-radius": 4, "circle-stroke-color": "#fff", "circle-stroke-width": 1 };
+  const width = ["case", only("Polygon"), 0.8, 1.8];
   return [
-    { type: "fill", filter: only("Polygon"), paint: { "fill-color": area } },
-    { type: "line", paint: { "line-color": line, "line-width": width } },
-    { type: "circle", filter: only("Point"), paint: dots },
-    { type: "line", filter: false, paint: { "line-color": colourOf("marker"), "line-width": 3 } },
+    { type: "fill", filter: only("Polygon"), paint: { "fill-color": area, "fill-opacity": opacity } },
+    { type: "line", paint: { "line-color": line, "line-width": width, "line-opacity": opacity } },
+    { type: "circle", filter: only("Point"), paint: { ...dots, "circle-opacity": opacity, "circle-stroke-opacity": opacity } },
+    { type: "line", filter: false, metadata: { selection: true }, paint: { "line-color": marker, "line-width": 3 } },
   ].map((layer) => ({ ...layer, "source-layer": name }));
 }

@@ -35,3 +35,28 @@ export function formatAge(seconds) {
   const [unit, length] = Object.entries(units).find(([, n]) => seconds >= 2 * n) ?? ["second", 1];
   return count(Math.floor(Math.max(seconds, 0) / length), unit);
 }
+
+export function formatArea(squareMetres) {
+  const [size, unit] = squareMetres >= 1e6 ? [1e6, "km²"] : squareMetres >= 1e4 ? [1e4, "ha"] : [1, "m²"];
+  return `${(squareMetres / size).toLocaleString("en", { maximumSignificantDigits: 3 })} ${unit}`;
+}
+
+export function formatDecision({ action, actor, at, reason }) {
+  const verb = { approve: "Approved", reject: "Rejected", rollback: "Rolled back to", resume: "Resumed at" }[action];
+  return `${verb} by ${actor}, ${formatTime(at)}${reason ? `: ${reason}` : ""}`;
+}
+
+export function swatch(colour) {
+  const node = element("i", "swatch");
+  node.style.background = colour;
+  return node;
+}
+
+// Give a select its options, as pairs of a text and a value. An open list stays as it is if none changed.
+export function setOptions(id, options, chosen) {
+  const select = byId(id);
+  if (`${[...select.options].map(({ text, value }) => [text, value])}` !== `${options}`) {
+    select.replaceChildren(...options.map(([text, value]) => new Option(text, value)));
+  }
+  if (select.value !== `${chosen}`) select.value = chosen;
+}

@@ -1,93 +1,136 @@
-// Wraps the MapLibre map. Its coordinates are "map degrees", which are true longitudes and latitudes
-// only for a Web Mercator grid. See display_grid.py.
+// The map as the user sees it: one canvas, a second one left of the swipe, the camera and the marker.
 
-import { colourOf, styleOf } from "./styles.js";
-import { setText } from "./text.js";
+import { Canvas } from "./canvas.js";
+import { colourOf } from "./styles.js";
+import { byId, setText } from "./text.js";
 
-const NO_FEATURES = { type: "FeatureCollection", features: [] };
-const FILL_OPACITIES = { changes: 0.18, pending: 0.2, scenes: 0 };
+const SNAP_PIXELS = matchMedia("(pointer: coarse)").matches ? 22 : 10;
+const { basemap: BASEMAP, basemapCredit: BASEMAP_CREDIT } = document.body.dataset;
 
 export class View {
-  #marker = new maplibregl.Marker({ color: colourOf("marker") });
+  // The centre and the zoom, or null until the map has been placed.
+  camera = null;
+  #marker = new maplibregl.Marker({ color: colourOf("marker"), scale: 0.85 });
   #scale = new maplibregl.ScaleControl();
   #shown = null;
+  #split = 0.5;
 
-  constructor(onClick) {
-    this.map = new maplibregl.Map({
-      container: "map",
-      style: { version: 8, sources: {}, layers: [] },
-      attributionControl: false, // This control would render the attribution as HTML.
-      maxZoom: 24,
-      maxPitch: 0,
-      dragRotate: false,
-      transformRequest: (url) => ({ url: withGridZoom(url) }),
+  constructor({ onQuery, onMove, onFailure }) {
+    this.main = new Canvas("map", {}, onFailure);
+    this.left = new Canvas("before", { interactive: false }, onFailure);
+    const map = (this.map = this.main.map);
+    map.addControl(new maplibregl.NavigationControl({ showCompass: false }));
+    map.touchZoomRotate.disableRotation();
+    map.keyboard.disableRotation();
+    const query = (position) => {
+      const canvas = this.#isLeft(position) ? this.left : this.main;
+      onQuery(map.unproject(canvas.snap(position, SNAP_PIXELS)).toArray());
+    };
+    map.on("click", ({ point }) => query(point));
+    map.getCanvas().onkeydown = ({ key }) => key === "Enter" && query(map.project(map.getCenter()));
+    map.on("mousemove", ({ point }) => this.#hint(point));
+    map.on("move", () => this.#follow());
+    map.on("moveend", () => {
+      this.#hint();
+      if (this.camera) onMove((this.camera = { center: map.getCenter().toArray(), zoom: map.getZoom() }));
     });
-    this.map.addControl(new maplibregl.NavigationControl({ showCompass: false }));
-    this.map.on("click", ({ lngLat }) => onClick(lngLat));
-    this.map.on("mousemove", ({ point }) => this.#hint(point));
-    this.map.on("zoomend", () => this.#hint());
-    this.map.on("idle", () => (document.body.dataset.drawn = this.#shown?.path ?? ""));
-    this.ready = this.map.once("load").then(() => this.#addOverlays());
+    map.on("idle", () => (document.body.dataset.drawn = this.#shown?.path ?? ""));
+    this.left.map.on("idle", () => (document.body.dataset.compared = this.before?.path ?? ""));
+    this.#listenToSwipe();
+    this.ready = Promise.all([this.main.ready, this.left.ready]);
   }
 
-  // Draw a release. `shown` is the server's description of it with its `path` added, or null for none.
-  show(shown) {
-    const { map } = this;
-    const isRebuilt = shown?.path === this.#shown?.path && `${shown?.view}` !== `${this.#shown?.view}`;
-    const moved = shown && (isRebuilt || shown.name !== this.#shown?.name || shown.grid !== this.#shown?.grid);
+  // Draw a release, the one that it is compared with, and the other layers that share its grid.
+  show({ shown, before, others, opacities, basemap }) {
     this.#shown = shown;
-    for (const { id, source } of map.getStyle().layers) if (source === "tiles") map.removeLayer(id);
-    if (map.getSource("tiles")) map.removeSource("tiles");
-    setText("hint", "");
-    if (!shown) return;
-
-    const { source, layers } = styleOf(shown);
-    const base = new URL(shown.path, document.baseURI);
-    map.addSource("tiles", {
-      ...source,
-      tiles: [`${base}/{z}-${shown.extra_zooms}/{x}/{y}.${shown.format}`],
-      minzoom: shown.minzoom + shown.extra_zooms,
-      maxzoom: shown.maxzoom + shown.extra_zooms,
-      bounds: shown.view,
-    });
-    layers.forEach((layer, index) => map.addLayer({ id: `tiles-${index}`, source: "tiles", ...layer }, "changes-fill"));
-    if (moved) this.#frame(shown);
+    this.before = before?.grid === shown?.grid ? before : null;
+    const base = basemap && shown?.is_mercator ? BASEMAP : "";
+    const above = others.filter(({ grid }) => grid === shown?.grid);
+    const stackOf = (release) => (release ? [release, ...above].map((one) => [one, opacities.get(one.name) ?? 1]) : []);
+    byId("before").hidden = byId("swipe").hidden = !this.before;
+    this.main.show(stackOf(shown), base);
+    this.left.show(stackOf(this.before), this.before && base);
+    this.#follow();
+    if (this.map.hasControl(this.#scale) !== Boolean(shown?.is_mercator)) {
+      this.map[shown?.is_mercator ? "addControl" : "removeControl"](this.#scale);
+    }
+    const credits = [shown, ...above].map((release) => release?.attribution);
+    setText("credit", [...new Set([...credits, base && BASEMAP_CREDIT])].filter(Boolean).join(" · "));
+    this.#hint();
   }
 
-  // Return the grid's zoom for the vector tiles that the map is drawing.
-  get zoom() {
-    const { minzoom, maxzoom, extra_zooms } = this.#shown;
-    return Math.min(Math.max(Math.floor(this.map.getZoom()) - extra_zooms, minzoom), maxzoom);
-  }
-
-  // Outline the features that have these values of the layer's key.
-  select(keys) {
-    if (!this.#shown?.key) return;
-    const filter = ["in", ["to-string", ["get", this.#shown.key]], ["literal", keys]];
-    this.map.setFilter("tiles-3", filter);
-  }
-
-  draw(overlay, features) {
-    this.map.getSource(overlay).setData(features ?? NO_FEATURES);
-  }
-
-  mark(lngLat) {
-    if (lngLat) this.#marker.setLngLat(lngLat).addTo(this.map);
-    else this.#marker.remove();
+  // Move to a camera, or with null to the whole layer.
+  moveTo(camera) {
+    this.camera = camera;
+    if (camera) this.map.jumpTo(camera);
+    else this.frame();
   }
 
   // Move the map so that it shows the release's tiles.
-  #frame(shown) {
-    const { map } = this;
-    map.setRenderWorldCopies(shown.is_mercator);
-    if (map.hasControl(this.#scale)) map.removeControl(this.#scale);
-    if (shown.is_mercator) map.addControl(this.#scale);
-    map.fitBounds(shown.view, { padding: 40, animate: false });
+  frame() {
+    const shown = this.#shown;
+    if (!shown) return;
+    this.fit(shown.view);
     const [longitude, , zoom] = shown.center;
     if (shown.is_mercator && shown.bounds[2] - shown.bounds[0] === 360 && longitude !== 0) {
-      map.jumpTo({ center: shown.start, zoom: zoom - 1 }); // The layer crosses the antimeridian.
+      this.map.jumpTo({ center: shown.start, zoom: zoom - 1 }); // The layer crosses the antimeridian.
     }
-    if (map.getZoom() < this.#lowestZoom()) map.jumpTo({ center: shown.start, zoom: this.#lowestZoom() });
+    if (this.map.getZoom() < this.#lowestZoom()) this.map.jumpTo({ center: shown.start, zoom: this.#lowestZoom() });
+  }
+
+  fit(bounds) {
+    const { maxzoom, extra_zooms, tileSize } = this.#shown;
+    this.camera ??= {};
+    this.map.fitBounds(bounds, { padding: 40, animate: false, maxZoom: maxzoom + extra_zooms + (tileSize ? 2 : 0) });
+  }
+
+  // Return the grid's zoom for the vector tiles that the map is drawing.
+  zoomOf({ minzoom, maxzoom, extra_zooms }) {
+    return Math.min(Math.max(Math.floor(this.map.getZoom()) - extra_zooms, minzoom), maxzoom);
+  }
+
+  isBefore(point) {
+    return this.#isLeft(this.map.project(point));
+  }
+
+  select(keys) {
+    for (const canvas of [this.main, this.left]) canvas.select(keys);
+  }
+
+  draw(overlay, features) {
+    for (const canvas of [this.main, this.left]) canvas.draw(overlay, features);
+  }
+
+  mark(point) {
+    if (point) this.#marker.setLngLat(point).addTo(this.map);
+    else this.#marker.remove();
+  }
+
+  #isLeft({ x }) {
+    return Boolean(this.before) && x < this.#split * this.map.getContainer().clientWidth;
+  }
+
+  #follow() {
+    if (!this.before) return;
+    const { map } = this.left;
+    if (map.getCanvas().clientWidth !== map.getContainer().clientWidth) map.resize();
+    map.jumpTo({ center: this.map.getCenter(), zoom: this.map.getZoom() });
+  }
+
+  #listenToSwipe() {
+    const [handle, frame] = [byId("handle"), document.querySelector("main")];
+    const moveTo = (share) => {
+      this.#split = Math.min(Math.max(share, 0), 1);
+      frame.style.setProperty("--split", `${100 * this.#split}%`);
+      handle.setAttribute("aria-valuenow", Math.round(100 * this.#split));
+    };
+    handle.onpointerdown = ({ pointerId }) => handle.setPointerCapture(pointerId);
+    handle.onpointermove = ({ pointerId, clientX }) => {
+      const { left, width } = frame.getBoundingClientRect();
+      if (handle.hasPointerCapture(pointerId)) moveTo((clientX - left) / width);
+    };
+    handle.onkeydown = ({ key }) => moveTo(this.#split + ({ ArrowLeft: -0.05, ArrowRight: 0.05, Home: -1, End: 1 }[key] ?? 0));
+    moveTo(this.#split);
   }
 
   // Return the lowest map zoom at which tiles appear. MapLibre's zooms assume tiles of 512 pixels,
@@ -97,27 +140,17 @@ export class View {
     return minzoom + extra_zooms + (tileSize ? Math.log2(tileSize / 512) - 0.49 : 0);
   }
 
-  #addOverlays() {
-    for (const [name, opacity] of Object.entries(FILL_OPACITIES)) {
-      const add = (part, type, paint) => this.map.addLayer({ id: `${name}-${part}`, type, source: name, paint });
-      this.map.addSource(name, { type: "geojson", data: NO_FEATURES, maxzoom: 22 });
-      add("fill", "fill", { "fill-color": colourOf(name), "fill-opacity": opacity });
-      add("casing", "line", { "line-color": "#000", "line-opacity": 0.35, "line-width": 3.5 });
-      add("line", "line", { "line-color": colourOf(name), "line-width": 1.6 });
-    }
-  }
-
-  // Name the scenes under the pointer, or say that the map is zoomed too far out.
+  // Name the scenes under the pointer, or say why the layer cannot be seen.
   #hint(point) {
-    if (!this.#shown) return;
-    const under = point ? this.map.queryRenderedFeatures(point, { layers: ["scenes-fill"] }) : [];
+    if (!this.#shown || !this.camera) return setText("hint", "");
+    if (point) this.pointer = point;
+    const under = this.pointer ? this.map.queryRenderedFeatures(this.pointer, { layers: ["scenes-fill"] }) : [];
     const names = [...new Set(under.map((feature) => feature.properties.name))].join(", ");
-    const tooFar = this.map.getZoom() < this.#lowestZoom() - 0.01;
-    setText("hint", names || (tooFar ? "Zoom in to see this layer's tiles." : ""));
+    const [[west, south], [east, north]] = this.map.getBounds().toArray();
+    const [left, bottom, right, top] = this.#shown.view;
+    const isBeside = [-360, 0, 360].every((lap) => left + lap > east || right + lap < west);
+    const elsewhere = (isBeside || bottom > north || top < south) && "This layer lies outside the view.";
+    const tooFar = this.map.getZoom() < this.#lowestZoom() - 0.01 && "Zoom in to see this layer's tiles.";
+    setText("hint", names || elsewhere || tooFar || "");
   }
-}
-
-// Turn the "Z-N" in a tile's URL into the grid's zoom, which is N less than the map's zoom Z.
-function withGridZoom(url) {
-  return url.replace(/\/(\d+)-(\d+)(\/\d+\/\d+\.\w+)$/, (_, zoom, less, rest) => `/${zoom - less}${rest}`);
 }

@@ -56,10 +56,7 @@ WHERE (layer, revision, kind) = (%(layer)s, %(release)s, 'cutline');
 
 -- name: served_releases
 -- Leave out the layers whose tiles are in their periods, and the periods that have no scenes.
-SELECT name, release, ARRAY(
-    SELECT expiry.release FROM expiry WHERE layer = name AND expiry.release <> layer.release
-        AND expiry.release < (SELECT max(number) FROM release WHERE layer = name)
-) AS expired
+SELECT name, release
 FROM layer
 JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
 JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.release)

@@ -1,11 +1,27 @@
 -- name: layer_status
 -- The counts of a layer include those of its periods, and a period has its layer's watermark.
-WITH period AS (
-    SELECT name, held, tiles,
-        revision IS DISTINCT FROM (SELECT max(number) FROM release WHERE layer = name) AS unreleased
-    FROM layer LEFT JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
-    WHERE starts_with(name, %(layer)s || '.')
-)
+WITH pyramid AS MATERIALIZED (
+    SELECT name, held, tiles, cleared.number AS cleared,
+        revision IS DISTINCT FROM (SELECT max(number) FROM release WHERE layer = name) AS unreleased,
+        (
+            SELECT number FROM release_state AS waiting
+            WHERE layer = name AND number > coalesce(cleared.number, 0) AND review = 'staged'
+                AND NOT EXISTS (SELECT FROM expiry WHERE (layer, release) = (name, waiting.number))
+            ORDER BY number DESC LIMIT 1
+        ) AS staged,
+        (
+            SELECT min(released_at) FROM release AS later
+            WHERE later.layer = name AND later.number > coalesce(layer.release, 0)
+        ) AS outdated_at
+    FROM layer
+    LEFT JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
+    LEFT JOIN LATERAL (
+        SELECT number FROM release_state
+        WHERE layer = name AND coalesce(review, 'approved') = 'approved'
+        ORDER BY number DESC LIMIT 1
+    ) AS cleared ON true
+    WHERE name = %(layer)s OR starts_with(name, %(layer)s || '.')
+), period AS (SELECT * FROM pyramid WHERE name <> %(layer)s)
 SELECT
     layer.revision,
     layer.release,
@@ -15,6 +31,12 @@ SELECT
     layer.environment,
     CASE WHEN strpos(layer.name, '.') = 0 THEN layer.delivered_at END AS delivered_at,
     mark.watermark,
+    CASE WHEN outdated.at IS NULL THEN mark.watermark
+        ELSE watermark_before(mark.layer, outdated.at)
+    END AS served_watermark,
+    own.cleared,
+    own.staged AS own_staged,
+    ARRAY(SELECT split_part(name, '.', 2) FROM period WHERE staged > 0 ORDER BY 1) AS staged_periods,
     CASE WHEN coalesce(settings ? 'period', true)
         THEN (SELECT coalesce(sum(tiles), 0)::bigint FROM period) ELSE release.tiles
     END AS tiles,
@@ -25,6 +47,8 @@ SELECT
     ARRAY(SELECT split_part(name, '.', 2) FROM period WHERE held ORDER BY 1) AS held_periods,
     EXISTS (SELECT FROM period WHERE unreleased) AS has_unreleased_period
 FROM layer
+JOIN pyramid AS own USING (name)
+CROSS JOIN (SELECT min(outdated_at) AS at FROM pyramid) AS outdated
 LEFT JOIN release ON (release.layer, release.number) = (layer.name, layer.release)
 LEFT JOIN revision ON (revision.layer, revision.number) = (layer.name, layer.release)
 LEFT JOIN recipe ON recipe.version = revision.recipe_version
@@ -54,6 +78,7 @@ FROM serving WHERE layer = %(layer)s;
 SELECT
     release.number, released_at, tiles, actor, recipe_version,
     min_zoom, top_zoom, block_zoom, mosaic_order,
+    (SELECT review FROM release_state WHERE (layer, number) = (%(layer)s, release.number)),
     (SELECT settings FROM recipe WHERE version = recipe_version),
     (
         SELECT jsonb_object_agg(kind, encode(sha256, 'hex'))

@@ -1,0 +1,107 @@
+ALTER TABLE publication ADD COLUMN sha256 bytea, ADD COLUMN signature text;
+COMMENT ON COLUMN publication.sha256 IS 'Of the archive, or of the marker of a folder or bucket.';
+COMMENT ON COLUMN publication.signature IS 'The inode and times of a local archive when hashed.';
+
+ALTER TABLE layer ADD COLUMN environment bytea;
+COMMENT ON COLUMN layer.environment IS 'Of the library versions and datum grids when last observed.';
+
+CREATE TABLE layer_health (
+    layer text PRIMARY KEY,
+    listing_seconds real NOT NULL DEFAULT 0,
+    difference text,
+    files_checked bigint NOT NULL DEFAULT 0,
+    failed_at timestamptz,
+    failure text,
+    failing boolean NOT NULL DEFAULT false
+);
+COMMENT ON TABLE layer_health IS 'The latest poll and the latest failure. No tile depends on it.';
+COMMENT ON COLUMN layer_health.difference IS 'Why the polled source is not the newest revision''s.';
+COMMENT ON COLUMN layer_health.files_checked IS 'How far the polls have got through the files.';
+COMMENT ON COLUMN layer_health.failing IS 'The layer has not been up to date since the failure.';
+
+ALTER TABLE release ADD COLUMN staged boolean;
+COMMENT ON COLUMN release.staged IS 'True if it may be served only once it has been approved.';
+
+ALTER TABLE serving ADD COLUMN notifies boolean;
+COMMENT ON COLUMN serving.notifies IS 'True if the command on_publish must be told of this move.';
+
+CREATE TABLE review (
+    layer text,
+    release integer,
+    approved boolean,
+    decided_at timestamptz NOT NULL,
+    actor text NOT NULL,
+    reason text,
+    PRIMARY KEY (layer, release, approved),
+    FOREIGN KEY (layer, release) REFERENCES release
+);
+COMMENT ON TABLE review IS 'An approval or a rejection. An approval overrides a rejection.';
+CALL make_append_only('review');
+
+CREATE TABLE notification (
+    layer text,
+    since timestamptz,
+    PRIMARY KEY (layer, since),
+    FOREIGN KEY (layer, since) REFERENCES serving
+);
+COMMENT ON TABLE notification IS 'on_publish has been told of this move and of all earlier ones.';
+CALL make_append_only('notification');
+
+CREATE VIEW release_state AS
+SELECT layer, number, released_at, CASE
+    WHEN staged IS NOT TRUE THEN NULL
+    WHEN verdict.approved THEN 'approved'
+    WHEN NOT verdict.approved THEN 'rejected'
+    ELSE 'staged'
+END AS review
+FROM release, LATERAL (
+    SELECT bool_or(approved) AS approved FROM review
+    WHERE (review.layer, review.release) = (release.layer, release.number)
+) AS verdict;
+COMMENT ON VIEW release_state IS 'The review is null for a release that needed no approval.';
+
+-- Only the journal says who rolled back, and which watermark an earlier release had.
+CREATE INDEX ON audit_log (layer, number) WHERE kind = 'rollback';
+CREATE INDEX ON audit_log (layer, number) WHERE kind IN ('release', 'watermark');
+
+CREATE VIEW decision AS
+SELECT layer, CASE WHEN approved THEN 'approve' ELSE 'reject' END AS action,
+    release, actor, decided_at, reason
+FROM review
+UNION ALL
+SELECT layer, CASE WHEN (move ->> 'held')::boolean THEN 'rollback' ELSE 'resume' END,
+    (move ->> 'release')::integer, parsed ->> 'actor', (move ->> 'since')::timestamptz,
+    parsed ->> 'reason'
+FROM (
+    SELECT layer, convert_from(record, 'UTF8')::jsonb AS parsed FROM audit_log
+    WHERE kind = 'rollback'
+) AS rollback, jsonb_array_elements(parsed #> '{rows,serving}') AS move;
+COMMENT ON VIEW decision IS 'Each approval, rejection, rollback and resume.';
+
+CREATE FUNCTION watermark_before(layer_name text, moment timestamptz) RETURNS timestamptz
+LANGUAGE sql STABLE STRICT
+RETURN (
+    SELECT (convert_from(record, 'UTF8')::jsonb ->> 'watermark')::timestamptz FROM audit_log
+    WHERE layer = layer_name AND kind IN ('release', 'watermark')
+        AND (convert_from(record, 'UTF8')::jsonb ->> 'advanced_at')::timestamptz < moment
+    ORDER BY number DESC LIMIT 1
+);
+
+-- A role has the same rights on each new table as it has on an old one of the same sort.
+DO $$
+DECLARE
+    granted record;
+BEGIN
+    FOR granted IN
+        SELECT added, privilege_type, grantee::regrole AS grantee
+        FROM (
+            VALUES ('layer_health', 'pending'), ('review', 'release'), ('notification', 'release'),
+                ('release_state', 'tile_ledger'), ('decision', 'tile_ledger')
+        ) AS pair (added, model)
+        JOIN pg_class ON oid = model::regclass, aclexplode(relacl) WHERE grantee <> 0
+    LOOP
+        EXECUTE format(
+            'GRANT %s ON %I TO %s', granted.privilege_type, granted.added, granted.grantee
+        );
+    END LOOP;
+END $$;
