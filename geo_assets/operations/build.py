@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 
 from geo_assets.core.errors import GeoAssetsError
@@ -12,11 +13,12 @@ from geo_assets.engine.options import BuildTotals, IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.health import resolve_failure
+from geo_assets.ledger.periods import blocks_of
 from geo_assets.operations.build_result import LayerBuild, result_of
 from geo_assets.operations.failures import unexpected_failure
 from geo_assets.operations.status import why_behind
 from geo_assets.project import Layer, Project
-from geo_assets.publish.completeness import has_unrecorded_target
+from geo_assets.publish.completeness import has_unrecorded_target, rendered_periods
 from geo_assets.publish.target import set_aside_folder
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
@@ -143,7 +145,14 @@ def _build_layer(
         if options.rehash or why_behind(connection, layer):
             if module := KINDS[layer.settings.assumed_kind].worker_module:
                 workers.start(module)
-            totals = runner(project, layer, options, workers)
+            try:
+                totals = runner(project, layer, options, workers)
+            except GeoAssetsError:
+                with suppress(GeoAssetsError):  # One period's failure must not hold up the others.
+                    if blocks_of(connection, layer.name, pending_only=True):
+                        for period in rendered_periods(connection, layer):
+                            runner(project, period, replace(options, rehash=False), workers)
+                raise
         elif has_unrecorded_target(connection, layer):
             from geo_assets.ledger.rows import Author
             from geo_assets.publish.publishing import publish_all

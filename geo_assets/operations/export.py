@@ -8,9 +8,9 @@ from geo_assets.core.errors import LineageError, ProjectError, StoreError
 from geo_assets.core.grid import Bounds
 from geo_assets.core.outputs import is_archive, is_geotiff, period_location
 from geo_assets.ledger import journal
-from geo_assets.ledger.periods import require_pyramid, served_periods
+from geo_assets.ledger.periods import recorded_periods, require_pyramid, served_periods
 from geo_assets.ledger.publications import layer_published_at
-from geo_assets.ledger.releases import choose_release
+from geo_assets.ledger.releases import choose_release, served_number
 from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
 from geo_assets.operations.connection import query_connection
@@ -23,6 +23,9 @@ from geo_assets.publish.marker import read_marker
 from geo_assets.publish.publishing import publishing, write_release
 from geo_assets.publish.redaction import refuse_unredacted
 from geo_assets.publish.target import Target, set_aside_folder, targets_of
+from geo_assets.publish.target_state import TargetState
+from geo_assets.publish.withdrawal import withdraw
+from geo_assets.publish.writers import WriteRequest
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
@@ -118,6 +121,8 @@ def export(
             )
             for name in served_periods(connection, layer)
         }
+        for gone in sorted(set(recorded_periods(connection, layer)) - periods.keys()):
+            _withdraw(connection, store, selected.for_period(gone), period_location(location, gone))
         number = choose_release(connection, layer).number
         if not is_archive(location):  # This writes the TileJSON that lists the periods.
             _export(connection, store, selected, location, number, area)
@@ -160,6 +165,14 @@ def _export(
         set_aside,
         pyramid.period,
     )
+
+
+def _withdraw(connection: Connection, store: Store, period: Layer, location: str) -> None:
+    """Remove what an earlier export wrote for a period that has since lost all its scenes."""
+    with publishing(connection, period, [location]):
+        (target,) = targets_of(connection, period, [location])
+        if target.publication() and (release := served_number(connection, period.name)):
+            withdraw(WriteRequest(target, store, release, TargetState(), Author(None)))
 
 
 def _refuse_another_layer(target: Target) -> None:

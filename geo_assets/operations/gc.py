@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.periods import split_pyramid_name
 from geo_assets.ledger import journal
-from geo_assets.ledger.periods import pyramids_of
+from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import recorded_layers
 from geo_assets.ledger.tile_store import TileStore
@@ -81,6 +81,8 @@ def gc(
             )
         if not (dropped_names and layer) and (layer or project.layers):
             for selected in project.select(layer, period):
+                if period:
+                    require_pyramid(connection, selected)
                 count = keep or selected.settings.keep_releases
                 for pyramid in pyramids_of(connection, selected):
                     expired[pyramid.name] = collector.collect_layer(pyramid.name, count)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from geo_assets.core.errors import SourceError
 from geo_assets.engine.polling import changed_periods, why_source_differs
 from geo_assets.ledger.datasets import products_of
-from geo_assets.ledger.periods import has_scenes, pyramids_of
+from geo_assets.ledger.periods import has_scenes, pyramids_of, require_pyramid
 from geo_assets.ledger.status import layer_state
 from geo_assets.operations.connection import query_connection
 from geo_assets.project import Layer, Project
@@ -79,6 +79,8 @@ def status_of(connection: Connection, layer: Layer) -> LayerStatus:
     if not layer.whole.settings.period:
         return _status(connection, layer, why_behind(connection, layer))
     change, periods, unpublished = _source_change(connection, layer), {}, None
+    if layer.parent and not change.of(layer.period):
+        require_pyramid(connection, layer)
     pyramids = {each.period: each for each in pyramids_of(connection, layer) if each.period}
     if not layer.parent:
         pyramids |= {period: layer.for_period(period) for period in change.periods or ()}

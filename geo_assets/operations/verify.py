@@ -6,7 +6,7 @@ from geo_assets.core.errors import GeoAssetsError, SourceError
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.periods import pyramids_of
+from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.status import layer_state
 from geo_assets.maintenance.checks import check_all
 from geo_assets.maintenance.checks.ledger import missing_scenes
@@ -61,6 +61,8 @@ def verify(
     """
     layers, store, notes = project.select(layer, period), store_of(project), []
     with Database.of(project).connect() as connection:
+        if period:
+            require_pyramid(connection, layers[0])
         before = after = check_all(connection, store, layers, deep=deep)
         if repair and before.counts:
             notes = _repair(connection, project, layers, before, deep)

@@ -10,7 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.locations import redacted
-from geo_assets.core.outputs import is_archive, is_tile_archive
+from geo_assets.core.outputs import (
+    ANY_PERIOD,
+    is_among,
+    is_archive,
+    is_tile_archive,
+    period_location,
+)
 from geo_assets.project.model import Project
 from geo_assets.project.paths import resolve
 from geo_assets.project.setting_values import Target
@@ -75,6 +81,14 @@ def check_outputs(
                 "Give each a folder of its own."
             )
     for layer_name, settings in layers.items():
+        targets = (resolve(folder, target) for target in settings.publish if settings.period)
+        archives = {str(PurePath(period_location(target, ANY_PERIOD))) for target in targets}
+        for key, path in outputs:
+            if archives and is_among(str(path), archives):
+                raise ProjectError(
+                    f"{key} ({path}) and an archive of a period of {layer_name} overlap.\n"
+                    "Give each a name of its own."
+                )
         for key, path in outputs:
             if PurePath(resolve(folder, settings.source)).is_relative_to(path):
                 raise ProjectError(

@@ -220,6 +220,11 @@ class LayerSettings(BaseModel):
         if self.expression and not self.expression_ranks:
             if self.chosen_bands:
                 raise ValueError("has an expression, which already chooses the bands. Remove bands")
+            if self.style and kind == "rgb" and len(self.asset) == 3:
+                raise ValueError(
+                    "has three assets to draw in colour, and an expression, which can only choose "
+                    'the scene for them. Set composite = "max" or "min", or remove the expression'
+                )
             return self
         count = len(self.chosen_bands or self.asset)
         if kind == "rgb" and count > 4:

@@ -2,7 +2,7 @@
 
 from geo_assets.core.errors import StoreError
 from geo_assets.ledger.notifications import unnotified_moves
-from geo_assets.ledger.periods import pyramids_of
+from geo_assets.ledger.periods import blocks_of, pyramids_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
 from geo_assets.publish.target import Target, targets_of
@@ -46,6 +46,15 @@ def releasable_periods(connection: Connection, layer: Layer) -> list[Layer]:
         period
         for period in pyramids_of(connection, layer)[:-1]
         if not layer_state(connection, period.name).pending and why_unpublished(connection, period)
+    ]
+
+
+def rendered_periods(connection: Connection, layer: Layer) -> list[Layer]:
+    """Return the periods that have no pending block, and still await their overviews or release."""
+    busy = {block.period for block in blocks_of(connection, layer.name, pending_only=True)}
+    periods = pyramids_of(connection, layer)[:-1]
+    return [
+        each for each in periods if each.period not in busy and why_unpublished(connection, each)
     ]
 
 

@@ -85,15 +85,17 @@ def load_balance(file: Reference) -> Mapping[str, BalanceEntry]:
 def with_entries(file: Reference | None, entries: Mapping[str, BalanceEntry]) -> str:
     """Return the file's text with entries added or replaced. The rest stays as it was written."""
     text = file.data.decode("utf-8-sig").replace("\r\n", "\n") if file else _HEADER
-    if file and (replaced := entries.keys() & load_balance(file).keys()):
+    replaced = entries.keys() & load_balance(file).keys() if file else set()
+    if replaced:
         document: Any = tomlkit.parse(text)
         for name in replaced:
-            del document["scenes"][name]
+            document["scenes"][name].update(entries[name].model_dump())
         text = tomlkit.dumps(document)
     # The tables are written as text, because tomlkit takes minutes to add 10,000 of them.
     tables = (
         f"\n[scenes.{tomlkit.string(name).as_string()}]\ngain = {entry.gain}\n"
         f'offset = {entry.offset}\nsha256 = "{entry.sha256}"\n'
         for name, entry in sorted(entries.items())
+        if name not in replaced
     )
     return text.rstrip("\n") + "\n" + "".join(tables)

@@ -39,6 +39,8 @@ def test_the_main_job_runs_in_an_empty_folder_and_then_builds_nothing(tmp_path):
         "unused": [],
         "periods": None,
         "mosaic": None,
+        "staged": None,
+        "unredacted": False,
     }
     assert command_json(tmp_path, "build", source)["layers"][source.name] == {**first, "built": 0}
 

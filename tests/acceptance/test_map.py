@@ -112,9 +112,12 @@ def test_a_click_on_a_feature_shows_its_attributes_and_history(site, browser):
         site.build()
     with serving(site.folder) as base, new_page(browser, maplibre()) as page:
         page.goto(base)
-        assert colours(page, "map@2") == [(0x2F, 0x6F, 0x73)] * 2
+        assert colours(page, "map@2") == [(0x8C, 0xC5, 0xC3)] * 2
         page.mouse.click(*RIGHT)
         expect(page.locator("#pixel li dd")).to_have_text(["01", MARKUP])
         versions = ["Revision 2: changed name", "Revision 1: added"]
         expect(page.locator("#pixel .version b")).to_have_text(versions)
+        expect(page.locator("#pixel .version").first).to_contain_text(
+            f"on showname: plain → {MARKUP}"
+        )
         assert page.faults == []

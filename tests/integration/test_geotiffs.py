@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+from affine import Affine
 from pyproj import Transformer
 from rio_cogeo import cog_validate
 
@@ -99,3 +100,14 @@ def test_a_vector_layer_has_no_geotiff(site):
     write_geojson(site.scenes / "a.geojson", [(square(0, 0), {})])
     site.build()
     assert "is for rasters" in site.ask("export", LAYER, site.folder / "map.tif", status=1)
+
+
+def test_a_scene_across_the_antimeridian_stays_small_in_its_own_crs(site):
+    site.deliver(
+        "a.tif", PICTURE, transform=Affine(400, 0, 600_000, 0, -400, 5_800_000), crs="EPSG:32660"
+    )
+    site.configure(zoom=[4, 7])
+    site.build()
+    site.ask("export", LAYER, site.folder / "utm.tif", "--crs", "EPSG:32660")
+    profile = read(site.folder / "utm.tif")[1]
+    assert profile["width"] * profile["transform"].a < 420_000

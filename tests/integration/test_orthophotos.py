@@ -69,9 +69,11 @@ def test_a_new_scene_is_matched_to_its_neighbours_and_only_its_tiles_are_built(s
         abs(site.picture(tile_at(3))[20:220, :232, :3] - GROUND[:, 768:1000].astype(int)).max() <= 1
     )
 
+    file.write_text(file.read_text().replace('[scenes."c.tif"]', '# Hazy.\n[scenes."c.tif"]'))
     fly(site, "b.tif", 300, 10)
     assert site.build().mosaic.outdated_balance == ["b.tif"]
     assert "balanced 1 scene, and left 2 unchanged" in site.ask("balance", LAYER)
+    assert "# Hazy." in file.read_text()
     entries = tomllib.loads(file.read_text())["scenes"]
     assert entries["b.tif"]["offset"] == pytest.approx([-10] * 3, abs=0.5)
     assert "every scene has an entry" in site.ask("balance", LAYER)
@@ -109,3 +111,14 @@ def test_explain_gives_weights_and_the_balance_at_a_point_in_any_crs(site):
     assert "not a known" in site.ask("explain", LAYER, "--point", "1,2", "--crs", "x", status=2)
     releases = geo_assets.history(site.project, LAYER).releases
     assert [release.settings for release in releases] == [[], ["balance", "feather"]]
+
+
+def test_recover_does_not_hide_an_edit_that_has_not_been_built(site):
+    site.deliver("a.tif", flat(RED))
+    cut(site, a=shapely.box(0, 0, 50, 50), b=WHOLE)
+    site.configure(cutline="cut.geojson")
+    site.build()
+    assert geo_assets.recover(site.project).layers[LAYER].behind is None
+    site.configure(cutline={"file": "cut.geojson", "match": "sheet"})
+    assert geo_assets.recover(site.project).layers[LAYER].behind
+    assert site.plan().settings == ["cutline"]

@@ -197,3 +197,31 @@ def test_a_lost_store_is_built_again(monthly, server):
     monthly.build()
     monthly.ask("verify", "--deep")
     assert monthly.published() == monthly.clean_build(server)
+
+
+def test_a_damaged_scene_does_not_keep_another_period_from_being_published(monthly):
+    cut_short(monthly.deliver("c_20260511.tif", texture(1), 20, 20))
+    monthly.deliver("d_20260701.tif", flat(BLUE), 20, 20)
+    with pytest.raises(GeoAssetsError, match="cut short"):
+        monthly.build()
+    assert (colour(monthly, MAY), colour(monthly, JULY)) == (RED, BLUE)
+
+
+def test_a_second_export_removes_a_period_that_has_gone(monthly):
+    monthly.ask("export", LAYER, copy := monthly.folder / "copy")
+    (monthly.scenes / "a_20260510.tif").unlink()
+    monthly.deliver("c_20260701.tif", flat((0, 0, 0)), 20, 20, nodata=0)
+    assert "Every pixel is masked or nodata in 2026-07." in monthly.ask("build")
+    monthly.ask("export", LAYER, copy)
+    assert not (copy / MAY).exists()
+
+
+def test_a_period_that_does_not_exist_or_whose_archive_is_taken_is_refused(monthly):
+    for name in ("status", "verify", "gc"):
+        assert "no period 2019-01" in monthly.ask(
+            name, "--layer", LAYER, "--period", "2019-01", status=1
+        )
+    monthly.configure(publish=["map.pmtiles"])
+    assert "overlap" in monthly.ask(
+        "export", LAYER, monthly.folder / f"map-{MAY}.pmtiles", status=2
+    )

@@ -23,6 +23,7 @@ _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--enable-unsafe-swiftshader",  # WebGL with no graphics card.
 ]
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 
 
 def maplibre():
@@ -61,14 +62,14 @@ def chromium():
 
 
 @contextmanager
-def new_page(browser, library):
+def new_page(browser, library, **device):
     """What it asks of the library's home comes from that folder. `faults` gets what goes wrong."""
 
     def fetch(route):
         file = library / route.request.url.removeprefix(MAPLIBRE_HOME)
         route.fulfill(path=file, headers={"access-control-allow-origin": "*"})
 
-    with browser.new_context(viewport={"width": 1200, "height": 760}) as context:
+    with browser.new_context(**{"viewport": {"width": 1200, "height": 760}, **device}) as context:
         context.set_default_timeout(120_000)
         if library:
             context.route(f"{MAPLIBRE_HOME}*", fetch)

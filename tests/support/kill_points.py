@@ -38,6 +38,16 @@ VECTOR_KILL_POINTS = {
     "with the features stored": KillPoint(f"{_INGEST}.store_features", "after"),
     "with the features recorded": KillPoint(f"{_INGEST}.record_features", "after"),
 }
+_PUBLISHING = "geo_assets.publish.publishing"
+APPROVAL_KILL_POINTS = {
+    "in the approval's transaction": KillPoint(_APPEND, "after"),
+    "with the approval not copied": KillPoint(
+        "geo_assets.publish.decisions.copy_journal", "before"
+    ),
+    "with some files published": KILL_POINTS["with some files published"],
+    "before the purge": KillPoint(f"{_PUBLISHING}.notify", "before"),
+    "with the purge not recorded": KillPoint(f"{_PUBLISHING}.notify", "after"),
+}
 
 BUILD_LOCK = "geo_assets.operations.build.build_lock"
 """Replace this to let two builds of one layer run at once."""

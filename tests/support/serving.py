@@ -15,5 +15,5 @@ def serving(folder, *options):
     with running([*COMMAND, "serve", "--port", 0, *options], log, cwd=folder) as process:
         eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, pause=0.05)
         assert process.poll() is None, log.read_text()
-        yield re.search(r"Map +(\S+)/", log.read_text())[1]
+        yield re.search(r"(?:Map|Tiles) +(\S+)/", log.read_text())[1]
     assert "Traceback" not in log.read_text()

@@ -45,9 +45,16 @@ def test_a_cast_is_undone_to_match_the_reference(tmp_path, width):
 
 def test_a_cloud_over_a_third_of_the_overlap_does_not_mislead(tmp_path):
     fly(tmp_path, "a.tif", 0, 400, change=np.s_[:85])
-    fly(tmp_path, "b.tif", 200, 400, gain=0.8, offset=10)
+    fly(tmp_path, "b.tif", 200, 400, gain=0.6, offset=10)
     found = solve(tmp_path, ["a.tif"])
+    assert found.after < found.before / 10
     assert abs(corrected(tmp_path, found, "b.tif") - GROUND[:, 200:600]).mean() < 1
+
+
+def test_a_cloud_in_the_darker_flight_does_not_mislead(tmp_path):
+    fly(tmp_path, "a.tif", 0, 400)
+    fly(tmp_path, "b.tif", 200, 400, gain=0.7, offset=10, change=np.s_[:90])
+    assert solve(tmp_path, ["a.tif"]).balances["b.tif"].gain == pytest.approx([1 / 0.7] * 3, 0.02)
 
 
 def test_without_a_reference_brightness_and_contrast_are_kept(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from geo_assets.operations.init import init
 from geo_assets.raster.treatment import tracing
 from tests.support.pictures import refusal, render, stitch
-from tests.support.scenes import BLUE, flat, placed, texture, write_scene
+from tests.support.scenes import BLUE, flat, placed, public_data, texture, write_scene
 
 SIDE = 512
 BRIGHT = (190, 170, 150)
@@ -130,3 +130,28 @@ def test_init_does_not_take_a_black_sea_for_a_collar(tmp_path):
     picture = texture(1, SIDE, SIDE)
     picture[texture(2, SIDE, SIDE, grain=40)[..., 0] < 128] = 0
     assert proposed(tmp_path, picture) is None
+
+
+@pytest.mark.parametrize(("profile", "settings"), [({}, {"collar": True}), (JPEG, {"nodata": 0})])
+def test_a_roof_and_a_lake_on_the_joint_of_two_sheets_stay(tmp_path, profile, settings):
+    picture = texture(1, SIDE, SIDE)
+    picture[100:160, 220:300], picture[300:390, 200:320] = 255, 8
+    for left in (0, 256):
+        write_scene(
+            tmp_path / f"{left}.tif", picture[:, left : left + 256], placed(left), **profile
+        )
+    alpha = top_zoom(tmp_path, **settings)[..., 3]
+    assert np.count_nonzero(alpha == 0) < 100  # JPEG's ringing makes a few pixels nodata.
+
+
+def test_dark_water_and_a_white_roof_beside_a_pure_collar_stay(tmp_path):
+    picture = texture(1, SIDE, SIDE)
+    picture[100:200, :150], picture[300:340, :150] = 8, 255
+    picture[:, :50] = 0
+    write_scene(tmp_path / "a.tif", picture, nodata=0)
+    assert top_zoom(tmp_path, collar=True)[:, 62:, 3].all()
+
+
+def test_init_does_not_take_a_cloud_on_a_joint_for_a_collar(tmp_path):
+    new = init(public_data("landsat7_quadrants"), "map", tmp_path / "geo-assets.toml")
+    assert new.project.layers["map"].settings.collar is None

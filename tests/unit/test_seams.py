@@ -135,3 +135,11 @@ def test_a_fine_dem_joins_a_coarse_one_with_no_cliff(tmp_path):
 
     assert contrast() > 80
     assert contrast(feather=60 * METRES) < 8
+
+
+def test_coarse_tiles_that_overlap_by_a_pixel_leave_no_bump_in_the_blend(tmp_path):
+    for left in (0, 255):
+        write_scene(tmp_path / f"scenes/a{left}.tif", flat(DARK, 257, 256), placed(left))
+    write_scene(tmp_path / "scenes/b.tif", flat(LIGHT, 512, 156), placed(0, 100))
+    drawn = top_zoom(tmp_path, feather=60 * METRES)[..., 0]
+    assert np.ptp(drawn, axis=1).max() <= 3

@@ -34,6 +34,12 @@ def written(tmp_path):
         ({"query": {"eo:cloud_cover": {"gte": 5, "lt": 40}}}, {"may"}),
         ({"filter": "eo:cloud_cover <= 40 AND id <> 'may'"}, {"june"}),
         ({"filter": {"op": "and", "args": [UNDER_20]}}, {"may"}),
+        ({"query": {"datetime": {"eq": "2026-06-01T02:00:00.000+02:00"}}}, {"june"}),
+        ({"filter": "(datetime > TIMESTAMP('2026-06-01T00:00:00Z')) AND (id <> 'may')"}, {"fiji"}),
+        (
+            {"filter": {"op": "<", "args": [{"property": "datetime"}, {"date": "2026-06-01"}]}},
+            {"may"},
+        ),
         ({"ids": ["fiji", "june"], "datetime": "../2026-06-30"}, {"june"}),
     ],
 )

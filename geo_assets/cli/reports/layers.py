@@ -78,8 +78,14 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
             work = f"built {part.built:,}, removed {part.removed:,}"
             yield f"  {period}: {work}; release {part.newest_release}."
     if result.periods:
-        with_tiles = [period for period, part in result.periods.items() if part.tiles]
-        yield f"  {_describe_periods(with_tiles)}"
+        present = {
+            period: part
+            for period, part in result.periods.items()
+            if part.tiles or not part.removed
+        }
+        yield f"  {_describe_periods(list(present))}"
+        if empty := [period for period, part in present.items() if not (part.tiles or part.staged)]:
+            yield f"  Every pixel is masked or nodata in {abbreviated(empty)}."
     if result.features:
         yield from (f"  {line}" for line in describe_report(result.features))
     elif not result.tiles and result.release == result.newest_release and not result.staged:
@@ -180,7 +186,8 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
         yield f"  {describe_staged(name, status.staged)}"
     if status.served_watermark and status.age_seconds is not None:
         limit = "" if status.fresh else ", over max_age"
-        yield f"  watermark {timestamp(status.served_watermark)}, {_age(status.age_seconds)} old{limit}"
+        age = _age(status.age_seconds)
+        yield f"  watermark {timestamp(status.served_watermark)}, {age} old{limit}"
 
 
 def describe_staged(name: str, release: int, period: str | None = None) -> str:

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable
 
 import dagster as dg
 
-from geo_assets.ledger.periods import Block, blocks_of, pyramids_of
+from geo_assets.ledger.periods import Block, blocks_of
 from geo_assets.orchestration.layer_handle import LayerHandle
-from geo_assets.project import Layer
-from geo_assets.publish.completeness import why_unpublished
 from geo_assets.sql import Connection
 
 
@@ -44,10 +42,3 @@ def blocks_among(keys: Iterable[str], warn: Callable[[str], None]) -> list[Block
 def pending_partitions(connection: Connection, layer_name: str) -> set[str]:
     """Return the partition keys of the blocks that the newest revision has not built yet."""
     return set(map(str, blocks_of(connection, layer_name, pending_only=True)))
-
-
-def has_rendered_period(connection: Connection, layer: Layer) -> bool:
-    """Return whether a period has no pending block, and still awaits its overviews or release."""
-    busy = {block.period for block in blocks_of(connection, layer.name, pending_only=True)}
-    periods = pyramids_of(connection, layer)[:-1]
-    return any(why_unpublished(connection, each) for each in periods if each.period not in busy)

@@ -16,7 +16,6 @@ from geo_assets.ledger.periods import blocks_of, recorded_periods
 from geo_assets.orchestration.assets.block_status import WORLD
 from geo_assets.orchestration.assets.partitions import (
     blocks_among,
-    has_rendered_period,
     pending_partitions,
 )
 from geo_assets.orchestration.assets.steps import layer_asset, layer_step
@@ -25,6 +24,7 @@ from geo_assets.orchestration.dagster_internals.runs import BACKFILL_TAG
 from geo_assets.orchestration.io_managers.tile_io_manager import TILE_IO_MANAGER, TileWork
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.project import Layer
+from geo_assets.publish.completeness import rendered_periods
 
 BLOCKS_PER_RUN = 32
 """The most blocks that a sensor or a backfill gives to one run. Each run takes seconds to start."""
@@ -108,7 +108,7 @@ def _refuse_if_all_pending(engine: Engine, layer: Layer) -> None:
     with engine.database.connect() as connection:
         engine.cache.load_head(connection, layer.name)
         blocks = blocks_of(connection, layer.name, pending_only=True)
-        if blocks and not has_rendered_period(connection, layer):
+        if blocks and not rendered_periods(connection, layer):
             raise BuildError(
                 f"Layer {layer.name} has {len(blocks)} block(s) pending, such as {blocks[0]}.\n"
                 "Materialize them in the asset `tiles` first, or run `geo-assets build`."

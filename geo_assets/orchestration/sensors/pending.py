@@ -18,7 +18,6 @@ from geo_assets.orchestration.assets.block_status import (
 )
 from geo_assets.orchestration.assets.partitions import (
     add_partitions,
-    has_rendered_period,
     pending_partitions,
 )
 from geo_assets.orchestration.assets.tiles import BLOCKS_PER_RUN
@@ -26,7 +25,7 @@ from geo_assets.orchestration.dagster_internals.instance import max_concurrent_r
 from geo_assets.orchestration.dagster_internals.runs import RANGE_END_TAG, RANGE_START_TAG
 from geo_assets.orchestration.sensors.runs import TASK_TAG, Attempts, partitions_of, run_key
 from geo_assets.orchestration.sensors.tick import Outcome, Tick
-from geo_assets.publish.completeness import why_incomplete
+from geo_assets.publish.completeness import rendered_periods, why_incomplete
 
 _MAX_RUNS_PER_TICK = 100
 _MAX_RANGE_LENGTH = 4 * BLOCKS_PER_RUN
@@ -118,7 +117,7 @@ def advance_watermark(tick: Tick) -> Outcome:
         return dg.SkipReason("A run is making the release.")
     # A period that is finished need not wait for another, whose blocks may keep failing.
     if pending_partitions(tick.connection, tick.layer.name) and (
-        tick.runs.unfinished("tiles") or not has_rendered_period(tick.connection, tick.layer)
+        tick.runs.unfinished("tiles") or not rendered_periods(tick.connection, tick.layer)
     ):
         return dg.SkipReason("Blocks are pending.")
     if not why_incomplete(tick.connection, tick.layer):

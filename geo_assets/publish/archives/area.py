@@ -1,6 +1,7 @@
 """Choose the part of a release that a GeoTIFF holds, and the pixels that it has."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,24 +60,28 @@ class Area:
             ground & shapely.box(*_moved(self.bbox, self._box_crs, LONLAT)) if self.bbox else ground
         )
 
-    def extent(self, release: Release, covered: Bounds) -> Extent:
-        """Return the GeoTIFF's extent, given the bounds of the release's scenes on its grid.
+    def extent(self, release: Release, parts: Sequence[Bounds]) -> Extent:
+        """Return the GeoTIFF's extent, given the bounds of each of the scenes' polygons.
 
         Raises:
             ProjectError: If the box misses the scenes, the CRS does not cover them, or the GeoTIFF
                 would be too large.
         """
         grid, pixel = release.grid, release.grid.pixel_size(release.top_zoom)
-        wanted = covered
+        wanted = covered = _total(parts)
         if self.bbox:
             wanted = _shared(covered, _moved(self.bbox, self._box_crs, grid.crs), release)
         if not self.crs:
             step = 1 if self.bbox else grid.tile_size
             return _checked(Extent(*_pixels_over(wanted, grid, pixel, step)), release)
-        bounds = _moved(wanted, grid.crs, self.crs)
+        # Each polygon is moved alone, because those beside the antimeridian are far apart.
+        inside = [
+            box.bounds for part in parts if (box := shapely.box(*part) & shapely.box(*wanted))
+        ] or [wanted]
+        bounds = _total([_moved(part, grid.crs, self.crs) for part in inside])
         if self.bbox:
             bounds = _shared(bounds, _moved(self.bbox, self._box_crs, self.crs), release)
-        size = _pixel_size(wanted, pixel, grid.crs, self.crs)
+        size = _pixel_size(inside[0], pixel, grid.crs, self.crs)
         if not (all(map(math.isfinite, (*bounds, size))) and size and bounds[0] < bounds[2]):
             raise ProjectError(
                 f"{release.layer} cannot be drawn in {self.crs[:100]}, which does not cover it in "
@@ -99,6 +104,11 @@ class Area:
 
 def _moved(bounds: Bounds, source: str, target: str) -> Bounds:
     return transformer(source, target).transform_bounds(*bounds)
+
+
+def _total(parts: Sequence[Bounds]) -> Bounds:
+    west, south, east, north = zip(*parts, strict=True)
+    return min(west), min(south), max(east), max(north)
 
 
 def _grown(bounds: Bounds, margin: float) -> Bounds:

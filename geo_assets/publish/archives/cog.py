@@ -11,6 +11,7 @@ from typing import Any
 
 import rasterio
 import rasterio.shutil
+import shapely
 from affine import Affine
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
@@ -25,7 +26,7 @@ from geo_assets.ledger.tile_store import TileStore
 from geo_assets.publish.archives.area import Area, Extent
 from geo_assets.publish.archives.contents import Contents
 from geo_assets.publish.archives.writer import ArchiveWriter
-from geo_assets.publish.description import describe
+from geo_assets.sql import run
 
 _CACHE_BYTES = 128 << 20
 
@@ -33,7 +34,11 @@ _CACHE_BYTES = 128 << 20
 def write_cog(path: Path, contents: Contents, metadata: Mapping[str, Any]) -> None:
     """Write red, green and blue with transparency. Raises OSError if GDAL cannot write."""
     release, area = contents.release, contents.area or Area()
-    extent = area.extent(release, describe(contents.connection, release).grid_bounds)
+    rows = run(
+        contents.connection, "ground_of_release", layer=release.layer, release=release.number
+    )
+    polygons = shapely.get_parts(shapely.from_wkb([row.footprint for row in rows]))
+    extent = area.extent(release, [polygon.bounds for polygon in polygons if polygon])
     options = _options(release.recipe)
     if extent.bounds:
         bounds = ",".join(map(repr, extent.bounds))

@@ -6,10 +6,10 @@ import numpy as np
 
 from geo_assets.raster.formats.values import Array
 
-_FEWEST_POINTS = _SHARES = 16
-_ROUNDS = 4
-_OUTLYING = 4.5
-"""A point is left out if it disagrees this many times as much as the median point."""
+_FEWEST_POINTS, _SHARES = 32, 16
+_TRIED_GAINS = np.geomspace(0.4, 2.5, 9)[:, None, None]
+_CUTS = (1.5, 2.5, 4.5)
+"""In each round, a point is left out if it disagrees this many times as much as the median one."""
 _SIGNIFICANT = 3.0
 """A difference of fewer standard errors than this is taken for none."""
 _SLIGHT_GAIN = 0.05
@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
     weight: float
     """How far the statistics can be trusted, which is most if the two show the same picture."""
     profiles: Array
-    """The means of equal shares of all the sorted values, of the shape (scene, share, band)."""
+    """The means of equal shares of the sorted values, of the shape (scene, share, band)."""
     points: int
     is_bytes: bool
 
@@ -43,18 +43,18 @@ def compare(
         np.array(sides, np.float64).transpose(0, 2, 1), (2, channels, len(first))
     )
     values = np.ascontiguousarray(values)
-    profiles = _share_means(np.sort(values), _SHARES)
     if is_bytes:  # A value at either end of the range may have been clipped.
         unclipped = ((values > 0) & (values < 255)).all(axis=(0, 1))
         values = values[..., unclipped] if unclipped.sum() >= _FEWEST_POINTS else values
     noise = 0.5 if is_bytes else 1e-3 * abs(values).mean() + 1e-30
     kept = _unchanged(values, noise)
+    profiles = _share_means(np.sort(kept), _SHARES)
     means, spreads = kept.mean(axis=2), np.hypot(kept.std(axis=2), noise)
     scores = (kept - means[..., None]) / spreads[..., None]
     differences, count = scores[0] - scores[1], kept.shape[2]
     # Sheets that already agree must not be pulled apart by the chance of sampling. The error is
     # measured between runs of points, because neighbouring points along an edge are alike.
-    runs = _share_means(differences, min(_SHARES, count))
+    runs = _share_means(differences, _SHARES)
     error = _SIGNIFICANT * runs.std(axis=1) / np.sqrt(runs.shape[1])
     slight = np.maximum(error, differences.std(axis=1).clip(max=_SLIGHT_GAIN))
     if (abs(np.log(spreads[0] / spreads[1])) <= slight).all():
@@ -80,12 +80,25 @@ def _share_means(values: Array, shares: int) -> Array:
 def _unchanged(values: Array, noise: float) -> Array:
     """Return the points at which one scene is about a gain and an offset away from the other."""
     first, second = values
-    residuals = first - second
-    residuals -= np.median(residuals, axis=1, keepdims=True)
-    for _ in range(_ROUNDS):
-        distances = abs(residuals).max(axis=0)
-        kept = values.compress(distances <= _OUTLYING * np.median(distances) + noise, axis=2)
+
+    def distances(gain: Array, offset: Array) -> Array:
+        return np.asarray((abs(first - gain * second - offset) / np.sqrt(gain)).max(axis=0))
+
+    # The search starts from the gain that fits the closer half of the points best, because a cloud
+    # would pull a fit to all of them its way.
+    few = values[..., :: max(values.shape[2] // 256, 1)]
+    residuals = np.sort(few[0] - _TRIED_GAINS * few[1])
+    half = residuals.shape[2] // 2
+    widths = (residuals[..., half:] - residuals[..., : residuals.shape[2] - half]) / np.sqrt(
+        _TRIED_GAINS
+    )
+    best = widths.min(axis=2).sum(axis=1).argmin()
+    middles = residuals[best, np.arange(len(first)), widths[best].argmin(axis=1) + half // 2]
+    found = distances(_TRIED_GAINS[best], middles[:, None])
+    for cut in _CUTS:
+        kept = values.compress(found <= cut * np.median(found) + noise, axis=2)
         means = kept.mean(axis=2, keepdims=True)
         spreads = np.hypot(kept.std(axis=2, keepdims=True), noise)
-        residuals = first - means[0] - (second - means[1]) * (spreads[0] / spreads[1])
+        gain = spreads[0] / spreads[1]
+        found = distances(gain, means[0] - gain * means[1])
     return kept

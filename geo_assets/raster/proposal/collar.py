@@ -40,13 +40,13 @@ def propose_collar(layer: ResolvedLayer, scenes: list[SceneFiles]) -> list[Choic
         raw, white = read_sample(opened, bands, recipe, _SIDE), white_of(opened, bands)
         valid = np.logical_and.reduce(limits_of(raw, bands, recipe.style))
         gaps = {colour: differences(raw, colour, white) for colour in usual.values}
-        levels = {colour: as_levels(gap, usual.tolerance) * valid for colour, gap in gaps.items()}
+        levels = {colour: as_levels(gap, usual.tolerance) for colour, gap in gaps.items()}
         collar = find_collar(levels, 1, is_lossy=False)
         if collar is None or not _has_straight_sides(1 - collar):
             return []
         shown = (collar > 0) & valid
         # Half of the pixels that are close to the colour must have it almost exactly.
-        near = {colour: gap[shown & (levels[colour] == 0)] for colour, gap in gaps.items()}
+        near = {colour: gap[shown & (gap <= usual.tolerance)] for colour, gap in gaps.items()}
         least = _LEAST_SHARE * collar.size
         return [colour for colour, gap in near.items() if len(gap) > least and np.median(gap) <= 3]
 

@@ -1,8 +1,8 @@
 """Find the collar in a reduced map of a scene.
 
 A collar is a black or white area that reaches the scene's edge. Dark or bright ground is told from
-it in three ways: it does not reach the edge, it touches the edge only briefly, or it joins the
-collar only through a thread of pixels.
+it in these ways: it does not reach the edge, it touches the edge only briefly, it is not as purely
+black or white as the collar, or it joins the collar only through a thread of pixels.
 """
 
 from collections.abc import Mapping
@@ -16,8 +16,13 @@ from geo_assets.raster.render.pixels import Bytes
 
 _THREAD = 5
 """The collar does not spread through a gap that is narrower than this many pixels."""
-_SHORTEST_CONTACT = 1 / 32
-"""The share of the scene's shorter side along which a collar touches the edge, off the corners."""
+_PURE, _NEAR = 0, 1
+"""The levels of a pixel that has the colour almost exactly, and of one within the tolerance."""
+PURE_TOLERANCE = 2
+_LONG_CONTACT, _CORNER_CONTACT, _BLACK_CONTACT = 1 / 2, 1 / 8, 1 / 32
+"""For how much of the scene's shorter side a collar touches the edge: any collar, one that holds a
+corner, and one of pure black, which real ground seldom is.
+"""
 _NOISE_LEVELS = 64
 """JPEG's ringing lifts a collar's pixels by up to this many of 255 levels."""
 _NOISE_REACH = 8
@@ -42,10 +47,13 @@ def differences(raw: Raw, colour: CollarColour, white: int) -> Array:
 
 
 def as_levels(difference: Array, tolerance: int) -> Bytes:
-    """Convert differences to bytes, in which 0 is within the tolerance."""
+    """Convert differences to `_PURE`, `_NEAR`, or a higher level beyond the tolerance."""
+    impure = (difference > min(PURE_TOLERANCE, tolerance)).view(np.uint8)
     if difference.dtype == np.uint8:
-        return np.asarray(cv2.subtract(difference, np.array([tolerance], np.float64)))
-    return np.asarray((difference.astype(np.int64) - tolerance).clip(0, 255), np.uint8)
+        beyond = cv2.subtract(difference, np.array([tolerance], np.float64))
+    else:
+        beyond = (difference.astype(np.int64) - tolerance).clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.add(beyond, impure))
 
 
 def find_collar(levels: Mapping[CollarColour, Bytes], cell: int, *, is_lossy: bool) -> Bytes | None:
@@ -58,9 +66,9 @@ def find_collar(levels: Mapping[CollarColour, Bytes], cell: int, *, is_lossy: bo
     """
     shape = next(iter(levels.values())).shape
     outer, found = np.zeros(shape, np.uint8), dict[CollarColour, Bytes]()
-    near = {colour: _without_threads(plane == 0, cell) for colour, plane in levels.items()}
+    near = {colour: _without_threads(_candidates(plane), cell) for colour, plane in levels.items()}
     for colour, plane in levels.items():
-        if (collar := _reaching_the_edge(near[colour])) is not None:
+        if (collar := _reaching_the_edge(near[colour], plane, colour)) is not None:
             found[colour] = _with_fringe(collar, plane, cell, is_lossy)
             outer |= found[colour]
     if not found:
@@ -76,6 +84,16 @@ def _square(radius: int) -> Bytes:
     return np.ones((2 * radius + 1,) * 2, np.uint8)
 
 
+def _candidates(levels: Bytes) -> Array:
+    """Return the pixels that may be collar. If it is pure, ground that is merely dark is not."""
+    edge, near = _edge(levels), levels <= _NEAR
+    if np.count_nonzero(edge == _PURE) < 0.98 * np.count_nonzero(edge <= _NEAR):
+        return near
+    return near & (
+        cv2.morphologyEx((levels == _PURE).view(np.uint8), cv2.MORPH_CLOSE, _square(1)) > 0
+    )
+
+
 def _without_threads(near: Array, cell: int) -> Bytes:
     """Remove the thin parts, except those along the edge, where a frame may be one pixel wide."""
     if not (radius := _THREAD // 2 // cell):
@@ -87,14 +105,17 @@ def _without_threads(near: Array, cell: int) -> Bytes:
     )
 
 
-def _reaching_the_edge(near: Bytes) -> Bytes | None:
-    """Return the areas that hold a corner of the map, or that touch its edge for long enough."""
+def _reaching_the_edge(near: Bytes, levels: Bytes, colour: CollarColour) -> Bytes | None:
+    """Return the areas that touch the edge for long enough."""
     if not _edge(near).any():
         return None
     count, labels = cv2.connectedComponents(near, connectivity=4)
-    is_collar = np.bincount(_edge(labels), minlength=count) >= _SHORTEST_CONTACT * min(near.shape)
-    is_collar[labels[[0, 0, -1, -1], [0, -1, 0, -1]]] = True
-    return _chosen(is_collar, labels)
+    touching = np.bincount(_edge(labels), minlength=count)
+    is_pure = 2 * np.bincount(_edge(labels), _edge(levels) == _PURE, count) > touching
+    needed = np.where(is_pure & (colour == "black"), _BLACK_CONTACT, _LONG_CONTACT)
+    corners = labels[[0, 0, -1, -1], [0, -1, 0, -1]].astype(np.intp)
+    needed[corners] = np.where(is_pure[corners], 0, _CORNER_CONTACT)
+    return _chosen(touching >= needed * min(near.shape), labels)
 
 
 def _lining(near: Bytes, outer: Bytes) -> Bytes | None:
@@ -110,6 +131,11 @@ def _chosen(is_chosen: Array, labels: Array) -> Bytes | None:
     return np.asarray(is_chosen.view(np.uint8)[labels]) if is_chosen.any() else None
 
 
+def may_be_collar(levels: Bytes) -> bool:
+    """Return whether any pixel is within the tolerance."""
+    return bool(levels.min() <= _NEAR)
+
+
 def _edge(plane: Array) -> Array:
     return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
 
@@ -117,7 +143,7 @@ def _edge(plane: Array) -> Array:
 def _with_fringe(collar: Bytes, levels: Bytes, cell: int, is_lossy: bool) -> Bytes:
     """Add the pixels that the collar has tainted. A clean collar is left exactly as it is."""
     # The sharp tips of the collar, which were removed with the threads, come back first.
-    collar = _spread(collar, (levels == 0).view(np.uint8), _THREAD // cell)
+    collar = _spread(collar, (levels == _PURE).view(np.uint8), _THREAD // cell)
     if is_lossy or _has_fringe(collar, levels):
         collar = _spread(collar, (levels < _NOISE_LEVELS).view(np.uint8), _NOISE_REACH // cell)
         return np.asarray(cv2.dilate(collar, _square(-(-_BLEED // cell))), np.uint8)

@@ -29,7 +29,13 @@ from geo_assets.raster.formats.opening import OpenScene
 from geo_assets.raster.formats.reading import read_window, reading_errors
 from geo_assets.raster.formats.values import Raw, limits_of
 from geo_assets.raster.render.pixels import Bytes
-from geo_assets.raster.treatment.collar import as_levels, differences, find_collar
+from geo_assets.raster.treatment.collar import (
+    PURE_TOLERANCE,
+    as_levels,
+    differences,
+    find_collar,
+    may_be_collar,
+)
 from geo_assets.raster.treatment.outlines import outline_of
 from geo_assets.sources.scene import Scene
 from geo_assets.sources.scene_info import Bands, RasterInfo, Tracing
@@ -79,7 +85,7 @@ def _collar_of(recipe: Recipe, facts: RasterInfo) -> Collar | None:
         return recipe.collar
     colours = {_COLOUR_OF_NODATA.get(value) for value in bands.nodata or ()}
     colour = colours.pop() if len(colours) == 1 and bands.dtype == "uint8" else None
-    return Collar(values=[colour]) if colour else None
+    return Collar(values=[colour], tolerance=PURE_TOLERANCE) if colour else None
 
 
 def _is_lossy(facts: RasterInfo) -> bool:
@@ -157,7 +163,7 @@ class _MapReader:
         sides = [((row, row + 1), (0, width)) for row in (0, height - 1)]
         sides += [((0, height), (column, column + 1)) for column in (0, width - 1)]
         edges = (self._read(*side) for side in sides)
-        return any(not plane.all() for raw in edges for plane in self._levels(raw, None).values())
+        return any(may_be_collar(plane) for raw in edges for plane in self._levels(raw).values())
 
     def maps(self) -> tuple[dict[CollarColour, Bytes], Bytes]:
         """Return each colour's map of levels, and a map that is 1 where all pixels are valid."""
@@ -167,7 +173,7 @@ class _MapReader:
             raw = self._read((top, min(top + step, facts.height)), (0, facts.width))
             limits = limits_of(raw, facts.bands, self._recipe.style)
             invalid = (reduce(np.minimum, limits) == 0).view(np.uint8) if limits else None
-            for colour, plane in self._levels(raw, invalid).items():
+            for colour, plane in self._levels(raw).items():
                 ends = top == 0, top + step >= facts.height
                 levels.setdefault(colour, []).append(self._reduced_levels(plane, *ends))
             blank = np.zeros(raw.values.shape[:2], np.uint8)
@@ -177,17 +183,13 @@ class _MapReader:
     def _read(self, rows: tuple[int, int], columns: tuple[int, int]) -> Raw:
         return read_window(self._opened, self._facts.bands, self._recipe, rows, columns)
 
-    def _levels(self, raw: Raw, invalid: Bytes | None) -> dict[CollarColour, Bytes]:
-        """Return each colour's levels. Invalid pixels are 0, since they may surround a collar."""
+    def _levels(self, raw: Raw) -> dict[CollarColour, Bytes]:
         if not (collar := self._collar):
             return {}
-        levels = {
+        return {
             colour: as_levels(differences(raw, colour, self._white), collar.tolerance)
             for colour in collar.values
         }
-        if invalid is None or not invalid.any():
-            return levels
-        return {colour: plane * (1 - invalid) for colour, plane in levels.items()}
 
     def _reduced_levels(self, plane: Bytes, is_first: bool, is_last: bool) -> Bytes:
         """Reduce a strip. A cell on the scene's edge goes by the edge, so a thin frame is found."""

@@ -33,6 +33,12 @@ def choose_assets(item: Item, layer: Layer) -> ChosenAssets:
     settings = layer.settings
     mask = [settings.mask.asset] if settings.mask and settings.mask.asset else []
     if missing := [key for key in (*settings.asset, *mask) if key not in item.assets]:
+        if missing[0] not in settings.asset:
+            raise SourceError(
+                f"Item {item.id} has no asset {missing[0]!r}; its assets are "
+                f"{', '.join(item.assets)}. Nothing was changed.\n"
+                f"Correct mask.asset under [layers.{layer.name}], or exclude the item."
+            )
         raise _refusal(item, layer, f"has no asset {missing[0]!r}")
     rasters = [key for key in _rasters(item) if key not in mask]
     drawn = settings.asset or (["visual"] if "visual" in rasters else rasters)

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import shapely
@@ -27,7 +27,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda value, choices: value in choices,
 }
 _TEXT_COMPARISON = re.compile(
-    r"""\s*"?([\w:.]+)"?\s*(<=|>=|<>|=|<|>)\s*(?:'([^']*)'|([-+.\d]+))\s*"""
+    r"""[\s(]*"?([\w:.]+)"?\s*(<=|>=|<>|=|<|>)\s*"""
+    r"(?:(?i:(?:timestamp|date)\s*\(\s*)?'([^']*)'|([-+.\d]+))[\s)]*"
 )
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ShapelyError)
 
@@ -108,6 +109,8 @@ def _comparison(name: str, operation: str, operand: object) -> Test:
         own = {"id": item.id, "collection": item.collection}
         value = item.properties.get(name.removeprefix("properties."), own.get(name))
         try:
+            if (moment := _as_time(value)) and (other := _as_time(operand)):
+                return bool(compare(moment, other))
             is_number = isinstance(value, int | float) and isinstance(operand, str)
             return value is not None and bool(
                 compare(value, float(str(operand)) if is_number else operand)
@@ -119,6 +122,17 @@ def _comparison(name: str, operation: str, operand: object) -> Test:
             ) from None
 
     return test
+
+
+def _as_time(value: object) -> datetime | None:
+    """Parse a date or a time, so that two in different forms or zones compare rightly."""
+    if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value)):
+        return None
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _cql2_tests(expression: object) -> list[Test]:
@@ -139,6 +153,8 @@ def _cql2_tests(expression: object) -> list[Test]:
         case {"op": "and", "args": list() as parts_in_json}:
             return [test for part in parts_in_json for test in _cql2_tests(part)]
         case {"op": str() as operation, "args": [{"property": str() as name}, operand]}:
+            if isinstance(operand, dict):
+                operand = operand.get("timestamp") or operand.get("date") or operand
             if not isinstance(operand, dict):
                 return [_comparison(name, operation, operand)]
     raise ValueError(expression)

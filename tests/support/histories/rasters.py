@@ -59,6 +59,7 @@ def _balance(gain):
 
 REFERENCES = {
     "holed.geojson": json.dumps((CUTLINE - HOLE).__geo_interface__),
+    "hole.geojson": json.dumps(HOLE.__geo_interface__),
     "seams.geojson": _seams(0),
     "moved.geojson": _seams(-150),
     "balance.toml": _balance(1.1),

@@ -10,6 +10,7 @@ NO_EFFECT_ON_BYTES = {
     # These say when things happen.
     *("max_age", "keep_releases", "poll", "settle", "schedule", "reconcile"),
     *("publish", "url", "cache_control", "attribution"),  # They say where tiles go, and with what.
+    *("approval", "on_publish", "on_publish_timeout"),  # They say what happens at a release.
     *("s3", "sign"),  # They say how the same files are reached.
 }
 
@@ -79,6 +80,11 @@ RASTER = {
     "collar": [{}, {"collar": True}, {"collar": {"values": ["black"], "tolerance": 70}}],
     "feather": [{}, {"feather": 900}, {"feather": 9000}],
     "balance": [{}, {"balance": "balance.toml"}, {"balance": "rebalanced.toml"}],
+    "redact": [
+        {},
+        {"redact": {"file": "hole.geojson", "size": 900}},
+        {"redact": {"file": "holed.geojson", "mode": "fill", "colour": "#f0f", "value": 9}},
+    ],
     "exclude": [{}, {"exclude": ["b_*"]}],
     "source": [
         {"source": "scenes"},

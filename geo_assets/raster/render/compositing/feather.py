@@ -21,6 +21,8 @@ from geo_assets.raster.render.mosaic import Mosaic
 from geo_assets.raster.render.pixels import Floats, Pixels, as_type_of, repeat_channels
 from geo_assets.sources.scene_info import RasterInfo
 
+_JOINT_PIXELS = 2.5
+"""Sheets that overlap by fewer pixels than this, as DEMs often do by one, are taken to abut."""
 _NEGLIGIBLE = np.float32(1 / 4096)
 
 
@@ -79,7 +81,7 @@ class Feather:
     def _overlap_of(self, first: int, second: int) -> bool:
         """Return whether two scenes overlap by more than the hairline along which sheets meet."""
         shared = self.outline(first) & self.outline(second)
-        hairline = min(self.scenes[scene].pixel_size for scene in (first, second)) / 4
+        hairline = min(self.scenes[scene].pixel_size for scene in (first, second)) * _JOINT_PIXELS
         return bool(shared.area > hairline * shared.length / 2)
 
 
