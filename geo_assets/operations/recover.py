@@ -8,6 +8,7 @@ from geo_assets.ledger.rows import Author
 from geo_assets.maintenance.recovery import recover_database
 from geo_assets.operations.status import LayerStatus, status_of
 from geo_assets.project import Project
+from geo_assets.publish.notifying import CommandFailed
 from geo_assets.publish.publishing import publish_all
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
@@ -45,7 +46,7 @@ def recover(project: Project) -> Recovery:
         for layer in project.layers.values():
             try:
                 publish_all(connection, store, layer, Author(None))
-            except StoreError as error:
+            except (StoreError, CommandFailed) as error:
                 raise StoreError(f"The database is restored. {error}") from error
         layers = {name: status_of(connection, layer) for name, layer in project.layers.items()}
     return Recovery(records, layers)

@@ -52,7 +52,8 @@ export function showState(layer, shown, before, basemap) {
   const age = shown?.watermark && formatAge((Date.now() - Date.parse(shown.watermark)) / 1000);
   const facts = shown && {
     Released: formatTime(shown.released_at),
-    Watermark: age && `${formatTime(shown.watermark)}, ${age} old`,
+    Watermark: formatTime(shown.watermark),
+    Age: age,
     Tiles: `${count(shown.tiles, `${shown.format} tile`)}, zooms ${shown.minzoom} to ${shown.maxzoom}`,
     Grid: !shown.is_mercator && shown.grid,
     Decisions: shown.decisions.map(formatDecision).join("\n"),

@@ -13,14 +13,14 @@ export function showReview(layer, shown) {
   const [name, period] = layer.name.split(".");
   const isShown = number === shown?.release;
   const newer = layer.staged > number ? ` Release ${layer.staged} has arrived since.` : "";
-  const text = isShown ? `Readers do not see release ${number} until you run this.${newer}` : `Release ${number} is staged. Choose it above to review it.`;
+  const text = isShown ? `This command lets readers see release ${number}.${newer}` : `Release ${number} is staged. Choose it above to review it.`;
   const command = `geo-assets approve ${name}${period ? ` --period ${period}` : ""} --release ${number}`;
   setText("review-text", text);
-  byId("approve").parentElement.hidden = !isShown;
+  byId("approve").hidden = !isShown;
+  byId("copy").hidden = !(isShown && navigator.clipboard);
   if (byId("approve").textContent === command) return;
   byId("approve").textContent = command;
   byId("copy").textContent = "Copy";
-  byId("copy").hidden = !navigator.clipboard;
   byId("copy").onclick = () => navigator.clipboard.writeText(command).then(() => setText("copy", "Copied"));
 }
 

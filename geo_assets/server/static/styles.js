@@ -4,7 +4,8 @@
 export const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 // The tints of terrain by height in metres. They are light, so that even gentle slopes can be seen.
-const TINTS = [-4000, "#7fa9cc", -1, "#d3e5f0", 0, "#c5dcb4", 300, "#e2e6c0", 1000, "#e0cba8", 2500, "#cdbfb6", 4500, "#fff"];
+// A transparent pixel reaches the map as the lowest height, and gets no tint.
+const TINTS = [-9999, "transparent", -9900, "#7fa9cc", -1, "#d3e5f0", 0, "#c5dcb4", 300, "#e2e6c0", 1000, "#e0cba8", 2500, "#cdbfb6", 4500, "#fff"];
 
 // Return the source options, apart from the URL, and the style layers that draw a release.
 export function styleOf(shown, opacity) {
