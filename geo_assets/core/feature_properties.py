@@ -8,6 +8,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from json.encoder import encode_basestring
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
@@ -50,12 +51,15 @@ def value_text(value: object) -> str | None:
             return f'"{value}"'
         case int() | float():
             return _number_text(float(value))
+        case Decimal():
+            is_whole = value.is_finite() and value == value.to_integral_value()
+            return value_text(int(value) if is_whole else float(value))
         case None:
             return None
         case bytes():
             return value_text(value.hex())
         case list() | dict():
-            return value_text(json.dumps(value, ensure_ascii=False))
+            return value_text(json.dumps(value, ensure_ascii=False, default=str))
     return value_text(value.tolist() if hasattr(value, "tolist") else str(value))
 
 

@@ -65,12 +65,25 @@ class Recipe(BaseModel):
     """The digest of each file that the settings name and that affects every tile, by its kind."""
     name: str | None = None
     """The name that a vector layer has inside its tiles. Raster layers leave it unset, as they do
-    the next four fields.
+    the fields up to `renderer`.
     """
     key: str | None = None
     properties: tuple[str, ...] | None = None
     encoding: str | None = None
     source_layer: str | None = None
+    property_zooms: dict[str, int] | None = None
+    """The zoom from which a property is in the tiles, for those that are not at every zoom."""
+    where: tuple[tuple[int, str], ...] | None = None
+    table: str | None = None
+    sql: str | None = None
+    geometry: str | None = None
+    xy: tuple[str, ...] | None = None
+    wkt: str | None = None
+    decimal: str | None = None
+    gzip: bool | None = None
+    sublayers: "tuple[Recipe, ...] | None" = None
+    zooms: tuple[int, ...] | None = None
+    """The first and the last zoom of a sublayer."""
     renderer: int = RASTER_RENDERER
     libraries: str | None = None
     """A digest of a fixed sample as the installed libraries render it. Ingestion sets it."""
@@ -80,6 +93,8 @@ class Recipe(BaseModel):
         chosen = self.model_dump(mode="json", exclude_none=True, exclude={"style"})
         if not FORMATS[self.format].is_image:
             del chosen["resampling"], chosen["tile_size"]
+        if self.sublayers:
+            chosen["sublayers"] = [sublayer.settings() for sublayer in self.sublayers]
         return chosen if self.style == Rgb() else {**chosen, "style": style_settings(self.style)}
 
     @classmethod
@@ -93,6 +108,20 @@ class Recipe(BaseModel):
     def digest(self) -> bytes:
         """Return the recipe version, which is the SHA-256 of the settings."""
         return sha256(canonical_json(self.settings()))
+
+    @property
+    def parts(self) -> "tuple[Recipe, ...]":
+        """The recipe of each layer inside a vector tile."""
+        return self.sublayers or (self,)
+
+    def reading_digest(self) -> bytes:
+        """Return a digest of the settings that decide which features a vector source gives."""
+        unrelated = dict.fromkeys(["property_zooms", "zooms", "gzip", "libraries"])
+        return self.model_copy(update=unrelated).digest()
+
+    def hidden_at(self, zoom: int) -> list[str]:
+        """Return the properties that a vector tile of this zoom leaves out."""
+        return sorted(name for name, first in (self.property_zooms or {}).items() if first > zoom)
 
     @property
     def extension(self) -> str:
@@ -150,12 +179,15 @@ def overview_source_digest(children: Iterable[bytes | None]) -> bytes:
     return sha256(b"".join([b"overview", *(key or bytes(32) for key in children)]))
 
 
-def vector_source_digest(features: bytes, *, exact: bool) -> bytes:
+def vector_source_digest(features: Iterable[bytes], *, exact: bool) -> bytes:
     """Hash the concatenated digests of the features that touch a tile, in their fixed order.
 
     `exact` says that the tile is of the top zoom, where shapes are not simplified.
     """
-    return sha256((b"exact features" if exact else b"features") + features)
+    digest = hashlib.sha256(b"exact features" if exact else b"features")
+    for piece in features:
+        digest.update(piece)
+    return digest.digest()
 
 
 def work_key(grid: str, tile: Tile, source_digest: bytes, recipe_version: bytes) -> bytes:

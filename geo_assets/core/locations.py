@@ -40,6 +40,11 @@ def is_remote(location: str) -> bool:
     return is_s3(location) or is_web(location)
 
 
+def is_database(location: str) -> bool:
+    """Return whether a source is a PostgreSQL URL, or an environment variable that holds one."""
+    return location.startswith(("postgresql://", "postgres://", "env:"))
+
+
 def split_s3(location: str) -> tuple[str, str]:
     """Return the bucket and the exact key, in which a slash is a character like any other."""
     bucket, _, key = location.removeprefix("s3://").partition("/")
@@ -52,13 +57,20 @@ def redacted(text: str) -> str:
 
 
 def shown(location: str) -> str:
-    """Return a location for a message, without a web address's password or query."""
+    """Return a location for a message, without a URL's password or query."""
+    if is_database(location) and "://" in location:
+        address = location.partition("://")[2].partition("?")[0]
+        # An @ after the ? may mean that the ? is in the password.
+        is_unclear = "@" in location and "@" not in address
+        return f"postgresql://{'' if is_unclear else address.rpartition('@')[2]}"
     return _CREDENTIALS.sub("", location.partition("?")[0]) if is_web(location) else location
 
 
 def uri_of(location: str) -> str:
     """Return the URI under which the lineage records a location. It contains no secrets."""
-    return shown(location) if is_remote(location) else Path(location).as_uri()
+    return (
+        shown(location) if is_remote(location) or is_database(location) else Path(location).as_uri()
+    )
 
 
 def location_of(uri: str) -> str:

@@ -83,6 +83,7 @@ def _record(
                 record_features(connection, seen.layer.name, seen.revision, features)
                 _open_revision(connection, seen, seen.revision, author, its_manifests)
             _update_scenes(connection, seen)
+            seen.survey.record(connection)
         run(connection, "clear_difference", layer=observations[0].layer.name)
 
 

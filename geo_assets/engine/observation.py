@@ -91,7 +91,8 @@ class Observation:
     def changed_work(self, connection: Connection) -> set[Tile]:
         """Return the blocks and overviews whose keys may differ from the newest revision's."""
         if self.replans_everything:
-            return all_work(connection, self.layer.name, self.planner(connection), self.layout)
+            needed = self.survey.needed_work(connection, self.layer.recipe, self.layout)
+            return all_work(connection, self.layer.name, needed, self.layout)
         return self.survey.changed_work(connection, self.layer.recipe, self.layout)
 
 
@@ -114,7 +115,7 @@ def observe(
     """
     head = cache.find_head(connection, layer.name)
     known = head.scenes if head else ()
-    listing = list_scenes(layer, products_of(connection, layer))
+    listing = list_scenes(layer, products_of(connection, layer), for_reading=True)
     if settle:
         listing = settled(layer, listing, [scene.name for scene in known])
     layer = as_listed(layer, listing)

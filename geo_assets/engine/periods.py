@@ -97,6 +97,12 @@ class _PeriodSurvey:
         scenes = disturbed(self.scenes_before, self.scenes)
         return self._planner(connection, scenes, recipe, layout).work()
 
+    def needed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
+        return self.planner(connection, recipe, layout).work()
+
+    def record(self, connection: Connection) -> None:
+        """Do nothing, because the scenes' own records are enough."""
+
     def _planner(
         self, connection: Connection, scenes: Sequence[AnyScene], recipe: Recipe, layout: Layout
     ) -> Planner:

@@ -1,6 +1,6 @@
 """The protocols that a kind of layer implements, so that the engine can build it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -43,7 +43,7 @@ class Survey(Protocol):
         """The scenes in mosaic order."""
 
     @property
-    def feature_versions(self) -> Sequence[FeatureVersion]:
+    def feature_versions(self) -> Iterable[FeatureVersion]:
         """The versions of features that a new revision would record."""
 
     def changed_names(self, changes: SceneChanges) -> ChangedNames:
@@ -57,6 +57,12 @@ class Survey(Protocol):
 
     def changed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
         """Return the blocks and overviews that the changes touch, if the recipe is unchanged."""
+
+    def needed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
+        """Return what `Planner.work` would for the revision that this survey would open."""
+
+    def record(self, connection: Connection) -> None:
+        """Store whatever makes the next survey quicker, in the transaction of the ingestion."""
 
 
 class Work(Protocol):

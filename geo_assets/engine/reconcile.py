@@ -12,11 +12,11 @@ from geo_assets.sql.addresses import address_of
 
 
 def all_work(
-    connection: Connection, layer_name: str, planner: Planner, layout: Layout
+    connection: Connection, layer_name: str, planned: set[Tile], layout: Layout
 ) -> set[Tile]:
-    """Return every block and overview in which the ledger or the plan has a tile."""
+    """Return the planned blocks and overviews, and all those in which the ledger has a tile."""
     built = run(connection, "occupied_addresses", layer=layer_name, zoom=layout.block_zoom)
-    return planner.work() | layout.with_overviews(map(address_of, built))
+    return planned | layout.with_overviews(map(address_of, built))
 
 
 def differences(

@@ -7,6 +7,7 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple, TypedDict
 from uuid import UUID
 
@@ -38,6 +39,8 @@ class FeatureVersion(NamedTuple):
     """The feature's properties as a JSON object."""
     shape: bytes | None = None
     """The feature's geometry as EWKB, in the CRS of the layer's grid."""
+    min_zoom: int | None = None
+    """The zoom from which it is drawn. A manifest has this column only if a version needs it."""
 
 
 class FeatureManifestRow(TypedDict):
@@ -56,12 +59,12 @@ def first_id(revision: int) -> int:
 
 
 def store_features(
-    store: Store, layer_name: str, revision: int, versions: Sequence[FeatureVersion]
+    store: Store, layer_name: str, revision: int, versions: Iterable[FeatureVersion]
 ) -> list[Row]:
     """Write the versions durably to manifests, and return the new rows for `feature_manifest`."""
     rows: list[Row] = []
-    for start in range(0, len(versions), _VERSIONS_PER_MANIFEST):
-        chunk = versions[start : start + _VERSIONS_PER_MANIFEST]
+    waiting = iter(versions)
+    while chunk := list(islice(waiting, _VERSIONS_PER_MANIFEST)):
         digest = sha256(data := _pack(layer_name, chunk))
         store.put([StoreObject(manifest_name(layer_name, digest), data)])
         ids = {"first_id": chunk[0].id, "last_id": chunk[-1].id}
@@ -77,11 +80,11 @@ def record_features(
     """Append the versions to the table `feature_version`."""
     with connection.cursor().copy(query("copy_feature_versions")) as copy:
         # In a binary COPY, jsonb is the byte 1 followed by its text, and a geometry is its EWKB.
-        types = "text int4 int8 int8 text timestamptz bytea uuid text bytea"
+        types = "text int4 int8 int8 text timestamptz bytea uuid text bytea int2"
         copy.set_types(types.split())
-        for *fields, properties, shape in versions:
+        for *fields, properties, shape, min_zoom in versions:
             jsonb = properties and f"\x01{properties}"
-            copy.write_row((layer_name, revision, *fields, jsonb, shape))
+            copy.write_row((layer_name, revision, *fields, jsonb, shape, min_zoom))
 
 
 def unpack_features(manifest: bytes) -> Iterator[FeatureVersion]:
@@ -89,9 +92,14 @@ def unpack_features(manifest: bytes) -> Iterator[FeatureVersion]:
     for id_, replaces, key, valid_at, *content in json.loads(manifest)["features"]:
         version = FeatureVersion(id_, replaces, key, datetime.fromisoformat(valid_at))
         if content:
-            digest, delivery, properties, shape = content
+            digest, delivery, properties, shape, *zoom = content
             version = FeatureVersion(
-                *version[:4], bytes.fromhex(digest), UUID(delivery), properties, b64decode(shape)
+                *version[:4],
+                bytes.fromhex(digest),
+                UUID(delivery),
+                properties,
+                b64decode(shape),
+                *zoom,
             )
         yield version
 
@@ -100,7 +108,9 @@ def repack_features(connection: Connection, row: FeatureManifestRow) -> bytes:
     """Rebuild a manifest's bytes from the rows that `feature_version` holds now."""
     between = {"layer": row["layer"], "first": row["first_id"], "last": row["last_id"]}
     versions = [
-        FeatureVersion._make((*stored[:6], object_text(stored.properties or {}), stored.shape))
+        FeatureVersion._make(
+            (*stored[:6], object_text(stored.properties or {}), stored.shape, stored.min_zoom)
+        )
         for stored in run(connection, "feature_versions_between", **between)
         if stored.revision == row["revision"]
     ]
@@ -119,7 +129,10 @@ def _pack(layer_name: str, versions: Sequence[FeatureVersion]) -> bytes:
             if digest
             else []
         )
-        for id_, replaces, key, valid_at, digest, delivery, properties, shape in versions
+        + ([zoom] if zoom else [])
+        for id_, replaces, key, valid_at, digest, delivery, properties, shape, zoom in versions
     ]
-    document = {"layer": layer_name, "columns": FeatureVersion._fields, "features": rows}
+    has_zooms = any(version.min_zoom for version in versions)
+    columns = FeatureVersion._fields[: None if has_zooms else -1]
+    document = {"layer": layer_name, "columns": columns, "features": rows}
     return canonical_json(document)

@@ -27,6 +27,8 @@ class TileFeature:
     """Whether the feature touches the tile but was left out of it."""
     properties: dict[str, Any] | None
     """The feature's properties. They are given only when a point is explained."""
+    sublayer: str | None = None
+    """The sublayer that it is in, if the layer is a tileset. Its key then starts with that name."""
 
 
 @dataclass(frozen=True, slots=True)

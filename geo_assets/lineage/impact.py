@@ -32,6 +32,8 @@ class LayerImpact:
     """The bounds of the layer's scenes that are the source or were made from it."""
     periods: "dict[str, LayerImpact] | None" = None
     """The effect on each period, if the layer has periods. The counts above are then totals."""
+    sublayers: Sequence[str] = ()
+    """The sublayers that read the source, if the layer is a tileset."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,9 @@ def impact_of(connection: Connection, asked: Sequence[Record], *, references: bo
     consulting = run(connection, "layers_with_references", ids=scenes if references else [])
     layers = {row.layer: LayerImpact(row.tiles, 0, 0, row.releases, None) for row in consulting}
     for row in rows:
-        layers[row.layer] = _on_layer(connection, graph, row.layer, row.ids, row.releases)
+        layers[row.layer] = replace(
+            _on_layer(connection, graph, row.layer, row.ids, row.releases), sublayers=row.sublayers
+        )
     return Impact(
         sorted(asked, key=_by_time),
         _by_layer(layers),

@@ -16,7 +16,7 @@ from geo_assets.core.errors import SourceError
 from geo_assets.core.files import locked
 from geo_assets.core.formats import KindName
 from geo_assets.core.geometry.datums import describe_accuracy
-from geo_assets.core.locations import is_remote, redacted, shown
+from geo_assets.core.locations import is_database, is_remote, redacted, shown
 from geo_assets.engine.kinds import load_kind
 from geo_assets.ledger.datasets import products_of
 from geo_assets.project import Layer, Project, ResolvedLayer, load_project, project_path
@@ -110,11 +110,13 @@ def _choose_settings(
     source, publish = Choice("source", location), Choice("publish", [f"tiles/{name}"])
     _, project = with_layer(file, name, [source, publish])
     layer = with_proposed_files(_detect_json_kind(project.layers[name].resolve()))
-    listing = list_scenes(layer, _products(project, layer))
+    listing = list_scenes(layer, _products(project, layer), for_reading=True)
     try:
         layer = as_listed(layer, listing)
         kind = load_kind(layer.recipe.kind)
         layer = kind.choose_settings(layer, listing)
+        if layer.sublayers:
+            listing = list_scenes(layer, for_reading=True)
         scenes = list(kind.inspect(layer, listing))
     except SourceError as error:
         measured = layer.measured or ()
@@ -157,7 +159,7 @@ def _source_setting(source: str, folder: Path) -> str:
 
     A path that is relative to the working folder becomes relative to the project's `folder`.
     """
-    if "://" in source or source.startswith(ASSET) or not source.strip():
+    if "://" in source or is_database(source) or source.startswith(ASSET) or not source.strip():
         return source
     path = local(Path.cwd(), source)
     relative = not Path(source).is_absolute() and not source.startswith("~/")
@@ -178,6 +180,8 @@ def _default_name(source: str) -> str:
     if source.startswith(ASSET):
         # The suffix keeps the layer's assets from clashing with the source asset in Dagster.
         root = Path(f"{source.removeprefix(ASSET)}_tiles")
+    elif is_database(source):
+        root = Path(shown(source).rpartition("/")[2].removeprefix("env:").lower())
     elif is_remote(source):
         parts = shown(source).rstrip("/").split("/")[2:]
         root = Path(*takewhile(lambda part: not is_pattern(part), parts))

@@ -108,10 +108,13 @@ def _plan_layer(connection: Connection, layer: Layer, rehash: bool) -> LayerPlan
 
 
 def _plan_pyramid(connection: Connection, observation: Observation) -> LayerPlan:
+    added, changed, withdrawn = observation.names
     to_build, to_remove = forecast(connection, observation)
     state = layer_state(connection, observation.layer.name)
     return LayerPlan(
-        *observation.names,
+        list(added),
+        list(changed),
+        list(withdrawn),
         settings=_changed_settings(observation),
         to_build=to_build,
         to_remove=to_remove,

@@ -1,10 +1,12 @@
 """List a layer's releases and a feature's versions."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from geo_assets.core.errors import LineageError
 from geo_assets.core.keys import Recipe
 from geo_assets.engine.kinds import KINDS
 from geo_assets.ledger.decisions import Decision, Review, decisions_of
@@ -100,7 +102,8 @@ def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
     Args:
         project: The project, from `load_project`.
         layer: The layer's name.
-        key: The feature's key, as `explain` lists it.
+        key: The feature's key, as `explain` lists it. In a tileset that is SUBLAYER/KEY, but the
+            key alone will do if only one sublayer has it.
 
     Returns:
         The versions, oldest first, each with its properties, its times and the file it came from.
@@ -108,9 +111,16 @@ def feature_history(project: Project, layer: str, key: str) -> FeatureHistory:
     Raises:
         GeoAssetsError: If the project has no such layer, or the layer never had such a feature.
     """
-    project.select(layer)
+    (selected,) = project.select(layer)
     with query_connection(project) as connection:
-        return versions_of_feature(connection, layer, key)
+        found = []
+        for name in selected.sublayers:
+            with suppress(LineageError):
+                found.append(versions_of_feature(connection, layer, f"{name}/{key}"))
+        if found[1:]:
+            keys = ", ".join(history.feature for history in found)
+            raise LineageError(f"Several sublayers have a feature {key!r}.\nChoose one of: {keys}.")
+        return found[0] if found else versions_of_feature(connection, layer, key)
 
 
 def history_of(connection: Connection, layer: Layer) -> History:

@@ -29,6 +29,9 @@ class RevisionSettings(NamedTuple):
     def _by_name(self) -> dict[str, object]:
         settings, layout = self.recipe.settings(), self.layout
         settings |= settings.pop("references", {})
+        if sublayers := settings.pop("sublayers", None):
+            settings |= {f"sublayers.{sublayer['name']}": sublayer for sublayer in sublayers}
+            settings["sublayers"] = [sublayer["name"] for sublayer in sublayers]
         settings |= {kind: digest.hex() for kind, digest in self.references.items()}
         return settings | {
             "grid": (settings["grid"], settings.pop("matrices", None)),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from geo_assets.core.errors import ProjectError
 from geo_assets.core.keys import Recipe
-from geo_assets.core.locations import S3Access, is_remote
+from geo_assets.core.locations import S3Access, is_database, is_remote
 from geo_assets.core.outputs import is_archive, period_location
 from geo_assets.core.periods import PERIOD_NAME, pyramid_name, split_pyramid_name
 from geo_assets.project.paths import local, resolve
@@ -75,7 +75,7 @@ class Layer:
     def source(self) -> str:
         """The source as an absolute path, a URL or `asset:KEY`. Symbolic links are not resolved."""
         source = self.settings.source
-        if self.asset or is_remote(source):
+        if self.asset or is_remote(source) or is_database(source):
             return resolve(self.folder, source)
         return str(local(self.folder, source))
 
@@ -94,6 +94,26 @@ class Layer:
         url = self.settings.url and f"{self.settings.url}/{period}"
         settings = self.settings.model_copy(update={"period": None, "publish": publish, "url": url})
         return replace(self, name=pyramid_name(self.name, period), settings=settings, parent=self)
+
+    @property
+    def sublayers(self) -> dict[str, Self]:
+        """Each sublayer of a tileset, as a plain vector layer named for its table in the file."""
+        inherited = self.settings.model_copy(update={"sublayers": None, "format": "mvt"})
+        return {
+            name: replace(
+                self,
+                name=f"{self.name}.sublayers.{name}",
+                settings=inherited.model_copy(
+                    update={key: getattr(own, key) for key in own.model_fields_set}
+                ),
+            )
+            for name, own in (self.settings.sublayers or {}).items()
+        }
+
+    @property
+    def sources(self) -> list[str]:
+        """The source of the layer, or those of its sublayers."""
+        return list(dict.fromkeys(part.source for part in self.sublayers.values() or [self]))
 
     def with_choices(self, *choices: Choice) -> Self:
         """Return a copy in which the chosen settings replace those of the project file."""
@@ -128,7 +148,18 @@ class ResolvedLayer(Layer):
     def recipe(self) -> Recipe:
         """Everything that decides the bytes of a tile, apart from the scenes."""
         recipe = recipe_of(self.name, self.settings, self.references)
-        return recipe.model_copy(update={"libraries": self.libraries})
+        zooms = {
+            name: own.zoom and tuple(own.zoom)
+            for name, own in (self.settings.sublayers or {}).items()
+        }
+        shared = {"gzip": None, "libraries": None}
+        sublayers = tuple(
+            part.recipe.model_copy(update={"name": name, "zooms": zooms[name], **shared})
+            for name, part in self.sublayers.items()
+        )
+        return recipe.model_copy(
+            update={"libraries": self.libraries, "sublayers": sublayers or None}
+        )
 
     @property
     def scene_references(self) -> dict[str, bytes]:

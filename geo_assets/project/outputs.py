@@ -50,8 +50,9 @@ def check_export(project: Project, location: str) -> str:
     ]
     sources = {layer.name: layer.settings for layer in layers}
     check_outputs([(key, PurePath(path)) for key, path in outputs], sources, project.path.parent)
-    for layer in layers:
-        source = resolve(layer.folder, layer.source)
+    locations = [(layer, source) for layer in layers for source in layer.sources]
+    for layer, location in locations:
+        source = resolve(layer.folder, location)
         is_inside = PurePath(target).is_relative_to(source) or fnmatchcase(target, source)
         if is_inside and not is_tile_archive(target):
             raise ProjectError(
@@ -89,8 +90,10 @@ def check_outputs(
                     f"{key} ({path}) and an archive of a period of {layer_name} overlap.\n"
                     "Give each a name of its own."
                 )
+        parts = (settings.sublayers or {}).values()
+        sources = [*filter(None, [settings.source, *(part.source for part in parts)])]
         for key, path in outputs:
-            if PurePath(resolve(folder, settings.source)).is_relative_to(path):
+            if any(PurePath(resolve(folder, source)).is_relative_to(path) for source in sources):
                 raise ProjectError(
                     f"layers.{layer_name}.source lies in {key} ({path}), so tiles would be read "
                     f"as scenes.\nPoint {key} at a folder of its own."

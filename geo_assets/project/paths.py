@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from geo_assets.core.locations import is_remote, is_s3
+from geo_assets.core.locations import is_database, is_remote, is_s3
 from geo_assets.project.setting_values import ASSET
 
 
@@ -13,7 +13,7 @@ def resolve(folder: Path, location: str) -> str:
 
     A relative path starts from `folder`, and symbolic links in a path are resolved.
     """
-    if is_remote(location) or location.startswith(ASSET):
+    if is_remote(location) or is_database(location) or location.startswith(ASSET):
         # Extra slashes after the bucket's name are ignored, as existing project files expect.
         return (
             re.sub(r"^(s3://[^/]+)/+", r"\1/", location).rstrip("/")

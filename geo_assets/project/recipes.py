@@ -73,14 +73,18 @@ def _raster_fields(layer_name: str, settings: LayerSettings, matrices: Matrices 
 
 def _vector_fields(layer_name: str, settings: LayerSettings, matrices: Matrices | None) -> _Fields:
     """Return the fields that are specific to a vector layer's recipe."""
-    properties = settings.properties
+    zooms = settings.property_zooms
+    later = {name: zoom for name, zoom in (zooms or {}).items() if zoom and name != settings.key}
+    same_name = ("key", "encoding", "source_layer", "table", "sql", "geometry", "wkt", "decimal")
     return {
+        **{name: getattr(settings, name) for name in same_name},
         "format": "mvt",
         "name": layer_name,
-        "key": settings.key,
-        "properties": None if properties is None else tuple(sorted(set(properties))),
-        "encoding": settings.encoding,
-        "source_layer": settings.source_layer,
+        "properties": None if zooms is None else tuple(sorted(zooms)),
+        "property_zooms": later or None,
+        "where": settings.filters,
+        "xy": settings.xy and tuple(settings.xy),
+        "gzip": settings.gzip or None,
         "renderer": VECTOR_RENDERER,
     }
 

@@ -14,15 +14,17 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     model_validator,
 )
+from pydantic_core import InitErrorDetails
 
 from geo_assets.core.collars import Collar, as_collar
 from geo_assets.core.expressions import canonical_expression
 from geo_assets.core.formats import FORMATS, Format, KindName
 from geo_assets.core.grid import WEB_MERCATOR, Order
 from geo_assets.core.keys import Composite, Resampling
-from geo_assets.core.locations import shown
+from geo_assets.core.locations import is_database, shown
 from geo_assets.core.masks import SceneMask
 from geo_assets.core.outputs import is_geotiff, is_tile_archive
 from geo_assets.core.periods import PeriodUnit
@@ -33,7 +35,6 @@ from geo_assets.project.setting_values import (
     Duration,
     LocalFile,
     MatchedCutline,
-    Name,
     RedactSetting,
     Target,
     Url,
@@ -41,7 +42,6 @@ from geo_assets.project.setting_values import (
     as_list,
     cutline_value,
     integer_as_text,
-    known_encoding,
     known_grid,
     location,
     nodata_value,
@@ -51,6 +51,12 @@ from geo_assets.project.setting_values import (
     zoom_range,
 )
 from geo_assets.project.stac_settings import Search
+from geo_assets.project.vector_settings import (
+    FeatureSettings,
+    Source,
+    SublayerSettings,
+    check_sublayers,
+)
 
 STATE_FOLDER = ".geo-assets"
 """The folder beside the project file that holds the embedded database and the default store."""
@@ -59,7 +65,7 @@ TARGET_MARKER = ".geo-assets.json"
 LAYER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 VECTOR_FILE = re.compile(
     r"\.(shp|zip|gpkg|fgb|geojson[ls]?|geojsonseq|json|(nd|ld)(geo)?json|jsonl|topojson"
-    r"|km[lz]|gml|gpx|mif|dxf)$",
+    r"|km[lz]|gml|[ct]sv|(geo)?parquet|gdb|gdb/a00000001\.gdbtable|gpx|mif|dxf)$",
     re.IGNORECASE,
 )
 """Matches the names of vector files.
@@ -73,7 +79,7 @@ _KEYS_OF_KIND: dict[KindName, tuple[str, ...]] = {
         *("mask", "composite", "expression", "period", "collar", "feather", "balance"),
         "redact",
     ),
-    "vector": ("key", "encoding", "source_layer", "properties"),
+    "vector": (*FeatureSettings.model_fields, "sublayers", "gzip"),
 }
 """The settings that only one kind of layer has."""
 
@@ -97,12 +103,13 @@ class S3Settings(BaseModel):
         return self
 
 
-class LayerSettings(BaseModel):
+class LayerSettings(FeatureSettings):
     """The settings in one `[layers.NAME]` table. `docs/project-file.md` explains each of them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    source: Annotated[str, location("s3://", "https://", "http://")]
+    source: Source = ""
+    """It is empty for a tileset whose sublayers each have their own."""
     exclude: Annotated[list[str], BeforeValidator(as_list)] = []
     zoom: Annotated[list[Zoom], AfterValidator(zoom_range)] | None = None
     block_zoom: Zoom | None = None
@@ -149,10 +156,8 @@ class LayerSettings(BaseModel):
     search: Search | None = None
     sign: FunctionName | None = None
     s3: S3Settings | None = None
-    key: Name | None = None
-    properties: Annotated[list[Name], BeforeValidator(as_list)] | None = None
-    encoding: Annotated[str, AfterValidator(known_encoding)] | None = None
-    source_layer: Name | None = None
+    sublayers: dict[str, SublayerSettings] | None = None
+    gzip: bool = False
 
     @property
     def assumed_kind(self) -> KindName:
@@ -164,7 +169,9 @@ class LayerSettings(BaseModel):
         """The kind of layer that the settings imply, or None if only the files can tell."""
         if self._keys_set_for("raster"):
             return "raster"
-        path = shown(self.source).lower()
+        path = shown(self.source).lower().rstrip("/")
+        if is_database(path):
+            return "vector"
         has_vector_suffix = VECTOR_FILE.search(path) and not path.endswith((".json", ".zip"))
         return "vector" if has_vector_suffix or self._keys_set_for("vector") else None
 
@@ -173,6 +180,25 @@ class LayerSettings(BaseModel):
         fields = LayerSettings.model_fields
         keys = [key for key in _KEYS_OF_KIND[kind] if getattr(self, key) != fields[key].default]
         return [*keys, "format"] if self.format and FORMATS[self.format].kind == kind else keys
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_source(cls, table: object) -> object:
+        if isinstance(table, dict) and not table.keys() & {"source", "sublayers"}:
+            missing = InitErrorDetails(type="missing", loc=("source",), input=table)
+            raise ValidationError.from_exception_data(cls.__name__, [missing])
+        return table
+
+    @model_validator(mode="after")
+    def _sublayers_suit_the_layer(self) -> Self:
+        if self.sublayers is None:
+            if self.last_zoom_named > (self.zoom or [0, 0])[1]:
+                raise ValueError("names a zoom in where or properties. Set zoom to reach it")
+            return self
+        if own := [key for key in FeatureSettings.model_fields if getattr(self, key) is not None]:
+            raise ValueError(f"has sublayers, so {own[0]} belongs in each of them. Move it there")
+        check_sublayers(self.sublayers, self.source, self.zoom)
+        return self
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

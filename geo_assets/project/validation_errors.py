@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
+from geo_assets.core.locations import shown
 from geo_assets.core.styles import KINDS
 from geo_assets.project.settings import LayerSettings, ProjectSettings
 from geo_assets.project.spellings import model_of, type_of_key
@@ -29,7 +30,9 @@ def describe_error(error: ErrorDetails) -> str:
             return _not_a_choice(f"{key}.kind", error["ctx"]["tag"], list(KINDS))
         case "union_tag_not_found" | "model_attributes_type":
             return f'{key} cannot be {value!r}: give a table, such as {{ kind = "terrain" }}.'
-        case "value_error" if location[:1] == ["layers"] and len(location) == 2:
+        case "value_error" if location[:1] == ["layers"] and (
+            len(location) == 2 or (location[2], len(location)) == ("sublayers", 4)
+        ):
             return f"{key} {reason}."
         case "extra_forbidden" if re.search("access_key|secret|token", location[-1]):
             return (
@@ -50,7 +53,9 @@ def describe_error(error: ErrorDetails) -> str:
         case "model_type" | "dict_type":
             return f"{key} must be a table. Write each layer under its own [layers.NAME]."
         case _:
-            return f"{key} cannot be {value!r}: {reason}."
+            return (
+                f"{key} cannot be {shown(value) if isinstance(value, str) else value!r}: {reason}."
+            )
 
 
 def _unknown_key(location: list[str]) -> str:

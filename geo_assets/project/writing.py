@@ -59,7 +59,10 @@ def setting_text(key: str, value: object) -> str:
 def _add(document: tomlkit.TOMLDocument, name: str, choices: Sequence[Choice]) -> str:
     """Add a layer's table to the document, with each reason as a comment, and return the text."""
     table = tomlkit.table()
-    for key, value, reason in choices:
+    for key, value, reason in sorted(choices, key=lambda choice: choice.key == "sublayers"):
+        if key == "sublayers" and isinstance(value, dict):
+            table[key] = {part: own.model_dump(exclude_unset=True) for part, own in value.items()}
+            continue
         item = _item(value)
         if reason:
             # A reason may quote a scene's metadata, but a TOML comment allows no control character.

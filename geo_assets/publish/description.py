@@ -1,7 +1,9 @@
 """Work out the bounds, centre and fields of a release, for TileJSON, WMTS and archives."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -31,8 +33,8 @@ class Description:
     """A longitude, a latitude and a zoom at which most of the layer is in view."""
     grid_bounds: Bounds
     """The bounds in the grid's coordinate system."""
-    fields: dict[str, str]
-    """The type of each property of a vector layer's features."""
+    fields: dict[str | None, dict[str, str]]
+    """The type of each property, for each layer inside a vector tile."""
 
 
 def describe(connection: Connection, release: Release) -> Description:
@@ -59,7 +61,9 @@ def describe(connection: Connection, release: Release) -> Description:
         middle, covered = shapely.Point(longitude, latitude), inside[~shapely.is_empty(inside)]
         if len(covered) and (distances := shapely.distance(covered, middle)).min() > 0:
             longitude, latitude = covered[distances.argmin()].point_on_surface().coords[0]
-    columns = sorted(tuple(column) for row in rows for column in row.columns or ())
+    fields = defaultdict[str | None, list[Any]](list)
+    for row in rows:
+        fields[row.sublayer or release.recipe.name] += row.columns or ()
     west, east = (west, east) if west < east else (-180, 180)
     return Description(
         release,
@@ -70,5 +74,5 @@ def describe(connection: Connection, release: Release) -> Description:
             min(max(zoom, release.min_zoom), release.top_zoom),
         ),
         (left, bottom, right, top),
-        dict(columns),
+        {name: dict(sorted(columns)) for name, columns in fields.items()},
     )

@@ -11,7 +11,7 @@ from geo_assets.publish.marker import (
     write_marker,
 )
 from geo_assets.publish.target import Target
-from geo_assets.publish.tilejson import write_tilejson
+from geo_assets.publish.tilejson import write_documents
 
 
 def begin_update(target: Target, low: int, high: int) -> Marker:
@@ -29,7 +29,7 @@ def begin_repair(target: Target, release: int, scope: Scope) -> Marker:
 
 def finish_update(target: Target, release: int, begun: Marker) -> None:
     """Write the TileJSON, and record that the target holds exactly this release."""
-    write_tilejson(target, release)  # After the tiles, so that it never promises missing ones.
+    write_documents(target, release)  # After the tiles, so that it never promises missing ones.
     target.backend.flush()
     # Copies of a project have separate databases, so no lock keeps them from publishing at once.
     if (found := read_marker(target)) != begun:

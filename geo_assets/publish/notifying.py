@@ -15,6 +15,7 @@ from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.project import Layer
 from geo_assets.publish.changes import changed_files
 from geo_assets.publish.description import describe
+from geo_assets.publish.map_style import STYLE_NAME
 from geo_assets.publish.tilejson import FILE_NAME, metadata
 from geo_assets.sql import Connection
 
@@ -56,6 +57,7 @@ def _urls(
     now = metadata(describe(connection, release), None)
     if any(before and metadata(describe(connection, before), None) != now for before in earlier):
         yield f"{base}{FILE_NAME}"
+        yield from [f"{base}{STYLE_NAME}"] * ("vector_layers" in now)
     if layer.period:  # The layer's own TileJSON lists its periods.
         yield f"{root}{FILE_NAME}"
 

@@ -13,6 +13,7 @@ from geo_assets.core.styles import Terrain
 from geo_assets.ledger.periods import served_periods
 from geo_assets.ledger.releases import choose_release
 from geo_assets.publish.description import Description, describe
+from geo_assets.publish.map_style import STYLE_NAME, style_for
 from geo_assets.publish.target import Target
 from geo_assets.storage.backends import Label
 
@@ -48,8 +49,19 @@ def metadata(description: Description, attribution: str | None) -> dict[str, Any
         "period": split_pyramid_name(release.layer)[1],
     }
     if not FORMATS[recipe.format].is_image:
-        zooms = {"minzoom": release.min_zoom, "maxzoom": release.top_zoom}
-        layers = [{"id": recipe.name, "fields": description.fields, **zooms}]
+        layers = [
+            {
+                "id": part.name,
+                "fields": description.fields.get(part.name, {}),
+                "minzoom": max(
+                    release.min_zoom,
+                    part.zooms[0] if part.zooms else 0,
+                    part.where[0][0] if part.where else 0,
+                ),
+                "maxzoom": min(release.top_zoom, part.zooms[1] if part.zooms else MAX_ZOOM),
+            }
+            for part in recipe.parts
+        ]
         document |= {"vector_layers": layers, "tileSize": None}
     if not release.grid.is_web_mercator:
         document |= {"tileMatrixSet": recipe.grid, "crs": release.grid.crs}
@@ -63,8 +75,11 @@ def tilejson(description: Description, attribution: str | None, base: str | None
     return {"tilejson": "3.0.0", "tiles": [tiles], **metadata(description, attribution)}
 
 
-def tilejson_to_write(target: Target, release: int) -> bytes | None:
-    """Return the TileJSON for a tree, or None if it is already there or someone else's file is."""
+def documents_to_write(target: Target, release: int) -> dict[str, bytes | None]:
+    """Return a tree's TileJSON and style by their names, if they are out of date.
+
+    None stands for a style that must go. A file that someone else wrote is left alone.
+    """
     connection, settings = target.connection, target.layer.settings
     name, base = target.layer.name, settings.url if target.is_published else None
     chosen, periods = choose_release(connection, name, release), list[str]()
@@ -73,16 +88,22 @@ def tilejson_to_write(target: Target, release: int) -> bytes | None:
         base = f"{base}/{periods[-1]}" if base else periods[-1]
     document = tilejson(describe(connection, chosen), settings.attribution, base)
     document |= {"periods": periods} if periods else {}
-    data = json.dumps(document, indent=2).encode() + b"\n"
-    found = target.backend.read(FILE_NAME)
-    is_foreign = found and not _is_generated(found)
-    return None if found == data or is_foreign else data
+    outdated = {}
+    for file_name, wanted in ((FILE_NAME, document), (STYLE_NAME, style_for(document))):
+        data = json.dumps(wanted, indent=2).encode() + b"\n" if wanted else None
+        found = target.backend.read(file_name)
+        if found != data and (not found or _is_generated(found)):
+            outdated[file_name] = data
+    return outdated
 
 
-def write_tilejson(target: Target, release: int) -> None:
-    """Write the TileJSON beside the tiles, unless it is up to date or belongs to someone else."""
-    if data := tilejson_to_write(target, release):
-        target.backend.write(FILE_NAME, data, Label(sha256(data), "application/json", "no-cache"))
+def write_documents(target: Target, release: int) -> None:
+    """Bring the TileJSON and the style beside the tiles up to date."""
+    for name, data in documents_to_write(target, release).items():
+        if data:
+            target.backend.write(name, data, Label(sha256(data), "application/json", "no-cache"))
+        else:
+            target.backend.delete([name])
 
 
 def published_layout(target: Target) -> PublishedLayout | None:

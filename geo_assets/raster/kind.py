@@ -68,6 +68,12 @@ class RasterSurvey:
         scenes = of_kind(RasterInfo, disturbed(self.scenes_before, self.scenes))
         return RasterPlanner(scenes, recipe, layout).work() if scenes else set()
 
+    def needed_work(self, connection: Connection, recipe: Recipe, layout: Layout) -> set[Tile]:
+        return self.planner(connection, recipe, layout).work()
+
+    def record(self, connection: Connection) -> None:
+        """Do nothing, because the scenes' own records are enough."""
+
 
 class RasterKind:
     """See `engine.protocols.LayerKind`, which documents the methods that all kinds have."""

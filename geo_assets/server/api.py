@@ -28,6 +28,7 @@ from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.lineage.explain import Explanation
 from geo_assets.lineage.feature_history import versions_of_feature
 from geo_assets.project import Layer
+from geo_assets.publish.map_style import COLOURS
 from geo_assets.publish.tilejson import metadata
 from geo_assets.server.catalog import Catalog
 from geo_assets.server.comparison import compare
@@ -74,6 +75,8 @@ class ApiRoutes:
             "release": release.number,
             "style": release.recipe.style_name,
             "key": release.recipe.key,
+            "keys": {part.name: part.key for part in release.recipe.parts if part.key},
+            "colours": COLOURS,
             "grid": release.recipe.grid,
             "extra_zooms": display.extra_zooms,
             "view": view.bounds,

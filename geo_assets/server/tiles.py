@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -19,6 +20,7 @@ from geo_assets.ledger.releases import Release
 from geo_assets.ledger.tile_store import TileRef, TileStore
 from geo_assets.project import Layer
 from geo_assets.publish.description import Description
+from geo_assets.publish.map_style import style_for
 from geo_assets.publish.tilejson import tilejson
 from geo_assets.server.catalog import Catalog
 from geo_assets.server.wmts import WmtsLayer, capabilities
@@ -66,19 +68,40 @@ class TileRoutes:
             # MapLibre would treat a 204 as an elevation tile of the wrong size.
             return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
         format_ = FORMATS[recipe.format]
-        if self._add_validators(request, headers, ref.sha256, is_text=not format_.is_image):
+        if self._add_validators(
+            request,
+            headers,
+            ref.sha256,
+            may_gzip=not format_.is_image and (self.catalog.is_public or bool(recipe.gzip)),
+        ):
             return Response(None, 304, headers)
         data = await self._read(release.layer, ref)
-        return await _response(data, headers, format_.media_type)
+        if not recipe.gzip:
+            return await _response(data, headers, format_.media_type)
+        data = data if "content-encoding" in headers else gzip.decompress(data)
+        return Response(data, 200, headers, format_.media_type)
 
     async def tilejson(self, request: Request) -> Response:
         """Send a release's TileJSON. Its tile URLs name the release only if the request did."""
+        return await self._json(request, *await self._tilejson(request))
+
+    async def style(self, request: Request) -> Response:
+        """Send a MapLibre style for a vector layer."""
+        layer, document = await self._tilejson(request)
+        if not (style := style_for(document)):
+            raise HTTPException(404, "Only a vector layer on Web Mercator has a style.")
+        return await self._json(request, layer, style)
+
+    async def _tilejson(self, request: Request) -> tuple[Layer, dict[str, Any]]:
         layer, description, is_numbered = await requested_release(self.catalog, request)
         number = description.release.number
         path = layer.name.replace(".", "/") + (f"@{number}" if is_numbered else "")
         base = f"{self._base_url(request)}/{path}"
         document = {**tilejson(description, layer.settings.attribution, base), "release": number}
         document |= {"periods": self.catalog.periods(layer.whole.name)} if layer.period else {}
+        return layer, document
+
+    async def _json(self, request: Request, layer: Layer, document: object) -> Response:
         data, cache_control = json.dumps(document).encode(), self._cache_control(layer, False)
         return await self._document(request, data, "application/json", cache_control)
 
@@ -111,11 +134,11 @@ class TileRoutes:
         return "max-age=31536000, immutable" if is_numbered else "no-cache"
 
     def _add_validators(
-        self, request: Request, headers: dict[str, str], digest: bytes, *, is_text: bool
+        self, request: Request, headers: dict[str, str], digest: bytes, *, may_gzip: bool
     ) -> bool:
         """Add the ETag and choose the encoding. Return whether the client has the content."""
         headers["etag"] = etag = f'"{digest.hex()}"'
-        if is_text and self.catalog.is_public:
+        if may_gzip:
             headers["vary"] = "accept-encoding"
             if _GZIP.search(request.headers.get("accept-encoding", "")):
                 headers |= {"content-encoding": "gzip", "etag": f"W/{etag}"}
@@ -127,7 +150,7 @@ class TileRoutes:
     ) -> Response:
         """Send a document with an ETag, or status 304 if the client already has it."""
         headers = {**CORS_HEADERS, "cache-control": cache_control}
-        if self._add_validators(request, headers, sha256(data), is_text=True):
+        if self._add_validators(request, headers, sha256(data), may_gzip=self.catalog.is_public):
             return Response(None, 304, headers)
         return await _response(data, headers, media_type)
 

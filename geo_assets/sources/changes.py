@@ -15,9 +15,9 @@ from geo_assets.sources.scene_info import SceneInfo
 class ChangedNames(NamedTuple):
     """The names of the scenes that changed or, in a vector layer, the keys of the features."""
 
-    added: list[str]
-    changed: list[str]
-    withdrawn: list[str]
+    added: Sequence[str]
+    changed: Sequence[str]
+    withdrawn: Sequence[str]
 
 
 class Losses(NamedTuple):
@@ -27,7 +27,7 @@ class Losses(NamedTuple):
     before: int
     """How many the layer had before the change."""
     unit: str
-    """The word for what is counted: "scenes" or "features"."""
+    """The word for what is counted: "scenes", or "features" with their sublayer."""
 
 
 @dataclass(frozen=True, slots=True)

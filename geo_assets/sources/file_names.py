@@ -19,10 +19,8 @@ _RASTER = re.compile(
     re.IGNORECASE,
 )
 _UNSUPPORTED_SUFFIXES = {
-    "a table": r"csv|tsv|xlsx?|ods",
-    "a Parquet file": r"(geo)?parquet",
+    "a spreadsheet": r"xlsx?|ods",
     "an Arrow file": r"arrows?|feather",
-    "part of a File Geodatabase": r"gdbtable",
     "an archive of tiles": r"mbtiles|pmtiles|[tv]t?pkx?",
     "an archive other than a zip": r"tar|t[gx]z|tbz2?|tzst|7z|rar",
     "a point cloud": r"la[sz]|xyz|e57",
@@ -45,7 +43,11 @@ _APPENDED_SUFFIXES = (".aux.xml", ".aux", ".msk", ".msk.aux.xml", ".ovr", ".hdr"
 """Sidecar suffixes that follow the raster's whole name, as in `a.tif.aux.xml`."""
 _REPLACING_SUFFIXES = (".wld", ".prj", ".aux", ".tab", ".hdr", ".ige")
 """Sidecar suffixes that replace the raster's suffix, as in `a.prj`."""
-_VECTOR_SIDECARS = {"shp": (".shx", ".dbf", ".prj", ".cpg"), "gpkg": (".gpkg-wal",)}
+_VECTOR_SIDECARS = {
+    "shp": (".shx", ".dbf", ".prj", ".cpg"),
+    "gpkg": (".gpkg-wal",),
+    "gml": (".xsd",),
+}
 
 
 def is_raster(name: str) -> bool:
@@ -55,6 +57,10 @@ def is_raster(name: str) -> bool:
 def is_vector(name: str) -> bool:
     """Return whether the name has a vector file's suffix. `.zip` and `.json` count as such."""
     return bool(VECTOR_FILE.search(name))
+
+
+def is_csv(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv"))
 
 
 def is_zip(name: str) -> bool:
@@ -101,7 +107,7 @@ def is_raster_scene(name: str, siblings: Container[str]) -> bool:
 
 
 def unsupported_format(name: str) -> str | None:
-    """Describe the file, as in "a table", if its suffix is that of geodata that no layer reads."""
+    """Describe the file, as in "a point cloud", if its suffix names geodata that we cannot read."""
     plain = without_compression(name)
     if found := _UNSUPPORTED.search(plain):
         return next(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from geo_assets.core.formats import KindName
 from geo_assets.project import Layer
 from geo_assets.project.model import Choice
-from geo_assets.sources.file_names import is_raster, is_raster_scene, is_vector
+from geo_assets.sources.file_names import is_csv, is_raster, is_raster_scene, is_vector
 
 
 class FileRules(NamedTuple):
@@ -34,7 +34,7 @@ FILE_RULES: dict[KindName, FileRules] = {
     ),
     "vector": FileRules(
         has_scene_suffix=is_vector,
-        is_scene=lambda name, _siblings: is_vector(name),
+        is_scene=lambda name, _siblings: is_vector(name) and not is_csv(name),
         reads_stac=False,
         skips_other_archives=False,
         choices=(Choice("format", "mvt", "vector tiles"),),
@@ -44,4 +44,8 @@ FILE_RULES: dict[KindName, FileRules] = {
 
 def rules_for(layer: Layer) -> FileRules:
     """Return the rules for the layer's kind, which is raster unless its settings say otherwise."""
-    return FILE_RULES[layer.settings.assumed_kind]
+    settings, rules = layer.settings, FILE_RULES[layer.settings.assumed_kind]
+    # A CSV file beside other files is seldom geodata, so it is a scene only if the settings say so.
+    if settings.kind == "vector" and (settings.xy or settings.wkt or is_csv(settings.source)):
+        return rules._replace(is_scene=lambda name, _siblings: is_vector(name))
+    return rules

@@ -13,6 +13,9 @@ from uuid import UUID
 from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import shown, uri_of
 
+GDB_CATALOG = "a00000001.gdbtable"
+"""The file that stands for a File Geodatabase, whose other files are the scene's members."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class DeclaredBand:
@@ -104,6 +107,8 @@ class SceneFiles:
     """The STAC key of each raster, if the layer's expression refers to its bands by those keys."""
     cloud_cover: float | None = None
     """The item's `eo:cloud_cover`, if the layer's order depends on it."""
+    activity: str | None = None
+    """For a table, a digest of the database's counts of changes. A poll compares only this."""
 
     @property
     def all(self) -> tuple[SourceFile, ...]:
@@ -127,12 +132,16 @@ class SceneFiles:
     @property
     def label(self) -> str:
         """The locations of the rasters without any secrets, for use in messages."""
-        return " + ".join(shown(file.location) for file in self.rasters)
+        return " + ".join(shown(file.location) for file in self.rasters).removesuffix(
+            f"/{GDB_CATALOG}"
+        )
 
     @property
     def uri(self) -> str:
         """The URI that the lineage records: the file's, or the item's if it has several rasters."""
-        return self.item if self.item and self.rasters[1:] else uri_of(self.rasters[0].location)
+        if self.item and self.rasters[1:]:
+            return self.item
+        return uri_of(self.rasters[0].location.removesuffix(f"/{GDB_CATALOG}"))
 
     @property
     def has_signed_links(self) -> bool:
@@ -163,6 +172,7 @@ class SceneFiles:
             "dataset": self.dataset and str(self.dataset),
             **({"assets": self.assets} if self.assets else {}),
             **({} if self.cloud_cover is None else {"cloud_cover": self.cloud_cover}),
+            **({"activity": self.activity} if self.activity else {}),
         }
 
     @classmethod
@@ -187,6 +197,7 @@ class SceneFiles:
             members,
             tuple(listed.get("assets", ())),
             listed.get("cloud_cover"),
+            listed.get("activity"),
         )
 
 

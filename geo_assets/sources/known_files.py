@@ -23,6 +23,15 @@ class KnownFiles:
     load_scenes: Callable[[], Iterable[SceneFiles]]
     checked: int
 
+    def of_sublayer(self, name: str) -> "KnownFiles":
+        """Return the scenes of one sublayer, under the names that its own source gives them."""
+
+        def load_scenes() -> Iterable[SceneFiles]:
+            own = (scene for scene in self.load_scenes() if scene.name.startswith(f"{name}/"))
+            return (replace(scene, name=scene.name.partition("/")[2]) for scene in own)
+
+        return KnownFiles(load_scenes, self.checked)
+
     def assume(self, updated_at: Mapping[str, datetime | None]) -> dict[str, SceneFiles]:
         """Describe the files that this poll will not ask for, by their location.
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import NoReturn, TypeVar
 
 from geo_assets.core.errors import SceneChanged, SourceError
@@ -15,7 +16,13 @@ from geo_assets.core.keys import canonical_json, sha256
 from geo_assets.core.locations import shown
 from geo_assets.project import Layer, ResolvedLayer
 from geo_assets.sources.acquisition import time_in_name
-from geo_assets.sources.file_names import is_packed, is_vector, is_zip, refuse_unsupported_format
+from geo_assets.sources.file_names import (
+    is_csv,
+    is_packed,
+    is_vector,
+    is_zip,
+    refuse_unsupported_format,
+)
 from geo_assets.sources.file_rules import FILE_RULES, rules_for
 from geo_assets.sources.files import Product, SceneFiles
 from geo_assets.sources.known_files import KnownFiles
@@ -32,6 +39,7 @@ def list_scenes(
     *,
     may_be_empty: bool = False,
     known: KnownFiles | None = None,
+    for_reading: bool = False,
 ) -> list[SceneFiles]:
     """Return the scenes of the layer's source, sorted by name.
 
@@ -42,12 +50,20 @@ def list_scenes(
         may_be_empty: Return an empty list for a source that has no scenes. By default such a
             source is refused, because it may be a disk that is not mounted.
         known: What a poll may assume about the files. Such a listing must not be ingested.
+        for_reading: Leave out the digests of tables, because the caller reads them next.
 
     Raises:
         SourceError: If the source is empty, or any part of it cannot be listed.
     """
+    if sublayers := layer.sublayers:
+        list_part = partial(list_scenes, may_be_empty=may_be_empty, for_reading=for_reading)
+        return [
+            replace(files, name=f"{name}/{files.name}")
+            for name, part in sorted(sublayers.items())
+            for files in list_part(part, known=known and known.of_sublayer(name))
+        ]
     with _as_listing_errors(layer):
-        scenes = _find_scenes(layer, products, known)
+        scenes = _find_scenes(layer, products, known, for_reading)
         if any(is_vrt(file.location) for scene in scenes for file in scene.rasters):
             from geo_assets.sources.vrt_members import with_members  # It is slow to import.
 
@@ -138,17 +154,20 @@ def fingerprint(layer: ResolvedLayer, listing: Iterable[SceneFiles]) -> bytes:
 
 def listed_as(files: SceneFiles) -> tuple[str, ...]:
     """Return everything about a scene's files that the fingerprint covers."""
-    times = f"{files.modified_at.timestamp()} {files.acquired_at} {files.dataset}"
+    # A table has no time of its own. Its `modified_at` is when it was read.
+    modified_at = "" if files.activity else files.modified_at.timestamp()
+    times = f"{modified_at} {files.acquired_at} {files.dataset}"
     cloud = () if files.cloud_cover is None else (str(files.cloud_cover),)
     return files.name, files.label, files.signature, times, *cloud, *files.assets
 
 
 def _find_scenes(
-    layer: Layer, products: Iterable[Product], known: KnownFiles | None
+    layer: Layer, products: Iterable[Product], known: KnownFiles | None, for_reading: bool
 ) -> list[SceneFiles]:
     """Ask the layer's origin for its scenes, and leave out the archives that are not scenes."""
     origin = origin_of(layer)
-    scenes = list(origin.poll(layer, products, known)) if known else origin.list(layer, products)
+    find = origin.list_for_reading if for_reading else origin.list
+    scenes = list(origin.poll(layer, products, known)) if known else list(find(layer, products))
     if not origin.selects_by_file_name:
         return scenes
     if rules_for(layer).skips_other_archives and any(is_packed(files.name) for files in scenes):
@@ -156,7 +175,7 @@ def _find_scenes(
 
         scenes = without_other_archives(scenes, layer.s3)
     if not scenes and layer.settings.kind is None:
-        return _find_scenes(as_vector(layer), products, known)
+        return _find_scenes(as_vector(layer), products, known, for_reading)
     return scenes
 
 
@@ -165,6 +184,11 @@ def _refuse_empty_source(layer: Layer) -> NoReturn:
     source = shown(layer.source)
     for name in unused_geodata(layer, (), layer.settings.assumed_kind):
         refuse_unsupported_format(name, f"{source} holds no scenes, and ")
+        if is_csv(name):
+            raise SourceError(
+                f"{source} holds no scenes, and {name} is a table. Nothing was withdrawn.\n"
+                f"To read its rows, name their columns with xy or wkt under [layers.{layer.name}]."
+            )
     raise SourceError(
         f"{source} holds no scenes. Nothing was withdrawn.\n{origin_of(layer).remedy_if_empty}, "
         f"or correct source and exclude under [layers.{layer.name}]."
@@ -184,7 +208,7 @@ def _refuse_equal_names(scenes: list[SceneFiles], layer: Layer) -> None:
 
 def _with_time_from_name(files: SceneFiles, layer: Layer) -> SceneFiles:
     """Read the acquisition time from the scene's name, if it has none and `acquired` is set."""
-    if files.acquired_at or not (pattern := layer.settings.acquired):
+    if files.acquired_at or not (pattern := layer.settings.acquired) or files.activity:
         return files
     if acquired_at := time_in_name(files.name, pattern):
         return replace(files, acquired_at=acquired_at)

@@ -211,6 +211,8 @@ class VectorInfo(SceneInfo):
     """The total length of the lines and of the polygons' outlines."""
     detail: float
     """The smallest distance that tiles should show."""
+    sublayer: str | None = None
+    """The sublayer that reads the file, if the layer is a tileset."""
 
 
 _ADAPTERS: dict[KindName, TypeAdapter[SceneInfo]] = {

@@ -6,7 +6,7 @@ from geo_assets.core.formats import KindName
 from geo_assets.core.outputs import is_among
 from geo_assets.project import Layer
 from geo_assets.project.references import reference_paths
-from geo_assets.sources.file_names import is_packed, unsupported_format, without_compression
+from geo_assets.sources.file_names import is_csv, is_packed, unsupported_format, without_compression
 from geo_assets.sources.file_rules import FILE_RULES
 from geo_assets.sources.origins.table import origin_of
 
@@ -17,6 +17,13 @@ def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -
     Files that the layer excludes, and files that its settings name, such as a cutline, are not
     reported.
     """
+    if sublayers := layer.sublayers:
+        unused: dict[str, set[str]] = {}
+        for name, part in sublayers.items():
+            own = [scene.partition("/")[2] for scene in scene_names if scene.startswith(f"{name}/")]
+            found = set(unused_geodata(part, own, kind))
+            unused[part.source] = unused.get(part.source, found) & found
+        return sorted(set[str]().union(*unused.values()))
     files = origin_of(layer).all_files(layer)
     lower_names = {name.lower() for name in files}
     references = reference_paths(layer.settings, layer.folder).values()
@@ -24,6 +31,8 @@ def unused_geodata(layer: Layer, scene_names: Collection[str], kind: KindName) -
     is_scene = FILE_RULES[kind].is_scene
 
     def is_unused(name: str) -> bool:
+        if is_csv(name):
+            return True
         if is_scene(name, lower_names):
             # An archive may have been left out. Any other such file is used as a VRT's member.
             return is_packed(name)

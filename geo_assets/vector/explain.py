@@ -1,8 +1,12 @@
 """Explain a vector tile: list its features, and the delivered files that they came from."""
 
+from typing import Any
 from uuid import UUID
 
+import numpy as np
+
 from geo_assets.core.grid import Tile
+from geo_assets.core.keys import Recipe
 from geo_assets.ledger.releases import Release
 from geo_assets.lineage.explain import (
     Contribution,
@@ -15,6 +19,9 @@ from geo_assets.lineage.explain import (
 from geo_assets.lineage.feature_history import TileFeature, as_drawn
 from geo_assets.lineage.graph import ancestry
 from geo_assets.sql import Connection, run
+from geo_assets.vector.index import ROW, SIDES, Index
+from geo_assets.vector.pieces import Pieces
+from geo_assets.vector.render import MOST_FEATURES, PartFeatures, TileEncoder
 
 _CLICK_DISTANCE = 1 / 128
 """How far a click may be from a line or a point, as a fraction of the tile's side."""
@@ -54,7 +61,7 @@ def features_of(
         point: A position in the grid's CRS. If it is given, only the features at that position are
             returned, but the deliveries are still those of the whole tile.
     """
-    (x, y), grid = point or (None, None), release.grid
+    (x, y), grid, recipe = point or (None, None), release.grid, release.recipe
     rows = run(
         connection,
         "features_in_reach",
@@ -65,17 +72,41 @@ def features_of(
         y=y,
         distance=_CLICK_DISTANCE * grid.span(tile.z),
     ).fetchall()
-    kept = len(rows) - left_out
+    layers = [(part, own) for part in recipe.parts if (own := _drawn(rows, recipe, part, tile.z))]
+    kept = [len(own) - left_out for _, own in layers]
+    if left_out and layers[1:]:  # The ledger does not say which sublayers they were left out of.
+        parts = [
+            PartFeatures(part, _as_index(own[:MOST_FEATURES]), len(own)) for part, own in layers
+        ]
+        encoder = TileEncoder(recipe, release.top_zoom, Pieces(release.layer, grid))
+        kept = [layer.kept for layer in encoder.fit(connection, tile, parts)]
     features = [
         TileFeature(
             row.key,
             row.digest.hex(),
             row.revision,
             row.delivery,
-            position >= kept,
+            position >= count,
             as_drawn(row.properties),
+            part.name if recipe.sublayers else None,
         )
-        for position, row in enumerate(rows)
+        for (part, own), count in zip(layers, kept, strict=True)
+        for position, row in enumerate(own)
         if row.near or not point
     ]
-    return features, {row.delivery for row in rows}
+    return features, {row.delivery for _, own in layers for row in own}
+
+
+def _drawn(rows: list[Any], recipe: Recipe, part: Recipe, zoom: int) -> list[Any]:
+    """Return the rows that one layer inside a tile of this zoom has."""
+    first, last = part.zooms or (zoom, zoom)
+    prefix = f"{part.name}/" if recipe.sublayers else ""
+    own = (row for row in rows if row.key.startswith(prefix) and row.min_zoom <= zoom)
+    return list(own) if first <= zoom <= last else []
+
+
+def _as_index(rows: list[Any]) -> Index:
+    index = np.zeros(len(rows), ROW)
+    for name in ("id", *SIDES, "corners", "weight", "tags", "kind"):
+        index[name] = [getattr(row, name) for row in rows]
+    return index

@@ -1,37 +1,46 @@
 """Hold a layer's feature index: a NumPy array with the id, digest and bounds of every feature.
 
-Planning works on this array, so it needs to fetch only a few geometries from the database.
+Planning works on this array, so it needs to fetch only a few geometries from the database. It is
+the largest thing in memory, so the code here avoids making copies of it.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
-from geo_assets.ledger.features import FeatureVersion
-from geo_assets.sql import Connection, fetch_one, query, run
+from geo_assets.core.keys import Recipe
+from geo_assets.sql import Connection, query, run
 
 Index = NDArray[Any]
 """A structured array of type `ROW`, with one row for each feature."""
 
 SIDES = ("west", "south", "east", "north")
-ROW = np.dtype(
-    [
-        ("id", "i8"),
-        ("digest", "V32"),
-        ("delivery", "V16"),
-        *((side, "f8") for side in SIDES),
-        *((name, "i4") for name in ("kind", "corners", "tags", "weight")),
-    ]
-)
-"""One row of the index. Each field is the column of `feature_version` that has the same name.
+_STORED = [
+    ("id", "i8"),
+    ("digest", "V32"),
+    *((side, "f8") for side in SIDES),
+    *(("corners", "i4"), ("weight", "i4"), ("tags", "i2")),
+    *(("part", "i2"), ("kind", "i1"), ("min_zoom", "i1")),
+]
+ROW = np.dtype([*_STORED, ("delivery", "i4")])
+"""One row of the index. Most fields are the columns of `feature_version` that have the same names.
 
-`delivery` is the lineage record of the feature's file, and `kind` is Shapely's geometry type id.
-`corners` counts the vertices, `tags` counts the properties, and `weight` is the size of the
-properties' values in bytes.
+`kind` is Shapely's geometry type id. `corners` counts the vertices, `tags` counts the properties,
+and `weight` is the size of their values in bytes. `part` is a position in the recipe's `parts`, or
+-1 for a sublayer that has gone. `delivery` is a position in `Features.deliveries`.
 """
+_ROWS_AT_ONCE = 1 << 18
+
+
+class Features(NamedTuple):
+    """The features of a revision, in the order in which a tile holds them."""
+
+    rows: Index
+    deliveries: Sequence[UUID] = ()
+    """The lineage records of the files that brought them, in sorted order."""
 
 
 class IndexLoader:
@@ -40,40 +49,80 @@ class IndexLoader:
     def __init__(self) -> None:
         # The manifests' digests identify the cached index, since they cover the layer and every id.
         self._manifests: list[bytes] = []
-        self._last_id = 0
-        self._index: Index = np.empty(0, ROW)
+        self._sublayers: list[str | None] = []
+        self._features = Features(np.empty(0, ROW))
 
-    def load(self, connection: Connection, layer_name: str, revision: int) -> Index:
-        """Return one row for each feature that the layer has at that revision."""
+    def load(
+        self, connection: Connection, layer_name: str, revision: int, recipe: Recipe
+    ) -> Features:
+        """Return the features that the layer has at that revision, in the recipe's sublayers."""
         rows = run(connection, "feature_manifests", layer=layer_name, revision=revision).fetchall()
         manifests = [row.sha256 for row in rows]
-        if manifests[: len(self._manifests)] != self._manifests:
-            self._manifests, self._last_id, self._index = [], 0, np.empty(0, ROW)
-        if manifests != self._manifests:
-            parameters = {"layer": layer_name, "after": self._last_id, "last": rows[-1].last_id}
-            packed = connection.execute(query("feature_index"), parameters, binary=True)
-            new = np.frombuffer(b"".join(row.packed for row in packed), ROW.newbyteorder(">"))
-            index = np.concatenate([self._index, new], dtype=ROW)
-            replaced = fetch_one(connection, "features_replaced", **parameters).ids
-            self._index = index[~np.isin(index["id"], replaced)]
-            self._manifests, self._last_id = manifests, rows[-1].last_id
-        return self._index
+        sublayers = [part.name for part in recipe.sublayers or ()]
+        if (manifests[: len(self._manifests)], sublayers) != (self._manifests, self._sublayers):
+            self._manifests, self._sublayers = [], sublayers
+            self._features = Features(np.empty(0, ROW))
+        if new := rows[len(self._manifests) :]:
+            self._features, self._manifests = self._extended(connection, layer_name, new), manifests
+        return self._features
+
+    def _extended(
+        self, connection: Connection, layer_name: str, manifests: Sequence[Any]
+    ) -> Features:
+        """Return the cached features with the changes that the manifests hold."""
+        span = {
+            "layer": layer_name,
+            "after": manifests[0].first_id - 1,
+            "last": manifests[-1].last_id,
+        }
+        ((packed,),) = connection.execute(query("features_replaced"), span, binary=True)
+        replaced = np.sort(np.frombuffer(packed or b"", ">i8").astype(np.int64))
+        old, deliveries = self._features
+        numbers = {delivery.bytes: number for number, delivery in enumerate(deliveries)}
+        # Memory that is never written to costs nothing, so the array may be too long at first.
+        most_added = sum(manifest.last_id - manifest.first_id + 1 for manifest in manifests)
+        index, length = np.empty(len(old) + most_added, ROW), 0
+
+        def added() -> Iterator[Index]:
+            for manifest in manifests:
+                ids = {"layer": layer_name, "first": manifest.first_id, "last": manifest.last_id}
+                parameters = {**ids, "sublayers": self._sublayers}
+                (row,) = connection.execute(query("feature_index"), parameters, binary=True)
+                stored = np.frombuffer(row.packed or b"", np.dtype(_STORED).newbyteorder(">"))
+                rows = np.empty(len(stored), ROW)
+                rows[[name for name, _ in _STORED]] = stored
+                distinct, which = np.unique(
+                    np.frombuffer(row.deliveries or b"", "V16"), return_inverse=True
+                )
+                known = [numbers.setdefault(id_, len(numbers)) for id_ in distinct.tolist()]
+                rows["delivery"] = np.array(known, np.int32)[which]
+                yield rows
+
+        for source in (in_pieces(old), added()):
+            for rows in source:
+                kept = rows[~is_among(rows["id"], replaced)]
+                index[length : length + len(kept)] = kept
+                length += len(kept)
+        index, ids = index[:length], list(numbers)
+        used = sorted(np.unique(index["delivery"]).tolist(), key=ids.__getitem__)
+        renumbered = np.zeros(len(ids), np.int32)
+        renumbered[used] = range(len(used))
+        index["delivery"] = renumbered[index["delivery"]]
+        return Features(sort_in_tile_order(index), [UUID(bytes=ids[number]) for number in used])
 
 
-def index_of(versions: Sequence[FeatureVersion]) -> Index:
-    """Build an index of feature versions that are not in the database yet.
+def in_pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Yield views of a long array, so that what is computed from each stays small."""
+    return (array[start : start + _ROWS_AT_ONCE] for start in range(0, len(array), _ROWS_AT_ONCE))
 
-    Only the fields that planning needs are filled in, so the result cannot be used for rendering.
-    """
-    index = np.zeros(len(versions), ROW)
-    for start in range(0, len(versions), 10_000):
-        chunk, rows = versions[start : start + 10_000], index[start : start + 10_000]
-        shapes = shapely.from_wkb([version.shape for version in chunk])
-        rows["id"], rows["kind"] = [version.id for version in chunk], shapely.get_type_id(shapes)
-        rows["digest"] = np.frombuffer(b"".join(version.digest or b"" for version in chunk), "V32")
-        for side, values in zip(SIDES, shapely.bounds(shapes).T, strict=True):
-            rows[side] = values
-    return index
+
+def is_among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which of the values are in a sorted array."""
+    if not len(ordered):
+        return np.zeros(len(values), np.bool_)
+    return np.asarray(
+        ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+    )
 
 
 def sizes(index: Index) -> NDArray[np.float64]:
@@ -81,11 +130,14 @@ def sizes(index: Index) -> NDArray[np.float64]:
     return np.asarray((index["east"] - index["west"]) + (index["north"] - index["south"]))
 
 
-def in_tile_order(index: Index) -> Index:
-    """Sort features as a tile holds them: the largest first, and by digest among equal sizes.
+def sort_in_tile_order(index: Index) -> Index:
+    """Sort features in place: by sublayer, then the largest first, and then by digest.
 
     Small features are thus drawn on top, and are the first to be left out of a tile that is too
     big.
     """
-    digests = np.ascontiguousarray(index["digest"]).view(">u8").reshape(-1, 4)
-    return index[np.lexsort((digests[:, 1], digests[:, 0], -sizes(index)))]
+    words = index["digest"].view(np.dtype([("words", ">u8", 4)]))["words"]
+    order = np.lexsort((words[:, 1], words[:, 0], -sizes(index), index["part"]))
+    for name in ROW.names or ():
+        index[name] = index[name][order]
+    return index

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,15 @@ from geo_assets.sources.scene_info import SceneInfo, SourceSize, VectorInfo
 from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
-from geo_assets.vector.delivery import Delivery, compare_delivery
 from geo_assets.vector.explain import explain_vector
-from geo_assets.vector.index import IndexLoader
+from geo_assets.vector.index import ROW, IndexLoader
+from geo_assets.vector.pieces import Pieces
 from geo_assets.vector.planner import VectorPlanner
+from geo_assets.vector.render import TileEncoder, compressed
 from geo_assets.vector.work import VectorRenderer
+
+if TYPE_CHECKING:
+    from geo_assets.vector.delivery import Delivery
 
 _MAX_MEASURED_ZOOM = 15
 """The highest top zoom that is chosen when the project file sets none.
@@ -47,16 +52,16 @@ class VectorKind:
         self._index = IndexLoader()
 
     def choose_settings(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> ResolvedLayer:
-        from geo_assets.vector.proposal import propose_key
+        from geo_assets.vector.proposal import propose
 
         layer = layer if layer.measured else as_vector(layer)
-        return layer.with_choices(*propose_key(layer, listing))
+        return layer.with_choices(*propose(layer, listing))
 
     def inspect(self, layer: ResolvedLayer, listing: list[SceneFiles]) -> Sequence[SceneInfo]:
-        from geo_assets.vector.formats.features import FeatureReader
+        from geo_assets.vector.survey import compare_delivery
 
-        reader = FeatureReader(layer)
-        return [reader.read(files, lambda _: None) for files in listing]
+        scenes, _, _ = compare_delivery(None, layer, listing, None, np.empty(0, ROW), rehash=False)
+        return [scene.facts for scene in scenes]
 
     def survey(
         self,
@@ -66,18 +71,24 @@ class VectorKind:
         head: Revision | None,
         *,
         rehash: bool,
-    ) -> Delivery:
-        before = self._index.load(connection, layer.name, head.number if head else 0)
-        return compare_delivery(connection, layer, listing, head, before, rehash=rehash)
+    ) -> "Delivery":
+        from geo_assets.vector.survey import survey
+
+        before = self._index.load(connection, layer.name, head.number if head else 0, layer.recipe)
+        return survey(connection, layer, listing, head, before.rows, rehash=rehash)
 
     def measure(self, layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> SourceSize:
         grid = layer.recipe.load_grid()
         files = [info for info in scenes if isinstance(info, VectorInfo)]
         if not files:
+            sources = ", ".join(map(shown, layer.sources))
             raise SourceError(
-                f"{shown(layer.source)} holds no feature that has a shape on {grid.name}. Nothing "
+                f"{sources} holds no feature that has a shape on {grid.name}. Nothing "
                 f"was changed.\nDeliver it again, or correct source under [layers.{layer.name}]."
             )
+
+        parts = layer.recipe.parts
+        least_spans = {part.name: grid.span(part.zooms[1]) for part in parts if part.zooms}
 
         def top_zoom() -> int:
             finest = min(file.detail for file in files)
@@ -86,16 +97,17 @@ class VectorKind:
             )
 
         def most_tiles(span: float) -> float:
+            drawn = (file for file in files if span >= least_spans.get(file.sublayer, 0))
             touched = sum(
-                file.area / span**2 + file.length / span + file.features for file in files
+                file.area / span**2 + file.length / span + file.features for file in drawn
             )
             return touched or math.inf
 
         return SourceSize(top_zoom, most_tiles, most_pixels=lambda span: 0)
 
     def planner(self, connection: Connection, revision: Revision) -> VectorPlanner:
-        index = self._index.load(connection, revision.layer, revision.number)
-        return VectorPlanner(connection, index, revision.recipe, revision.layout)
+        features = self._index.load(connection, revision.layer, revision.number, revision.recipe)
+        return VectorPlanner(connection, features, revision.recipe, revision.layout)
 
     def renderer(
         self,
@@ -105,10 +117,13 @@ class VectorKind:
         layer: ResolvedLayer,
         revision: Revision,
     ) -> VectorRenderer:
-        return VectorRenderer(connection, database, self.planner(connection, revision))
+        pieces = Pieces(revision.layer, revision.recipe.load_grid())
+        encoder = TileEncoder(revision.recipe, revision.layout.top_zoom, pieces)
+        return VectorRenderer(connection, database, self.planner(connection, revision), encoder)
 
     def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
-        return sha256(fetch_one(connection, "vector_probe").tile).hex()[:32]
+        tile = fetch_one(connection, "vector_probe").tile
+        return sha256(compressed(tile) if recipe.gzip else tile).hex()[:32]
 
     def library_versions(self, connection: Connection) -> dict[str, str]:
         server = fetch_one(connection, "vector_probe")

@@ -1,21 +1,22 @@
 """Compute which tiles a revision of a vector layer should have, and their work keys."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
-from uuid import UUID
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from geo_assets.core import keys
-from geo_assets.core.grid import Layout, Tile
+from geo_assets.core.grid import MAX_ZOOM, Layout, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.ledger.plans import Plan, PlannedTile
 from geo_assets.sql import Connection, query
-from geo_assets.vector.index import SIDES, Index, in_tile_order
+from geo_assets.vector.index import SIDES, Features, in_pieces
+from geo_assets.vector.render import MOST_FEATURES, PartFeatures
 
-Numbers = NDArray[np.int64]
+Numbers = NDArray[Any]
 
 
 class _Pairs(NamedTuple):
@@ -51,25 +52,21 @@ class VectorPlanner:
     def __init__(
         self,
         connection: Connection,
-        index: Index,
+        features: Features,
         recipe: Recipe,
         layout: Layout,
-        unrecorded: Mapping[int, bytes | None] | None = None,
+        unrecorded: Callable[[Sequence[int]], Mapping[int, bytes]] = lambda ids: {},
     ) -> None:
-        """Prepare to plan the features in `index`.
-
-        `unrecorded` holds, by id, the WKB of any features that are not in the database yet.
-        """
-        self._connection, self._unrecorded = connection, unrecorded or {}
-        self._recipe, self._recipe_version, self._layout = recipe, recipe.digest(), layout
-        self._grid, self._index = recipe.load_grid(), in_tile_order(index)
-        self._bounds = np.array([self._index[side] for side in SIDES])
-        self._digests = np.ascontiguousarray(self._index["digest"])
-        self._is_single_part = self._index["kind"] <= shapely.GeometryType.POLYGON
-        delivery_ids, self._delivery_positions = np.unique(
-            self._index["delivery"], return_inverse=True
+        """`unrecorded` gives the WKB of any of the features that are not in the database yet."""
+        self._connection, self._unrecorded = connection, unrecorded
+        self._recipe, self._layout, self._grid = recipe, layout, recipe.load_grid()
+        # A tile's source digest covers the settings of only those sublayers that are in it.
+        self._recipe_version = recipe.model_copy(update={"sublayers": None}).digest()
+        self._index, self.deliveries = features
+        zooms = np.array(
+            [part.zooms or (0, MAX_ZOOM) for part in recipe.parts] + [(0, MAX_ZOOM)], np.int8
         )
-        self.deliveries = [UUID(bytes=id_.tobytes()) for id_ in delivery_ids]
+        self._first_zooms, self._last_zooms = zooms.T
         self._features_by_tile: dict[Tile, Numbers] = {}
 
     def work(self) -> set[Tile]:
@@ -88,56 +85,95 @@ class VectorPlanner:
     def overviews(self, tiles: Iterable[Tile], children: Mapping[Tile, bytes]) -> Plan:
         return self._plan(level for tile in tiles for level in self._descend(tile, tile.z))
 
-    def features(self) -> Callable[[Tile], Index]:
-        """Return a function that gives the index rows of a tile in the most recent plan.
+    def features(self) -> Callable[[Tile], list[PartFeatures]]:
+        """Return a function that gives the features of a tile in the most recent plan.
 
         The function keeps answering for that plan, even after another has been made.
         """
-        index, features_by_tile = self._index, self._features_by_tile
-        return lambda tile: index[features_by_tile[tile]]
+        features_by_tile = self._features_by_tile
+        return lambda tile: [
+            PartFeatures(part, self._index[positions[:MOST_FEATURES]], len(positions))
+            for part, positions in self._by_part(features_by_tile[tile])
+        ]
 
     def _plan(self, levels: Iterable[_Pairs]) -> Plan:
-        """Compute each tile's work key, and remember the tile's features for `features`."""
-        levels = (level for level in levels if level.zoom >= self._layout.min_zoom)
-        self._features_by_tile = dict(pair for level in levels for pair in level.by_tile())
+        """Compute each tile's work key, and remember the tile's features for `features`.
+
+        A tile whose features all begin at a higher zoom is planned too, and is empty.
+        """
+        index, pieces = self._index, defaultdict[Tile, list[Numbers]](list)
+        for level in (level for level in levels if level.zoom >= self._layout.min_zoom):
+            first = np.maximum(
+                index["min_zoom"][level.features], self._first_zooms[index["part"][level.features]]
+            )
+            is_shown = first <= level.zoom
+            for tile, _ in () if is_shown.all() else level.where(~is_shown).by_tile():
+                pieces[tile].append(np.empty(0, np.int32))
+            for tile, features in level.where(is_shown).by_tile():
+                pieces[tile].append(features.astype(np.int32))
+        self._features_by_tile = {tile: np.concatenate(pieces.pop(tile)) for tile in sorted(pieces)}
         plan = {}
         for tile, features in self._features_by_tile.items():
-            # Up to renderer 4, a key did not say whether the tile was at the top zoom. Releases
-            # from then must keep their keys, because they can still be verified.
-            exact = tile.z == self._layout.top_zoom and self._recipe.renderer > 4
-            digest = keys.vector_source_digest(self._digests[features].tobytes(), exact=exact)
+            digest = self._source_digest(tile, features)
             key = keys.work_key(self._recipe.grid, tile, digest, self._recipe_version)
-            deliveries = np.flatnonzero(np.bincount(self._delivery_positions[features]))
+            deliveries = np.flatnonzero(np.bincount(index["delivery"][features]))
             plan[tile] = PlannedTile(key, digest, tuple(deliveries.tolist()))
         return plan
 
+    def _source_digest(self, tile: Tile, features: Numbers) -> bytes:
+        # Up to renderer 4, a key did not say whether the tile was at the top zoom. Releases from
+        # then must keep their keys, because they can still be verified.
+        exact = tile.z == self._layout.top_zoom and self._recipe.renderer > 4
+
+        def digest_of(positions: Numbers) -> bytes:
+            digests = (self._index["digest"][piece].tobytes() for piece in in_pieces(positions))
+            return keys.vector_source_digest(digests, exact=exact)
+
+        if not self._recipe.sublayers:
+            return digest_of(features)
+        sublayers = [
+            [part.name, part.properties, part.hidden_at(tile.z), digest_of(positions).hex()]
+            for part, positions in self._by_part(features)
+        ]
+        return keys.sha256(keys.canonical_json(sublayers))
+
+    def _by_part(self, features: Numbers) -> Iterator[tuple[Recipe, Numbers]]:
+        """Divide a tile's features among the layers inside it. The index is in their order."""
+        parts = self._recipe.parts
+        starts = np.searchsorted(self._index["part"][features], np.arange(1, len(parts)))
+        groups = zip(parts, np.split(features, starts), strict=True)
+        return ((part, positions) for part, positions in groups if len(positions))
+
     def _descend(self, root: Tile, last_zoom: int) -> Iterator[_Pairs]:
-        """Yield the intersecting features and tiles under `root`, for each zoom down to
-        `last_zoom`.
+        """Yield the intersecting features and tiles under `root`, down to `last_zoom`.
+
+        The features are taken in pieces, so a zoom may be yielded several times.
 
         A feature that intersects a tile also intersects its parent, so each zoom tests only the
         pairs of the zoom before it.
         """
         left, bottom, right, top = self._grid.reach(root)
-        west, south, east, north = self._bounds
-        candidates = np.flatnonzero(
-            (west <= right) & (east >= left) & (south <= top) & (north >= bottom)
-        )
-        level = _Pairs(
-            root.z, candidates, np.full_like(candidates, root.x), np.full_like(candidates, root.y)
-        )
-        shapes = dict[int, shapely.Geometry]()
-        while True:
-            yield (level := self._intersecting(level, shapes))
-            if level.zoom == last_zoom:
-                return
-            level = self._candidates_in_children(level)
+        index = self._index
+        (near,) = np.nonzero((index["west"] <= right) & (index["east"] >= left))
+        for piece in in_pieces(near):
+            some = piece[(index["south"][piece] <= top) & (index["north"][piece] >= bottom)]
+            level = _Pairs(root.z, some, np.full_like(some, root.x), np.full_like(some, root.y))
+            shapes = dict[int, shapely.Geometry]()
+            while True:
+                level = level.where(self._last_zooms[index["part"][level.features]] >= level.zoom)
+                yield (level := self._intersecting(level, shapes))
+                if level.zoom == last_zoom:
+                    break
+                level = self._candidates_in_children(level)
+
+    def _bounds(self, features: Numbers) -> list[NDArray[np.float64]]:
+        return [self._index[side][features] for side in SIDES]
 
     def _candidates_in_children(self, parents: _Pairs) -> _Pairs:
         """Pair each feature with the child tiles that its bounding box intersects, keeping the
         order.
         """
-        zoom, (west, south, east, north) = parents.zoom + 1, self._bounds[:, parents.features]
+        zoom, (west, south, east, north) = parents.zoom + 1, self._bounds(parents.features)
         x, y = 2 * parents.x, 2 * parents.y
         (left, bottom, right, top), span = self._buffered_bounds(zoom, x, y), self._grid.span(zoom)
         in_columns = [(west <= right + shift) & (east >= left + shift) for shift in (0, span)]
@@ -154,7 +190,7 @@ class VectorPlanner:
         within the tile's width or height, and any geometry must if its box fits within both. The
         remaining geometries are fetched and tested, and `shapes` caches them for the next zoom.
         """
-        west, south, east, north = self._bounds[:, candidates.features]
+        west, south, east, north = self._bounds(candidates.features)
         left, bottom, right, top = bounds = self._buffered_bounds(
             candidates.zoom, candidates.x, candidates.y
         )
@@ -163,7 +199,7 @@ class VectorPlanner:
             (south >= bottom) & (north <= top),
         )
         touches = np.where(
-            self._is_single_part[candidates.features],
+            self._index["kind"][candidates.features] <= shapely.GeometryType.POLYGON,
             fits_width | fits_height,
             fits_width & fits_height,
         )
@@ -184,7 +220,7 @@ class VectorPlanner:
 
     def _shapes(self, ids: set[int]) -> dict[int, shapely.Geometry]:
         """Load the geometries of these features, and prepare them for intersection tests."""
-        wkb = {id_: self._unrecorded[id_] for id_ in ids if id_ in self._unrecorded}
+        wkb = dict(self._unrecorded(list(ids)))
         if recorded := list(ids - wkb.keys()):
             parameters = {"layer": self._recipe.name, "ids": recorded}
             wkb |= dict(self._connection.execute(query("feature_shapes"), parameters, binary=True))

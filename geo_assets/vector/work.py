@@ -10,7 +10,7 @@ from geo_assets.ledger.rows import Input, inputs_by_id
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.vector.planner import VectorPlanner
-from geo_assets.vector.render import VectorJob
+from geo_assets.vector.render import TileEncoder, VectorJob
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +35,19 @@ class VectorWork:
 class VectorRenderer:
     """Creates the work for each batch of one revision. See `engine.protocols.Renderer`."""
 
-    def __init__(self, connection: Connection, database: Database, planner: VectorPlanner) -> None:
-        self.planner, self._database = planner, database
+    def __init__(
+        self,
+        connection: Connection,
+        database: Database,
+        planner: VectorPlanner,
+        encoder: TileEncoder,
+    ) -> None:
+        self.planner, self._database, self._encoder = planner, database, encoder
         self._deliveries = inputs_by_id(connection, planner.deliveries)
 
     def work(self, batch: Batch) -> VectorWork:
-        revision, layout = batch.revision, batch.revision.layout
-        grid, features = revision.recipe.load_grid(), self.planner.features()
-        job = VectorJob(self._database.connect, revision.layer, grid, layout.top_zoom, features)
-        roots = {layout.job_root(tile) for tile in batch.difference.stale}
+        job = VectorJob(self._database.connect, self._encoder, self.planner.features())
+        roots = {batch.revision.layout.job_root(tile) for tile in batch.difference.stale}
         return VectorWork(batch, dict.fromkeys(roots, job), self._deliveries)
 
     def from_children(self, tile: Tile, children: Mapping[Tile, bytes]) -> EncodedTile:

@@ -12,7 +12,7 @@ from tests.support.kill_points import KILL_POINTS, VECTOR_KILL_POINTS
 from tests.support.services import kill_tree
 from tests.support.site import LAYER, Site
 from tests.support.victim import Victim
-from tests.support.world import STATES, VectorWorld
+from tests.support.world import STATES, TilesetWorld, VectorWorld
 
 SECONDS = {"first build": 3, "correction": 3, "restyle": 3, "publishing": 0.1, "gc": 0.1}
 """A first guess at how long each takes."""
@@ -43,9 +43,9 @@ def test_a_kill_at_each_step_of_the_commit_order(world, steps):
 
 
 @pytest.mark.long
-def test_a_vector_layer_survives_kills_and_the_loss_of_its_database(site, server, clean_builds):
+@pytest.mark.parametrize("kind", [VectorWorld, TilesetWorld])
+def test_a_vector_layer_survives_kills_and_the_loss_of_its_database(world, site, server):
     """Only a vector layer has these steps. Every other test here takes both kinds of layer."""
-    world = VectorWorld(site, server, clean_builds)
     world.deliver("A")
     site.build()
     world.check_clean()

@@ -14,7 +14,8 @@ from geo_assets.core.errors import GeoAssetsError
 from geo_assets.core.grid import Tile
 from geo_assets.sources.cutline import load_cutline
 from geo_assets.sources.listing import list_scenes
-from geo_assets.vector.formats.features import FeatureReader
+from geo_assets.vector.index import ROW
+from geo_assets.vector.survey import compare_delivery
 from tests.support.pictures import MERCATOR, layer_of
 from tests.support.scenes import lonlat
 
@@ -73,9 +74,11 @@ def read(source, **settings):
 
 def features_of(layer):
     """The features by key, and the last file's facts."""
-    reader, found = FeatureReader(layer.resolve()), []
-    facts = [reader.read(files, found.extend) for files in list_scenes(layer)]
-    return {one.key: one for one in found}, facts[-1]
+    listing, nothing = list_scenes(layer), np.empty(0, ROW)
+    scenes, comparer, _ = compare_delivery(
+        None, layer.resolve(), listing, None, nothing, rehash=False
+    )
+    return {one.key: one for chunk in comparer.spool for one in chunk}, scenes[-1].facts
 
 
 def refusal(source, **settings):

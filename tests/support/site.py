@@ -157,11 +157,11 @@ class Site:
         return {tile if layer == LAYER else (layer, tile) for layer, tile in moved}
 
     def published(self):
-        """Every file's bytes but the TileJSON's and the marker's, and None for every folder."""
+        """Every file's bytes but those of the JSON documents, and None for every folder."""
         return {
             path.relative_to(self.target).as_posix(): path.read_bytes() if path.is_file() else None
             for path in self.target.rglob("*")
-            if path.name not in ("tiles.json", ".geo-assets.json")
+            if path.name not in ("tiles.json", "style.json", ".geo-assets.json")
         }
 
     def files(self):

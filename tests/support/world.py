@@ -10,6 +10,7 @@ from geo_assets.core.grid import Tile
 from tests.support.features import square, write_geojson
 from tests.support.scenes import placed, texture, write_scene
 from tests.support.site import LAYER
+from tests.support.tables import write_csv, write_parquet
 
 # Each scene's seed, left and top. They lie in two blocks, and "wide" in both.
 STATES = {
@@ -99,7 +100,7 @@ class World:
         assert geo_assets.audit(site.project).intact
 
     def clean(self):
-        if (key := (self.state, self.style, self.extension)) not in self._clean:
+        if (key := (self.state, self.style, type(self))) not in self._clean:
             self._clean[key] = self.site.clean_build(self._server)
         return self._clean[key]
 
@@ -125,12 +126,28 @@ class VectorWorld(World):
 
     def _write(self, state, moment):
         self.site.configure(key="code", **self.styles[self.style])
-        features = [
-            (square(left, top, 600), {"code": name, "seed": seed})
-            for name, (seed, left, top) in STATES[state].items()
-        ]
         with replacing(self.site.scenes / "towns.geojson") as draft:
-            os.utime(write_geojson(draft, features), (moment, moment))
+            os.utime(write_geojson(draft, _features(state)), (moment, moment))
+
+
+class TilesetWorld(VectorWorld):
+    """The features are in two sublayers, one from GeoParquet and one from CSV."""
+
+    def _write(self, state, moment):
+        sublayers = {
+            "areas": {"exclude": ["*.csv"], "key": "code"},
+            "copies": {"exclude": ["*.parquet"], "wkt": "wkt", "crs": "EPSG:4326", "zoom": [7, 9]},
+        }
+        self.site.configure(sublayers=sublayers)
+        for write, name in ((write_parquet, "towns.parquet"), (write_csv, "towns.csv")):
+            os.utime(write(self.site.scenes / name, _features(state)), (moment, moment))
+
+
+def _features(state):
+    return [
+        (square(left, top, 600), {"code": name, "seed": seed})
+        for name, (seed, left, top) in STATES[state].items()
+    ]
 
 
 def _digests(published):

@@ -225,5 +225,5 @@ def test_a_date_is_the_same_in_any_format(tmp_path):
 
 
 def test_a_format_that_cannot_be_read_is_not_overlooked(towns, tmp_path):
-    (tmp_path / "more.kml").write_text("<kml/>")
-    assert "more.kml is or holds .kml, which is not supported" in refusal(tmp_path)
+    (tmp_path / "more.gpx").write_text("<gpx/>")
+    assert "more.gpx is or holds .gpx, which is not supported" in refusal(tmp_path)

@@ -42,7 +42,9 @@ def describe_init(new: "NewLayer") -> Iterator[str]:
         f"zooms {settings.zoom[0]} to {settings.zoom[1]}, published to {settings.publish[0]}."
     )
     for key, value, reason in new.chosen:
-        if key not in ("zoom", "block_zoom"):
+        if key == "sublayers":
+            yield f"  {reason}: {abbreviated(list(settings.sublayers or ()))}"
+        elif key not in ("zoom", "block_zoom"):
             yield f"  {setting_text(key, value)}  # {reason}"
     yield from _describe_unused(new.unused)
     yield from (f"  {line}" for note in new.notes for line in note.splitlines())

@@ -80,6 +80,8 @@ def describe_impact(answer: "Impact", references: bool) -> Iterator[str]:
         )
         if layer.other_tiles:
             yield f"  In other revisions it is visible in {layer.other_tiles:,} more."
+        if layer.sublayers:
+            yield f"  sublayers {', '.join(layer.sublayers)}"
         if layer.periods:
             yield f"  periods   {', '.join(layer.periods)}"
         yield f"  releases  {_ranges(layer.releases) or 'none'}"

@@ -34,8 +34,8 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
         return
     for tile in tiles_to_repair(target, release_number, state, deep=deep):
         yield FaultyFile(tile.kind, tile.name)
-    if tilejson.tilejson_to_write(target, release_number):
-        yield _faulty_file(target, tilejson.FILE_NAME)
+    for name in tilejson.documents_to_write(target, release_number):
+        yield _faulty_file(target, name)
     publication = target.publication()
     had_marker = publication is not None and publication.sha256 is not None
     if state.has_unknown_tiles or (state.origin == "no marker" and had_marker):

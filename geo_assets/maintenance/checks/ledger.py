@@ -26,7 +26,11 @@ def missing_scenes(connection: Connection, layer: Layer) -> list[str]:
     if not known or layer.parent:  # The whole layer's check lists the source, once.
         return []
     return sorted(
-        known - {scene.name for scene in list_scenes(layer, products_of(connection, layer))}
+        known
+        - {
+            scene.name
+            for scene in list_scenes(layer, products_of(connection, layer), for_reading=True)
+        }
     )
 
 
@@ -34,7 +38,7 @@ def _differing(connection: Connection, layer_name: str) -> Iterator[tuple[Kind, 
     if (head := find_head(connection, layer_name)) is None:
         return
     planner = load_kind(head.recipe.kind).planner(connection, head)
-    work = all_work(connection, layer_name, planner, head.layout)
+    work = all_work(connection, layer_name, planner.work(), head.layout)
     for work_type in ("block", "overview"):
         work -= pending_work(connection, layer_name, head.number, work_type).tiles.keys()
     for difference in differences(connection, head, planner, work):

@@ -116,7 +116,7 @@ def _kinds(asset: LayerAsset) -> set[str]:
 def _metadata(layer: Layer) -> dict[str, Any]:
     zooms = layer.settings.zoom
     return {
-        "source": dg.MetadataValue.text(shown(layer.source)),
+        "source": dg.MetadataValue.text(", ".join(map(shown, layer.sources))),
         "grid": dg.MetadataValue.text(layer.settings.grid),
         "zooms": f"{zooms[0]} to {zooms[1]}" if zooms else "measured from the source",
         "targets": dg.MetadataValue.text(", ".join(layer.settings.publish) or "none"),

@@ -71,7 +71,10 @@ class Index:
         center = [longitude, latitude, min(max(zoom, lowest), highest)]
         actual = {**metadata, **zooms, "center": center}
         if "vector_layers" in metadata:
-            actual["vector_layers"] = [layer | zooms for layer in metadata["vector_layers"]]
+            actual["vector_layers"] = [
+                layer | {end: min(max(layer[end], lowest), highest) for end in zooms}
+                for layer in metadata["vector_layers"]
+            ]
         return actual
 
     def data(self) -> Iterator[tuple[int, bytes]]:

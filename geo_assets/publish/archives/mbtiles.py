@@ -38,7 +38,8 @@ def write_mbtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
         metadata = index.with_actual_zooms(metadata)
         tiles, described = index.data(), {**metadata, "scheme": "tms", "type": "overlay"}
         if layers := described.pop("vector_layers", None):  # Vector tiles must be gzipped.
-            tiles = ((start, gzip.compress(data, 6, mtime=0)) for start, data in tiles)
+            if not contents.release.recipe.gzip:
+                tiles = ((start, gzip.compress(data, 6, mtime=0)) for start, data in tiles)
             described |= {"format": "pbf", "json": json.dumps({"vector_layers": layers})}
         archive.executemany("INSERT INTO images VALUES (?, ?)", tiles)
         pairs = described.items()

@@ -49,7 +49,10 @@ def write_pmtiles(path: Path, contents: Contents, metadata: Mapping[str, Any]) -
             "leaf_directory": leaves.tell(),
             "tile_data": index.length,
         }
-        file.write(serialize_header(_header(lengths, index, count, metadata)) + root + described)
+        header = _header(lengths, index, count, metadata)
+        if contents.release.recipe.gzip:
+            header["tile_compression"] = Compression.GZIP
+        file.write(serialize_header(header) + root + described)
         leaves.seek(0)
         shutil.copyfileobj(leaves, file)
         file.writelines(data for _, data in index.data())

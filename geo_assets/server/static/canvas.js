@@ -59,12 +59,13 @@ export class Canvas {
     this.#selectable = main?.vector_layers ? main : null;
   }
 
-  // Outline the features that have these values of the layer's key.
-  select(keys) {
-    if (!this.#selectable?.key) return;
-    const filter = ["in", ["to-string", ["get", this.#selectable.key]], ["literal", keys]];
-    for (const { id, source, metadata } of this.map.getStyle().layers) {
-      if (source === this.#selectable.id && metadata?.selection) this.map.setFilter(id, filter);
+  // Outline the features of an explanation, which have keys if their layer has a key column.
+  select(features) {
+    for (const { id, source, metadata, "source-layer": name } of this.map.getStyle().layers) {
+      const column = source === this.#selectable?.id && metadata?.selection && this.#selectable.keys[name];
+      const own = features.filter(({ sublayer }) => (sublayer ?? name) === name);
+      const keys = own.map(({ key, sublayer }) => (sublayer ? key.slice(sublayer.length + 1) : key));
+      if (column) this.map.setFilter(id, ["in", ["to-string", ["get", column]], ["literal", keys]]);
     }
   }
 

@@ -149,7 +149,7 @@ async function explain() {
   const zoom = release.vector_layers ? `&z=${view.zoomOf(release)}` : "";
   try {
     const explanation = await fetchJson(`${release.path}/explain?x=${point[0]}&y=${point[1]}${zoom}`);
-    view.select(explanation.answer?.features?.map((feature) => feature.key) ?? []);
+    view.select(explanation.answer?.features ?? []);
     showPixel(explanation, release);
   } catch (error) {
     showPixelStatus(`This point could not be explained. ${error.message}`, "failure");

@@ -1,5 +1,6 @@
 // Fills the side panel with the layers, the periods, the releases and the legend.
 
+import { coloursOf } from "./styles.js";
 import { badge, byId, count, definitions, element, formatAge, formatDecision, formatTime, setOptions, setText, swatch } from "./text.js";
 
 export function showLayers(layers, chosen) {
@@ -59,13 +60,18 @@ export function showState(layer, shown, before, basemap) {
     Decisions: shown.decisions.map(formatDecision).join("\n"),
   };
   // Replacing the elements at each poll would undo a selection of their text.
-  if (stateShown === (stateShown = JSON.stringify([facts, shown?.legend]))) return;
+  if (stateShown === (stateShown = JSON.stringify([facts, shown?.id]))) return;
   byId("facts").replaceChildren(...definitions(facts ?? {}));
-  byId("legend").hidden = !shown?.legend;
-  byId("legend").replaceChildren(...legendOf(shown?.legend));
+  byId("legend").replaceChildren(...legendOf(shown));
+  byId("legend").hidden = !byId("legend").children.length;
 }
 
-function legendOf(legend) {
+function legendOf(shown) {
+  const { legend, vector_layers: parts } = shown ?? {};
+  if (parts?.length > 1) {
+    const items = parts.map(({ id }, index) => element("li", "", swatch(coloursOf(shown, index)[0]), id));
+    return [element("ul", "classes named", ...items)];
+  }
   if (!legend) return [];
   const label = (value) => value.toLocaleString("en", { maximumSignificantDigits: 5 });
   const { kind, entries } = legend;
@@ -110,7 +116,7 @@ function stackRow(name, shown, other) {
   const row = element("div", "overlay", element("label", "", box, element("span", "", name)), slider);
   row.dataset.name = name;
   if (other && other.grid !== shown?.grid) return [row, element("p", "quiet", `It is on another grid, ${other.grid}.`)];
-  return [row, ...legendOf(other?.legend)];
+  return [row, ...legendOf(other)];
 }
 
 export function showCount(overlay, text) {

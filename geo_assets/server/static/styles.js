@@ -7,11 +7,16 @@ export const colourOf = (name) => getComputedStyle(document.body).getPropertyVal
 // A transparent pixel reaches the map as the lowest height, and gets no tint.
 const TINTS = [-9999, "transparent", -9900, "#7fa9cc", -1, "#d3e5f0", 0, "#c5dcb4", 300, "#e2e6c0", 1000, "#e0cba8", 2500, "#cdbfb6", 4500, "#fff"];
 
+// Return the colours of the areas and of the lines of a layer inside a vector tile.
+export const coloursOf = (shown, index) => shown.colours[index % shown.colours.length];
+
 // Return the source options, apart from the URL, and the style layers that draw a release.
 export function styleOf(shown, opacity) {
   const { tileSize, encoding } = shown;
   if (shown.vector_layers) {
-    return { source: { type: "vector" }, layers: shown.vector_layers.flatMap(({ id }) => vectorLayers(id, opacity)) };
+    const parts = shown.vector_layers.map(({ id }, index) => vectorLayers(id, coloursOf(shown, index), opacity));
+    // All the areas come first, so that none hides a line or a point.
+    return { source: { type: "vector" }, layers: parts[0].flatMap((_, step) => parts.map((layers) => layers[step])) };
   }
   if (encoding) {
     const tint = { "color-relief-color": ["interpolate", ["linear"], ["elevation"], ...TINTS], "color-relief-opacity": opacity };
@@ -25,9 +30,9 @@ export function styleOf(shown, opacity) {
 }
 
 // Return layers for areas, lines and points, and one that outlines the selected features.
-function vectorLayers(name, opacity) {
+function vectorLayers(name, [area, line], opacity) {
   const only = (type) => ["==", ["geometry-type"], type];
-  const [area, line, marker] = ["area", "line", "marker"].map(colourOf);
+  const marker = colourOf("marker");
   const dots = { "circle-color": line, "circle-radius": 4, "circle-stroke-color": "#fff", "circle-stroke-width": 1 };
   const width = ["case", only("Polygon"), 0.8, 1.8];
   return [

@@ -93,8 +93,8 @@ export class View {
     return this.#isLeft(this.map.project(point));
   }
 
-  select(keys) {
-    for (const canvas of [this.main, this.left]) canvas.select(keys);
+  select(features) {
+    for (const canvas of [this.main, this.left]) canvas.select(features);
   }
 
   draw(overlay, features) {

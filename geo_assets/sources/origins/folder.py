@@ -21,7 +21,7 @@ from geo_assets.sources.file_names import (
     refuse_unsupported_format,
 )
 from geo_assets.sources.file_rules import rules_for
-from geo_assets.sources.files import Product, SceneFiles, SourceFile, version_of
+from geo_assets.sources.files import GDB_CATALOG, Product, SceneFiles, SourceFile, version_of
 from geo_assets.sources.origins.protocol import Origin
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,10 +44,12 @@ class FolderOrigin(Origin):
         if not Path(layer.source).is_dir():
             refuse_unsupported_format(layer.source)
         local, is_scene = LocalScenes(), rules_for(layer).is_scene
+        reads_vectors = layer.settings.kind == "vector"
         return [
-            local.scene(name, path)
+            _geodatabase(local, name, path) if is_geodatabase else local.scene(name, path)
             for name, path, siblings in _files_under(layer)
-            if is_scene(name.rpartition("/")[2], siblings)
+            if (is_geodatabase := reads_vectors and path.lower().endswith(f".gdb/{GDB_CATALOG}"))
+            or is_scene(name.rpartition("/")[2], siblings)
         ]
 
     def all_files(self, layer: Layer) -> Mapping[str, str]:
@@ -93,6 +95,23 @@ class LocalScenes:
             modified_at=datetime.fromtimestamp(max(info.st_mtime for info in stats.values()), UTC),
             written_at=datetime.fromtimestamp(max(info.st_ctime for info in stats.values()), UTC),
         )
+
+
+def _geodatabase(local: LocalScenes, name: str, catalog: str) -> SceneFiles:
+    """Return a File Geodatabase as one scene. Its indexes and lock files do not affect its rows."""
+    folder = Path(catalog).parent
+    tables = (
+        path for path in sorted(folder.iterdir()) if path.suffix in (".gdbtable", ".gdbtablx")
+    )
+    parts = [local.scene(name, str(path)) for path in tables]
+    return SceneFiles(
+        name.rpartition("/")[0] or folder.name,
+        local.scene(name, catalog).rasters,
+        (),
+        max(part.modified_at for part in parts),
+        max(part.written_at for part in parts),
+        members=tuple(part.rasters[0] for part in parts if part.rasters[0].location != catalog),
+    )
 
 
 def split_source(path: Path) -> tuple[Path, tuple[str, ...]]:

@@ -44,6 +44,10 @@ class Origin(Protocol):
                 partial listing is never returned, because it would withdraw the missing scenes.
         """
 
+    def list_for_reading(self, layer: Layer, products: Iterable[Product]) -> Sequence[SceneFiles]:
+        """List the scenes for a caller that reads them next, and so finds their versions itself."""
+        return self.list(layer, products)
+
     def propose(self, layer: Layer) -> Sequence[Choice]:
         """Return the settings that `init` needs before it can list the source."""
         return ()

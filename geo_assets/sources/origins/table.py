@@ -3,6 +3,7 @@
 from geo_assets.project import Layer
 from geo_assets.sources.origins.asset import AssetOrigin
 from geo_assets.sources.origins.bucket import BucketOrigin
+from geo_assets.sources.origins.database import DatabaseOrigin
 from geo_assets.sources.origins.file import FileOrigin
 from geo_assets.sources.origins.folder import FolderOrigin
 from geo_assets.sources.origins.protocol import Origin
@@ -14,6 +15,7 @@ ORIGINS: dict[str, Origin] = {
     "bucket": BucketOrigin(),
     "stac": StacOrigin(),
     "asset": AssetOrigin(),
+    "postgres": DatabaseOrigin(),
 }
 """The origins, from the most general to the most specific. Add a new one at the end."""
 

@@ -5,5 +5,9 @@ VECTOR_MEDIA_TYPES = {
     "GPKG": "application/geopackage+sqlite3",
     "ESRI Shapefile": "application/x-shapefile",
     "FlatGeobuf": "application/vnd.flatgeobuf",
+    "OpenFileGDB": "application/x-filegdb",
+    "GML": "application/gml+xml",
+    "KML": "application/vnd.google-earth.kml+xml",
+    "LIBKML": "application/vnd.google-earth.kml+xml",
 }
 """The media type of each supported format, by the name of its GDAL driver."""

@@ -1,13 +1,16 @@
 """Unpack the vector files in a zip."""
 
+import re
 import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
 
 from geo_assets.sources.file_names import is_vector, sidecar_names
+from geo_assets.sources.files import GDB_CATALOG
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.vector_files.geojson import looks_like_geojson
 
+_GDB_TABLE = re.compile(r"a[0-9a-f]{8}\.gdbtabl[ex]")
 _ANY_JSON = (".json", ".jsonl", ".ndjson", ".ldjson")
 
 
@@ -29,17 +32,32 @@ def unzip(path: Path) -> dict[str, Path]:
             raise UnusableScene("has a password.\nZip it without one.")
         try:
             for number, (name, member) in enumerate(members.items()):
-                if is_vector(name) and not _is_hidden(name) and _has_features(archive, member):
+                if name.endswith(f".gdb/{GDB_CATALOG}") and not _is_hidden(name):
+                    folder, copy = name.removesuffix(GDB_CATALOG), path.with_name(f"{number}.gdb")
+                    copy.mkdir()
+                    for part in members:
+                        if (
+                            _GDB_TABLE.fullmatch(table := part.removeprefix(folder))
+                            and table != part
+                        ):
+                            _extract(archive, members[part], copy / table)
+                    paths[PurePosixPath(member.filename).parent.stem] = copy
+                elif is_vector(name) and not _is_hidden(name) and _has_features(archive, member):
                     for part in filter(members.__contains__, [name, *sidecar_names(name)]):
-                        copy = path.with_name(plain_name(str(number), part))
-                        with archive.open(members[part]) as packed, copy.open("wb") as target:
-                            shutil.copyfileobj(packed, target)
+                        _extract(
+                            archive, members[part], path.with_name(plain_name(str(number), part))
+                        )
                     stem = PurePosixPath(member.filename).stem
                     stem = member.filename if stem in paths else stem
                     paths[stem] = path.with_name(plain_name(str(number), name))
         except NotImplementedError as error:  # zipfile does not know the compression method.
             raise zipfile.BadZipFile(str(error)) from None
     return paths
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> None:
+    with archive.open(member) as packed, copy.open("wb") as target:
+        shutil.copyfileobj(packed, target)
 
 
 def plain_name(stem: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """Read one layer of a local file through GDAL, with all its features and exact integers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from geo_assets.sources.vector_files.surfaces import simplify_types
 SHAPEFILE = "ESRI Shapefile"
 _ROUNDED_FROM = 1e15
 """An integer of this size or more may lose digits when it is read or stored as a float."""
+BATCH_ROWS = 250_000
+_SEEKABLE = (SHAPEFILE, "GPKG", "FlatGeobuf", "OpenFileGDB")
+
+Batch = tuple[dict[str, Any], NDArray[Any], Any, list[NDArray[Any]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,32 +34,75 @@ class OgrLayer:
     fid_column: str
     declared_count: int
 
-    def read(self, **options: Any) -> tuple[dict[str, Any], NDArray[Any], Any, list[NDArray[Any]]]:
+    def read(self, **options: Any) -> Batch:
         """Return the metadata, feature ids, WKB geometries and columns, as `pyogrio.raw.read` does.
 
         Raises:
             UnusableScene: If a feature or a value cannot be read.
         """
         # With a filter, GDAL counts a GeoPackage's rows instead of trusting its cached count.
-        match_all = "1 = 1" if self.driver == "GPKG" else None
-        options |= {"where": match_all, "force_2d": True}
+        found = self._read_values(options | {"where": "1 = 1" if self.driver == "GPKG" else None})
+        self._check_count(len(found[1]))
+        return found
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield what `read` returns, in parts if the format can start from any feature."""
+        is_sqlite, count, last = self.driver == "GPKG", 0, None
+        if self.driver not in _SEEKABLE or (is_sqlite and not self.fid_column):
+            yield self.read()
+            return
+        while True:
+            start: dict[str, Any] = {"skip_features": count}
+            if is_sqlite:
+                after = f"{self._quoted(self.fid_column)} > {last}"
+                start = {"where": "1 = 1" if last is None else after}
+            elif self.driver == SHAPEFILE and last is not None:  # Deleted records count too.
+                start = {"skip_features": last + 1}
+            batch = self._read_values(start | {"max_features": BATCH_ROWS})
+            fids, count = batch[1], count + len(batch[1])
+            if is_sqlite and (np.diff(fids) <= 0).any() and last is None:  # A view has no order.
+                yield self.read()
+                return
+            yield batch
+            if len(fids) < BATCH_ROWS:
+                return self._check_count(count)
+            last = int(fids[-1])
+
+    def _check_count(self, count: int) -> None:
+        if self.driver == "GPKG" and count != self.declared_count:
+            check_database(self.path)
+        elif self.driver != SHAPEFILE and count < self.declared_count:
+            # A shapefile's count includes the records that are flagged as deleted.
+            raise UnusableScene(
+                "has a feature that cannot be read.\nDeliver it again, or exclude it."
+            )
+
+    def _read_values(self, options: dict[str, Any]) -> Batch:
+        options = options | {"force_2d": True}
         try:
             metadata, fids, shapes, columns = self._read(**options)
         except UnicodeDecodeError:
             raise
         except ValueError:  # pyogrio refuses dates such as 30 February, or any in the year 0.
             metadata, fids, shapes, columns = self._read_with_dates_as_text(options)
-        if self.driver == "GPKG" and len(fids) != self.declared_count:
-            check_database(self.path)
-        elif self.driver != SHAPEFILE and len(fids) < self.declared_count:
-            # A shapefile's count includes the records that are flagged as deleted.
-            raise UnusableScene(
-                "has a feature that cannot be read.\nDeliver it again, or exclude it."
-            )
         if shapes is not None:
             simplify_types(shapes)
         fields = zip(metadata["fields"], metadata["dtypes"], columns, strict=True)
         return metadata, fids, shapes, [self._with_exact_integers(*field, fids) for field in fields]
+
+    def _quoted(self, name: str) -> str:
+        return (
+            '"' + name.replace('"', '""') + '"' if self.driver == "GPKG" else _ogr_identifier(name)
+        )
+
+    def _among(self, fids: NDArray[Any]) -> str:
+        """Return a filter for the batch that has these feature ids."""
+        column = (
+            self.fid_column and self._quoted(self.fid_column) if self.driver == "GPKG" else "FID"
+        )
+        if not (column and len(fids)):
+            return "1 = 1"
+        return f"{column} >= {fids.min()} AND {column} <= {fids.max()}"
 
     def _read(self, **options: Any) -> Any:
         try:
@@ -81,7 +129,8 @@ class OgrLayer:
         metadata, fids, shapes, columns = self._read(**options | {"columns": others})
         table = _ogr_identifier(info["layer_name"])
         for name in dates:
-            sql = f"SELECT CAST({_ogr_identifier(name)} AS character(32)) FROM {table} WHERE 1 = 1"
+            sql = f"SELECT CAST({_ogr_identifier(name)} AS character(32)) FROM {table}"
+            sql += f" WHERE {self._among(fids)}"
             (texts,) = pyogrio.raw.read(
                 self.path,
                 sql=sql,
@@ -108,11 +157,9 @@ class OgrLayer:
             return values
         if not (np.abs(values) >= _ROUNDED_FROM).any():
             return values
-        is_sqlite = self.driver == "GPKG"
-        quoted = '"' + name.replace('"', '""') + '"' if is_sqlite else _ogr_identifier(name)
         options = {"ADJUST_TYPE": "YES"} if self.driver == SHAPEFILE else {}
         (rows,) = np.nonzero(~np.isnan(values))
-        where = f"{quoted} IS NOT NULL"
+        where = f"{self._quoted(name)} IS NOT NULL AND {self._among(fids)}"
         _, read_fids, _, (integers, *_) = self._read(
             columns=[name], read_geometry=False, where=where, **options
         )

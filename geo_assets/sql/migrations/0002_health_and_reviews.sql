@@ -87,6 +87,21 @@ RETURN (
     ORDER BY number DESC LIMIT 1
 );
 
+ALTER TABLE feature_version ADD COLUMN min_zoom smallint;
+COMMENT ON COLUMN feature_version.min_zoom IS 'The zoom from which it is drawn. Null stands for 0.';
+COMMENT ON COLUMN feature_version.key IS 'In a tileset, the sublayer, a slash and the key.';
+
+CREATE TABLE scene_inventory (
+    layer text,
+    name text,
+    part integer,
+    basis bytea NOT NULL,
+    entries bytea NOT NULL,
+    PRIMARY KEY (layer, name, part)
+);
+ALTER TABLE scene_inventory ALTER COLUMN entries SET STORAGE EXTERNAL;
+COMMENT ON TABLE scene_inventory IS 'A cache of the features in a file or a table, to spare reading it.';
+
 -- A role has the same rights on each new table as it has on an old one of the same sort.
 DO $$
 DECLARE
@@ -95,7 +110,8 @@ BEGIN
     FOR granted IN
         SELECT added, privilege_type, grantee::regrole AS grantee
         FROM (
-            VALUES ('layer_health', 'pending'), ('review', 'release'), ('notification', 'release'),
+            VALUES ('layer_health', 'pending'), ('scene_inventory', 'pending'),
+                ('review', 'release'), ('notification', 'release'),
                 ('release_state', 'tile_ledger'), ('decision', 'tile_ledger')
         ) AS pair (added, model)
         JOIN pg_class ON oid = model::regclass, aclexplode(relacl) WHERE grantee <> 0

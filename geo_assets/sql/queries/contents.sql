@@ -45,7 +45,8 @@ ORDER BY z, x, y;
 
 -- name: ground_of_release
 SELECT name, coalesce(facts #>> '{treatment,extent}', facts ->> 'extent') AS extent,
-    facts ->> 'footprint' AS footprint, facts -> 'columns' AS columns
+    facts ->> 'footprint' AS footprint, facts -> 'columns' AS columns,
+    facts ->> 'sublayer' AS sublayer
 FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer
 ORDER BY name;

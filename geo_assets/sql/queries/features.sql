@@ -1,31 +1,45 @@
 -- name: feature_index
--- Return the feature versions in a range of ids that no later version in it replaces. They are
--- packed as records of a fixed width, for NumPy to read.
+-- Return the feature versions in a range of ids, without withdrawals. They are packed as records of
+-- a fixed width, for NumPy to read.
 SELECT string_agg(
-    int8send(id) || digest || uuid_send(delivery)
+    int8send(id) || digest
         || float8send(west) || float8send(south) || float8send(east) || float8send(north)
-        || int4send(kind) || int4send(corners) || int4send(tags) || int4send(weight),
+        || int4send(corners) || int4send(weight) || int2send(least(tags, 32767)::smallint)
+        || int2send(CASE WHEN cardinality(%(sublayers)s::text[]) = 0 THEN 0
+            ELSE coalesce(array_position(%(sublayers)s::text[], split_part(key, '/', 1)), 0) - 1
+        END::smallint)
+        || set_byte(set_byte('\x0000', 0, kind), 1, coalesce(min_zoom, 0)),
     ''
-) AS packed
-FROM feature_version AS version
-WHERE layer = %(layer)s AND id > %(after)s AND id <= %(last)s AND digest IS NOT NULL
-    AND NOT EXISTS (
-        SELECT FROM feature_version WHERE (layer, replaces) = (%(layer)s, version.id) AND id <= %(last)s
-    )
-GROUP BY id >> 16;
+) AS packed, string_agg(uuid_send(delivery), '') AS deliveries
+FROM feature_version
+WHERE layer = %(layer)s AND id BETWEEN %(first)s AND %(last)s AND digest IS NOT NULL;
 
 -- name: features_replaced
-SELECT ARRAY(
-    SELECT replaces FROM feature_version
-    WHERE layer = %(layer)s AND id > %(after)s AND id <= %(last)s AND replaces <= %(after)s
-) AS ids;
+SELECT string_agg(int8send(replaces), '') AS packed FROM feature_version
+WHERE layer = %(layer)s AND id > %(after)s AND id <= %(last)s AND replaces IS NOT NULL;
 
 -- name: feature_manifests
-SELECT sha256, last_id FROM feature_manifest
+SELECT sha256, first_id, last_id FROM feature_manifest
 WHERE layer = %(layer)s AND revision <= %(revision)s ORDER BY first_id;
 
 -- name: feature_keys
 SELECT key, id FROM feature_version WHERE layer = %(layer)s AND id = ANY(%(ids)b::bigint[]);
+
+-- name: inventory_of_scene
+SELECT part, entries FROM scene_inventory
+WHERE (layer, name, basis) = (%(layer)s, %(name)s, %(basis)s) ORDER BY part;
+
+-- name: put_inventory
+INSERT INTO scene_inventory (layer, name, part, basis, entries)
+VALUES (%(layer)s, %(name)s, %(part)s, %(basis)s, %(entries)b)
+ON CONFLICT (layer, name, part) DO UPDATE SET (basis, entries) = (excluded.basis, excluded.entries);
+
+-- name: drop_inventory
+DELETE FROM scene_inventory WHERE (layer, name) = (%(layer)s, %(name)s)
+    AND (basis <> %(basis)s OR part <> ALL(%(parts)s::integer[]));
+
+-- name: drop_other_inventories
+DELETE FROM scene_inventory WHERE layer = %(layer)s AND name <> ALL(%(names)s::text[]);
 
 -- name: feature_shapes
 SELECT id, ST_AsBinary(geom) AS shape FROM feature_version
@@ -35,12 +49,12 @@ WHERE layer = %(layer)s AND id = ANY(%(ids)b::bigint[]);
 SELECT id, kind FROM lineage_record WHERE id = ANY(%(ids)s::uuid[]);
 
 -- name: copy_feature_versions
-COPY feature_version (layer, revision, id, replaces, key, valid_at, digest, delivery, properties, geom)
+COPY feature_version (layer, revision, id, replaces, key, valid_at, digest, delivery, properties, geom, min_zoom)
 FROM STDIN (FORMAT BINARY);
 
 -- name: feature_versions_between
 SELECT id, replaces, key, valid_at, digest, delivery, properties, ST_AsEWKB(geom, 'NDR') AS shape,
-    revision
+    revision, min_zoom
 FROM feature_version WHERE layer = %(layer)s AND id BETWEEN %(first)s AND %(last)s ORDER BY id;
 
 -- name: feature_outside_manifests
@@ -52,8 +66,13 @@ SELECT layer, key FROM feature_version AS version WHERE NOT EXISTS (
 -- Return the features' tile geometries in the order given. A geometry collection is requested once
 -- for each dimension, and any other geometry once with the dimension 0.
 -- A shape that is smaller than the tile's units becomes the smallest shape that they can show.
-SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM (
-    SELECT properties, coalesce(
+-- A large geometry is given as a piece that has already been cut down to the tile.
+SELECT ST_AsMVT(drawn, %(name)s::text, %(units)s::integer, 'geom', 'id') AS tile FROM (
+    SELECT properties - %(hidden)s::text[] AS properties,
+        CASE WHEN %(has_key)s AND key ~ '^(0|[1-9][0-9]{0,18})$' THEN
+            CASE WHEN key::numeric <= 9223372036854775807 THEN key::bigint END
+        END AS id,
+        coalesce(
         ST_AsMVTGeom(
             CASE WHEN tolerance = 0 OR size < 16 * tolerance THEN part
                 WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, tolerance)
@@ -73,10 +92,14 @@ SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM
         SELECT %(tolerance)s::float8 AS tolerance, %(unit)s::float8 AS unit,
             ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)) AS bounds
     ) AS tile,
-    unnest(%(ids)s::bigint[], %(parts)s::integer[]) WITH ORDINALITY AS wanted (id, type, place),
+    unnest(%(ids)s::bigint[], %(parts)s::integer[], %(pieces)b::bytea[])
+        WITH ORDINALITY AS wanted (id, type, piece, place),
     LATERAL (
         SELECT properties, kind, (east - west) + (north - south) AS size,
-            CASE WHEN type = 0 THEN geom ELSE ST_CollectionExtract(geom, type) END AS part
+            substr(key, %(key_start)s::integer) AS key,
+            CASE WHEN type = 0 THEN coalesce(ST_GeomFromWKB(piece), geom)
+                ELSE ST_CollectionExtract(coalesce(ST_GeomFromWKB(piece), geom), type)
+            END AS part
         FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
     ) AS found
     ORDER BY place
@@ -84,7 +107,8 @@ SELECT ST_AsMVT(drawn, %(layer)s::text, %(units)s::integer, 'geom') AS tile FROM
 
 -- name: features_in_reach
 -- Return a release's features that touch a box, in tile order, and mark those near a point.
-SELECT key, digest, delivery, revision,
+SELECT id, key, digest, delivery, revision, west, south, east, north, corners, weight, tags, kind,
+    coalesce(min_zoom, 0) AS min_zoom,
     CASE WHEN near THEN properties END AS properties, near
 FROM feature_version AS version,
     LATERAL (

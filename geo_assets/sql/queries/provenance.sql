@@ -46,6 +46,7 @@ SELECT * FROM lineage_record WHERE step_id = %(step)s;
 -- Include the layer's other scenes of equal content, because a tile that was built before its
 -- scene was renamed refers to the old record.
 SELECT scene.layer, array_agg(DISTINCT scene.id) AS ids,
+    array_remove(array_agg(DISTINCT facts ->> 'sublayer'), NULL) AS sublayers,
     array_remove(array_agg(DISTINCT release.number), NULL) AS releases
 FROM scene_version AS scene
 LEFT JOIN release ON release.layer = scene.layer

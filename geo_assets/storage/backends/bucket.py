@@ -9,6 +9,7 @@ from typing import Any
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.files import scratch_file
+from geo_assets.core.formats import FORMATS
 from geo_assets.core.locations import S3Access, split_s3
 from geo_assets.storage.backends import Label, Listed
 from geo_assets.storage.remote.failures import Missing, RemoteError
@@ -72,8 +73,12 @@ class BucketBackend:
             return {entry["Key"].rpartition("/")[2]: entry["Size"] for entry in entries}
 
     def write(self, name: str, data: bytes, label: Label) -> None:
+        # No plain vector tile starts with the signature of gzip.
+        is_gzipped = label.media_type == FORMATS["mvt"].media_type and data.startswith(b"\x1f\x8b")
         with self.bucket() as bucket:
-            bucket.put(self.key(name), data, **_attributes(label))
+            bucket.put(
+                self.key(name), data, encoding="gzip" if is_gzipped else None, **_attributes(label)
+            )
 
     def draft(self, name: str, scratch_folder: Path) -> AbstractContextManager[Path]:
         return scratch_file(scratch_folder, self.location(name))

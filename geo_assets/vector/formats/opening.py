@@ -7,14 +7,12 @@ import shutil
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import pyogrio
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
 from geo_assets.core.errors import SourceError
@@ -24,37 +22,32 @@ from geo_assets.core.locations import is_remote
 from geo_assets.core.temporary import temporary_folder
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.access import as_source_errors, check_unchanged
-from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.file_names import is_csv
+from geo_assets.sources.files import GDB_CATALOG, SceneFiles
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.sources.vector_files import VECTOR_MEDIA_TYPES, geojson
 from geo_assets.sources.vector_files.archives import plain_name, unzip
 from geo_assets.sources.vector_files.counts import correct_count
-from geo_assets.sources.vector_files.ogr import layer_names, open_layer
+from geo_assets.sources.vector_files.ogr import Batch, OgrLayer, layer_names, open_layer
 from geo_assets.storage.remote.objects import RangeReader
+from geo_assets.vector.formats.csv_table import read_csv
+from geo_assets.vector.formats.rows import Rows, crs_or_setting
 
-_SUPPORTED = (".shp", ".gpkg", ".fgb", *geojson.SUFFIXES)
-
-
-@dataclass(frozen=True, slots=True)
-class Rows:
-    """The geometries and columns of one layer of a vector file, as they were read."""
-
-    media_type: str
-    crs: str
-    shapes: NDArray[np.object_]
-    """The geometry of each row as WKB, or None for a row without one."""
-    columns: dict[str, NDArray[Any]]
-    dtypes: dict[str, str]
-    """The type of each column, as the file declares it.
-
-    An integer column that holds a null has an array of floats, or of objects if its values are
-    large.
-    """
-    id_column: str | None
-    """The name of the column that holds the file's own feature ids, if there is one.
-
-    These ids often change with each export, so the column is used only if the settings name it.
-    """
+_PARQUET = (".parquet", ".geoparquet")
+_SUPPORTED = (
+    ".shp",
+    ".gpkg",
+    ".fgb",
+    ".gdb",
+    ".gml",
+    ".kml",
+    ".csv",
+    ".tsv",
+    *_PARQUET,
+    *geojson.SUFFIXES,
+)
+_KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon")
+"""The columns in which GDAL says how Google Earth draws a feature."""
 
 
 @contextmanager
@@ -78,23 +71,53 @@ def reporting_errors(files: SceneFiles) -> Iterator[None]:
     check_unchanged(files)
 
 
-def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Rows:
-    """Copy a scene's files to a temporary folder, and read all their rows.
+def read_rows(files: SceneFiles, layer: ResolvedLayer) -> Generator[Rows, None, None]:
+    """Copy a scene's files to a temporary folder, and yield their rows in batches.
 
     Call this inside `reporting_errors`, which adds the file's name to an UnusableScene.
     """
+    with _opened(files, layer) as tables:
+        path, name = _choose(tables, layer)
+        if is_csv(path.name):
+            yield from read_csv(path, layer)
+        elif path.suffix in _PARQUET:
+            from geo_assets.vector.formats.parquet import read_parquet  # It is slow to import.
+
+            yield from read_parquet(path, layer)
+        else:
+            # A KML file's folders are layers to GDAL, but are usually one set of features.
+            names = layer_names(path) if path.suffix == ".kml" and not name else [name]
+            if not names:
+                raise UnusableScene("holds no features.\nDeliver it again, or exclude it.")
+            for each in names:
+                yield from _read(path, each, layer)
+
+
+def table_names(files: SceneFiles, layer: ResolvedLayer) -> list[str]:
+    """Return the values of `source_layer` that choose among a scene's tables."""
+    with _opened(files, layer) as tables:
+        return list(tables)
+
+
+@contextmanager
+def _opened(
+    files: SceneFiles, layer: ResolvedLayer
+) -> Iterator[dict[str, tuple[Path, str | None]]]:
+    """Yield the tables in a copy of a scene, and explain any error from reading them."""
     section = f"[layers.{layer.name}]"
     with (
         temporary_folder() as folder,
         without_user_options(PYOGRIO),
         warnings.catch_warnings(action="ignore"),
     ):
+        pyogrio.set_gdal_config_options({"GML_DOWNLOAD_SCHEMA": False})
         try:
-            return _read(*_choose(_copy(files, layer, folder), layer), layer)
-        except UnicodeDecodeError:
+            yield _tables(_copy(files, layer, folder), layer)
+        except UnicodeError:
             raise UnusableScene(
                 f"has text that is not {layer.settings.encoding or 'UTF-8'}.\nSave it as UTF-8 or, "
-                f'for a shapefile, set its true encoding under {section}, such as "CP1252".'
+                f"for a shapefile or a CSV file, set its true encoding under {section}, such as "
+                '"CP1252".'
             ) from None
         except CRSError:
             raise UnusableScene("has a damaged coordinate system.\nDeliver it again.") from None
@@ -110,24 +133,32 @@ def _copy(files: SceneFiles, layer: ResolvedLayer, folder: Path) -> dict[str, Pa
     """Copy a scene into `folder`, unzip it if necessary, and return its vector files by stem."""
     if not files.rasters[0].size:
         raise UnusableScene("is empty.\nDeliver it again, or exclude it.")
+    if is_geodatabase := files.rasters[0].name == GDB_CATALOG:
+        if not files.members:
+            raise UnusableScene("is a File Geodatabase on a server.\nZip it, or copy it to a disk.")
+        (folder := folder / "file.gdb").mkdir()
     for file in files.all:
-        copy = folder / plain_name("file", file.name)
+        copy = folder / (file.name if is_geodatabase else plain_name("file", file.name))
         if not is_remote(file.location):
             shutil.copyfile(file.location, copy)
             continue
         with as_source_errors(files), copy.open("wb") as target:
             reader = RangeReader(file.location, file.version, file.size, layer.s3)
             shutil.copyfileobj(reader, target, 1 << 20)
+    if is_geodatabase:
+        return {"": folder}
     main = folder / plain_name("file", name := files.rasters[0].name)
-    return unzip(main) if main.suffix == ".zip" else {PurePosixPath(name).stem: main}
+    return unzip(main) if main.suffix in (".zip", ".kmz") else {PurePosixPath(name).stem: main}
 
 
-def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | None]:
-    """Choose the layer to read. Return its file and, for a GeoPackage, its name in that file.
+def _tables(paths: dict[str, Path], layer: ResolvedLayer) -> dict[str, tuple[Path, str | None]]:
+    """Return the file of each table and, if the file may hold several, its name in that file.
 
-    `source_layer` selects a GeoPackage's layer by its name, and any other file by its stem.
+    `source_layer` selects such a table by its name, and any other file by its stem.
     """
     candidates: dict[str, tuple[Path, str | None]] = {}
+    if not (layer.settings.xy or layer.settings.wkt):  # A zip may hold a table of metadata.
+        paths = {stem: path for stem, path in paths.items() if not is_csv(path.name)} or paths
     for stem, path in paths.items():
         if path.suffix not in _SUPPORTED:
             raise UnusableScene(
@@ -139,11 +170,18 @@ def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | N
                 raise UnusableScene(
                     f"lacks {stem}{suffix}.\nDeliver the shapefile with all its parts."
                 )
-        if path.suffix == ".gpkg":
+        is_chosen_folder = path.suffix == ".kml" and layer.settings.source_layer not in (None, stem)
+        if path.suffix in (".gpkg", ".gdb", ".gml") or is_chosen_folder:
             correct_count(path)
             candidates |= {name: (path, name) for name in layer_names(path)}
         else:
             candidates[stem] = path, None
+    return candidates
+
+
+def _choose(
+    candidates: dict[str, tuple[Path, str | None]], layer: ResolvedLayer
+) -> tuple[Path, str | None]:
     wanted = layer.settings.source_layer
     if wanted in candidates or (len(candidates) == 1 and not wanted):
         return candidates[wanted or next(iter(candidates))]
@@ -155,21 +193,27 @@ def _choose(paths: dict[str, Path], layer: ResolvedLayer) -> tuple[Path, str | N
     )
 
 
-def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
+def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Iterator[Rows]:
     """Read one layer of a copied file. This may change or delete the copy."""
     settings, collection = layer.settings, None
     if path.suffix in geojson.SUFFIXES:
         collection = geojson.parse_geojson(path)
         path.unlink()
         collection.write_shapes(path := path.with_suffix(".geojson"))
-    if path.suffix != ".gpkg":  # `_choose` has already checked a GeoPackage.
+    if path.suffix != ".gpkg":  # `_tables` has already checked a GeoPackage.
         correct_count(path)
     source = open_layer(path, name, settings.encoding)
     if source.driver not in VECTOR_MEDIA_TYPES:
         raise UnusableScene(
             f"is in the {source.driver} format, which is not supported.\nSave it as GeoPackage."
         )
-    metadata, ids, shapes, values = source.read()
+    for batch in source.batches():
+        yield _as_rows(source, batch, collection, layer)
+
+
+def _as_rows(source: OgrLayer, batch: Batch, collection: Any, layer: ResolvedLayer) -> Rows:
+    """Name the columns of a batch. Those of GeoJSON come from its parsed `collection`."""
+    metadata, ids, shapes, values = batch
     if shapes is None:
         raise UnusableScene("has no shapes.\nDeliver it again, or exclude it.")
     names, types, id_name, id_type = (
@@ -190,13 +234,11 @@ def _read(path: Path, name: str | None, layer: ResolvedLayer) -> Rows:
     columns, dtypes = dict(zip(names, values, strict=True)), dict(zip(names, types, strict=True))
     if id_column := None if id_name in columns else id_name:
         columns[id_column], dtypes[id_column] = ids, id_type
-    crs = metadata["crs"]
-    if not crs or "Undefined" in crs[:40]:  # This is a GeoPackage's name for a missing CRS.
-        crs = settings.crs
-    if not crs:
-        raise UnusableScene(
-            "has no coordinate system.\n"
-            f'Deliver it with one (for a shapefile, its .prj), or set crs = "EPSG:…" under '
-            f"[layers.{layer.name}]."
-        )
-    return Rows(VECTOR_MEDIA_TYPES[source.driver], crs, shapes, columns, dtypes, id_column)
+    # A GeoPackage's name for a missing CRS begins with "Undefined".
+    crs = crs_or_setting(
+        None if "Undefined" in (metadata["crs"] or "")[:40] else metadata["crs"], layer
+    )
+    technical = {"LIBKML": _KML_DISPLAY, "GML": ("gml_id",)}.get(source.driver, ())
+    return Rows(
+        VECTOR_MEDIA_TYPES[source.driver], crs, shapes, columns, dtypes, id_column, technical
+    )

@@ -32,21 +32,26 @@ _MULTIPLE = [GeometryType.MULTIPOINT, GeometryType.MULTILINESTRING, GeometryType
 
 @dataclass(frozen=True, slots=True)
 class ProjectedShapes:
-    """The geometries of a chunk of rows, with counts of those that were invalid or missing."""
+    """The geometries of a chunk of rows, with masks of those that were invalid or missing."""
 
     shapes: Shapes
     """The geometries in the grid's CRS. An entry is None or empty if no part of it is on the grid.
     """
     degrees: NDArray[np.float64]
     """The bounds of each geometry in longitude and latitude, or NaN if it is None or empty."""
-    repaired: int
-    without_geometry: int
+    repaired: NDArray[np.bool_]
+    without_geometry: NDArray[np.bool_]
+
+    @property
+    def drawn(self) -> NDArray[np.bool_]:
+        """A mask of the geometries that lie on the grid."""
+        return np.isfinite(self.degrees[:, 0])
 
 
-def project_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> ProjectedShapes:
+def project_shapes(wkb: Shapes, crs: str, grid: Grid, rows: NDArray[Any]) -> ProjectedShapes:
     """Repair WKB geometries, split them at the antimeridian, and clip and project them to the grid.
 
-    `first_row` is the position of the first geometry in its file, which error messages need.
+    `rows` holds the position of each geometry in its file, which error messages need.
 
     Raises:
         UnusableScene: If a geometry cannot be parsed, or does not lie on the Earth.
@@ -59,14 +64,17 @@ def project_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> Pro
             f"has a shape that cannot be drawn: {error}.\nSave it as polygons."
         ) from None
     shapes[shapely.is_empty(shapes)] = None
-    crosses = _to_degrees(shapes, crs, first_row)
+    if (raised := shapely.has_z(shapes) | shapely.has_m(shapes)).any():
+        shapes[raised] = shapely.force_2d(shapes[raised])
+    crosses = _to_degrees(shapes, crs, rows)
     shapes = _canonical(shapes)
     invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     # Count only the geometries that are invalid in the file, not those that rounding made invalid.
-    repaired = int((~shapely.is_valid(shapely.from_wkb(wkb[invalid], on_invalid="fix"))).sum())
+    repaired = invalid.copy()
+    repaired[invalid] = ~shapely.is_valid(shapely.from_wkb(wkb[invalid], on_invalid="fix"))
     shapes[crosses] = [split(shape, wraps=bool(period_of(crs))) for shape in shapes[crosses]]
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
-    without_geometry = int((shapely.is_missing(shapes) | shapely.is_empty(shapes)).sum())
+    without_geometry = shapely.is_missing(shapes) | shapely.is_empty(shapes)
 
     extent, degrees = _grid_extent(grid), shapely.bounds(shapes)
     outside = np.isfinite(degrees[:, 0])
@@ -80,7 +88,7 @@ def project_shapes(wkb: Shapes, crs: str, grid: Grid, first_row: int = 0) -> Pro
     return ProjectedShapes(_on_grid(shapes, grid), degrees, repaired, without_geometry)
 
 
-def _to_degrees(shapes: Shapes, crs: str, first_row: int) -> NDArray[np.bool_]:
+def _to_degrees(shapes: Shapes, crs: str, rows: NDArray[Any]) -> NDArray[np.bool_]:
     """Transform geometries to rounded longitude and latitude, in place.
 
     Return a mask of the geometries that may cross the antimeridian or lie beyond it.
@@ -97,9 +105,9 @@ def _to_degrees(shapes: Shapes, crs: str, first_row: int) -> NDArray[np.bool_]:
         row = shapely.get_coordinates(shapes, return_index=True)[1][on_earth.all(axis=1).argmin()]
         raise UnusableScene(
             f"has coordinates that lie off the Earth in {CRS(crs).name}, first in feature "
-            f"{first_row + row + 1}.\n"
+            f"{rows[row] + 1}.\n"
             "Deliver it with its true coordinate system. GeoJSON that names no coordinate system "
-            "is read as degrees."
+            "is read as degrees, and xy names the longitude or the easting first."
         )
     shapely.set_coordinates(shapes, points.round(_DECIMALS) + 0.0)  # Adding 0 turns -0 into 0.
     west, _, east, _ = shapely.bounds(shapes).T

@@ -4,7 +4,8 @@ No result depends on the order of the features.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import shapely
@@ -15,9 +16,12 @@ from shapely.geometry.base import BaseGeometry
 from geo_assets.core.geometry.lonlat import WORLD, polygons_of
 from geo_assets.sources.scene_info import VectorInfo
 from geo_assets.vector.formats.columns import type_name
-from geo_assets.vector.formats.opening import Rows
+from geo_assets.vector.formats.rows import Rows
 from geo_assets.vector.formats.shapes import ProjectedShapes
 
+Numbers = NDArray[Any]
+
+_IS_LOW = np.array([True, True, False, False] * 2)
 _STEPS_PER_EDGE = 64
 """For lines and polygons, the top zoom should resolve a typical edge into this many steps."""
 _STEPS_BETWEEN_POINTS = 1024
@@ -28,47 +32,64 @@ class FileStatistics:
     """Collects the measurements of one file's geometries, a chunk at a time."""
 
     def __init__(self) -> None:
-        # A row holds the bounds in degrees, the bounds on the grid, area, length and vertex count.
-        self._measures = [np.empty((0, 11))]
-        self._repaired = self._without_geometry = 0
+        # A row holds the bounds of many geometries in degrees, and then on the grid.
+        self._bounds = [np.empty((0, 8))]
+        self._sizes = [np.empty((0, 3))]
+        self._rows = self._repaired = self._without_geometry = 0
 
-    def add(self, projected: ProjectedShapes) -> list[int]:
-        """Measure a chunk, and return the positions of its geometries that lie on the grid."""
-        (drawn,) = np.nonzero(np.isfinite(projected.degrees[:, 0]))
-        shapes = projected.shapes[drawn]
+    def add(self, projected: ProjectedShapes) -> None:
+        """Measure a chunk."""
+        shapes, degrees = projected.shapes[projected.drawn], projected.degrees[projected.drawn]
         sizes = shapely.area(shapes), shapely.length(shapes), shapely.get_num_coordinates(shapes)
-        self._measures.append(
-            np.column_stack([projected.degrees[drawn], shapely.bounds(shapes), *sizes])
-        )
-        self._repaired += projected.repaired
-        self._without_geometry += projected.without_geometry
-        return [*drawn.tolist()]
+        self._sizes.append(np.column_stack(sizes))
+        bounds = np.column_stack([degrees, shapely.bounds(shapes)])
+        for side in (bounds[degrees[:, 0] >= 0], bounds[degrees[:, 0] < 0]):
+            if len(side):
+                self._bounds.append(np.where(_IS_LOW, side.min(axis=0), side.max(axis=0))[None])
+        self._rows += len(projected.shapes)
+        self._repaired += int(projected.repaired.sum())
+        self._without_geometry += int(projected.without_geometry.sum())
 
-    def summarise(self, rows: Rows, names: Sequence[str]) -> VectorInfo:
-        """Return the description of the file. `names` are the columns that go into the tiles."""
-        measures = np.vstack(self._measures)
-        areas, lengths, vertices = measures[:, 8:].T
-        extent = _extent(measures[:, :4])
-        footprint = _box(measures[:, 4:8], 1e-6)
-        if (edges := (lengths / vertices)[lengths > 0]).size:
-            detail = float(np.median(edges)) / _STEPS_PER_EDGE
-        else:
-            detail = math.sqrt(footprint.area / max(vertices.sum(), 1)) / _STEPS_BETWEEN_POINTS
+    def summarise(self, rows: Rows, dtypes: Mapping[str, str]) -> VectorInfo:
+        """Describe the file, given any of its batches and the columns that go into the tiles."""
+        bounds, (areas, lengths, vertices) = np.vstack(self._bounds), np.vstack(self._sizes).T
         return VectorInfo(
             media_type=rows.media_type,
-            srid=CRS(rows.crs).to_epsg(),
-            crs=rows.crs,
-            extent=polygons_of(extent & WORLD).wkb_hex,
-            footprint=polygons_of(footprint).wkb_hex,
-            columns=tuple((name, type_name(rows.dtypes[name])) for name in names),
-            features=len(measures),
+            **measured(
+                rows.crs, dtypes, _extent(bounds[:, :4]), bounds[:, 4:], areas, lengths, vertices
+            ),
             repaired=self._repaired,
             without_geometry=self._without_geometry,
-            outside_grid=len(rows.shapes) - len(measures) - self._without_geometry,
-            area=math.fsum(areas),
-            length=math.fsum(lengths),
-            detail=detail,
+            outside_grid=self._rows - len(areas) - self._without_geometry,
         )
+
+
+def measured(
+    crs: str,
+    dtypes: Mapping[str, str],
+    extent: BaseGeometry,
+    bounds: Numbers,
+    areas: Numbers,
+    lengths: Numbers,
+    vertices: Numbers,
+) -> dict[str, Any]:
+    """Return the fields of a `VectorInfo` that follow from a source's columns and geometries."""
+    footprint = box_around(bounds, 1e-6)
+    if (edges := (lengths / vertices)[lengths > 0]).size:
+        detail = float(np.median(edges)) / _STEPS_PER_EDGE
+    else:
+        detail = math.sqrt(footprint.area / max(vertices.sum(), 1)) / _STEPS_BETWEEN_POINTS
+    return {
+        "srid": CRS(crs).to_epsg(),
+        "crs": crs,
+        "extent": polygons_of(extent & WORLD).wkb_hex,
+        "footprint": polygons_of(footprint).wkb_hex,
+        "columns": tuple((name, type_name(dtypes[name])) for name in sorted(dtypes)),
+        "features": len(areas),
+        "area": math.fsum(areas),
+        "length": math.fsum(lengths),
+        "detail": detail,
+    }
 
 
 def _extent(bounds: NDArray[np.float64]) -> BaseGeometry:
@@ -78,11 +99,11 @@ def _extent(bounds: NDArray[np.float64]) -> BaseGeometry:
     """
     eastern = bounds[:, 0] >= 0
     if eastern.any() and not eastern.all() and np.ptp(bounds[:, ::2]) > 180:
-        return shapely.union(_box(bounds[eastern], 1e-7), _box(bounds[~eastern], 1e-7))
-    return _box(bounds, 1e-7)
+        return shapely.union(box_around(bounds[eastern], 1e-7), box_around(bounds[~eastern], 1e-7))
+    return box_around(bounds, 1e-7)
 
 
-def _box(bounds: NDArray[np.float64], margin: float) -> BaseGeometry:
+def box_around(bounds: NDArray[np.float64], margin: float) -> BaseGeometry:
     """Return the box around all the bounds. The margin gives even a single point an area."""
     if not len(bounds):
         return shapely.Polygon()

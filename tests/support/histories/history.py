@@ -186,7 +186,7 @@ def _settings(choices):
 
 def _valid(choices, kind):
     """Terrain has no lossy format and classes have no median, so those get the usual values."""
-    for group in ("feather", "format", "composite", "balance"):
+    for group in (g for g in ("feather", "format", "composite", "balance") if "style" in choices):
         try:
             LayerSettings(**_settings(choices))
         except ValidationError:

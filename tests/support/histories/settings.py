@@ -101,7 +101,9 @@ VECTOR = {
     **_SHARED,
     "format": [{"format": "mvt"}],
     "key": [{}, {"key": "code"}],
-    "properties": [{}, {"properties": []}, {"properties": ["name"]}],
+    "properties": [{}, *({"properties": p} for p in ([], ["name"], {"8": ["name"]}))],
+    "where": [{}, {"where": "code <> '01'"}, {"where": {"0": "name = 'a'", "8": "true"}}],
+    "gzip": [{}, {"gzip": True}],
     "exclude": [{}, {"exclude": ["west*"]}],
     "source": [
         {"source": "scenes"},
@@ -110,5 +112,15 @@ VECTOR = {
         {"source": "scenes", "encoding": "CP1252"},
         {"source": "scenes", "source_layer": "first"},
         {"source": "scenes", "source_layer": "second"},
+        {"source": "scenes", "wkt": "wkt", "decimal": ","},
+        {"source": "scenes", "xy": ["lon", "lat"]},
+        {"source": "scenes", "geometry": "outline"},
+        {"source": "DATABASE", "table": "town"},
+        {"source": "DATABASE", "sql": "SELECT * FROM town WHERE code <> '02'"},
+        {"source": "scenes", "sublayers": {"all": {}, "near": {"zoom": [8, 9]}}},
+        {
+            "source": "scenes",
+            "sublayers": {"near": {}, "live": {"source": "DATABASE", "table": "town"}},
+        },
     ],
 }

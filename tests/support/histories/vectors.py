@@ -1,4 +1,4 @@
-"""The features of a vector layer's history, as GeoJSON, shapefiles or GeoPackages."""
+"""The features of a vector layer's history, in files of several formats or in PostGIS."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,14 +8,17 @@ import numpy as np
 import pyogrio.raw
 import shapely
 from pyproj import Transformer
+from shapely.ops import transform
 
 from tests.support.features import in_degrees, touched
 from tests.support.histories.history import write_changed
 from tests.support.histories.rasters import CORNER
 from tests.support.histories.settings import VECTOR
+from tests.support.tables import write_csv, write_parquet, write_table
 
 CODES = [f"0{number}" for number in range(6)]
 OFFSETS = [CORNER + offset for offset in (-400, -130.5, -30, -3, 2, 50, 300)]
+_OF_EACH_SUBLAYER = ("key", "properties", "where", "exclude", "crs", "acquired")
 TO_UTM = Transformer.from_crs(4326, 32633, always_xy=True)
 
 
@@ -65,11 +68,20 @@ class Vectors:
                 }
                 _write(Path(folder, f"{file}_{kind}_2026010{len(kind)}"), held, settings)
             write_changed(site.scenes, {p.name: p.read_bytes() for p in Path(folder).iterdir()})
+        if "wkt" in settings:
+            settings.setdefault("crs", "EPSG:4326")
+        for part in (parts := [*settings.get("sublayers", {}).values()]):
+            part |= {key: settings[key] for key in _OF_EACH_SUBLAYER if key in settings} | part
+        settings = {k: v for k, v in settings.items() if not parts or k not in _OF_EACH_SUBLAYER}
+        for part in (settings, *parts):
+            if part.get("source") == "DATABASE":
+                write_table(site.url, "town", _features(towns))
+                part["source"] = site.url
         return settings
 
     def reach(self, old, new, settings):
         """The tiles that the change may rebuild, or None where arithmetic does not tell."""
-        if settings.keys() & {"grid", "crs"}:
+        if settings.keys() & {"grid", "crs", "xy"}:
             return None
         sees_files = "exclude" in settings or settings["source"] != "scenes"
         before, after = (
@@ -90,7 +102,25 @@ def _random_town(random):
     )
 
 
+def _features(towns):
+    return [(town.shape(), {"code": code, "name": town.name}) for code, town in towns.items()]
+
+
 def _write(stem, towns, settings):
+    if "geometry" in settings:
+        write_parquet(stem.with_suffix(".parquet"), _features(towns), settings["geometry"])
+    elif settings.keys() & {"xy", "wkt"}:
+        features = _features(towns)
+        if "crs" in settings:
+            features = [(transform(TO_UTM.transform, shape), named) for shape, named in features]
+        for shape, named in features if "xy" in settings else ():
+            named |= {"lon": shape.centroid.x, "lat": shape.centroid.y}
+        write_csv(stem.with_suffix(".csv"), features, delimiter=";")
+    else:
+        _write_with_gdal(stem, towns, settings)
+
+
+def _write_with_gdal(stem, towns, settings):
     shapes, crs = np.array([town.shape() for town in towns.values()]), "EPSG:4326"
     if "crs" in settings:  # It gives a coordinate system only to a file that has none.
         shapes, crs = shapely.transform(shapes, TO_UTM.transform, interleaved=False), None

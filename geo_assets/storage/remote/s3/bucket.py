@@ -64,6 +64,7 @@ class Bucket:
         *,
         media_type: str | None = None,
         cache_control: str | None = None,
+        encoding: str | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> None:
         """Write an object in one request."""
@@ -73,6 +74,8 @@ class Bucket:
             headers["Content-Type"] = media_type
         if cache_control:
             headers["Cache-Control"] = cache_control
+        if encoding:
+            headers["Content-Encoding"] = encoding
         self._request("PUT", key, headers, data)
 
     def put_file(self, key: str, path: Path, **attributes: Any) -> None:

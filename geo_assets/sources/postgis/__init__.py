@@ -1,0 +1,1 @@
+"""Read features from a user's own PostGIS database."""

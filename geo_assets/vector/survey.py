@@ -1,0 +1,246 @@
+"""Compare a vector layer's source with its newest revision, reading only what has changed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from geo_assets.core.geometry.datums import transformation_digest
+from geo_assets.core.keys import sha256
+from geo_assets.core.locations import is_database
+from geo_assets.core.progress import Task
+from geo_assets.ledger.features import first_id
+from geo_assets.ledger.revisions import Revision
+from geo_assets.ledger.rows import scene_input
+from geo_assets.project import ResolvedLayer
+from geo_assets.project.crs_setting import check_crs_setting
+from geo_assets.sources.changes import datum_grids_changed
+from geo_assets.sources.digests import hashing
+from geo_assets.sources.files import SceneFiles
+from geo_assets.sources.order import in_mosaic_order
+from geo_assets.sources.postgis.connection import Snapshots
+from geo_assets.sources.postgis.relation import Relation
+from geo_assets.sources.scene import Scene, of_kind
+from geo_assets.sources.scene_info import VectorInfo
+from geo_assets.sql import Connection
+from geo_assets.vector.changes import Comparer, Origin, Versions
+from geo_assets.vector.delivery import Delivery
+from geo_assets.vector.formats.features import Chunk
+from geo_assets.vector.index import Index, is_among
+from geo_assets.vector.inventory import (
+    DRAWN,
+    ENTRY,
+    Entries,
+    Inventory,
+    load_entries,
+    of_file,
+    of_table,
+)
+from geo_assets.vector.reading import entries_of, read_file, refuse_repeated_keys
+from geo_assets.vector.tables import Table
+
+VectorScene = Scene[VectorInfo]
+
+_MOST_ROWS_NAMED = 500_000
+"""If more of a table's rows than this have changed, all of them are fetched."""
+
+
+def compare_delivery(
+    connection: Connection | None,
+    layer: ResolvedLayer,
+    listing: list[SceneFiles],
+    head: Revision | None,
+    before: Index,
+    *,
+    rehash: bool,
+) -> tuple[list[VectorScene], Comparer, list[Inventory]]:
+    """Read what differs from the newest revision, whose features are in `before`.
+
+    Without a connection, everything is read. Nothing is recorded.
+
+    Raises:
+        SourceError: If a file or a table cannot be used.
+    """
+    comparer = Comparer(before, first_id(head.number + 1 if head else 1))
+    parts = {f"{name}/": part for name, part in layer.sublayers.items()} or {"": layer}
+    earlier = {part.reading_digest() for part in head.recipe.parts} if head else set()
+    grid, scenes, inventories = layer.recipe.load_grid(), list[VectorScene](), list[Inventory]()
+    task = Task(f"Reading the features of {layer.name}", len(listing))
+    with Snapshots() as snapshots:
+        for number, (prefix, part) in enumerate(parts.items()):
+            check_crs_setting(part)
+            basis = layer.recipe.parts[number].reading_digest()
+            known = {
+                scene.name: scene
+                for scene in of_kind(VectorInfo, head.scenes if head and basis in earlier else ())
+                if scene.name.startswith(prefix)
+            }
+            is_stale = any(datum_grids_changed(scene.facts, grid) for scene in known.values())
+            reader = _PartReader(
+                None if is_stale or not known else connection,
+                layer.name,
+                part,
+                number,
+                prefix,
+                basis,
+                comparer,
+                {} if is_stale else known,
+                inventories,
+                task,
+            )
+            if is_database(part.source):
+                scenes.append(reader.read_table(Table(Relation.of(snapshots, part), part, prefix)))
+            else:
+                own = [files for files in listing if files.name.startswith(prefix)]
+                scenes += reader.read_files(own, rehash)
+    return list(in_mosaic_order(scenes, layer.settings.order)), comparer, inventories
+
+
+def survey(
+    connection: Connection,
+    layer: ResolvedLayer,
+    listing: list[SceneFiles],
+    head: Revision | None,
+    before: Index,
+    *,
+    rehash: bool,
+) -> Delivery:
+    """Compare the source with the newest revision, and number the versions that differ."""
+    scenes, comparer, inventories = compare_delivery(
+        connection, layer, listing, head, before, rehash=rehash
+    )
+    origins = {
+        scene.name: Origin(
+            scene_input(scene).id, scene.files.acquired_at or scene.files.modified_at
+        )
+        for scene in scenes
+    }
+    latest = max(origin.valid_at for origin in origins.values())
+    versions = Versions.of(
+        connection, layer.name, comparer, [*map(origins.__getitem__, comparer.scene_names)], latest
+    )
+    return Delivery(
+        layer, scenes, head, before, comparer.stays, comparer.added, versions, inventories
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _PartReader:
+    """Reads a plain layer, or one sublayer."""
+
+    connection: Connection | None
+    """The database that has the inventories, or None if they cannot be used."""
+    layer_name: str
+    part: ResolvedLayer
+    number: int
+    prefix: str
+    basis: bytes
+    comparer: Comparer
+    known: Mapping[str, VectorScene]
+    """Its scenes in the newest revision, if they were read under the same settings."""
+    inventories: list[Inventory]
+    task: Task
+
+    def read_files(self, listing: Sequence[SceneFiles], rehash: bool) -> list[VectorScene]:
+        with hashing(listing, self.known.values(), self.part.s3, rehash=rehash) as hashed:
+            digests = {
+                files.name: hashed[files.name].result()
+                if files.name in hashed
+                else self.known[files.name].digest
+                for files in listing
+            }
+        if digests == {name: scene.digest for name, scene in self.known.items()}:
+            return self._unchanged(listing)
+        scenes, keys, unread = [], {}, []
+        for files in listing:
+            known, entries = self.known.get(files.name), None
+            if known and known.digest == digests[files.name]:
+                entries = self._load(files.name, sha256(self.basis + known.digest))
+            if known and entries is not None and self._is_recorded(entries).all():
+                self._keep(entries)
+                keys[files] = entries["key"].copy()
+                scenes.append(replace(known, files=files))
+                self.task.advance()
+            else:
+                unread.append(files)
+        # A source that is one file is read whenever anything in it changes.
+        is_remembered = bool(listing[1:]) or not self.part.source.endswith(
+            listing[0].name.removeprefix(self.prefix)
+        )
+        for files in unread:
+            found = [np.empty(0, ENTRY)]
+
+            def take(chunk: Chunk, name: str = files.name, found: list[Entries] = found) -> None:
+                self.comparer.add(chunk, self.number, self.prefix, name)
+                found.append(entries_of(chunk))
+
+            scenes.append(
+                Scene(files, digests[files.name], read_file(self.part, self.prefix, files, take))
+            )
+            keys[files] = np.concatenate([entries["key"] for entries in found])
+            if is_remembered:
+                basis = sha256(self.basis + digests[files.name])
+                self.inventories.append(of_file(files.name, basis, np.concatenate(found)))
+            self.task.advance()
+        in_order = {files: keys[files] for files in listing}
+        refuse_repeated_keys(self.part, in_order, partial(read_file, self.part, self.prefix))
+        return scenes
+
+    def read_table(self, table: Table) -> VectorScene:
+        files = replace(table.files, name=self.prefix + table.files.name)
+        if (known := self.known.get(files.name)) and known.digest == table.digest:
+            return self._unchanged([files])[0]
+        placing = transformation_digest(table.crs, self.part.recipe.load_grid().crs)
+        basis = sha256(self.basis + repr([table.relation.dtypes, table.crs, placing]).encode())
+        kept, wanted, changed = np.empty(0, ENTRY), None, None
+        if (old := self._load(files.name, basis)) is not None:
+            now, counts = np.unique(
+                np.frombuffer(table.relation.row_digests(), "S16"), return_counts=True
+            )
+            # Equal rows are always fetched, because their number may have changed.
+            is_alone = ~is_among(old["row"], old["row"][1:][old["row"][1:] == old["row"][:-1]])
+            stays = is_among(old["row"], now[counts == 1]) & is_alone & self._is_recorded(old)
+            kept = old[stays]
+            new = now[~is_among(now, np.ascontiguousarray(kept["row"]))]
+            changed = np.concatenate([new, old["row"][~stays]])
+            if len(new) > _MOST_ROWS_NAMED:
+                kept, changed = kept[:0], None
+            else:
+                wanted = new.view("V16").tolist()
+        self._keep(kept)
+        comparer, first_chunk = self.comparer, len(self.comparer.added)
+        fetched = table.read(
+            wanted, lambda chunk: comparer.add(chunk, self.number, self.prefix, files.name)
+        )
+        entries = np.concatenate([kept, fetched])
+        entries = entries[np.argsort(entries["row"], kind="stable")]
+        refuse_repeated_keys(
+            self.part, {files: entries["key"]}, lambda _, on_chunk: table.read(None, on_chunk)
+        )
+        self.inventories.append(of_table(files.name, basis, entries, changed))
+        staying = comparer.before[comparer.stays & (comparer.before["part"] == self.number)]
+        self.task.advance()
+        return Scene(
+            files, table.digest, table.describe(entries, [staying, *comparer.added[first_chunk:]])
+        )
+
+    def _unchanged(self, listing: Sequence[SceneFiles]) -> list[VectorScene]:
+        self.comparer.stays[self.comparer.before["part"] == self.number] = True
+        self.task.advance(len(listing))
+        return [replace(self.known[files.name], files=files) for files in listing]
+
+    def _load(self, name: str, basis: bytes) -> Entries | None:
+        return (
+            load_entries(self.connection, self.layer_name, name, basis) if self.connection else None
+        )
+
+    def _is_recorded(self, entries: Entries) -> Index:
+        """Return which entries have no feature, or one that the newest revision has."""
+        return np.asarray(
+            (entries["state"] & DRAWN == 0) | (self.comparer.find(entries["digest"]) >= 0)
+        )
+
+    def _keep(self, entries: Entries) -> None:
+        drawn = entries["digest"][entries["state"] & DRAWN > 0]
+        self.comparer.keep(drawn, has_keys=bool(self.part.settings.key))
