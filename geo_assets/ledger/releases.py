@@ -10,7 +10,7 @@ from geo_assets.core.errors import LineageError
 from geo_assets.core.grid import Grid, Order, Tile
 from geo_assets.core.keys import Recipe
 from geo_assets.sources.order import height_of
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.sql.addresses import address_of, as_columns
 
 _RELEASES_SUGGESTED = 20
@@ -147,10 +147,11 @@ def choose_release(
             f"Approve one, or name one with --release: {', '.join(numbers[-_RELEASES_SUGGESTED:])}."
         )
     if number is None:
-        first = choose_release(connection, layer_name, int(numbers[0])).released_at
+        first = fetch_one(connection, "first_served", layer=layer_name).since
+        remedy = f"It was first served at {first:%FT%TZ}; give a later time." if first else ""
         raise LineageError(
             f"Layer {layer_name} had no release at {as_of:%FT%TZ}.\n"
-            f"Its first release was made at {first:%FT%TZ}; give a later time."
+            f"{remedy or 'None has been approved, so name one with --release.'}"
         )
     ellipsis = "…, " if len(numbers) > _RELEASES_SUGGESTED else ""
     raise LineageError(

@@ -155,7 +155,7 @@ def history_of(connection: Connection, layer: Layer) -> History:
                 corrected=changes[counted][row.number, "corrected"],
                 withdrawn=changes[counted][row.number, "withdrawn"],
                 recipe_version=row.recipe_version.hex(),
-                served=row.number == state.release,
+                served=row.number == state.release and not state.staged_periods,
                 kept=row.number in kept,
                 settings=sorted(settings.changed_since(previous or settings)),
                 review=row.review,

@@ -92,7 +92,7 @@ def status_of(connection: Connection, layer: Layer) -> LayerStatus:
             layer.parent
             or state.behind
             or state.held
-            or state.staged
+            or state.newest_release != state.release
             or has_scenes(connection, pyramid.name, state.release)
         ):
             periods[period] = state

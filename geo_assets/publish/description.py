@@ -39,8 +39,11 @@ class Description:
 
 def describe(connection: Connection, release: Release) -> Description:
     """Describe a release from the extents of its scenes, clipped to its cutline and its grid."""
-    where = {"layer": release.layer, "release": release.number}
-    rows = run(connection, "ground_of_release", **where).fetchall()
+    # A period that has lost all its scenes is described by the ground that it last covered.
+    for number in range(release.number, 0, -1):
+        where = {"layer": release.layer, "release": number}
+        if rows := run(connection, "ground_of_release", **where).fetchall():
+            break
     footprints = shapely.from_wkb([row.footprint for row in rows])
     extents = shapely.from_wkb([row.extent for row in rows])[~shapely.is_empty(footprints)]
     limit: BaseGeometry = _MERCATOR_WORLD if release.grid.is_web_mercator else WORLD

@@ -11,6 +11,7 @@ from pathlib import Path
 from geo_assets.core.errors import GeoAssetsError
 from geo_assets.core.temporary import temporary_folder
 from geo_assets.ledger.notifications import Move
+from geo_assets.ledger.periods import has_scenes
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.project import Layer
 from geo_assets.publish.changes import changed_files
@@ -55,7 +56,9 @@ def _urls(
                 yield f"{base}{file}"
             seen.update([file] if earlier[1:] else ())
     now = metadata(describe(connection, release), None)
-    if any(before and metadata(describe(connection, before), None) != now for before in earlier):
+    described = (metadata(describe(connection, before), None) for before in earlier if before)
+    is_withdrawn = layer.period and not has_scenes(connection, layer.name, release.number)
+    if is_withdrawn or any(before != now for before in described):
         yield f"{base}{FILE_NAME}"
         yield from [f"{base}{STYLE_NAME}"] * ("vector_layers" in now)
     if layer.period:  # The layer's own TileJSON lists its periods.

@@ -15,6 +15,7 @@ from geo_assets.ledger.status import layer_state
 from geo_assets.project import Layer
 from geo_assets.publish.completeness import releasable_periods
 from geo_assets.publish.notifying import CommandFailed, notify
+from geo_assets.publish.redaction import refuse_new_unredacted_copy
 from geo_assets.publish.target import Target, targets_of
 from geo_assets.publish.target_state import TargetState, target_state
 from geo_assets.publish.withdrawal import withdraw
@@ -89,6 +90,7 @@ def publish(
                 with _naming_target(target, release):
                     state = target_state(target)
                     if not _confirm_unchanged(target, state, release):
+                        refuse_new_unredacted_copy(target, release)
                         request = WriteRequest(target, store, release, state, author, just_built)
                         write = (
                             withdraw if target.is_withdrawn(release) else writer_for(target).write

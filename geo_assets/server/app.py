@@ -37,6 +37,8 @@ def make_app(
         Route("/{layer}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}/{period}/{z}/{x}/{y}.{extension}", tiles.tile),
         Route("/{layer}.json", tiles.tilejson),
+        Route("/{layer}/tiles.json", tiles.tilejson),
+        Route("/{layer}/{period}/tiles.json", tiles.tilejson),
         Route("/{layer}/style.json", tiles.style),
         Route("/{layer}/{period}.json", tiles.tilejson),
         *(Route(path, tiles.wmts) for path in (f"/{wmts.PATH}", f"/1.0.0/{wmts.PATH}", "/wmts")),

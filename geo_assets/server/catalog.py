@@ -5,14 +5,14 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from geo_assets.core.errors import LineageError, ProjectError
-from geo_assets.core.grid import Tile
+from geo_assets.core.grid import Bounds, Tile
 from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.tile_store import TileRef
@@ -36,7 +36,7 @@ A command takes longer than this to exit, so a request that follows it sees its 
 _SQUARE_SIDE = 16
 """Tiles are looked up in squares with this many on a side, because maps ask for neighbours."""
 _CACHED_SQUARES = 1024
-_CACHED_RELEASES = 64
+_CACHED_RELEASES = 4096
 
 
 class ProjectFile:
@@ -99,10 +99,14 @@ class Catalog:
         return sorted(name.removeprefix(prefix) for name in self._served if name.startswith(prefix))
 
     async def describe_whole(self, layer_name: str) -> Description:
-        """Describe a layer with periods. Its bounds cover them all, once the layer is released."""
-        with suppress(HTTPException):
-            return await run_in_threadpool(self._describe, layer_name, None)
-        return (await self.find_release(layer_name))[1]
+        """Describe a layer's newest period, with bounds that cover all those that are served."""
+        names = [pyramid_name(layer_name, period) for period in self.periods(layer_name)]
+        parts = [(await self.find_release(name))[1] for name in names]
+        return replace(
+            parts[-1],
+            bounds=_around([part.bounds for part in parts]),
+            grid_bounds=_around([part.grid_bounds for part in parts]),
+        )
 
     async def find_release(
         self, layer_name: str, number: int | None = None
@@ -176,7 +180,7 @@ class Catalog:
                 self._generation += 1
         self._last_record = run(connection, "last_record").fetchone()
 
-    def _describe(self, layer_name: str, number: int | None) -> Description:
+    def _describe(self, layer_name: str, number: int) -> Description:
         with self.pool.connection() as connection:
             try:
                 return describe(connection, choose_release(connection, layer_name, number))
@@ -188,6 +192,11 @@ class Catalog:
         with self.pool.connection() as connection:
             rows = run(connection, "stored_tiles_in_square", side=_SQUARE_SIDE, **where)
             return {(x, y): (work_key, digest, size) for x, y, work_key, digest, size in rows}
+
+
+def _around(boxes: list[Bounds]) -> Bounds:
+    west, south, east, north = zip(*boxes, strict=True)
+    return min(west), min(south), max(east), max(north)
 
 
 def _cache(cache: OrderedDict[K, V], key: K, value: V, capacity: int) -> None:

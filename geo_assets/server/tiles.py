@@ -63,7 +63,13 @@ class TileRoutes:
         layer, description, is_numbered = await requested_release(self.catalog, request)
         release = description.release
         tile, recipe = _requested_tile(request, release), release.recipe
-        headers = {**CORS_HEADERS, "cache-control": self._cache_control(layer, is_numbered)}
+        cache_control = "max-age=31536000, immutable" if is_numbered else "no-cache"
+        if self.catalog.is_public:
+            # `on_publish` is given only a tile's usual URL, so no cache may keep it under another.
+            usual = f"/{layer.name.replace('.', '/')}/{tile}.{recipe.extension}"
+            is_usual = not is_numbered and request.scope["path"].endswith(usual)
+            cache_control = layer.settings.cache_control if is_usual else "no-cache"
+        headers = {**CORS_HEADERS, "cache-control": cache_control}
         if (ref := await self.catalog.find_tile(release, tile)) is None:
             # MapLibre would treat a 204 as an elevation tile of the wrong size.
             return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
@@ -83,27 +89,25 @@ class TileRoutes:
 
     async def tilejson(self, request: Request) -> Response:
         """Send a release's TileJSON. Its tile URLs name the release only if the request did."""
-        return await self._json(request, *await self._tilejson(request))
+        return await self._json(request, await self._tilejson(request))
 
     async def style(self, request: Request) -> Response:
         """Send a MapLibre style for a vector layer."""
-        layer, document = await self._tilejson(request)
-        if not (style := style_for(document)):
+        if not (style := style_for(await self._tilejson(request))):
             raise HTTPException(404, "Only a vector layer on Web Mercator has a style.")
-        return await self._json(request, layer, style)
+        return await self._json(request, style)
 
-    async def _tilejson(self, request: Request) -> tuple[Layer, dict[str, Any]]:
+    async def _tilejson(self, request: Request) -> dict[str, Any]:
         layer, description, is_numbered = await requested_release(self.catalog, request)
         number = description.release.number
         path = layer.name.replace(".", "/") + (f"@{number}" if is_numbered else "")
         base = f"{self._base_url(request)}/{path}"
         document = {**tilejson(description, layer.settings.attribution, base), "release": number}
         document |= {"periods": self.catalog.periods(layer.whole.name)} if layer.period else {}
-        return layer, document
+        return document
 
-    async def _json(self, request: Request, layer: Layer, document: object) -> Response:
-        data, cache_control = json.dumps(document).encode(), self._cache_control(layer, False)
-        return await self._document(request, data, "application/json", cache_control)
+    async def _json(self, request: Request, document: object) -> Response:
+        return await self._document(request, json.dumps(document).encode(), "application/json")
 
     async def wmts(self, request: Request) -> Response:
         """Send the WMTS capabilities, which list every served layer whose tiles are images.
@@ -126,12 +130,7 @@ class TileRoutes:
         if wanted and not any(offered.default for offered in layers):
             raise HTTPException(404, "No layer has that period, or it has no release yet.")
         document = capabilities(layers, self._base_url(request))
-        return await self._document(request, document, "application/xml", "no-cache")
-
-    def _cache_control(self, layer: Layer, is_numbered: bool) -> str:
-        if self.catalog.is_public:
-            return layer.settings.cache_control
-        return "max-age=31536000, immutable" if is_numbered else "no-cache"
+        return await self._document(request, document, "application/xml")
 
     def _add_validators(
         self, request: Request, headers: dict[str, str], digest: bytes, *, may_gzip: bool
@@ -145,11 +144,9 @@ class TileRoutes:
         cached = request.headers.get("if-none-match", "")
         return etag in cached or cached == "*"
 
-    async def _document(
-        self, request: Request, data: bytes, media_type: str, cache_control: str
-    ) -> Response:
+    async def _document(self, request: Request, data: bytes, media_type: str) -> Response:
         """Send a document with an ETag, or status 304 if the client already has it."""
-        headers = {**CORS_HEADERS, "cache-control": cache_control}
+        headers = {**CORS_HEADERS, "cache-control": "no-cache"}
         if self._add_validators(request, headers, sha256(data), may_gzip=self.catalog.is_public):
             return Response(None, 304, headers)
         return await _response(data, headers, media_type)

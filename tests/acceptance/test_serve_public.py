@@ -1,9 +1,11 @@
 """What `serve` offers with `--public`, and without."""
 
+import time
+
 import requests
 
 from tests.support.features import square, write_geojson
-from tests.support.scenes import tile_at
+from tests.support.scenes import RED, flat, tile_at
 from tests.support.serving import serving
 from tests.support.site import LAYER
 
@@ -17,9 +19,17 @@ def test_a_public_server_offers_only_the_served_release(site):
             site.ask("approve", LAYER)
     tile = f"{tile_at()}.mvt"
     with serving(site.folder, "--public") as base:
-        for path in (f"map/{tile}", "map.json"):
+        for path in (
+            f"map/{tile}",
+            f"map@2/{tile}",
+            "map.json",
+            "map/tiles.json",
+            "map/style.json",
+        ):
             reply = requests.get(f"{base}/{path}")
-            assert reply.headers["cache-control"] == "public, max-age=60"
+            assert reply.headers["cache-control"] == (
+                "public, max-age=60" if path == f"map/{tile}" else "no-cache"
+            )
             assert reply.headers["content-encoding"] == "gzip"
             plain = requests.get(f"{base}/{path}", headers={"accept-encoding": "gzip;q=0"})
             assert "content-encoding" not in plain.headers
@@ -46,3 +56,16 @@ def test_a_public_server_offers_only_the_served_release(site):
         assert 'geo_assets_layer_staged{layer="map"} 3' in requests.get(f"{base}/metrics").text
         changes = requests.get(f"{base}/-/layers/map@3/compare?since=1").json()
         assert changes["added"]["count"] + changes["corrected"]["count"] == 1
+
+
+def test_a_staged_period_does_not_show_in_the_public_bounds(site):
+    site.configure(approval=True, period="month", acquired="%Y%m%d", zoom=[10, 10])
+    site.deliver("20260110.tif", flat(RED))
+    site.build()
+    site.ask("approve", LAYER)
+    with serving(site.folder, "--public") as base:
+        before = requests.get(f"{base}/wmts").text
+        site.deliver("20260210.tif", flat(RED), 2000, 2000)
+        site.build()
+        time.sleep(0.1)  # The server looks for new releases every 0.05 s.
+        assert requests.get(f"{base}/wmts").text == before

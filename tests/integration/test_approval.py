@@ -145,3 +145,23 @@ def test_a_dagster_job_approves_the_release_that_it_names(reviewed):
     assert geo_assets.history(reviewed.project, LAYER).decisions[-1].actor == "night shift"
     with pytest.raises(GeoAssetsError, match="does not await"):
         job.execute_in_process({"ops": {"map_approve_release": {"config": {"release": 1}}}})
+
+
+def test_a_rejection_does_not_bring_back_an_older_release(reviewed):
+    stage(reviewed, GREEN)
+    stage(reviewed, BLUE)
+    reviewed.ask("reject", LAYER, "--reason", "Clouds")
+    assert "release 3 was rejected" in reviewed.ask("status")
+    reviewed.ask("approve", LAYER, "--release", 2)
+    assert published(reviewed) == GREEN
+
+
+def test_reports_do_not_call_a_staged_period_served(site):
+    site.configure(approval=True, period="month", acquired="%Y%m%d", zoom=[10, 10])
+    site.deliver("20260510.tif", flat(RED))
+    assert "2026-05: built 1, removed 0; release 1 is staged." in site.ask("build")
+    assert not geo_assets.history(site.project, LAYER).releases[0].served
+    early = ["--period", "2026-05", "--as-of", "2020-01-01"]
+    assert "None has been approved" in site.ask("explain", LAYER, "10/0/0", *early, status=1)
+    assert "Release 1 is still" not in site.ask("reject", LAYER, "--reason", "Clouds")
+    assert "2026-05 was rejected" in site.ask("status")

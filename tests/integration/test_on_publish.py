@@ -73,3 +73,16 @@ def test_a_command_that_hangs_is_stopped_with_its_children(purging):
     eventually(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie")
     purging.configure(on_publish=["./missing.sh"])
     assert "cannot be started: No such file" in purging.ask("build", status=1)
+
+
+def test_a_period_that_loses_its_last_scene_is_purged(site):
+    site.configure(period="month", acquired="%Y%m%d", zoom=[10, 10], url=URL)
+    site.configure(on_publish=["sh", "-c", PURGE, "purge", "$HOME; x"])
+    for name in ("20260110.tif", "20260210.tif", "20260211.tif"):
+        site.deliver(name, flat(RED), 20, 20)
+    site.build()
+    purged(site)
+    (site.scenes / "20260110.tif").unlink()
+    site.build()
+    names = [f"2026-01/{tile_at(0)}.png", "2026-01/tiles.json", "tiles.json"]
+    assert purged(site) == {2: [f"{URL}/{name}" for name in names]}

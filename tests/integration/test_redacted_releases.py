@@ -28,3 +28,15 @@ def test_a_release_that_lacks_a_redaction_needs_a_flag(site):
     site.configure(redact={"file": "sites.geojson", "size": 100})
     site.build()
     site.ask("rollback", LAYER, "--to", 3)  # It hides more than is now asked for.
+
+
+def test_a_new_target_waits_for_the_redacted_release(site):
+    site.deliver("a.tif", texture(1, 256, 256))
+    site.build()
+    write_geojson(site.folder / "sites.geojson", [(square(100, 100, 50), {})])
+    redact = {"file": "sites.geojson", "size": 500}
+    site.configure(approval=True, redact=redact, publish=["out", "new.pmtiles"])
+    assert "Approve release 2" in site.ask("build", status=1)
+    assert not (site.folder / "new.pmtiles").exists()
+    site.ask("approve", LAYER)
+    assert (site.folder / "new.pmtiles").exists()

@@ -69,7 +69,9 @@ def describe_builds(project: "Project", results: Mapping[str, "LayerBuild"]) -> 
 def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     work = f"built {result.built:,}, removed {result.removed:,}"
     served = f"release {result.release} has {count(result.tiles, 'tile')}"
-    if result.newest_release != result.release:
+    if result.periods and result.staged:
+        served = f"release {result.staged} is staged; {count(result.tiles, 'tile')} served"
+    elif result.newest_release != result.release:
         served = f"the served {served}" if result.release else "no release is served yet"
         state = "staged" if result.staged == result.newest_release else "ready but not served"
         served = f"release {result.newest_release} is {state}; {served}"
@@ -78,7 +80,8 @@ def _describe_build(layer: "Layer", result: "LayerBuild") -> Iterator[str]:
     for period, part in (result.periods or {}).items():
         if part.built or part.removed:
             work = f"built {part.built:,}, removed {part.removed:,}"
-            yield f"  {period}: {work}; release {part.newest_release}."
+            staged = " is staged" if part.staged else ""
+            yield f"  {period}: {work}; release {part.newest_release}{staged}."
     if result.periods:
         present = {
             period: part
@@ -172,6 +175,9 @@ def describe_status(name: str, status: "LayerStatus") -> Iterator[str]:
     when_built = "built, but held" if status.held else "staged" if status.staged else "up to date"
     if when_built == "up to date" and status.newest_release != status.release:
         when_built = f"built, but release {status.newest_release} was rejected"
+    parts = (status.periods or {}).items() if when_built == "up to date" else ()
+    if rejected := [period for period, part in parts if part.newest_release != part.release]:
+        when_built = f"built, but the newest release of {abbreviated(rejected)} was rejected"
     yield f"{name}: {f'behind: {status.behind}' if status.behind else when_built}."
     if status.revision is not None:
         release = f"release {status.release}" if status.release else "no release"

@@ -94,6 +94,7 @@ def describe_rejection(history: "History") -> Iterator[str]:
     last = max((each for part in parts for each in part.decisions), key=lambda each: each.at)
     what = "The staged releases are" if history.periods else f"Release {last.release} is"
     served = f"Release {history.release} is still served." if history.release else "None is served."
+    served = "What is served has not changed." if history.periods else served
     yield f"{pyramid_name(history.layer, history.period)}: {what} rejected. {served}"
     yield "The next release will hold the same changes, unless you correct the source first."
 

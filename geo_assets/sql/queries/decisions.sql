@@ -50,3 +50,6 @@ SELECT facts ->> 'footprint' AS footprint, (facts ->> 'pixel_size')::float8 AS p
     facts #> '{treatment,redaction}' AS redaction
 FROM scene_version
 WHERE layer = %(layer)s AND int4range(first_revision, replaced_in) @> %(release)s::integer;
+
+-- name: first_served
+SELECT min(since) AS since FROM serving WHERE layer = %(layer)s;

@@ -6,6 +6,7 @@ WITH pyramid AS MATERIALIZED (
         (
             SELECT number FROM release_state AS waiting
             WHERE layer = name AND number > coalesce(cleared.number, 0) AND review = 'staged'
+                AND NOT EXISTS (SELECT FROM review WHERE layer = name AND release > waiting.number)
                 AND NOT EXISTS (SELECT FROM expiry WHERE (layer, release) = (name, waiting.number))
             ORDER BY number DESC LIMIT 1
         ) AS staged,
