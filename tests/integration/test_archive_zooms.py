@@ -10,6 +10,7 @@ import shapely
 from pmtiles.reader import MemorySource, Reader
 
 from geo_assets.core.grid import Tile
+from geo_assets.core.keys import Recipe
 from geo_assets.ledger.tile_store import TileRef
 from geo_assets.publish.archives.mbtiles import write_mbtiles
 from geo_assets.publish.archives.pmtiles import write_pmtiles
@@ -27,6 +28,7 @@ LAYER_METADATA = {
 
 def contents_at(zooms):
     return SimpleNamespace(
+        release=SimpleNamespace(recipe=Recipe()),
         tiles=lambda: [TileRef(Tile(zoom, 0, 0), b"key", "mvt", b"digest", 4) for zoom in zooms],
         read=lambda refs, count: (b"tile" for _ in refs),
     )

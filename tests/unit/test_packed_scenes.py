@@ -91,10 +91,9 @@ def test_a_codec_that_gdal_lacks_is_named(tmp_path):
     assert "Deliver it again" not in message
 
 
-@pytest.mark.parametrize(("name", "kind"), [("a.csv", "a table"), ("a.parquet", "a Parquet file")])
-@pytest.mark.parametrize("as_folder", [False, True])
-def test_init_names_a_table_as_the_cause(tmp_path, name, kind, as_folder):
+@pytest.mark.parametrize(("as_folder", "remedy"), [(False, "Set crs"), (True, "xy or wkt")])
+def test_init_says_what_a_table_lacks(tmp_path, as_folder, remedy):
     (tmp_path / "in").mkdir()
-    (path := tmp_path / "in" / name).write_text("x,y\n1,2\n")
-    with pytest.raises(SourceError, match=rf"(?s){name} is {kind}.*ogr2ogr"):
+    (path := tmp_path / "in/a.csv").write_text("x,y\n1,2\n")
+    with pytest.raises(SourceError, match=rf"(?s)a.csv.*{remedy}"):
         init(path.parent if as_folder else path, path=tmp_path / "geo-assets.toml")

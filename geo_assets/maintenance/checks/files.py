@@ -9,6 +9,7 @@ from geo_assets.maintenance.findings import Kind
 from geo_assets.publish import marker, tilejson
 from geo_assets.publish.archives.writer import newest_record
 from geo_assets.publish.comparison import FaultyTile, faulty_tiles, scope_of
+from geo_assets.publish.map_style import STYLE_NAME
 from geo_assets.publish.target import Target
 from geo_assets.publish.target_state import TargetState, target_state
 
@@ -35,7 +36,8 @@ def faulty_files(target: Target, *, deep: bool) -> Iterator[FaultyFile]:
     for tile in tiles_to_repair(target, release_number, state, deep=deep):
         yield FaultyFile(tile.kind, tile.name)
     for name in tilejson.documents_to_write(target, release_number):
-        yield _faulty_file(target, name)
+        if name != STYLE_NAME or target.backend.size(name):  # Format version 1 had no style.
+            yield _faulty_file(target, name)
     publication = target.publication()
     had_marker = publication is not None and publication.sha256 is not None
     if state.has_unknown_tiles or (state.origin == "no marker" and had_marker):
