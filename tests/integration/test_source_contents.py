@@ -35,12 +35,12 @@ def test_geodata_that_is_not_used_is_named(site):
     assert "Not used: index.gpkg, more.tar." in site.ask("build")
 
 
-def test_a_vector_layer_names_the_rasters_in_its_bucket(site, bucket):
+def test_a_vector_layer_names_the_rasters_and_tables_in_its_bucket(site, bucket):
     for name in ("a.geojson", "b.xlsx", "c.tif", "readme.md"):
         bucket.put(f"in/{name}", b"x")
     site.configure(source=bucket.uri("in"), format="mvt")
     layer = site.project.layers[LAYER]
-    assert unused_geodata(layer, ["a.geojson"], "vector") == ["c.tif"]
+    assert unused_geodata(layer, ["a.geojson"], "vector") == ["b.xlsx", "c.tif"]
 
 
 def test_a_gzipped_object_has_the_sidecars_of_the_unpacked_raster(site, bucket):
