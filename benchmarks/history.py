@@ -27,7 +27,6 @@ from geo_assets.engine.workers import Workers
 from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.plans import TileContent
 from geo_assets.ledger.rows import Author
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.project import Project, load_project
 from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
@@ -74,16 +73,16 @@ def _write_sheet(folder: Path, column: int, row: int, shade: int) -> None:
 def _release(connection: Connection, project: Project) -> None:
     """Commit every batch with made-up contents instead of rendering it, and release."""
     engine, author = Engine(Database.of(project), store_of(project), Workers(1)), Author(None)
-    layer, tiles = project.layers[LAYER].resolve(), TileStore(engine.store, LAYER)
+    layer = project.layers[LAYER].resolve()
     ingest(engine, layer, author, IngestOptions())
     head = engine.cache.load_head(connection, LAYER)
-    renderer = engine.cache.kind(head.recipe).renderer(
-        connection, engine.database, tiles, layer, head
-    )
+    renderer = engine.cache.kind(head.recipe).renderer(connection, engine.database, layer, head)
 
     def commit(batches: Iterable[Batch]) -> None:
         for work in map(renderer.work, batches):
-            commit_batch(work, partial(_made_up_content, work), engine.store, connection, author)
+            commit_batch(
+                work, partial(_made_up_content, work), [], engine.store, connection, author
+            )
 
     for stream in all_pending(engine, layer):
         batches = overview_batches if stream.is_overviews else block_batches

@@ -32,3 +32,6 @@ class Task:
         self._done += amount
         if self._watcher and self._total:
             self._watcher(self._name, self._done, self._total)
+
+    def finish(self) -> None:
+        self.advance(max(self._total - self._done, 0))

@@ -13,8 +13,10 @@ from geo_assets.ledger import journal, manifest
 from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.entries import NewestVersion, insert_entries, record_versions
 from geo_assets.ledger.manifest import TileVersion
+from geo_assets.ledger.packs.layout import Pack
+from geo_assets.ledger.packs.table import record_packs
 from geo_assets.ledger.pending import clear_pending
-from geo_assets.ledger.plans import ContentOf
+from geo_assets.ledger.plans import ContentOf, checksum_of
 from geo_assets.ledger.rows import Author, FileMetadata, Input, Step, step_rows
 from geo_assets.sql import Connection, run
 from geo_assets.sql.addresses import as_columns
@@ -32,7 +34,7 @@ class TileCounts:
     reused: int = 0
     """The number of built tiles that the store already had."""
     resumed: int = 0
-    """The number of metatiles that were taken from a checkpoint instead of being rendered."""
+    """The number of metatiles whose packs an earlier run had stored and not committed."""
     restored: int = 0
     """The number of tiles that were built again under the same key, because they were lost."""
 
@@ -49,7 +51,12 @@ class TileCounts:
 
 
 def commit_batch(
-    work: Work, content: ContentOf, store: Store, connection: Connection, author: Author
+    work: Work,
+    content: ContentOf,
+    packs: Sequence[Pack],
+    store: Store,
+    connection: Connection,
+    author: Author,
 ) -> TileCounts:
     """Record a batch whose objects have been stored, and return what changed.
 
@@ -63,7 +70,7 @@ def commit_batch(
         if restored.built:
             store.flush()
         with connection.transaction():
-            _claim(connection, batch)
+            _claim(connection, batch, packs)
         return restored
 
     revision, step = batch.revision, _step(connection, batch, inputs, author)
@@ -71,7 +78,7 @@ def commit_batch(
     product = _write_manifest(store, batch, versions)
     run(connection, "make_month", moment=step.performed_at)
     with connection.transaction():
-        _claim(connection, batch)
+        _claim(connection, batch, packs)
         _record_tiles(connection, batch, step, versions)
         # The journal comes last, because every commit in the database waits for its lock.
         kind = "block" if batch.block else "overviews"
@@ -103,15 +110,17 @@ def _restored(batch: Batch, content: ContentOf) -> TileCounts:
     return TileCounts(built=len(lost), restored=len(lost), size=size)
 
 
-def _claim(connection: Connection, batch: Batch) -> None:
+def _claim(connection: Connection, batch: Batch, packs: Sequence[Pack]) -> None:
     """Mark the batch's work as done. Raises Superseded if another run has already done so."""
     layer = batch.revision.layer
     clear_pending(connection, batch.claim)
+    record_packs(connection, layer, packs)
     if lost := batch.difference.lost:
         run(connection, "mark_found", layer=layer, **as_columns(lost))
     if batch.block:
         where = {"layer": layer, "revision": batch.revision.number}
-        run(connection, "mark_block_built", **where, **batch.block._asdict())
+        checksum = checksum_of(batch.difference.plan)
+        run(connection, "mark_block_built", **where, **batch.block._asdict(), checksum=checksum)
 
 
 def _record_tiles(

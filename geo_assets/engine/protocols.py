@@ -15,7 +15,6 @@ from geo_assets.ledger.plans import ContentOf, EncodedTile, Job, Planner
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata, Input
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.lineage.explain import Explanation, TilePoint
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.changes import (
@@ -97,7 +96,7 @@ class Renderer(Protocol):
         """Create the render jobs for the batch that was planned last."""
 
     def from_children(self, tile: Tile, children: Mapping[Tile, bytes]) -> EncodedTile:
-        """Render a tile that has no job, given the work keys of its children that are not empty."""
+        """Render a tile that has no job, from the arrays of its children that are not empty."""
 
 
 class LayerKind(Protocol):
@@ -137,7 +136,6 @@ class LayerKind(Protocol):
         self,
         connection: Connection,
         database: Database,
-        tiles: TileStore,
         layer: ResolvedLayer,
         revision: Revision,
     ) -> Renderer:

@@ -59,9 +59,10 @@ def release_head(engine: Engine, connection: Connection, pyramid: Layer, author:
 
 def _unexpected(connection: Connection, cache: BuildCache, head: Revision, since: int) -> set[Tile]:
     """Return the work whose ledger entries differ from the plan, among that built after `since`."""
-    rows = run(connection, "blocks_built_since", layer=head.layer, revision=since)
+    rows = run(connection, "blocks_built_since", layer=head.layer, revision=since).fetchall()
     lost = set(map(address_of, run(connection, "lost_tiles", layer=head.layer)))
     built = head.layout.with_overviews(map(address_of, rows))
+    built -= {address_of(row) for row in rows if row.is_as_planned}
     if not built:
         return lost
     planner = cache.kind(head.recipe).planner(connection, head)
@@ -75,7 +76,7 @@ def _record(connection: Connection, pyramid: Layer, state: LayerState) -> None:
     moved = mark and run(connection, "advance_watermark", layer=layer, watermark=mark, now=now)
     watermark = {"watermark": mark, "advanced_at": now} if moved and moved.rowcount else {}
     if number and state.newest != number:
-        tiles = fetch_one(connection, "count_tiles", layer=layer).tiles
+        tiles = fetch_one(connection, "count_tiles", layer=layer, since=state.newest).tiles
         row: Row = {"layer": layer, "number": number, "released_at": now, "tiles": tiles}
         is_staged = pyramid.settings.approval and changes_tiles(connection, pyramid)
         served = [] if state.held or is_staged else [move_pointer(connection, pyramid, number, now)]

@@ -1,6 +1,5 @@
 """The build loop: render each batch of a stream into the store, and commit it."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -8,7 +7,7 @@ from dataclasses import replace
 
 import psycopg
 
-from geo_assets.core.errors import GeoAssetsError, SceneChanged, SourceError, StoreError, Superseded
+from geo_assets.core.errors import GeoAssetsError, SceneChanged, SourceError, Superseded
 from geo_assets.core.grid import Tile
 from geo_assets.core.progress import Task
 from geo_assets.engine.batches import block_batches, overview_batches
@@ -19,33 +18,28 @@ from geo_assets.engine.reproducibility import check_reproducible
 from geo_assets.engine.stream import TileStream
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.batch import Batch
-from geo_assets.ledger.checkpoints import LIFE_IN_DAYS, Checkpoints
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import Author
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import objects_lock, sharing
-from geo_assets.storage.store import CHECKPOINTS, Store
+from geo_assets.storage.store import Store
 
 _JOBS_AHEAD = 8
 """The number of metatiles queued for each worker, which keeps it busy while a block commits."""
 
 OnCommit = Callable[[Connection, Revision, Tile | None, TileCounts], None]
 
-_log = logging.getLogger(__name__)
-
 
 def write_streams(
     streams: Iterable[TileStream],
     run_id: str,
     on_commit: OnCommit = lambda *_: None,
-    warn: Callable[[str], None] = _log.warning,
 ) -> None:
     """Write each stream as `write_tiles` does. A damaged scene holds up no other period."""
     failures = []
     for stream in streams:
         try:
-            write_tiles(stream, run_id, on_commit, warn)
+            write_tiles(stream, run_id, on_commit)
         except SceneChanged:
             raise
         except SourceError as error:
@@ -58,15 +52,13 @@ def write_tiles(
     stream: TileStream,
     run_id: str,
     on_commit: OnCommit,
-    warn: Callable[[str], None] = _log.warning,
 ) -> None:
     """Render and commit every batch of the stream, and add it to the engine's totals.
 
     Args:
-        run_id: The run that the lineage records, and that owns the checkpoints.
+        run_id: The run that the lineage records.
         on_commit: Called after each batch that was not superseded, with its block or with None
             for overviews.
-        warn: Called with each warning.
 
     Raises:
         SceneChanged: If a scene changed while it was being read. This stops the loop at once.
@@ -76,12 +68,11 @@ def write_tiles(
     task = Task(stream.title, len(stream.claim.tiles))
     failures = dict[str, list[str]]()
     engine.totals.run_ids.add(run_id)
-    checkpoints = _open_checkpoints(stream, run_id, warn)
     with (
         engine.database.connect() as connection,
         sharing(connection, objects_lock(stream.layer.name)),
         _copying_journal(connection, engine.store),
-        closing(_productions(stream, connection, checkpoints)) as productions,
+        closing(_productions(stream, connection)) as productions,
     ):
         for block in stream.current:
             on_commit(connection, stream.revision, block, TileCounts())
@@ -94,7 +85,6 @@ def write_tiles(
                 failures.setdefault(str(error), []).append(production.batch.label)
                 continue
             counts = _commit(production, engine.store, connection, author)
-            checkpoints.discard(production.checkpoints)
             if counts:
                 _count(engine.totals, production.batch, counts)
                 on_commit(connection, stream.revision, production.batch.block, counts)
@@ -110,22 +100,20 @@ def _count(totals: BuildTotals, batch: Batch, counts: TileCounts) -> None:
     tiles.removed += counts.removed
 
 
-def _productions(
-    stream: TileStream, connection: Connection, checkpoints: Checkpoints
-) -> Generator[Production, None, None]:
+def _productions(stream: TileStream, connection: Connection) -> Generator[Production, None, None]:
     """Yield the batches in order, while the workers already render the following ones."""
     if not stream.claim.tiles:
         return
     engine, revision, layer = stream.engine, stream.revision, stream.layer.resolve()
     check_reproducible(connection, layer, revision)
-    kind, tiles = engine.cache.kind(revision.recipe), TileStore(engine.store, layer.name)
-    renderer = kind.renderer(connection, engine.database, tiles, layer, revision)
+    kind = engine.cache.kind(revision.recipe)
+    renderer = kind.renderer(connection, engine.database, layer, revision)
     batches = overview_batches if stream.is_overviews else block_batches
     started, enough_jobs = deque[Production](), _JOBS_AHEAD * engine.workers.count
     try:
         for batch in batches(connection, revision, renderer.planner, stream.claim):
             work = renderer.work(batch)
-            started.append(Production(engine, connection, renderer, work, checkpoints))
+            started.append(Production(engine, connection, renderer, work))
             while started and (
                 work.must_commit_first or _jobs_behind_first(started) >= enough_jobs
             ):
@@ -146,21 +134,12 @@ def _commit(
     production: Production, store: Store, connection: Connection, author: Author
 ) -> TileCounts | None:
     try:
-        counts = commit_batch(production.work, production.content, store, connection, author)
+        counts = commit_batch(
+            production.work, production.content, production.packs, store, connection, author
+        )
     except Superseded:  # Another run has done the work, or it is pending under a newer revision.
         return None
     return replace(counts, reused=production.reused_tiles, resumed=production.resumed_metatiles)
-
-
-def _open_checkpoints(stream: TileStream, run_id: str, warn: Callable[[str], None]) -> Checkpoints:
-    store = stream.engine.store
-    if stream.is_overviews:  # Overviews have no metatiles, so there is nothing to resume.
-        return Checkpoints(store, run_id)
-    try:
-        store.expire(CHECKPOINTS, LIFE_IN_DAYS)
-    except StoreError as error:
-        warn(f"The checkpoints of dead runs will not expire. {error}")
-    return Checkpoints.open(store, run_id)
 
 
 @contextmanager

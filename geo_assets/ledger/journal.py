@@ -46,7 +46,9 @@ START = bytes(32)
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a record may raise, if something other than a commit put it there."""
 
-_SEGMENT = re.compile(rf"{JOURNAL}/(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
+_RECORDS_IN_FOLDER = 1000
+"""Later segments go in numbered folders, so that the last one is found without listing them all."""
+_SEGMENT = re.compile(rf"{JOURNAL}/(\d+/)?(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
 
 
 class JournalDamaged(StoreError):
@@ -138,23 +140,25 @@ def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
 
 def as_segment(links: Sequence[Link]) -> StoreObject:
     first, last = links[0], links[-1]
-    name = f"{JOURNAL}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
+    thousands = first.number // _RECORDS_IN_FOLDER
+    folder = f"{JOURNAL}/{thousands:09}" if thousands else JOURNAL
+    name = f"{folder}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
     return StoreObject(name, b"".join(link.record + b"\n" for link in links))
 
 
 def check_store(connection: Connection, store: Store) -> int:
     """Return how many records the store holds. Refuse a store that is ahead of the database."""
-    if not (found := segments(store)):
+    if not (last := _last_segment(store)):
         require_mounted(connection, store)
         return 0
-    ours = run(connection, "record_hash", number=found[-1].last).fetchone()
-    if not ours or not ours.hash.hex().startswith(found[-1].hash):
+    ours = run(connection, "record_hash", number=last.last).fetchone()
+    if not ours or not ours.hash.hex().startswith(last.hash):
         raise StoreError(
             f"The store at {store.uri()} has history that the database lacks. Nothing was "
             "changed.\nRun `geo-assets recover` to restore the database from it, or correct "
             "database or store in the project file."
         )
-    return found[-1].last
+    return last.last
 
 
 def require_mounted(connection: Connection, store: Store) -> None:
@@ -167,7 +171,7 @@ def require_mounted(connection: Connection, store: Store) -> None:
 
 
 def length(store: Store) -> int:
-    return max((segment.last for segment in segments(store)), default=0)
+    return last.last if (last := _last_segment(store)) else 0
 
 
 def read(store: Store) -> Iterator[Link]:
@@ -185,11 +189,20 @@ def read(store: Store) -> Iterator[Link]:
         yield from links
 
 
-def segments(store: Store) -> list[Segment]:
-    named = filter(None, map(_SEGMENT.fullmatch, store.listing(JOURNAL)))
-    return [
+def segments(store: Store, folder: str = JOURNAL) -> list[Segment]:
+    """List the segments under a folder, in order."""
+    named = filter(None, map(_SEGMENT.fullmatch, store.listing(folder)))
+    found = (
         Segment(match[0], int(match["first"]), int(match["last"]), match["hash"]) for match in named
-    ]
+    )
+    return sorted(found, key=lambda segment: segment[1:])
+
+
+def _last_segment(store: Store) -> Segment | None:
+    for folder in reversed([JOURNAL, *store.folders(JOURNAL)]):
+        if found := segments(store, folder):
+            return found[-1]
+    return None
 
 
 def _as_text(value: object) -> str:

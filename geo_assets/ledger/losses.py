@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 
 from geo_assets.core.grid import Tile
-from geo_assets.core.progress import Task
 from geo_assets.ledger import journal
 from geo_assets.ledger.objects import Damage, NeededObjects, attribute_damage
 from geo_assets.ledger.pending import mark_pending
@@ -22,16 +21,14 @@ def record_losses(connection: Connection, store: Store, layer_name: str) -> None
     restore are expired, except for the served one and the newest.
     """
     journal.require_mounted(connection, store)
-    tiles = TileStore(store, layer_name)
+    tiles, unrepairable = TileStore(connection, store, layer_name), set[int]()
+    tiles.packs.adopt()
     needs = NeededObjects(connection, layer_name, kept_releases(connection, layer_name))
-    columns, unrepairable = needs.columns(), set[int]()
-    task = Task(f"Looking for the objects of {layer_name}", len(columns))
-    for needed_tiles in map(needs.in_column, columns):
-        damaged = tiles.check_sizes(needed.essential for needed in needed_tiles)
+    for needed_tiles in needs.batches(tiles.packs.faulty()):
+        damaged = tiles.check_sizes([needed.essential for needed in needed_tiles])
         damages = attribute_damage(needed_tiles, damaged)
         mark_lost(connection, layer_name, damaged_ledger_tiles(damages))
         unrepairable |= unrepairable_releases(damages)
-        task.advance()
     expire_unless_required(connection, layer_name, unrepairable)
 
 

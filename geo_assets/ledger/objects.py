@@ -1,12 +1,16 @@
-"""Find the stored tiles that a layer's ledger and releases need, one column at a time."""
+"""Find the stored tiles that a layer's ledger and releases need."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from geo_assets.core.grid import Tile
+from geo_assets.ledger.packs.layout import PackId
 from geo_assets.ledger.tile_store import Column, DamagedObject, TileRef, extras_of
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, query, run
+from geo_assets.sql.addresses import address_of
+
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(slots=True)
@@ -50,18 +54,45 @@ class NeededObjects:
 
     def in_column(self, column: Column) -> list[NeededTile]:
         """Return the column's needed tiles, once for each work key. Empty tiles are left out."""
-        (z, x), by_key = column, dict[bytes, NeededTile]()
-        where = {"layer": self._layer_name, "releases": self._releases, "z": z, "x": x}
-        for row in run(self._connection, "versions_needed", **where):
-            tile = Tile(z, x, row.y)
-            extras = extras_of(
-                tile, row.format, row.top_zoom, len(row.used), row.valid_px_pct, row.records_gaps
-            )
-            ref = TileRef(tile, row.work_key, row.format, row.sha256, row.size, extras)
-            needed = by_key.setdefault(row.work_key, NeededTile(ref))
-            needed.in_ledger |= row.is_newest
-            needed.releases += row.releases
-        return list(by_key.values())
+        where = {"layer": self._layer_name, "releases": self._releases}
+        return _needed(run(self._connection, "versions_needed", **where, z=column[0], x=column[1]))
+
+    def batches(self, faulty: Collection[PackId] | None = None) -> Iterator[list[NeededTile]]:
+        """Yield the needed tiles in batches, with those of a metatile together.
+
+        Args:
+            faulty: The packs that are missing or have the wrong size. If they are given, most
+                tiles that have all their objects in other packs are left out.
+        """
+        where = {
+            "layer": self._layer_name,
+            "releases": self._releases,
+            "faulty": None if faulty is None else [id_.digest for id_ in faulty],
+        }
+        # The cursor outlives its transaction, so that the caller can commit between batches.
+        with self._connection.cursor("to_check", withhold=True, binary=True) as rows:
+            rows.itersize, batch = _ROWS_AT_ONCE, list[Any]()
+            for _, versions in groupby(rows.execute(query("versions_to_check"), where), address_of):
+                batch += versions
+                if len(batch) >= _ROWS_AT_ONCE:
+                    yield _needed(batch)
+                    batch = []
+            if batch:
+                yield _needed(batch)
+
+
+def _needed(rows: Iterable[Any]) -> list[NeededTile]:
+    by_key = dict[bytes, NeededTile]()
+    for row in rows:
+        tile = address_of(row)
+        extras = extras_of(
+            tile, row.format, row.top_zoom, row.used, row.valid_px_pct, row.records_gaps
+        )
+        ref = TileRef(tile, row.work_key, row.format, row.sha256, row.size, extras)
+        needed = by_key.setdefault(row.work_key, NeededTile(ref))
+        needed.in_ledger |= row.is_newest
+        needed.releases += row.releases
+    return list(by_key.values())
 
 
 def attribute_damage(

@@ -1,6 +1,8 @@
 """The values that pass between the engine and a kind of layer while tiles are built."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
+from operator import xor
 from typing import NamedTuple, Protocol
 
 from geo_assets.core.grid import Tile
@@ -20,6 +22,13 @@ class PlannedTile(NamedTuple):
 
 
 Plan = dict[Tile, PlannedTile]
+
+
+def checksum_of(plan: Plan) -> int:
+    """Combine the first 8 bytes of each work key, as the query `blocks_built_since` does."""
+    return reduce(
+        xor, (int.from_bytes(each.work_key[:8], signed=True) for each in plan.values()), 0
+    )
 
 
 class Planner(Protocol):

@@ -1,25 +1,35 @@
 """Set which release of a layer is served, and list the tiles that differ between releases."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
-
-from psycopg import ServerCursor
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import Format
+from geo_assets.core.grid import Tile, metatile_zoom
 from geo_assets.ledger import journal
 from geo_assets.ledger.journal import Row
 from geo_assets.ledger.releases import Release, choose_release
 from geo_assets.ledger.retention import refuse_expired
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
-from geo_assets.ledger.tile_store import TileRef, TileStore
+from geo_assets.ledger.tile_store import DamagedObject, TileRef, TileStore
 from geo_assets.project import Layer
 from geo_assets.sql import Connection, fetch_one, query, run
-from geo_assets.sql.addresses import address_of
+from geo_assets.sql.addresses import address_of, as_columns
 from geo_assets.storage.store import Store
+
+_ROWS_AT_ONCE = 2048
+
+
+class Subtree(NamedTuple):
+    """A tile and its descendants, down to a zoom."""
+
+    root: Tile
+    last_zoom: int
 
 
 class TouchedTile(NamedTuple):
@@ -35,6 +45,8 @@ class TouchedTile(NamedTuple):
     size: int | None
     other_sizes: list[int]
     """The sizes of the tiles that the other requested releases have at this address."""
+    root: int
+    """A number that the tiles of one metatile share."""
 
     def ref(self, format_: Format) -> TileRef | None:
         """Return the reference to the tile's bytes, or None if the tile is absent or empty."""
@@ -70,12 +82,12 @@ def changes_tiles(connection: Connection, layer: Layer) -> bool:
 
 def check_intact(connection: Connection, store: Store, release: Release) -> None:
     """Raise StoreError if a tile that is needed to switch to a release is lost or damaged."""
-    tiles = TileStore(store, release.layer)
+    tiles = TileStore(connection, store, release.layer)
     if damaged := _first_damaged_tile(connection, tiles, release):
         refuse_expired(connection, release.layer, release.number)
         raise StoreError(
             f"Release {release.number} of {release.layer} is no longer whole: "
-            f"{tiles.name(damaged)} is lost or damaged. Nothing was changed.\n"
+            f"{damaged.name} is lost or damaged. Nothing was changed.\n"
             "Run `geo-assets verify --deep --repair`, or choose another release."
         )
 
@@ -118,34 +130,52 @@ def record_review(
         journal.append(connection, "review", layer.name, rows)
 
 
-@contextmanager
 def tiles_touched(
     connection: Connection,
     layer_name: str,
     release: int,
     span: tuple[int, int],
     others: Collection[int] = (),
-) -> Iterator[ServerCursor[TouchedTile]]:
-    """Open a server-side cursor over the addresses that changed between two revisions.
+    within: Sequence[Subtree] | None = None,
+) -> Generator[list[TouchedTile], None, None]:
+    """Yield the addresses that changed between two revisions, in batches of whole metatiles.
 
     Args:
         release: The release whose tiles the rows describe.
         span: Changes count if they came after the first revision, up to and including the second.
         others: The releases whose tile sizes are wanted in `TouchedTile.other_sizes`.
+        within: The only parts of the pyramid to look at.
     """
-    where = {"layer": layer_name, "release": release, "after": span[0], "until": span[1]}
-    with (
-        connection.transaction(),
-        connection.cursor("touched", row_factory=lambda _: TouchedTile._make) as rows,
-    ):
-        yield rows.execute(query("tiles_touched"), {**where, "others": list(others)})
+    where = {
+        "layer": layer_name,
+        "release": release,
+        "after": span[0],
+        "until": span[1],
+        "others": list(others),
+        "metatile_zoom": metatile_zoom(choose_release(connection, layer_name, release).top_zoom),
+        "is_whole": within is None,
+        "last_zooms": [subtree.last_zoom for subtree in within or ()],
+        **as_columns(subtree.root for subtree in within or ()),
+    }
+    with connection.cursor(
+        "touched", row_factory=lambda _: TouchedTile._make, withhold=within is None, binary=True
+    ) as rows:
+        rows.itersize, batch = _ROWS_AT_ONCE, list[TouchedTile]()
+        for _, metatile in groupby(rows.execute(query("tiles_touched"), where), attrgetter("root")):
+            batch += metatile
+            if len(batch) >= _ROWS_AT_ONCE:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
 
 
 def _first_damaged_tile(
     connection: Connection, tiles: TileStore, release: Release
-) -> TileRef | None:
+) -> DamagedObject | None:
     """Return a lost or damaged tile among those in which a release differs from the served one."""
     served = layer_state(connection, release.layer).release or 0
     after, until = sorted([release.number, served])
-    with tiles_touched(connection, release.layer, release.number, (after, until)) as rows:
-        return tiles.first_damaged(filter(None, (row.ref(release.recipe.format) for row in rows)))
+    with closing(tiles_touched(connection, release.layer, release.number, (after, until))) as found:
+        refs = (row.ref(release.recipe.format) for rows in found for row in rows)
+        return tiles.first_damaged(filter(None, refs))

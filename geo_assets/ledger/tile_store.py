@@ -2,38 +2,40 @@
 
 A tile that is not empty has one object with its bytes. An image tile may also have extra objects:
 a lossless array, from which lower zooms are rendered, and a map of the scenes that gave each pixel.
+Objects lie in packs. One that no pack holds may be a file of its own, from format version 1.
 """
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import compress, islice
-from pathlib import Path
-from typing import Literal, NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple
 
-from geo_assets.core.files import DRAFT
+from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import EXTENSIONS, FORMATS, Format
 from geo_assets.core.grid import Tile, metatile_zoom
 from geo_assets.core.keys import sha256
-from geo_assets.core.progress import Task
-from geo_assets.storage.store import Store, StoreObject, check_digest
-
-Extra = Literal["arrays", "contributors"]
-ObjectKind = Literal["tiles", Extra]
+from geo_assets.ledger.packs.layout import (
+    DamagedPack,
+    Extra,
+    ObjectKind,
+    PackedTile,
+    PackId,
+    root_for,
+)
+from geo_assets.ledger.packs.stored import StoredPacks
+from geo_assets.ledger.packs.table import Span, find_spans
+from geo_assets.ledger.plans import TileContent
+from geo_assets.sql import Connection
+from geo_assets.storage.store import Store, check_digest
 
 Column = tuple[int, int]
 """The `z` and `x` that a column of tiles shares. Working by columns keeps memory bounded."""
 
-_TILES_READ_AT_ONCE = 128
-_TILES_CHECKED_AT_ONCE = 1024
-
-_COLUMN_FOLDER = re.compile(r"layers/[^/]+/\w+/(?P<z>[12]?[0-9])/(?P<x>[0-9]{1,9})")
-_OWN_NAME = re.compile(
-    rf"{_COLUMN_FOLDER.pattern}/[0-9]+-[0-9a-f]{{64}}\.({'|'.join(EXTENSIONS.values())}|npz\.zst)"
-    rf"|.*/{DRAFT.pattern}"
-)
-"""Matches the names of tiles' objects, and of the temporary files of interrupted writes."""
+_TILES_READ_AT_ONCE = 256
+_LARGEST_GAP = 1 << 20
+"""Reading this many unwanted bytes of a pack is cheaper than another request."""
 
 
 class TileRef(NamedTuple):
@@ -47,14 +49,17 @@ class TileRef(NamedTuple):
     extras: tuple[Extra, ...] = ()
     """The tile's extra objects. A caller that needs only the tile's bytes may leave them out."""
 
+    @property
+    def kinds(self) -> tuple[ObjectKind, ...]:
+        return ("tiles", *self.extras)
 
-class NewTile(NamedTuple):
-    """A tile to be stored."""
+
+class TileObject(NamedTuple):
+    """One of a tile's objects, and its place in the store."""
 
     ref: TileRef
-    objects: Sequence[bytes]
-    """The tile's bytes, followed by one object for each of `ref.extras`."""
-    metadata: Mapping[str, str] | None = None
+    kind: ObjectKind
+    span: Span
 
 
 class DamagedObject(NamedTuple):
@@ -63,16 +68,9 @@ class DamagedObject(NamedTuple):
     ref: TileRef
     kind: ObjectKind
     name: str
-    """The object's name in the store, for messages and reports."""
+    """The name of its pack or its own file, for messages and reports."""
     missing: bool
     """True if the object does not exist, and False if it exists with the wrong bytes."""
-
-
-class Collected(NamedTuple):
-    """The number and the total size of the objects that a garbage collection deleted."""
-
-    objects: int
-    bytes: int
 
 
 def has_contributor_map(used_scenes: int, valid_percent: float, records_gaps: bool) -> bool:
@@ -103,92 +101,114 @@ def extras_of(
     return tuple(extras)
 
 
+def read_spans(store: Store, spans: Sequence[Span]) -> list[bytes]:
+    """Return the bytes of each span. Neighbours in a pack are read together."""
+    runs, found = list[list[Span]](), dict[Span, bytes]()
+    for span in sorted(set(spans)):
+        last = runs[-1][-1] if runs else None
+        if last and last.name == span.name and span.start - _end(last) <= _LARGEST_GAP:
+            runs[-1].append(span)
+        else:
+            runs.append([span])
+    for run in runs:
+        name, start, size, _ = run[0]
+        if size is None:
+            found[run[0]] = store.get(name)
+            continue
+        data = store.get_range(name, start, _end(run[-1]) - start)
+        found |= {span: data[span.start - start : _end(span) - start] for span in run}
+    return [found[span] for span in spans]
+
+
+def read_checked(store: Store, objects: Sequence[TileObject]) -> list[bytes]:
+    """Return the bytes of tiles that have been located, after checking their digests."""
+    contents = read_spans(store, [each.span for each in objects])
+    for (ref, _, span), data in zip(objects, contents, strict=True):
+        check_digest(store, span.name, data, ref.sha256)
+    return contents
+
+
+def by_pack(objects: Iterable[TileObject]) -> list[list[TileObject]]:
+    """Group objects by the pack or the file that holds them."""
+    groups = defaultdict(list)
+    for each in objects:
+        groups[each.span.name].append(each)
+    return list(groups.values())
+
+
+def _end(span: Span) -> int:
+    return span.start + (span.size or 0)
+
+
 @dataclass(frozen=True, slots=True)
 class TileStore:
     """The tiles of one layer in a store. Every method raises StoreError if the store fails."""
 
+    connection: Connection
     store: Store
     layer_name: str
 
-    def put(self, tiles: Iterable[NewTile]) -> dict[str, int]:
-        """Store the tiles as they are produced, and return the size of each object by its name."""
-        sizes = {}
+    @property
+    def packs(self) -> StoredPacks:
+        return StoredPacks(self.connection, self.store, self.layer_name)
 
-        def objects() -> Iterator[StoreObject]:
-            for ref, contents, metadata in tiles:
-                for name, data in zip(self.names(ref), contents, strict=True):
-                    sizes[name] = len(data)
-                    yield StoreObject(name, data, metadata)
-
-        self.store.put(objects())
-        return sizes
+    def locate(self, refs: Sequence[TileRef]) -> list[TileObject]:
+        """Return each tile's own object, followed by its extra ones. They may not exist."""
+        spans = find_spans(
+            self.connection, self.layer_name, {ref.work_key: ref.tile for ref in refs}
+        )
+        return [
+            TileObject(ref, kind, spans.get((ref.work_key, kind)) or self._own_file(ref, kind))
+            for ref in refs
+            for kind in ref.kinds
+        ]
 
     def get(self, ref: TileRef) -> bytes:
         """Return the tile's bytes, after checking them against its digest."""
-        name = self.name(ref)
-        return check_digest(self.store, name, self.store.get(name), ref.sha256)
+        try:
+            return read_checked(self.store, self.locate([ref])[:1])[0]
+        except StoreError:  # `gc` may have just moved the tile to another pack.
+            return read_checked(self.store, self.locate([ref])[:1])[0]
 
     def read(self, refs: Iterable[TileRef]) -> Iterator[bytes]:
-        """Yield the checked bytes of many tiles in order, holding few in memory at once."""
+        """Yield the checked bytes of many tiles in order. Hold the layer's objects lock."""
         waiting = iter(refs)
         with ThreadPoolExecutor(self.store.concurrency) as pool:
             while batch := list(islice(waiting, _TILES_READ_AT_ONCE)):
-                yield from pool.map(self.get, batch)
+                groups = by_pack(each for each in self.locate(batch) if each.kind == "tiles")
+                contents = pool.map(lambda group: read_checked(self.store, group), groups)
+                keys = (each.ref.work_key for each in chain(*groups))
+                found = dict(zip(keys, chain.from_iterable(contents), strict=True))
+                yield from (found[ref.work_key] for ref in batch)
 
-    def copy_to(self, ref: TileRef, path: Path) -> None:
-        """Copy the tile's bytes to a local file in the quickest way, without checking them."""
-        self.store.copy_to(self.name(ref), path)
+    def get_extras(self, extra: Extra, keys: Mapping[Tile, bytes]) -> dict[Tile, bytes]:
+        """Return one kind of extra object of the tiles that have these work keys."""
+        refs = [TileRef(tile, key, "png", b"", 0, (extra,)) for tile, key in keys.items()]
 
-    def get_extra(self, extra: Extra, tile: Tile, work_key: bytes) -> bytes:
-        """Return one of a tile's extra objects."""
-        return self.store.get(self._extra_name(extra, tile, work_key))
+        def attempt() -> dict[Tile, bytes]:
+            spans = [each.span for each in self.locate(refs) if each.kind == extra]
+            return dict(zip(keys, read_spans(self.store, spans), strict=True))
 
-    def has_tiles(self) -> bool:
-        """Return whether the store holds any tile of the layer."""
-        return bool(self.store.folders(self._folder("tiles")))
+        try:
+            return attempt()
+        except StoreError:  # As in `get`.
+            return attempt()
 
     def missing(self, refs: Sequence[TileRef]) -> list[TileRef]:
-        """Return the tiles that lack an object, or whose bytes have the wrong size."""
-        sizes = iter(self.store.sizes([name for ref in refs for name in self.names(ref)]))
-        found = ((ref, list(islice(sizes, 1 + len(ref.extras)))) for ref in refs)
-        return [ref for ref, own in found if not all(own) or own[0] != ref.size]
+        """Return the tiles that lack an object, or have one in a file of the wrong size."""
+        return list(dict.fromkeys(damaged.ref for damaged in self.check_sizes(refs)))
 
-    def first_damaged(self, refs: Iterable[TileRef]) -> TileRef | None:
-        """Read the tiles, and return the first whose bytes are missing or differ from its digest.
-
-        Extra objects are not checked.
-        """
-
-        def is_damaged(ref: TileRef) -> bool:
-            name = self.name(ref)
-            if self.store.sizes([name]) != [ref.size]:
-                return True
-            return sha256(self.store.get(name)) != ref.sha256
-
+    def first_damaged(self, refs: Iterable[TileRef]) -> DamagedObject | None:
+        """Read the tiles, and return the first that is missing or differs from its digest."""
         waiting = iter(refs)
-        with ThreadPoolExecutor(self.store.concurrency) as pool:
-            while batch := list(islice(waiting, _TILES_CHECKED_AT_ONCE)):
-                if damaged := next(compress(batch, pool.map(is_damaged, batch)), None):
-                    return damaged
+        while batch := list(islice(waiting, 4 * _TILES_READ_AT_ONCE)):
+            if damaged := self.check_contents(batch, lambda *_: True):
+                return damaged[0]
         return None
 
-    def check_sizes(self, refs: Iterable[TileRef]) -> list[DamagedObject]:
-        """Return the tiles' objects that are missing, are empty or have the wrong size.
-
-        No object is read. Each column is listed in full, so pass one column's tiles at a time.
-        """
-        expected = list(self._objects(refs))
-        folders = {name.rpartition("/")[0] for _, _, name in expected}
-        sizes = {
-            name: listed.size
-            for folder in folders
-            for name, listed in self.store.listing(folder).items()
-        }
-        return [
-            DamagedObject(ref, kind, name, missing=name not in sizes)
-            for ref, kind, name in expected
-            if not sizes.get(name) or (kind == "tiles" and sizes[name] != ref.size)
-        ]
+    def check_sizes(self, refs: Sequence[TileRef]) -> list[DamagedObject]:
+        """Return the objects whose file is missing or has the wrong size. None is read."""
+        return self._wrong_sizes(self.locate(refs))
 
     def check_contents(
         self, refs: Sequence[TileRef], is_extra_intact: Callable[[TileRef, bytes], bool]
@@ -199,80 +219,75 @@ class TileStore:
             is_extra_intact: Checks the bytes of an extra object, for which a ref has no digest.
         """
 
-        def has_wrong_bytes(suspect: DamagedObject) -> bool:
-            data = self.store.get(suspect.name)
-            if suspect.kind == "tiles":
-                return sha256(data) != suspect.ref.sha256
-            return not is_extra_intact(suspect.ref, data)
+        def with_wrong_bytes(group: list[TileObject]) -> list[TileObject]:
+            name, _, _, pack_size = group[0].span
+            if (id_ := PackId.parse(name)) and not self.packs.read_layout(id_, pack_size or 0):
+                return group
+            contents = read_spans(self.store, [each.span for each in group])
+            return [
+                each
+                for each, data in zip(group, contents, strict=True)
+                if not (
+                    sha256(data) == each.ref.sha256
+                    if each.kind == "tiles"
+                    else is_extra_intact(each.ref, data)
+                )
+            ]
 
-        damaged = self.check_sizes(refs)
+        damaged = self._wrong_sizes(objects := self.locate(refs))
         reported = {damage.name for damage in damaged}
-        suspects = [
-            DamagedObject(ref, kind, name, missing=False)
-            for ref, kind, name in self._objects(refs)
-            if name not in reported
-        ]
+        groups = by_pack(each for each in objects if each.span.name not in reported)
         with ThreadPoolExecutor(self.store.concurrency) as pool:
-            return [*damaged, *compress(suspects, pool.map(has_wrong_bytes, suspects))]
+            wrong = chain.from_iterable(pool.map(with_wrong_bytes, groups))
+            return damaged + [
+                DamagedObject(ref, kind, span.name, False) for ref, kind, span in wrong
+            ]
 
     def delete_damaged(self, damaged: Iterable[DamagedObject]) -> None:
-        """Delete the damaged objects that exist."""
-        if names := [damage.name for damage in damaged if not damage.missing]:
-            self.store.delete(names)
+        """Remove the damaged objects that exist from the store."""
+        by_name = defaultdict(set)
+        for ref, kind, name, missing in damaged:
+            if not missing:
+                by_name[name].add((ref.work_key, kind))
+        for name, objects in by_name.items():
+            if not (id_ := PackId.parse(name)):
+                self.store.delete([name])
+                continue
+            try:
+                self.packs.rewrite(id_, objects)
+            except DamagedPack:
+                self.packs.delete([id_])
 
-    def collect(
-        self,
-        kinds: Collection[ObjectKind],
-        keep: Callable[[Column], Iterable[TileRef]],
-        *,
-        dry_run: bool = False,
-    ) -> Collected:
-        """Delete the layer's objects of the given kinds, except those of the tiles to keep.
+    def restore(self, tiles: Iterable[tuple[TileRef, bytes]]) -> None:
+        """Store the bytes of tiles again, without their extra objects."""
+        by_root = defaultdict(list)
+        for ref, data in tiles:
+            content = TileContent(ref.sha256, ref.size)
+            by_root[root_for(ref.tile)].append(
+                PackedTile(ref.tile, ref.work_key, content, {"tiles": data})
+            )
+        for root, packed in by_root.items():
+            self.packs.add(root, packed)
 
-        Temporary files of interrupted writes are deleted too. Files with any other name are left.
+    def _wrong_sizes(self, objects: Sequence[TileObject]) -> list[DamagedObject]:
+        names = {each.span.name for each in objects if each.span.pack_size}
+        own_files = {each.span.name for each in objects} - names
+        # Most stores have no file from format version 1, which one request shows.
+        if own_files and self.store.folders(f"layers/{self.layer_name}/tiles"):
+            names |= own_files
+        sizes, damaged = dict(zip(names, self.store.sizes(list(names)), strict=True)), []
+        for ref, kind, span in objects:
+            found = sizes.get(span.name)
+            expected = span.pack_size or (ref.size if kind == "tiles" else found)
+            if not found or found != expected:
+                damaged.append(DamagedObject(ref, kind, span.name, missing=found is None))
+        return damaged
 
-        Args:
-            keep: Returns the tiles to keep in one column, each with its extra objects.
-            dry_run: Count the objects without deleting them.
-        """
-        zooms = (zoom for kind in kinds for zoom in self.store.folders(self._folder(kind)))
-        folders = (folder for zoom in zooms for folder in self.store.folders(zoom))
-        columns = list(filter(None, map(_COLUMN_FOLDER.fullmatch, folders)))
-        task = Task(f"Looking through the objects of {self.layer_name}", len(columns))
-        count = total_size = 0
-        for column in columns:
-            kept_refs = keep((int(column["z"]), int(column["x"])))
-            kept_names = {name for ref in kept_refs for name in self.names(ref)}
-            garbage = {
-                name: listed.size
-                for name, listed in self.store.listing(column[0]).items()
-                if name not in kept_names and _OWN_NAME.fullmatch(name)
-            }
-            if garbage and not dry_run:
-                self.store.delete(list(garbage))
-            count += len(garbage)
-            total_size += sum(garbage.values())
-            task.advance()
-        return Collected(count, total_size)
+    def _own_file(self, ref: TileRef, kind: ObjectKind) -> Span:
+        return Span(own_file_name(self.layer_name, ref, kind))
 
-    def name(self, ref: TileRef) -> str:
-        """Return the name of the object that holds the tile's bytes."""
-        return f"{self._folder('tiles')}/{ref.tile}-{ref.work_key.hex()}.{EXTENSIONS[ref.format]}"
 
-    def names(self, ref: TileRef) -> list[str]:
-        """Return the names of the tile's own object and of its extra objects, in that order."""
-        extras = (self._extra_name(extra, ref.tile, ref.work_key) for extra in ref.extras)
-        return [self.name(ref), *extras]
-
-    def _objects(self, refs: Iterable[TileRef]) -> Iterator[tuple[TileRef, ObjectKind, str]]:
-        """Yield the tile, the kind and the name of every object that the tiles should have."""
-        for ref in refs:
-            yield ref, "tiles", self.name(ref)
-            for extra in ref.extras:
-                yield ref, extra, self._extra_name(extra, ref.tile, ref.work_key)
-
-    def _extra_name(self, extra: Extra, tile: Tile, work_key: bytes) -> str:
-        return f"{self._folder(extra)}/{tile}-{work_key.hex()}.npz.zst"
-
-    def _folder(self, kind: ObjectKind) -> str:
-        return f"layers/{self.layer_name}/{kind}"
+def own_file_name(layer_name: str, ref: TileRef, kind: ObjectKind) -> str:
+    """Return the name under which format version 1 stored one of a tile's objects."""
+    suffix = EXTENSIONS[ref.format] if kind == "tiles" else "npz.zst"
+    return f"layers/{layer_name}/{kind}/{ref.tile}-{ref.work_key.hex()}.{suffix}"

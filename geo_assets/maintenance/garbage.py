@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from geo_assets.core.files import DRAFT
 from geo_assets.ledger import journal
 from geo_assets.ledger.backup import copy_journal
-from geo_assets.ledger.checkpoints import LIFE_IN_DAYS
 from geo_assets.ledger.losses import mark_lost
 from geo_assets.ledger.objects import NeededObjects
 from geo_assets.ledger.retention import expire, kept_releases
 from geo_assets.ledger.status import layer_state
-from geo_assets.ledger.tile_store import Column, ObjectKind, TileRef, TileStore
+from geo_assets.maintenance.dead_tiles import DeadTiles
 from geo_assets.sql import Connection, run
 from geo_assets.sql.locks import DATASETS_LOCK, holding, holding_when_free, objects_lock
 from geo_assets.storage.store import (
@@ -26,16 +25,16 @@ from geo_assets.storage.store import (
     Listed,
     Store,
     manifest_name,
-    old_checkpoints,
 )
 
 _DIGEST = "[0-9a-f]{64}"
 _OWN_NAME = re.compile(
     rf"{MANIFESTS}/[^/]+/{_DIGEST}\.json"
     rf"|{DATASETS}/[^/]+/{_DIGEST}/{_DIGEST}(\.[^/]+)?"
+    rf"|{CHECKPOINTS}/[^/]+/[^/]+/\d+-\d+-\d+\.json"
     rf"|.*/{DRAFT.pattern}"
 )
-"""Matches the names of manifests, of datasets, and of the temporary files of interrupted writes."""
+"""Matches the names of manifests, datasets and checkpoints, and of interrupted writes."""
 
 
 @dataclass(slots=True)
@@ -54,15 +53,14 @@ class GarbageCollector:
         This waits until no build is using the layer. It returns the releases that it expired.
         """
         with holding_when_free(self.connection, objects_lock(layer_name)):
+            journal.check_store(self.connection, self.store)
             kept = kept_releases(self.connection, layer_name)
             staying = {*kept[-keep:], *layer_state(self.connection, layer_name).required_releases}
             expired = self._expire(layer_name, set(kept) - staying)
             # A recent release may have expired only because the store was unmounted at the time.
             # Its objects are kept, so that a rollback to it still works.
             staying.update(self._all_releases(layer_name)[-keep:])
-            needs = NeededObjects(self.connection, layer_name, staying)
-            self._collect_tiles(layer_name, ("tiles", "arrays"), needs)
-            self._collect_uncommitted(layer_name)
+            self._collect_objects(layer_name, staying, keeps_ledger=True)
         return expired
 
     def collect_dropped_layer(self, layer_name: str) -> list[int]:
@@ -77,8 +75,7 @@ class GarbageCollector:
             for column in () if self.dry_run else in_ledger.columns():
                 tiles = [needed.ref.tile for needed in in_ledger.in_column(column)]
                 mark_lost(self.connection, layer_name, tiles)
-            self._collect_tiles(layer_name, ("tiles", "arrays"), needs=None)
-            self._collect_uncommitted(layer_name)
+            self._collect_objects(layer_name, (), keeps_ledger=False)
         return expired
 
     def collect_datasets(self, kept: Mapping[str, Collection[int]]) -> None:
@@ -97,8 +94,8 @@ class GarbageCollector:
             self._keep_only(DATASETS, {row.object for row in rows})
 
     def collect_checkpoints(self) -> None:
-        """Delete the old checkpoints that dead runs left behind."""
-        self._delete(old_checkpoints(self.store.listing(CHECKPOINTS), LIFE_IN_DAYS))
+        """Delete the checkpoints that dead runs of format version 1 left behind."""
+        self._keep_only(CHECKPOINTS, ())
 
     def collect_journal_drafts(self) -> None:
         """Delete the temporary files that interrupted writes left in the journal's folder."""
@@ -120,14 +117,20 @@ class GarbageCollector:
         """
         (journal.check_store if self.dry_run else copy_journal)(self.connection, self.store)
 
-    def _collect_uncommitted(self, layer_name: str) -> None:
-        """Delete the contributor maps and manifests that were left by unfinished work.
+    def _collect_objects(
+        self, layer_name: str, releases: Collection[int], *, keeps_ledger: bool
+    ) -> None:
+        """Delete the tiles that are not to stay, and the manifests of unfinished work.
 
-        The contributor maps of all releases and the manifests of all commits stay, even after a
-        release has expired, because the lineage needs them.
+        The contributor maps and the manifests of all commits stay, even after a release has
+        expired, because the lineage needs them.
         """
-        needs = NeededObjects(self.connection, layer_name, self._all_releases(layer_name))
-        self._collect_tiles(layer_name, ["contributors"], needs)
+        dead = DeadTiles(
+            self.connection, self.store, layer_name, releases, keeps_ledger, self.dry_run
+        )
+        for freed in dead.collect():
+            self.objects += 1
+            self.bytes += freed
         recorded = {manifest_name(*row) for row in run(self.connection, "manifest_digests")}
         self._keep_only(f"{MANIFESTS}/{layer_name}", recorded)
 
@@ -135,18 +138,6 @@ class GarbageCollector:
         """Return the numbers of the layer's releases in order, including the expired ones."""
         rows = run(self.connection, "release_numbers", layer=layer_name)
         return sorted(row.number for row in rows)
-
-    def _collect_tiles(
-        self, layer_name: str, kinds: Collection[ObjectKind], needs: NeededObjects | None
-    ) -> None:
-        """Delete the layer's objects of the given kinds, except those that `needs` lists."""
-
-        def keep(column: Column) -> list[TileRef]:
-            return [needed.ref for needed in needs.in_column(column)] if needs else []
-
-        collected = TileStore(self.store, layer_name).collect(kinds, keep, dry_run=self.dry_run)
-        self.objects += collected.objects
-        self.bytes += collected.bytes
 
     def _keep_only(self, prefix: str, needed: Collection[str]) -> None:
         """Delete the objects under a prefix that geo-assets wrote, except the needed ones."""

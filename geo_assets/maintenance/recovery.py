@@ -111,7 +111,7 @@ def _restore_work(connection: Connection, head: Revision) -> None:
     run(connection, "drop_blocks", layer=layer_name)
     planner = load_kind(head.recipe.kind).planner(connection, head)
     work = all_work(connection, layer_name, planner.work(), head.layout)
-    revision = {"layer": layer_name, "revision": head.number}
+    revision = {"layer": layer_name, "revision": head.number, "checksum": None}
     blocks = [revision | tile._asdict() for tile in work if tile.z == head.layout.block_zoom]
     connection.cursor().executemany(query("mark_block_built"), blocks)
     if layer_state(connection, layer_name).newest != head.number:

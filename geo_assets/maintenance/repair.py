@@ -20,7 +20,7 @@ from geo_assets.ledger.manifest import manifests_of, rewrite_manifest
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
-from geo_assets.ledger.tile_store import DamagedObject, NewTile, TileStore
+from geo_assets.ledger.tile_store import DamagedObject, TileStore
 from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.maintenance.checks.files import faulty_files, tiles_to_repair
 from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
@@ -61,14 +61,15 @@ def repair_objects(connection: Connection, store: Store, layer: Layer, *, deep: 
 
     A release that neither way can restore is expired. Returns the numbers of those releases.
     """
-    tiles, targets = TileStore(store, layer.name), targets_of(connection, layer)
+    tiles, targets = TileStore(connection, store, layer.name), targets_of(connection, layer)
     unrepairable = set[int]()
+    tiles.packs.adopt()
     for damages in damaged_objects(connection, tiles, deep=deep):
-        remaining = [
-            damage for damage in damages if not _restore_from_target(tiles, damage.object, targets)
-        ]
-        # A build checks only an object's size before it reuses it, so wrong bytes must not stay.
-        tiles.delete_damaged(damage.object for damage in remaining)
+        # A build checks only a pack's size before it reuses it, so wrong bytes must not stay.
+        tiles.delete_damaged(damage.object for damage in damages)
+        copies = {damage.object: _published_copy(damage.object, targets) for damage in damages}
+        tiles.restore((damaged.ref, data) for damaged, data in copies.items() if data)
+        remaining = [damage for damage in damages if not copies[damage.object]]
         mark_lost(connection, layer.name, damaged_ledger_tiles(remaining))
         unrepairable |= unrepairable_releases(remaining)
     return expire_unless_required(connection, layer.name, unrepairable)
@@ -105,7 +106,7 @@ def _repair_tree(target: Target, store: Store, release: int, deep: bool) -> None
 
     The target is marked as complete only if the store had every tile that it needed.
     """
-    tiles = TileStore(store, target.layer.name)
+    tiles = TileStore(target.connection, store, target.layer.name)
     state, marker, complete = target_state(target), marker_for(target, release), True
     if state.marker != marker:
         marker = begin_repair(target, release, marker.scope)
@@ -124,18 +125,14 @@ def _repair_tree(target: Target, store: Store, release: int, deep: bool) -> None
         finish_update(target, release, marker)
 
 
-def _restore_from_target(
-    tiles: TileStore, damaged: DamagedObject, targets: Iterable[Target]
-) -> bool:
-    """Copy a tile back from a folder or bucket that has its bytes. Return whether one had them."""
+def _published_copy(damaged: DamagedObject, targets: Iterable[Target]) -> bytes | None:
+    """Return a tile's bytes from a folder or bucket that has them."""
     if damaged.kind == "tiles":  # Extra objects are never published.
-        ref = damaged.ref._replace(extras=())
-        name = file_name(ref.tile, ref.format)
+        name = file_name(damaged.ref.tile, damaged.ref.format)
         for data in (target.backend.read(name) for target in targets if not target.archive):
-            if data and sha256(data) == ref.sha256:
-                tiles.put([NewTile(ref, [data])])
-                return True
-    return False
+            if data and sha256(data) == damaged.ref.sha256:
+                return data
+    return None
 
 
 def _repair_journal(connection: Connection, store: Store) -> None:
@@ -156,6 +153,11 @@ def _repair_journal(connection: Connection, store: Store) -> None:
         while done < segment.last:
             until = segment.first - 1 if done < segment.first - 1 else segment.last
             links = [link for link in journal.links_after(connection, done) if link.number <= until]
-            if until < segment.last or store.get(segment.name) != journal.as_segment(links).data:
-                store.put_durably(journal.as_segment(links))
+            rewritten = journal.as_segment(links)
+            if until < segment.last:
+                store.put_durably(rewritten)
+            elif store.get(segment.name) != rewritten.data:
+                folder = segment.name.rpartition("/")[0]  # Format version 1 had only one.
+                name = f"{folder}/{rewritten.name.rpartition('/')[2]}"
+                store.put_durably(rewritten._replace(name=name))
             done = links[-1].number

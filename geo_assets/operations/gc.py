@@ -8,9 +8,9 @@ from geo_assets.ledger import journal
 from geo_assets.ledger.periods import pyramids_of, require_pyramid
 from geo_assets.ledger.retention import kept_releases
 from geo_assets.ledger.status import recorded_layers
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.garbage import GarbageCollector
 from geo_assets.project import Project
+from geo_assets.sql import Connection, fetch_one
 from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
@@ -21,9 +21,9 @@ class Collection:
 
     dry_run: bool
     objects: int
-    """The number of objects deleted."""
+    """The number of objects that were deleted, or rewritten to be smaller."""
     bytes: int
-    """The total size of the objects deleted."""
+    """The number of bytes that this freed."""
     expired: dict[str, list[int]]
     """The releases that this collection expired, by layer, or by LAYER.PERIOD for a period."""
     dropped: list[str]
@@ -46,8 +46,8 @@ def gc(
 
     Args:
         project: The project whose store is collected.
-        layer: The only layer to collect. By default all are collected, and unused datasets and
-            old checkpoints are deleted too.
+        layer: The only layer to collect. By default all are collected, and unused datasets are
+            deleted too.
         keep: How many of each layer's newest releases to keep. The default is the layer's
             `keep_releases` setting.
         dropped: Also delete all tiles of the layers that are no longer in the project file.
@@ -97,5 +97,9 @@ def gc(
             collector.collect_datasets(kept)
             collector.collect_checkpoints()
             collector.collect_journal_drafts()
-    left = [name for name in dropped_names if not dropped and TileStore(store, name).has_tiles()]
+        left = [] if dropped else [name for name in dropped_names if _has_tiles(connection, name)]
     return Collection(dry_run, collector.objects, collector.bytes, expired, left)
+
+
+def _has_tiles(connection: Connection, layer_name: str) -> bool:
+    return bool(fetch_one(connection, "has_stored_tiles", layer=layer_name).present)

@@ -14,7 +14,7 @@ from geo_assets.orchestration.deployment import Deployment
 from geo_assets.orchestration.layer_handle import LayerHandle
 from geo_assets.orchestration.resources.project_resources import project_resources
 from geo_assets.orchestration.review_jobs import review_job
-from geo_assets.orchestration.schedules import build_schedule, nightly_schedule
+from geo_assets.orchestration.schedules import build_schedule, gc_schedule, nightly_schedule
 from geo_assets.orchestration.sensors.pending import advance_watermark, request_blocks
 from geo_assets.orchestration.sensors.source import watch_source
 from geo_assets.orchestration.sensors.tick import layer_sensor
@@ -102,6 +102,8 @@ def _layer_definitions(handle: LayerHandle) -> dg.Definitions:
             0,
             layer_sensor(handle, "source", watch_source, build, settings.poll, reports_checks=True),
         )
+    if settings.nightly_gc:
+        schedules.append(gc_schedule(handle))
     reviews = [review_job(handle, "approve"), review_job(handle, "reject")] * settings.approval
     return dg.Definitions(
         assets=layer_assets(handle),

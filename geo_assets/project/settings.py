@@ -141,6 +141,7 @@ class LayerSettings(FeatureSettings):
     acquired: Annotated[str, AfterValidator(time_pattern)] | None = None
     max_age: Duration | None = None
     keep_releases: Annotated[int, Field(ge=1)] = 5
+    nightly_gc: bool = False
     poll: Duration = timedelta(seconds=15)
     settle: Duration = timedelta(seconds=15)
     schedule: Cron | None = None

@@ -40,11 +40,13 @@ def finish_update(target: Target, release: int, begun: Marker) -> None:
         )
     if (finished := marker_for(target, release)) != begun:
         write_marker(target, finished)
+    target.drop_shards()
     target.record_release(release, sha256(finished.to_bytes()))
 
 
 def _begin(target: Target, marker: Marker) -> Marker:
     """Write a marker that says that a publish is unfinished, and return it."""
+    target.drop_shards()
     previous = read_marker(target)
     if previous is None and target.backend.size(FILE_NAME):
         target.set_aside(FILE_NAME)

@@ -16,6 +16,7 @@ from geo_assets.project import Layer
 from geo_assets.publish.completeness import releasable_periods
 from geo_assets.publish.notifying import CommandFailed, notify
 from geo_assets.publish.redaction import refuse_new_unredacted_copy
+from geo_assets.publish.shards import write_shards
 from geo_assets.publish.target import Target, targets_of
 from geo_assets.publish.target_state import TargetState, target_state
 from geo_assets.publish.withdrawal import withdraw
@@ -43,9 +44,8 @@ def release_and_publish(
 
     def release(pyramid: Layer) -> int:
         with publishing(connection, pyramid):
-            is_first = not layer_state(connection, pyramid.name).release
             number = release_head(engine, connection, pyramid, author)
-            foreign = publish(connection, engine.store, pyramid, author, just_built=is_first)
+            foreign = publish(connection, engine.store, pyramid, author)
         engine.totals.tiles[pyramid.name].foreign += foreign
         return number
 
@@ -64,14 +64,8 @@ def publish_all(connection: Connection, store: Store, layer: Layer, author: Auth
         publish(connection, store, pyramid, author)
 
 
-def publish(
-    connection: Connection, store: Store, layer: Layer, author: Author, *, just_built: bool = False
-) -> int:
+def publish(connection: Connection, store: Store, layer: Layer, author: Author) -> int:
     """Bring each target to the served release. A target that fails does not stop the others.
-
-    Args:
-        just_built: Whether this run made the layer's first release. Its tiles are then copied to a
-            local folder without checking their digests.
 
     Returns:
         The number of tiles that this project did not make, in targets that were filled for the
@@ -91,7 +85,7 @@ def publish(
                     state = target_state(target)
                     if not _confirm_unchanged(target, state, release):
                         refuse_new_unredacted_copy(target, release)
-                        request = WriteRequest(target, store, release, state, author, just_built)
+                        request = WriteRequest(target, store, release, state, author)
                         write = (
                             withdraw if target.is_withdrawn(release) else writer_for(target).write
                         )
@@ -141,6 +135,15 @@ def write_release(
     with _naming_target(target, release):
         request = WriteRequest(target, store, release, target_state(target), author, area=area)
         return writer_for(target).write(request)
+
+
+def help_to_publish(connection: Connection, store: Store, layer: Layer) -> None:
+    """Write pending shards of the layer's targets, beside the run that is publishing them."""
+    for pyramid in pyramids_of(connection, layer):
+        with sharing(connection, objects_lock(pyramid.name)):
+            for target in targets_of(connection, pyramid):
+                with _naming_target(target, layer_state(connection, pyramid.name).release or 0):
+                    write_shards(target, store, lambda _: None, wait=False)
 
 
 def _confirm_unchanged(target: Target, state: TargetState, release: int) -> bool:

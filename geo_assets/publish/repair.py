@@ -35,7 +35,7 @@ def replace_tiles(target: Target, store: Store, release: int, faults: Iterable[F
         if fault.kind != "missing" and not target.is_ours(fault.tile, fault.name):
             target.set_aside(fault.name)
         if needed := fault.needed:
-            data = TileStore(store, target.layer.name).get(needed.ref)
+            data = TileStore(target.connection, store, target.layer.name).get(needed.ref)
             target.backend.write(fault.name, data, target.label(needed.ref.sha256, format_))
 
     with ThreadPoolExecutor(max(store.concurrency, target.backend.concurrency)) as pool:

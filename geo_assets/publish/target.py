@@ -18,7 +18,7 @@ from geo_assets.ledger.publications import Publication, find_publication, record
 from geo_assets.ledger.status import layer_state
 from geo_assets.ledger.tile_store import Column
 from geo_assets.project import Layer
-from geo_assets.sql import Connection, fetch_one
+from geo_assets.sql import Connection, fetch_one, run
 from geo_assets.storage.backends import Backend, Label
 from geo_assets.storage.stores import backend_at
 
@@ -83,6 +83,10 @@ class Target:
         signature = self.archive_signature()
         publication = Publication(release, release, self.settings_digest, size, digest, signature)
         record_publication(self.connection, self.layer.name, self.location, publication)
+
+    def drop_shards(self) -> None:
+        """Forget the shards of an earlier publish, once no other run is writing any of them."""
+        run(self.connection, "drop_shards", target=self.location)
 
     def archive_signature(self) -> str | None:
         """Return a text that changes whenever a local archive is written or replaced."""

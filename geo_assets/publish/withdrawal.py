@@ -13,6 +13,7 @@ from geo_assets.publish.writers import WriteRequest
 def withdraw(request: WriteRequest) -> int:
     """Delete the files that this project wrote there, as `Writer.write` would for no tiles."""
     target, foreign = request.target, 0
+    target.drop_shards()
     target.record_span(0, request.release)
     if target.archive:
         _delete_archive(target)

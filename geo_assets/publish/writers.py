@@ -26,8 +26,6 @@ class WriteRequest:
     state: TargetState
     """What the target holds before the write."""
     author: Author
-    just_built: bool = False
-    """Whether this run rendered every tile, so that they may be copied without checking digests."""
     area: "Area | None" = None
     """The box and the CRS of an export to a GeoTIFF."""
 

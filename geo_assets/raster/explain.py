@@ -160,8 +160,8 @@ def _contributor_map(
         or not has_contributor_map(len(version.used), version.valid_px_pct, records_gaps)
     ):
         return None
-    tiles = TileStore(store, release.layer)
-    return unpack_contributors(tiles.get_extra("contributors", tile, version.work_key))
+    tiles = TileStore(connection, store, release.layer)
+    return unpack_contributors(tiles.get_extras("contributors", {tile: version.work_key})[tile])
 
 
 def numbered(digests: list[bytes]) -> Iterator[SceneKey]:

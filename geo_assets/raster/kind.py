@@ -107,12 +107,11 @@ class RasterKind:
         self,
         connection: Connection,
         database: Database,
-        tiles: TileStore,
         layer: ResolvedLayer,
         revision: Revision,
     ) -> RasterRenderer:
         materials = load_materials(layer, revision.recipe)
-        return RasterRenderer(connection, self.planner(connection, revision), materials, tiles)
+        return RasterRenderer(connection, self.planner(connection, revision), materials)
 
     def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
         return rendering_digest(recipe)
@@ -159,7 +158,8 @@ class RasterKind:
         """Decode a top-zoom tile to RGBA, with the transparency that a JPEG file does not hold."""
         rgba = decode(data).rgba()
         if ref.format == "jpeg" and has_gaps:
-            recorded = unpack_contributors(tiles.get_extra("contributors", ref.tile, ref.work_key))
+            (stored,) = tiles.get_extras("contributors", {ref.tile: ref.work_key}).values()
+            recorded = unpack_contributors(stored)
             rgba[~np.logical_or.reduce(recorded.planes)] = 0
         return rgba
 

@@ -28,7 +28,7 @@ def preview(connection: Connection, store: Store, layer_name: str) -> bytes | No
         if not FORMATS[row.format].is_image:  # A newer revision has changed the kind of layer.
             return None
         ref = TileRef(address_of(row), row.work_key, row.format, row.sha256, row.size)
-        images[ref.tile] = decode(TileStore(store, layer_name).get(ref)).rgba()
+        images[ref.tile] = decode(TileStore(connection, store, layer_name).get(ref)).rgba()
     if not any(image[..., 3].any() for image in images.values()):
         return None
     size = len(next(iter(images.values())))

@@ -7,7 +7,6 @@ from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.entries import manifests_of_steps
 from geo_assets.ledger.plans import ContentOf, EncodedTile, Job
 from geo_assets.ledger.rows import Input
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.raster.jobs import MetatileJob, TileEncoder
 from geo_assets.raster.materials import Materials
 from geo_assets.raster.planner import RasterPlanner
@@ -19,10 +18,10 @@ class RasterRenderer:
     """Creates the work for each batch of one revision. See `engine.protocols.Renderer`."""
 
     def __init__(
-        self, connection: Connection, planner: RasterPlanner, materials: Materials, tiles: TileStore
+        self, connection: Connection, planner: RasterPlanner, materials: Materials
     ) -> None:
         self.planner = planner
-        self._connection, self._materials, self._tiles = connection, materials, tiles
+        self._connection, self._materials = connection, materials
         self._encoder = TileEncoder(materials.painter, planner.recipe, planner.layout.metatile_zoom)
 
     def work(self, batch: Batch) -> "BlockWork | OverviewWork":
@@ -39,10 +38,7 @@ class RasterRenderer:
         )
 
     def from_children(self, tile: Tile, children: Mapping[Tile, bytes]) -> EncodedTile:
-        arrays = {
-            child: unpack_pixels(self._tiles.get_extra("arrays", child, work_key))
-            for child, work_key in children.items()
-        }
+        arrays = {child: unpack_pixels(data) for child, data in children.items()}
         return self._encoder.from_children(tile, [arrays.get(child) for child in tile.children()])
 
 

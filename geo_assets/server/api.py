@@ -174,7 +174,7 @@ class ApiRoutes:
             return None
         key, digest = bytes.fromhex(answer.work_key), bytes.fromhex(answer.sha256)
         ref = TileRef(Tile.parse(answer.tile), key, recipe.format, digest, 0)
-        data = TileStore(self.catalog.store, release.layer).get(ref)
+        data = TileStore(connection, self.catalog.store, release.layer).get(ref)
         return raster_kind().reading(
             data, answer.pixel, recipe, _legend(connection, layer, release)
         )

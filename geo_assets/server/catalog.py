@@ -15,7 +15,7 @@ from geo_assets.core.errors import LineageError, ProjectError
 from geo_assets.core.grid import Bounds, Tile
 from geo_assets.core.periods import pyramid_name
 from geo_assets.ledger.releases import Release, choose_release
-from geo_assets.ledger.tile_store import TileRef
+from geo_assets.ledger.tile_store import TileObject, TileRef, TileStore
 from geo_assets.project import Layer, Project, load_project
 from geo_assets.publish.description import Description, describe
 from geo_assets.server.connections import ReadOnlyPool
@@ -25,8 +25,8 @@ from geo_assets.storage.store import Store
 K = TypeVar("K")
 V = TypeVar("V")
 
-_Square: TypeAlias = dict[tuple[int, int], tuple[bytes, bytes, int]]
-"""The work key, digest and size of each tile in a square of tiles, by the tile's x and y."""
+_Square: TypeAlias = dict[Tile, TileObject]
+"""The tiles of a square that are not empty."""
 
 _REFRESH_SECONDS = 0.05
 """How long the list of served releases is cached.
@@ -35,7 +35,7 @@ A command takes longer than this to exit, so a request that follows it sees its 
 """
 _SQUARE_SIDE = 16
 """Tiles are looked up in squares with this many on a side, because maps ask for neighbours."""
-_CACHED_SQUARES = 1024
+_CACHED_SQUARES = 512
 _CACHED_RELEASES = 4096
 
 
@@ -137,17 +137,16 @@ class Catalog:
         _cache(self._releases, key, description, _CACHED_RELEASES)
         return layer, description
 
-    async def find_tile(self, release: Release, tile: Tile) -> TileRef | None:
-        """Return a reference to the tile's bytes, or None if the tile is empty or absent."""
+    async def find_tile(
+        self, release: Release, tile: Tile, *, again: bool = False
+    ) -> TileObject | None:
+        """Locate a tile, or return None if it is empty or absent. With `again`, skip the cache."""
         corner = Tile(tile.z, tile.x - tile.x % _SQUARE_SIDE, tile.y - tile.y % _SQUARE_SIDE)
         key = self._generation, release.layer, release.number, corner
-        if (square := self._squares.get(key)) is None:
+        if again or (square := self._squares.get(key)) is None:
             square = await run_in_threadpool(self._read_square, release, corner)
         _cache(self._squares, key, square, _CACHED_SQUARES)
-        if (version := square.get((tile.x, tile.y))) is None:
-            return None
-        work_key, digest, size = version
-        return TileRef(tile, work_key, release.recipe.format, digest, size)
+        return square.get(tile)
 
     def _refresh(self, requested_at: float) -> None:
         """Read the project file, and the served and expired releases, again."""
@@ -191,7 +190,12 @@ class Catalog:
         where = {"layer": release.layer, "release": release.number, **corner._asdict()}
         with self.pool.connection() as connection:
             rows = run(connection, "stored_tiles_in_square", side=_SQUARE_SIDE, **where)
-            return {(x, y): (work_key, digest, size) for x, y, work_key, digest, size in rows}
+            refs = [
+                TileRef(Tile(corner.z, x, y), work_key, release.recipe.format, digest, size)
+                for x, y, work_key, digest, size in rows
+            ]
+            located = TileStore(connection, self.store, release.layer).locate(refs)
+        return {found.ref.tile: found for found in located}
 
 
 def _around(boxes: list[Bounds]) -> Bounds:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
 from geo_assets.core.periods import pyramid_name, split_pyramid_name
 from geo_assets.ledger.releases import Release
-from geo_assets.ledger.tile_store import TileRef, TileStore
+from geo_assets.ledger.tile_store import TileObject, read_checked
 from geo_assets.project import Layer
 from geo_assets.publish.description import Description
 from geo_assets.publish.map_style import style_for
@@ -70,18 +71,18 @@ class TileRoutes:
             is_usual = not is_numbered and request.scope["path"].endswith(usual)
             cache_control = layer.settings.cache_control if is_usual else "no-cache"
         headers = {**CORS_HEADERS, "cache-control": cache_control}
-        if (ref := await self.catalog.find_tile(release, tile)) is None:
+        if (found := await self.catalog.find_tile(release, tile)) is None:
             # MapLibre would treat a 204 as an elevation tile of the wrong size.
             return Response(None, 404 if recipe.style.kind == "terrain" else 204, headers)
         format_ = FORMATS[recipe.format]
         if self._add_validators(
             request,
             headers,
-            ref.sha256,
+            found.ref.sha256,
             may_gzip=not format_.is_image and (self.catalog.is_public or bool(recipe.gzip)),
         ):
             return Response(None, 304, headers)
-        data = await self._read(release.layer, ref)
+        data = await self._read(release, found)
         if not recipe.gzip:
             return await _response(data, headers, format_.media_type)
         data = data if "content-encoding" in headers else gzip.decompress(data)
@@ -151,19 +152,21 @@ class TileRoutes:
             return Response(None, 304, headers)
         return await _response(data, headers, media_type)
 
-    async def _read(self, layer_name: str, ref: TileRef) -> bytes:
+    async def _read(self, release: Release, found: TileObject) -> bytes:
         """Read and check a tile, so that no client caches damaged bytes under the right ETag."""
         store = self.catalog.store
-        tiles = TileStore(store, layer_name)
-        try:
-            # Reading a local file takes less time than handing the read to a thread.
-            return await run_in_threadpool(tiles.get, ref) if store.is_remote else tiles.get(ref)
-        except (StoreError, OSError):
-            raise HTTPException(
-                503,
-                "This tile is lost or damaged, or the store failed. "
-                "Run `geo-assets verify --deep --repair`.",
-            ) from None
+        for is_last_attempt in (False, True):
+            with suppress(StoreError, OSError):
+                if store.is_remote:
+                    return (await run_in_threadpool(read_checked, store, [found]))[0]
+                return read_checked(store, [found])[0]  # This is quicker than using a thread.
+            if not is_last_attempt:  # `gc` or a repair may have moved the tile to another pack.
+                found = await self.catalog.find_tile(release, found.ref.tile, again=True) or found
+        raise HTTPException(
+            503,
+            "This tile is lost or damaged, or the store failed. "
+            "Run `geo-assets verify --deep --repair`.",
+        )
 
     def _base_url(self, request: Request) -> str:
         return self.public_url or str(request.base_url).rstrip("/")

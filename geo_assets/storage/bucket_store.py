@@ -3,15 +3,17 @@
 import mimetypes
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.locations import S3Access
 from geo_assets.storage.backends import Label, Listed
 from geo_assets.storage.backends.bucket import BucketBackend
 from geo_assets.storage.remote.failures import Missing
+from geo_assets.storage.remote.objects import read_range
 from geo_assets.storage.store import StoreObject, lost_object_error
 
 Argument = TypeVar("Argument")
@@ -56,6 +58,11 @@ class BucketStore:
             raise lost_object_error(self.root, name)
         return data
 
+    def get_range(self, name: str, start: int, size: int) -> bytes:
+        with self._backend.bucket(), suppress(Missing):
+            return read_range(self.uri(name), "", start, start + size, self.access)
+        raise lost_object_error(self.root, name)
+
     def sizes(self, names: Sequence[str]) -> list[int | None]:
         return self._map_in_threads(self._backend.size, names)
 
@@ -71,26 +78,6 @@ class BucketStore:
 
     def delete(self, names: Sequence[str]) -> None:
         self._backend.delete(names)
-
-    def expire(self, prefix: str, days: int) -> None:
-        """Add a lifecycle rule to the bucket.
-
-        S3 only lets a client replace all the rules at once, so the existing ones are sent back too.
-        """
-        key = self._backend.key(prefix)
-        with self._backend.bucket() as bucket:
-            try:
-                current = bucket.transport.call("get_bucket_lifecycle_configuration", key)
-            except Missing:
-                current = {}
-            if rules := _with_expiry_rule(current.get("Rules", []), f"{key}/", days):
-                options = {name: current[name] for name in current if name.startswith("Transition")}
-                bucket.transport.call(
-                    "put_bucket_lifecycle_configuration",
-                    key,
-                    LifecycleConfiguration={"Rules": rules},
-                    **options,
-                )
 
     def uri(self, name: str = "") -> str:
         return self._backend.location(name)
@@ -108,25 +95,3 @@ class BucketStore:
             return list(pool.map(request, arguments))
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _with_expiry_rule(
-    rules: list[dict[str, Any]], prefix: str, days: int
-) -> list[dict[str, Any]] | None:
-    """Return the lifecycle rules with one added that expires the objects under the prefix.
-
-    Return None if that rule already exists, even if the bucket's owner has edited it.
-    """
-    name = f"geo-assets: expire {prefix}"[:255]
-    if any(rule.get("ID") == name for rule in rules):
-        return None
-    # S3 has an old and a new syntax for a rule's prefix, and refuses a set of rules that has both.
-    uses_old_syntax = any("Prefix" in rule for rule in rules)
-    new_rule = {
-        "ID": name,
-        "Status": "Enabled",
-        "Expiration": {"Days": days},
-        "NoncurrentVersionExpiration": {"NoncurrentDays": 1},
-        **({"Prefix": prefix} if uses_old_syntax else {"Filter": {"Prefix": prefix}}),
-    }
-    return [*rules, new_rule]

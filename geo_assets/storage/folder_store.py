@@ -1,7 +1,8 @@
 """Keep the store in a local folder."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from geo_assets.core.errors import StoreError
 from geo_assets.core.files import clone, replacing
 from geo_assets.storage.backends import Label, Listed
 from geo_assets.storage.backends.folder import FolderBackend
-from geo_assets.storage.store import JOURNAL, StoreObject, lost_object_error, old_checkpoints
+from geo_assets.storage.store import JOURNAL, StoreObject, lost_object_error
 
 _NO_LABEL = Label()
 
@@ -73,6 +74,16 @@ class FolderStore:
             raise lost_object_error(self.root, name)
         return data
 
+    def get_range(self, name: str, start: int, size: int) -> bytes:
+        with self._reading(), suppress(FileNotFoundError):
+            handle = os.open(f"{self.root}/{name}", os.O_RDONLY)
+            try:
+                return os.pread(handle, size, start)
+            finally:
+                os.close(handle)
+        self.require_mounted()
+        raise lost_object_error(self.root, name)
+
     def sizes(self, names: Sequence[str]) -> list[int | None]:
         with self._reading():
             return list(map(self._backend.size, names))
@@ -102,10 +113,6 @@ class FolderStore:
         with self._writing():
             # The journal's folder must remain, because it shows that the store is mounted.
             self._backend.delete(names, keep_top_folders=True)
-
-    def expire(self, prefix: str, days: int) -> None:
-        """Delete the old checkpoints now, because a folder has no lifecycle rules."""
-        self.delete(list(old_checkpoints(self.listing(prefix), days)))
 
     def uri(self, name: str = "") -> str:
         return (self.root / name).as_uri()

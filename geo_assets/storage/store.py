@@ -1,18 +1,15 @@
 """Define the interface of the store, and the names of the objects in it.
 
-The store holds a project's tiles, datasets, manifests and checkpoints, and a copy of its journal.
-`ledger.tile_store` names the tiles.
+The store holds a project's tiles, datasets and manifests, and a copy of its journal.
+`ledger.packs` names the objects that hold the tiles.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from geo_assets.core.errors import StoreError
-from geo_assets.core.files import DRAFT
-from geo_assets.core.grid import Tile
 from geo_assets.core.keys import sha256
 from geo_assets.storage.backends import Listed as Listed
 
@@ -63,6 +60,9 @@ class Store(Protocol):
     def get(self, name: str) -> bytes:
         """Return an object's bytes. A missing object is an error."""
 
+    def get_range(self, name: str, start: int, size: int) -> bytes:
+        """Return a part of an object, which is shorter if the object ends within it."""
+
     def sizes(self, names: Sequence[str]) -> list[int | None]:
         """Return the size of each object in bytes, or None for an object that is missing."""
 
@@ -77,9 +77,6 @@ class Store(Protocol):
 
     def delete(self, names: Sequence[str]) -> None:
         """Delete objects. A missing object is ignored."""
-
-    def expire(self, prefix: str, days: int) -> None:
-        """Arrange for the objects under a prefix to be deleted once they are `days` days old."""
 
     def uri(self, name: str = "") -> str:
         """Return the URI of an object, or of the store if no name is given."""
@@ -105,25 +102,6 @@ def dataset_name(asset: str, work_key: bytes, digest: bytes, suffix: str) -> str
 def manifest_name(layer: str, digest: bytes) -> str:
     """Return the name of the layer's manifest that has this digest."""
     return f"{MANIFESTS}/{layer}/{digest.hex()}.json"
-
-
-def checkpoint_name(run_id: str, layer: str, metatile: Tile) -> str:
-    """Return the name of the checkpoint that a run writes when it has rendered a metatile."""
-    return f"{CHECKPOINTS}/{run_id}/{layer}/{metatile.z}-{metatile.x}-{metatile.y}.json"
-
-
-def old_checkpoints(listing: Mapping[str, Listed], days: int) -> dict[str, Listed]:
-    """Select the checkpoints, and their temporary files, that are more than `days` days old.
-
-    An object with any other kind of name is never selected, because someone else put it there.
-    """
-    limit = datetime.now(UTC) - timedelta(days=days)
-    pattern = re.compile(rf"{CHECKPOINTS}/[^/]+/[^/]+/(\d+-\d+-\d+\.json|{DRAFT.pattern})")
-    return {
-        name: listed
-        for name, listed in listing.items()
-        if listed.written_at < limit and pattern.fullmatch(name)
-    }
 
 
 def check_digest(store: Store, name: str, data: bytes, digest: bytes) -> bytes:

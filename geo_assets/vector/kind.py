@@ -14,7 +14,6 @@ from geo_assets.core.locations import S3Access, shown
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.lineage.explain import Explanation, TilePoint
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.changes import datum_grids_changed
@@ -113,7 +112,6 @@ class VectorKind:
         self,
         connection: Connection,
         database: Database,
-        tiles: TileStore,
         layer: ResolvedLayer,
         revision: Revision,
     ) -> VectorRenderer:

@@ -135,7 +135,7 @@ def test_legends_readings_and_tiles_that_fail(site, browser):
         assert min(colour(page, 0.4)) > 120
         page.select_option("#layer", "ramp")
         expect(page.locator("#legend .ticks span")).to_have_text(["0", "20", "40"])
-    site.object_of(tile_at()).unlink()
+    site.pack_of(tile_at()).unlink()
     with serving(site.folder) as base, new_page(browser, maplibre()) as page:
         page.goto(base)
         expect(page.locator("#notice")).to_contain_text("could not be loaded (status 503)")

@@ -14,7 +14,7 @@ from pyproj import CRS, Transformer
 from tests.support.scenes import BLUE, GREEN, RED, flat, tile_at, write_scene
 from tests.support.services import eventually
 from tests.support.serving import serving
-from tests.support.site import Site, command, garble
+from tests.support.site import Site, command
 
 CREDIT = "© <b>Ämter</b> & Söhne"
 GRIDS = {
@@ -103,7 +103,7 @@ def test_gdal_finds_each_colour_in_its_place_through_wmts(served, layer):
 
 
 def test_a_damaged_tile_is_not_served(built):
-    garble(built.object_of(tile_at()))
+    built.garble_object(tile_at())
     with serving(built.folder) as base:
         answer = requests.get(f"{base}/map/{tile_at()}.png")
     assert (answer.status_code, answer.headers.get("etag")) == (503, None)

@@ -118,18 +118,18 @@ def test_objects_are_flushed_before_any_row_names_them(world, monkeypatch):
     """A kill cannot show this, since the kernel still has what was written."""
     site, durable, flush = world.site, set(), FolderStore.flush
     named = (
-        "SELECT concat_ws('/', 'layers', layer, 'tiles', z, x, y) || '-' "
-        "|| encode(work_key, 'hex') || %s FROM tile_version WHERE sha256 IS NOT NULL UNION "
+        "SELECT concat_ws('/', 'layers', layer, 'packs', z, x, y) || '-' "
+        "|| encode(digest, 'hex') || '.pack' FROM pack UNION "
         "SELECT concat_ws('/', 'manifests', layer, encode(sha256, 'hex')) || '.json' FROM ("
         "SELECT layer, sha256 FROM dataset UNION SELECT layer, sha256 FROM feature_manifest) AS m"
     )
 
     def checked_flush(store):
-        assert {name for (name,) in site.sql(named, f".{world.extension}")} <= durable
+        assert {name for (name,) in site.sql(named)} <= durable
         durable.update(store.listing("layers"), store.listing("manifests"))
         flush(store)
 
     monkeypatch.setattr(FolderStore, "flush", checked_flush)
     world.deliver("A")
-    tiles = site.build().tiles
-    assert len(site.sql(named, f".{world.extension}")) > tiles
+    site.build()
+    assert {name for (name,) in site.sql(named)} > site.packs()

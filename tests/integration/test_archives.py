@@ -107,7 +107,7 @@ def test_a_lost_archive_is_written_again_and_a_damaged_one_is_found(built):
 
 def test_a_damaged_tile_leaves_the_last_archive_standing(built):
     before = (built.folder / "a.pmtiles").read_bytes()
-    garble(built.object_of(tile_at()))
+    built.garble_object(tile_at())
     built.configure(attribution="another")
     with pytest.raises(StoreError, match="is damaged"):
         built.build()

@@ -226,7 +226,7 @@ def test_going_back_renders_nothing(built):
 
 
 def test_going_back_renders_again_what_the_store_has_lost(built):
-    first, objects = built.published(), list(built.store.root.glob("layers/*/tiles/**/*.png"))
+    first, objects = built.published(), list(built.store.root.glob("layers/*/packs/**/*.pack"))
     built.configure(version="2")
     built.build()
     for path in objects:

@@ -14,9 +14,7 @@ from geo_assets.engine.production import Production
 from geo_assets.engine.release import release_head
 from geo_assets.engine.stream import pending_blocks
 from geo_assets.engine.workers import Workers
-from geo_assets.ledger.checkpoints import Checkpoints
 from geo_assets.ledger.rows import Author
-from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql.database import Database
 from tests.support.scenes import BLUE, GREEN, RED, flat, texture, tile_at
 from tests.support.site import LAYER
@@ -32,19 +30,19 @@ def render_but_wait(site):
     """Open a revision and store its one block's objects. Returns the commit, yet to be made."""
     engine, layer = engine_of(site), site.project.layers[LAYER].resolve()
     ingest(engine, layer, Author(None), IngestOptions())
-    stream, tiles = pending_blocks(engine, layer), TileStore(site.store, LAYER)
+    stream = pending_blocks(engine, layer)
     with site.connect() as connection:
-        renderer = load_kind("raster").renderer(
-            connection, engine.database, tiles, layer, stream.revision
-        )
+        renderer = load_kind("raster").renderer(connection, engine.database, layer, stream.revision)
         (batch,) = block_batches(connection, stream.revision, renderer.planner, stream.claim)
         work = renderer.work(batch)
-        production = Production(engine, connection, renderer, work, Checkpoints(site.store, "run"))
+        production = Production(engine, connection, renderer, work)
         production.finish(lambda _: None)
 
     def commit():
         with site.connect() as connection:
-            commit_batch(work, production.content, site.store, connection, Author(None))
+            commit_batch(
+                work, production.content, production.packs, site.store, connection, Author(None)
+            )
 
     return commit
 

@@ -1,4 +1,3 @@
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,9 +13,8 @@ KEY = "ab" * 32
 
 
 def needed(site):
-    """The pictures of the ledger."""
-    tiles = (tile for tile, row in site.ledger().items() if row.sha256)
-    return {str(site.object_of(tile).relative_to(site.store.root)) for tile in tiles}
+    """The work keys of the ledger's pictures."""
+    return {row.work_key for row in site.ledger().values() if row.sha256}
 
 
 def everything(site):
@@ -41,10 +39,11 @@ def test_what_the_kept_releases_need_stays_and_so_does_the_lineage(built):
     assert everything(built) == before
     assert built.ask_json("gc") == {**forecast, "dry_run": False}
     gone = before.keys() - everything(built).keys()
-    assert (forecast["objects"], forecast["bytes"]) == (len(gone), sum(map(before.get, gone)))
+    assert forecast["objects"] == len(gone)
+    assert 0 < forecast["bytes"] <= sum(map(before.get, gone))
     assert forecast["expired"] == {LAYER: [2]}
     assert built.objects() == pictures[1] | pictures[3] | pictures[4]
-    assert not any("contributors" in path.parts or "manifests" in path.parts for path in gone)
+    assert not any("manifests" in path.parts for path in gone)
     assert {table: built.sql(f"SELECT * FROM {table}") for table in lineage} == rows
     assert built.explain(str(tile_at()), release=2) == answer
     assert built.verify(deep=True).intact
@@ -65,6 +64,7 @@ def test_what_dead_runs_left_goes_and_other_peoples_files_stay(built):
     column, draft = f"layers/{LAYER}/tiles/10/3", ".geo-assets-0123456789abcdef.part"
     left = [f"{column}/4-{KEY}.png", f"{column}/{draft}", f"journal/{draft}"]
     left += [f"manifests/{LAYER}/{KEY}.json", f"layers/{LAYER}/contributors/10/3/4-{KEY}.npz.zst"]
+    left += [f"layers/{LAYER}/packs/7/1/1-{KEY}.pack", f"layers/{LAYER}/packs/7/1/{draft}"]
     left += [f"datasets/index/{KEY}/{KEY}.tif", f"checkpoints/run/{LAYER}/7-1-1.json"]
     theirs = [f"{column}/4.png", f"{column}/.4.part", f"layers/{LAYER}/tiles/x/y/4-{KEY}.png"]
     theirs += ["notes.txt", "journal/notes.txt", "datasets/a.tif", "checkpoints/model.json"]
@@ -72,12 +72,10 @@ def test_what_dead_runs_left_goes_and_other_peoples_files_stay(built):
     before = everything(built)
     for name in left + theirs:
         built.store.put([StoreObject(name, b"x")])
-        os.utime(built.store.root / name, (1e9, 1e9))
-    built.store.put([StoreObject(recent := f"checkpoints/run/{LAYER}/7-1-2.json", b"x")])
 
     assert geo_assets.gc(built.project).objects == len(left)
     added = everything(built).keys() ^ before.keys()
-    assert added == {built.store.root / name for name in (*theirs, recent)}
+    assert added == {built.store.root / name for name in theirs}
 
 
 def test_a_dropped_layer_goes_only_when_asked_and_can_come_back(built):

@@ -6,7 +6,7 @@ import pytest
 import geo_assets
 from geo_assets.core.errors import StoreError
 from tests.support.scenes import BLUE, RED, flat, lonlat, texture, tile_at
-from tests.support.site import LAYER, garble
+from tests.support.site import LAYER
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_new_target_is_filled_without_rendering(built):
 def test_a_damaged_tile_reaches_no_new_folder(site):
     site.deliver("a.tif", texture(1, 300, 300), 20, 20)
     site.build()
-    garble(site.object_of(tile_at()))
+    site.garble_object(tile_at())
     assert "is damaged" in site.ask("export", LAYER, site.folder / "exported", status=1)
     site.configure(publish=["out", "copy"])
     assert "is damaged" in site.ask("build", status=1)

@@ -56,7 +56,8 @@ def test_a_new_format_replaces_our_files_and_a_rollback_brings_them_back(built):
     assert built.published() == before
     geo_assets.rollback(built.project, LAYER, resume=True)
     geo_assets.gc(built.project)
-    assert {name.rpartition(".")[2] for name in built.objects()} == suffixes(built) == {"jpg"}
+    assert suffixes(built) == {"jpg"}
+    assert built.objects() == {row.work_key for row in built.ledger().values() if row.sha256}
 
 
 @pytest.mark.long

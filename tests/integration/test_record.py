@@ -29,8 +29,8 @@ def test_the_ledger_describes_each_tile(built):
     row, published = built.ledger()[tile_at()], built.published()[f"{tile_at()}.png"]
     assert (row.sha256, row.size) == (hashlib.sha256(published).digest(), len(published))
     assert row.valid_px_pct == pytest.approx(100 * 236 * 100 / 256**2, abs=0.001)
-    stored = f"layers/{LAYER}/tiles/{tile_at()}-{row.work_key.hex()}.png"
-    assert built.store.get(stored) == published
+    name, start, size, _ = built.span_of(tile_at())
+    assert built.store.get(name)[start : start + size] == published
 
     # The recorded recipe is the project file's, plus a digest of the libraries that rendered it.
     ((settings,),) = built.sql("SELECT settings FROM recipe")
@@ -51,7 +51,7 @@ def test_the_ledger_describes_each_tile(built):
 def test_an_empty_tile_has_a_ledger_row_and_no_object(built):
     beside = tile_at(1)  # b.tif ends on its edge.
     assert (built.ledger()[beside].sha256, built.ledger()[beside].valid_px_pct) == (None, 0)
-    assert not list(built.store.root.glob(f"layers/*/*/{beside}-*"))
+    assert built.ledger()[beside].work_key not in built.objects()
     assert beside not in built.tiles()
 
 

@@ -177,7 +177,7 @@ def test_a_store_put_back_to_an_earlier_state_is_completed(built, server):
 
 @pytest.mark.long
 def test_a_lost_tile_that_renders_differently_is_not_passed_off_as_the_old_one(built, monkeypatch):
-    built.object_of(tile_at(zoom=4)).unlink()
+    built.pack_of(tile_at(zoom=4)).unlink()
     shutil.rmtree(built.target)
     monkeypatch.setattr("geo_assets.raster.jobs.encode", lambda *_: b"other")
     assert not built.verify(repair=True).intact
@@ -201,7 +201,7 @@ def test_a_bucket_is_recovered_from_verified_and_collected(site, bucket, server)
         assert contents(site) == before
         geo_assets.gc(site.project, keep=1)
         assert len(site.objects()) == tiles
-        site.store.delete(sorted(site.objects("arrays"))[:1])
+        site.store.delete([site.span_of(tile_at(zoom=4)).name])
         assert site.verify(deep=True, repair=True).repaired == {"missing object": 1}
 
 

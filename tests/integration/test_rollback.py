@@ -95,7 +95,7 @@ def test_an_emptied_folder_is_filled_with_a_held_release_of_another_style(built)
 
 @pytest.mark.long
 def test_a_damaged_picture_does_not_replace_a_good_one(built):
-    first, old = built.published(), built.object_of(tile_at())
+    first, old = built.published(), built.pack_of(tile_at())
     built.deliver("c.tif", flat(GREEN), 20, 20)
     built.build()
     good = (file := built.target / f"{tile_at()}.png").read_bytes()

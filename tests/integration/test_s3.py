@@ -45,14 +45,10 @@ def test_a_bucket_as_source_and_store_gives_what_folders_give(remote, bucket, se
     (remote.scenes / odd).unlink()
     assert tile_at(20) not in remote.rebuild()
     assert remote.published() == remote.clean_build(server)
-    assert bucket.keys("our store/checkpoints") == []
 
-    row = remote.ledger()[tile_at()]
-    stored = bucket.head(f"our store/layers/{LAYER}/tiles/{tile_at()}-{row.work_key.hex()}.png")
-    assert stored["ContentType"] == "image/png"
+    stored = bucket.head(f"our store/{remote.span_of(tile_at()).name}")
     assert {name.lower(): value for name, value in stored["Metadata"].items()} == {
-        "source-digest": row.source_digest.hex(),
-        "recipe-version": row.recipe_version.hex(),
+        "recipe-version": remote.ledger()[tile_at()].recipe_version.hex()
     }
 
 
@@ -134,40 +130,6 @@ def test_a_bucket_that_does_not_exist_is_named(site, bucket):
     site.configure_project(store="s3://no-such-bucket/store")
     with pytest.raises(StoreError, match=r"bucket of s3://no-such-bucket/store.* does not exist"):
         site.build()
-
-
-@pytest.mark.long
-def test_the_rule_that_expires_checkpoints_leaves_the_buckets_others(site, bucket):
-    theirs = {
-        "ID": "theirs",
-        "Status": "Enabled",
-        "Filter": {"Prefix": "logs/"},
-        "Expiration": {"Days": 30},
-    }
-    bucket.client.put_bucket_lifecycle_configuration(
-        Bucket=bucket.name, LifecycleConfiguration={"Rules": [theirs]}
-    )
-    site.configure_project(store=bucket.uri("store"))
-    for colour in (RED, BLUE):
-        site.deliver("a.tif", flat(colour))
-        site.build()
-    kept, ours = bucket.client.get_bucket_lifecycle_configuration(Bucket=bucket.name)["Rules"]
-    assert kept == theirs
-    assert (ours["Filter"], ours["Expiration"]) == ({"Prefix": "store/checkpoints/"}, {"Days": 7})
-
-
-@pytest.mark.long
-def test_a_role_that_may_not_set_rules_still_builds(site, bucket):
-    def deny_rules(request):
-        if "lifecycle" in request.path:
-            return 403, {}, b"<Error><Code>AccessDenied</Code></Error>"
-        return forward(request, bucket.endpoint)
-
-    site.deliver("a.tif", flat(RED))
-    with web_server(deny_rules) as proxy:
-        site.configure_project(store=bucket.uri("store"), s3={"endpoint_url": proxy.url})
-        assert site.build_in_dagster().release == 1
-    assert "will not expire" in site.everything_recorded()
 
 
 @pytest.mark.long

@@ -39,7 +39,7 @@ def use_every_request(store, tmp_path):
     (large := tmp_path / "large").write_bytes(LARGE)
     store.put([StoreObject("a/small", b"small"), StoreObject("a/empty", b"")])
     store.put_file("a/large", large)
-    store.expire("checkpoints", 7)
+    assert store.get_range("a/small", 1, 3) == b"mal"
     assert store.sizes(["a/small", "a/empty", "a/none"]) == [5, 0, None]
     assert store.get("a/large") == LARGE
     store.delete(["a/small", "a/none"])
@@ -55,7 +55,7 @@ def test_every_write_to_a_locked_bucket_has_the_md5_of_its_body(bucket, tmp_path
     with web_server(lambda request: forward(request, bucket.endpoint)) as proxy:
         use_every_request(BucketStore(f"s3://{name}/s", S3Access(endpoint_url=proxy.url)), tmp_path)
     writes = [r for r in proxy.requests if r.method == "PUT" or r.path.endswith("?delete")]
-    assert len(writes) == 6  # Two objects, two parts, the lifecycle rule and the deletion.
+    assert len(writes) == 5  # Two objects, two parts and the deletion.
     for write in writes:
         assert base64.b64decode(write.headers["Content-MD5"]) == hashlib.md5(write.body).digest()
         assert not any("checksum" in header.lower() for header in write.headers)

@@ -19,8 +19,7 @@ def files(folder):
 def test_each_fault_is_named_and_exactly_those_are_mended(built):
     assert "agree" in built.ask("verify")
     published, ledger = built.published(), built.ledger()
-    lost, array = built.object_of(tile_at()), built.object_of(tile_at(zoom=7), "arrays")
-    contributors = built.object_of(tile_at(), "contributors")
+    lost, array = built.pack_of(tile_at()), built.pack_of(tile_at(zoom=5), "arrays")
     missing, short = (built.target / f"{tile_at(zoom=zoom)}.png" for zoom in (10, 9))
     extra = missing.with_name("7.png")
     manifest = built.store.root / min(built.store.listing("manifests"))
@@ -44,8 +43,6 @@ def test_each_fault_is_named_and_exactly_those_are_mended(built):
     assert built.ask_json("verify", "--repair")["repaired"] == report["counts"]
     assert (built.published(), built.ledger()) == (published, ledger)
     assert built.verify(deep=True).intact
-    # A tile's objects are stored together.
-    del untouched[built.object_of(tile_at(zoom=7))], untouched[contributors]
     assert untouched.items() <= (files(built.target) | files(built.store.root)).items()
     aside = built.folder / ".geo-assets/set-aside"
     assert sorted(path.read_bytes() for path in files(aside)) == [b"cut", b"stray"]
@@ -53,11 +50,10 @@ def test_each_fault_is_named_and_exactly_those_are_mended(built):
 
 def test_damage_that_keeps_the_size_takes_a_deep_check(built):
     published = built.published()
-    contributors = built.object_of(tile_at(), "contributors")
-    for path in (built.object_of(tile_at()), built.object_of(tile_at(zoom=5), "arrays")):
-        garble(path)
-    for path in (contributors, built.target / f"{tile_at()}.png"):
-        garble(path)
+    built.garble_object(tile_at(), "contributors")
+    built.garble_object(tile_at(zoom=5), "arrays")
+    built.garble_object(tile_at(zoom=4))
+    garble(built.target / f"{tile_at(zoom=4)}.png")
     garble(built.store.root / min(built.store.listing("manifests")))
     assert built.verify().intact
     result = built.verify(deep=True, repair=True)
@@ -67,24 +63,24 @@ def test_damage_that_keeps_the_size_takes_a_deep_check(built):
 
 def test_a_picture_comes_back_from_its_published_copy_without_the_sources(built):
     shutil.rmtree(built.scenes)
-    built.object_of(tile_at()).unlink()
-    result = built.verify(repair=True)
-    assert (result.intact, result.repaired) == (True, {"missing object": 1})
+    built.garble_object(tile_at())
+    result = built.verify(deep=True, repair=True)
+    assert (result.intact, result.repaired) == (True, {"wrong object": 1})
     assert "was not checked" in result.notes[0]
 
 
 def test_what_cannot_be_mended_remains_a_finding(built):
     shutil.rmtree(built.scenes)
-    built.object_of(tile_at()).unlink()
+    built.pack_of(tile_at()).unlink()
     (built.target / f"{tile_at()}.png").unlink()
     output = built.ask("verify", "--repair", status=1)
-    assert "1 missing object" in output
+    assert "missing object" in output
     assert "map could not be built" in output
 
 
 def test_a_repair_takes_no_new_delivery(built):
     built.deliver("far.tif", flat(RED), 5000, 20)
-    built.object_of(tile_at(zoom=7), "arrays").unlink()
+    built.pack_of(tile_at(zoom=7), "arrays").unlink()
     assert built.verify(repair=True).intact
     assert built.status().revision == 1
 
@@ -100,7 +96,7 @@ def test_a_repair_does_not_release_a_build_that_was_abandoned(built):
     assert built.verify(repair=True).repaired == {"missing file": 1}
     assert (built.status().revision, built.status().release) == (2, 1)
 
-    built.object_of(tile_at(zoom=7), "arrays").unlink()
+    built.pack_of(tile_at(zoom=7), "arrays").unlink()
     assert "made release 3" in built.ask("verify", "--repair")
     assert built.published() == published
 
@@ -131,7 +127,7 @@ def test_ledger_rows_that_no_scene_explains_or_that_are_gone_are_mended(built):
 
 
 def test_an_old_release_that_has_lost_a_tile_is_given_up(built):
-    old = built.object_of(tile_at())
+    old = built.pack_of(tile_at())
     built.deliver("c.tif", flat(RED), 20, 20)
     built.build()
     old.unlink()

@@ -20,9 +20,12 @@ from geo_assets.engine.build import build_layer
 from geo_assets.engine.context import Engine
 from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
+from geo_assets.ledger.packs.layout import decode_pack
+from geo_assets.ledger.packs.table import find_spans
 from geo_assets.operations.build import build_layers
 from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.database import Database
+from geo_assets.storage.store import StoreObject
 from geo_assets.storage.stores import store_of
 from tests.support.pictures import decode
 from tests.support.scenes import placed, write_scene
@@ -116,14 +119,30 @@ class Site:
     def verify(self, **options):
         return geo_assets.verify(self.project, **options)
 
-    def objects(self, kind="tiles"):
-        """The names of the layer's, in the store."""
-        return set(self.store.listing(f"layers/{LAYER}/{kind}"))
+    def packs(self):
+        """The names of the layer's packs in the store."""
+        return set(self.store.listing(f"layers/{LAYER}/packs"))
 
-    def object_of(self, tile, kind="tiles"):
-        """The path of the one that the ledger names."""
-        stem = f"layers/{LAYER}/{kind}/{tile}-{self.ledger()[tile].work_key.hex()}"
-        return self.store.root / f"{stem}.{'png' if kind == 'tiles' else 'npz.zst'}"
+    def objects(self, kind="tiles"):
+        """The work keys of which the layer's packs hold that kind of object."""
+        tiles = (t for name in self.packs() for t in decode_pack(self.store.get(name), check=True))
+        return {tile.work_key for tile in tiles if kind in tile.objects}
+
+    def span_of(self, tile, kind="tiles"):
+        """Where the object is that the ledger names."""
+        key = self.ledger()[tile].work_key
+        with self.connect() as connection:
+            return find_spans(connection, LAYER, {key: tile})[key, kind]
+
+    def pack_of(self, tile, kind="tiles"):
+        return self.store.root / self.span_of(tile, kind).name
+
+    def garble_object(self, tile, kind="tiles"):
+        """Change one byte of it, and nothing else in its pack."""
+        name, start, size, _ = self.span_of(tile, kind)
+        data = bytearray(self.store.get(name))
+        data[start + size // 2] ^= 1
+        self.store.put([StoreObject(name, bytes(data))])
 
     def sql(self, statement, *parameters):
         with self.connect() as connection:

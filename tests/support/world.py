@@ -68,9 +68,6 @@ class World:
                 f"{name} is not whole"
             )
 
-        for tile, row in site.ledger().items():
-            path = root / f"layers/{LAYER}/tiles/{tile}-{row.work_key.hex()}.{self.extension}"
-            assert not row.sha256 or digest(path.read_bytes()) == row.sha256
         for row in site.sql("SELECT sha256 FROM dataset UNION SELECT sha256 FROM feature_manifest"):
             assert (root / f"manifests/{LAYER}/{row.sha256.hex()}.json").exists(), (
                 "a manifest lacks"

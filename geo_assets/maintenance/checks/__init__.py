@@ -40,11 +40,15 @@ def _check_layer(
 ) -> None:
     """Check a layer's objects, ledger rows, scenes and targets, and add to `findings`."""
     name = layer.name
-    for damages in damaged_objects(connection, TileStore(store, name), deep=deep):
-        findings.add(
-            Finding("missing" if damaged.missing else "wrong", "object", name, damaged.name)
-            for _, damaged in damages
-        )
+    damaged_files = {
+        damaged.name: damaged.missing
+        for damages in damaged_objects(connection, TileStore(connection, store, name), deep=deep)
+        for _, damaged in damages
+    }
+    findings.add(
+        Finding("missing" if missing else "wrong", "object", name, file)
+        for file, missing in damaged_files.items()
+    )
     findings.add(
         Finding(kind, "row", name, str(tile)) for kind, tile in faulty_rows(connection, name)
     )

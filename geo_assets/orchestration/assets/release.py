@@ -15,9 +15,12 @@ from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
 from geo_assets.orchestration.assets.steps import layer_asset, layer_step
 from geo_assets.orchestration.layer_handle import LayerHandle
-from geo_assets.publish.publishing import release_and_publish
+from geo_assets.publish.publishing import help_to_publish, release_and_publish
 from geo_assets.sql import Connection
 from geo_assets.sql.locks import objects_lock, sharing
+
+HELPER_TAG = "geo-assets/helper"
+"""The tag of a run that only writes shards of a large release, which another run is publishing."""
 
 
 def release_asset(handle: LayerHandle) -> dg.AssetsDefinition:
@@ -28,6 +31,9 @@ def release_asset(handle: LayerHandle) -> dg.AssetsDefinition:
             engine.database.connect() as connection,
             sharing(connection, objects_lock(handle.name)),
         ):
+            if HELPER_TAG in context.run.tags:
+                help_to_publish(connection, engine.store, handle.load())
+                return
             author = Author(context.run.run_id)
             if (number := release_and_publish(engine, connection, handle.load(), author)) is None:
                 context.log.info("Some periods are released. The layer is once all of them are.")

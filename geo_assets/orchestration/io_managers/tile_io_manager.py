@@ -69,7 +69,7 @@ class TileIOManager(dg.IOManager):
                 )
 
         with reporting_failure(instance, context.run_id, self._database, handle.name):
-            write_streams(obj.streams, context.run_id, on_commit, context.log.warning)
+            write_streams(obj.streams, context.run_id, on_commit)
         if not context.has_asset_partitions:
             with self._database.connect() as connection:
                 head = obj.engine.cache.load_head(connection, handle.name)

@@ -1,12 +1,14 @@
 """Define `TileSet` and `StoredTile`, through which a user's asset reads a layer's tiles."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geo_assets.core.errors import StoreError
 from geo_assets.core.formats import FORMATS, Format
 from geo_assets.core.grid import Tile
 from geo_assets.core.periods import pyramid_name
@@ -14,7 +16,8 @@ from geo_assets.engine.kinds import load_kind
 from geo_assets.ledger.entries import LedgerEntry, entries_at_lower_zooms, entries_under
 from geo_assets.ledger.periods import recorded_periods
 from geo_assets.ledger.revisions import load_head
-from geo_assets.ledger.tile_store import TileRef, TileStore
+from geo_assets.ledger.tile_store import TileObject, TileRef, TileStore, read_checked
+from geo_assets.sql import Connection
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import Store
 
@@ -37,8 +40,8 @@ class StoredTile:
     sha256: str
     size: int
     valid_percent: float
-    _ref: TileRef = field(repr=False)
-    _tiles: TileStore = field(repr=False)
+    _object: TileObject = field(repr=False)
+    _set: "TileSet" = field(repr=False)
     period: str | None = None
 
     def read(self) -> bytes:
@@ -47,7 +50,11 @@ class StoredTile:
         Raises:
             GeoAssetsError: If the tile is lost or damaged.
         """
-        return self._tiles.get(self._ref)
+        with suppress(StoreError):
+            return read_checked(self._set.store, [self._object])[0]
+        with self._set.database.connect() as connection:  # `gc` may have moved it to another pack.
+            name = pyramid_name(self._set.layer, self.period)
+            return TileStore(connection, self._set.store, name).get(self._object.ref)
 
     def rgba(self) -> NDArray[np.uint8]:
         """Return the image as an array of shape (rows, columns, 4).
@@ -55,7 +62,7 @@ class StoredTile:
         Raises:
             GeoAssetsError: If the tile is lost or damaged, or is a vector tile.
         """
-        return load_kind(FORMATS[self._ref.format].kind).to_rgba(self.read())
+        return load_kind(FORMATS[self._object.ref.format].kind).to_rgba(self.read())
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,21 +93,30 @@ class TileSet:
                 for period in (None, *recorded_periods(connection, self.layer)):
                     name = pyramid_name(self.layer, period)
                     yield from self._stored_tiles(
-                        entries_at_lower_zooms(connection, name, zoom), format_, period
+                        connection, entries_at_lower_zooms(connection, name, zoom), format_, period
                     )
             for block, period in zip_longest(self.blocks or (), self.periods):
                 if block.z == zoom:  # Some partitions may date from an earlier `block_zoom`.
                     entries = entries_under(connection, pyramid_name(self.layer, period), block)
-                    yield from self._stored_tiles(entries, format_, period)
+                    yield from self._stored_tiles(connection, entries, format_, period)
 
     def _stored_tiles(
-        self, entries: dict[Tile, LedgerEntry], format_: Format, period: str | None
+        self,
+        connection: Connection,
+        entries: dict[Tile, LedgerEntry],
+        format_: Format,
+        period: str | None,
     ) -> Iterator[StoredTile]:
-        tiles = TileStore(self.store, pyramid_name(self.layer, period))
-        for tile, entry in sorted(entries.items()):
-            if (content := entry.content).sha256:
-                ref = TileRef(tile, entry.work_key, format_, content.sha256, content.size)
-                key, digest = entry.work_key.hex(), content.sha256.hex()
-                yield StoredTile(
-                    tile, key, digest, content.size, content.valid_percent, ref, tiles, period
-                )
+        refs = [
+            TileRef(tile, entry.work_key, format_, entry.content.sha256, entry.content.size)
+            for tile, entry in sorted(entries.items())
+            if entry.content.sha256
+        ]
+        for found in TileStore(connection, self.store, pyramid_name(self.layer, period)).locate(
+            refs
+        ):
+            tile, key, _, digest, size, _ = found.ref
+            valid_percent = entries[tile].content.valid_percent
+            yield StoredTile(
+                tile, key.hex(), digest.hex(), size, valid_percent, found, self, period
+            )

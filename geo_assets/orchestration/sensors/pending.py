@@ -20,11 +20,13 @@ from geo_assets.orchestration.assets.partitions import (
     add_partitions,
     pending_partitions,
 )
+from geo_assets.orchestration.assets.release import HELPER_TAG
 from geo_assets.orchestration.assets.tiles import BLOCKS_PER_RUN
 from geo_assets.orchestration.dagster_internals.instance import max_concurrent_runs
 from geo_assets.orchestration.dagster_internals.runs import RANGE_END_TAG, RANGE_START_TAG
 from geo_assets.orchestration.sensors.runs import TASK_TAG, Attempts, partitions_of, run_key
 from geo_assets.orchestration.sensors.tick import Outcome, Tick
+from geo_assets.publish import shards
 from geo_assets.publish.completeness import rendered_periods, why_incomplete
 
 _MAX_RUNS_PER_TICK = 100
@@ -113,8 +115,10 @@ def advance_watermark(tick: Tick) -> Outcome:
     """When no block is pending, request the run that builds the overviews and makes the release."""
     if layer_state(tick.connection, tick.layer.name).revision is None:
         return dg.SkipReason("The layer has no revision yet.")
-    if tick.runs.unfinished("overviews", "release"):
-        return dg.SkipReason("A run is making the release.")
+    if releasing := tick.runs.unfinished("overviews", "release"):
+        return _request_helpers(tick, len(releasing)) or dg.SkipReason(
+            "A run is making the release."
+        )
     # A period that is finished need not wait for another, whose blocks may keep failing.
     if pending_partitions(tick.connection, tick.layer.name) and (
         tick.runs.unfinished("tiles") or not rendered_periods(tick.connection, tick.layer)
@@ -124,3 +128,23 @@ def advance_watermark(tick: Tick) -> Outcome:
         return dg.SkipReason("The newest revision is released and published.")
     task = tick.runs.task("publish")
     return tick.request_attempt(task, tick.runs.failures_since_success(task))
+
+
+def _request_helpers(tick: Tick, running: int) -> list[dg.RunRequest]:
+    """Request runs that share the shards of a large release with the runs that are at work."""
+    useful = shards.unwritten_tiles(tick.connection, tick.layer.name) // (2 * shards.TILES_AT_ONCE)
+    wanted = min(useful, max_concurrent_runs(tick.instance) or useful, _MAX_RUNS_PER_TICK)
+    if wanted <= running:
+        return []
+    task = tick.runs.task("shards")
+    # A helper that fails costs only time, because the run that it helps takes over its shards.
+    if Attempts.from_records(tick.runs.failures_since_success(task)).exhausted:
+        return []
+    return [
+        dg.RunRequest(
+            tags={TASK_TAG: task, HELPER_TAG: "true"},
+            asset_selection=[tick.handle.key("release")],
+            asset_check_keys=[],
+        )
+        for _ in range(wanted - running)
+    ]

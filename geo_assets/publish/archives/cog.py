@@ -102,7 +102,7 @@ def _fill(mosaic: DatasetWriter, contents: Contents, extent: Extent) -> None:
     size, kind = contents.release.grid.tile_size, raster_kind()
     columns, rows = (range(span[0] // size, span[-1] // size + 1) for span in extent[:2])
     tiles, whole = (
-        TileStore(contents.store, contents.release.layer),
+        TileStore(contents.connection, contents.store, contents.release.layer),
         Window(0, 0, *mosaic.shape[::-1]),
     )
     listed, again = tee(contents.top_tiles(columns, rows))

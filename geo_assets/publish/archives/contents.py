@@ -52,6 +52,6 @@ class Contents:
             StoreError: If a tile is missing from the store or damaged.
         """
         task = Task(f"Writing an archive of {self.release.layer}", count)
-        for data in TileStore(self.store, self.release.layer).read(refs):
+        for data in TileStore(self.connection, self.store, self.release.layer).read(refs):
             yield data
             task.advance()

@@ -1,25 +1,5 @@
 -- name: entries_under
--- Look up each column of tiles and each version separately, so that the cost follows the size of
--- the block and not of the layer.
-SELECT tile.z, tile.x, tile.y, tile.lost, version.*
-FROM generate_series(%(z)s::integer, (SELECT max(z) FROM tile WHERE layer = %(layer)s)) AS zoom,
-    generate_series(
-        %(x)s::integer << (zoom - %(z)s), ((%(x)s::integer + 1) << (zoom - %(z)s)) - 1
-    ) AS col,
-    LATERAL (
-        SELECT * FROM tile
-        WHERE (layer, z, x) = (%(layer)s, zoom, col)
-            AND y >= %(y)s::integer << (zoom - %(z)s)
-            AND y < (%(y)s::integer + 1) << (zoom - %(z)s)
-        OFFSET 0
-    ) AS tile,
-    LATERAL (
-        SELECT work_key, source_digest, sha256, size, valid_px_pct, left_out, step_id,
-            inputs, coalesce(used, inputs) AS used
-        FROM tile_version
-        WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
-        LIMIT 1
-    ) AS version;
+SELECT * FROM ledger_under(%(layer)s, %(z)s, %(x)s, %(y)s);
 
 -- name: entries_at
 SELECT address.*, found.*

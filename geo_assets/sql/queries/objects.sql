@@ -3,23 +3,25 @@ SELECT DISTINCT z, x FROM tile_version WHERE layer = %(layer)s ORDER BY z, x;
 
 -- name: versions_needed
 -- For one column of tiles, return the newest versions and those in any of the releases.
-SELECT
-    y, work_key, sha256, size, valid_px_pct, coalesce(used, inputs) AS used, is_newest, releases,
-    top_zoom, settings ->> 'format' AS format, settings ?| '{mask,composite}' AS records_gaps
-FROM (
-    SELECT *, lead(revision) OVER (PARTITION BY y ORDER BY revision, built_at) AS replaced_in
-    FROM tile_version WHERE (layer, z, x) = (%(layer)s, %(z)s, %(x)s)
-) AS one
-JOIN revision ON (revision.layer, revision.number) = (%(layer)s, one.revision)
-JOIN recipe ON recipe.version = recipe_version,
-LATERAL (
-    SELECT replaced_in IS NULL AS is_newest, ARRAY(
-        SELECT kept FROM unnest(%(releases)s::integer[]) AS kept
-        WHERE kept >= one.revision AND (replaced_in IS NULL OR kept < replaced_in)
-    ) AS releases
-) AS need
-WHERE sha256 IS NOT NULL AND (is_newest OR releases <> '{}')
-ORDER BY y;
+SELECT * FROM stored_versions(%(layer)s, %(releases)s::integer[])
+WHERE (z, x) = (%(z)s, %(x)s) AND (is_newest OR releases <> '{}') ORDER BY y;
+
+-- name: versions_to_check
+-- Return the newest versions and those in any of the releases, by metatile. If the digests of the
+-- faulty packs are given, leave out a version whose objects are plainly all in the other packs.
+WITH held AS (
+    SELECT work_key, bool_and(digest <> ALL(%(faulty)b::bytea[])) AND max(tiles) > 0 AS has_tile,
+        max(arrays) > 0 AS has_array, max(contributors) > 0 AS has_map
+    FROM packed_tile WHERE layer = %(layer)s AND %(faulty)b::bytea[] IS NOT NULL GROUP BY work_key
+)
+SELECT version.*
+FROM stored_versions(%(layer)s, %(releases)s::integer[]) AS version LEFT JOIN held USING (work_key),
+    greatest(z - greatest(top_zoom - 3, 0), 0) AS depth
+WHERE (is_newest OR releases <> '{}') AND NOT coalesce(has_tile AND (format = 'mvt' OR (
+    (has_array OR depth > 0)
+    AND (has_map OR z < top_zoom OR (used = 1 AND valid_px_pct = 100 AND NOT records_gaps))
+)), false)
+ORDER BY z - depth, x >> depth, y >> depth, z, x, y;
 
 -- name: mark_lost
 UPDATE tile SET lost = true
@@ -48,3 +50,6 @@ SELECT DISTINCT object FROM scene_version JOIN dataset_version ON dataset_id = s
 WHERE layer = %(layer)s AND (
     replaced_in IS NULL OR int4range(first_revision, replaced_in) @> ANY(%(releases)s::integer[])
 );
+
+-- name: has_stored_tiles
+SELECT EXISTS (SELECT FROM tile WHERE layer = %(layer)s AND NOT empty AND NOT lost) AS present;

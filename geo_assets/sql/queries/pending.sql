@@ -28,12 +28,18 @@ WHERE layer = %(layer)s AND revision <= %(revision)s
     AND (pending.z, pending.x, pending.y) = (address.z, address.x, address.y);
 
 -- name: mark_block_built
-INSERT INTO block (layer, z, x, y, built_revision)
-VALUES (%(layer)s, %(z)s, %(x)s, %(y)s, %(revision)s)
-ON CONFLICT (layer, z, x, y) DO UPDATE SET built_revision = excluded.built_revision;
+INSERT INTO block (layer, z, x, y, built_revision, checksum)
+VALUES (%(layer)s, %(z)s, %(x)s, %(y)s, %(revision)s, %(checksum)s)
+ON CONFLICT (layer, z, x, y) DO UPDATE
+    SET (built_revision, checksum) = (excluded.built_revision, excluded.checksum);
 
 -- name: blocks_built_since
-SELECT z, x, y FROM block WHERE layer = %(layer)s AND built_revision > %(revision)s;
+-- Say of each block whether the ledger has the work keys that were planned at its last commit.
+SELECT z, x, y, checksum IS NOT DISTINCT FROM (
+    SELECT coalesce(bit_xor(('x' || encode(substring(work_key FOR 8), 'hex'))::bit(64)::bigint), 0)
+    FROM ledger_under(layer, z, x, y)
+) AS is_as_planned
+FROM block WHERE layer = %(layer)s AND built_revision > %(revision)s;
 
 -- name: is_pending
 SELECT EXISTS (

@@ -74,29 +74,52 @@ FROM (SELECT min_zoom, top_zoom FROM revision WHERE (layer, number) = (%(layer)s
     ) AS sample;
 
 -- name: count_tiles_touched
-SELECT count(DISTINCT (z, x, y)) AS tiles FROM tile_version
-WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s;
+-- Count the versions in a range of revisions, but no more than the given number.
+SELECT count(*) AS tiles FROM (
+    SELECT FROM tile_version
+    WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s LIMIT %(most)s
+) AS some_versions;
 
 -- name: tiles_touched
 -- Return the release's version of each tile that any revision in the range touched, and the sizes
--- of the versions that the other releases have there.
+-- of the versions that the other releases have there. If subtrees are given, look only at those.
+-- The tiles of a metatile come together, and have the same `root`.
 SELECT z, x, y, work_key, sha256, size, ARRAY(
     SELECT theirs.size FROM unnest(%(others)s::integer[]) AS other, LATERAL (
         SELECT sha256, size FROM tile_version
         WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y) AND revision <= other
         ORDER BY revision DESC, built_at DESC LIMIT 1
     ) AS theirs WHERE theirs.sha256 IS NOT NULL
-) AS other_sizes
+) AS other_sizes, root
 FROM (
-    SELECT DISTINCT z, x, y FROM tile_version
-    WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s
-) AS address LEFT JOIN LATERAL (
+    SELECT z, x, y FROM tile_version
+    WHERE layer = %(layer)s AND revision > %(after)s AND revision <= %(until)s AND %(is_whole)s
+    UNION
+    SELECT found.*
+    FROM unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(last_zooms)s::integer[])
+            AS top (z, x, y, last_zoom),
+        generate_series(0, last_zoom - top.z) AS depth,
+        generate_series(top.x << depth, ((top.x + 1) << depth) - 1) AS col,
+        LATERAL (
+            SELECT z, x, y FROM (
+                SELECT z, x, y, revision FROM tile_version
+                WHERE (layer, z, x) = (%(layer)s, top.z + depth, col)
+                    AND y >= top.y << depth AND y < (top.y + 1) << depth
+                OFFSET 0
+            ) AS in_column WHERE revision > %(after)s AND revision <= %(until)s
+        ) AS found
+) AS address
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN depth < 0 THEN -1 ELSE ((x >> depth)::bigint << 32) + (y >> depth) END AS root
+    FROM (SELECT z - %(metatile_zoom)s::integer AS depth) AS below
+) AS grouped
+LEFT JOIN LATERAL (
     SELECT work_key, sha256, size FROM tile_version
     WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
         AND revision <= %(release)s
     ORDER BY revision DESC, built_at DESC LIMIT 1
 ) AS version ON true
-ORDER BY z, x, y;
+ORDER BY root, z, x, y;
 
 -- name: images_at
 -- Return those of the tiles that have the newest recipe among them.

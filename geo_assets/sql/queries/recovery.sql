@@ -46,4 +46,4 @@ SELECT z, x, y, built_at, sha256 IS NULL AS empty FROM (
 ) AS newest WHERE work_key IS NOT NULL;
 
 -- name: drop_publications
-DELETE FROM publication;
+WITH dropped AS (DELETE FROM shard) DELETE FROM publication;

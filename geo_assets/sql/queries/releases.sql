@@ -60,12 +60,33 @@ WHERE layer.name = %(layer)s;
 SELECT FROM layer WHERE name = %(layer)s FOR UPDATE;
 
 -- name: count_tiles
--- The periods of a layer have been released before it, so their tiles need not be counted again.
-SELECT (SELECT count(*) FROM tile WHERE layer = %(layer)s AND NOT empty) + (
-    SELECT coalesce(sum(tiles), 0)::bigint FROM layer
+-- After a small change, correct the count of the release `since`. The periods of a layer have been
+-- released before it, so their tiles need not be counted again.
+WITH touched AS (
+    SELECT z, x, y FROM tile_version WHERE layer = %(layer)s AND revision > %(since)s::integer
+    LIMIT 100000
+), period AS (
+    SELECT sum(tiles)::bigint AS tiles FROM layer
     JOIN release ON (release.layer, release.number) = (layer.name, layer.revision)
     WHERE starts_with(name, %(layer)s || '.')
-) AS tiles;
+)
+SELECT CASE WHEN %(since)s IS NULL OR period.tiles IS NOT NULL OR (SELECT count(*) FROM touched) = 100000
+    THEN (SELECT count(*) FROM tile WHERE layer = %(layer)s AND NOT empty) + coalesce(period.tiles, 0)
+    ELSE (SELECT tiles FROM release WHERE (layer, number) = (%(layer)s, %(since)s)) + (
+        SELECT count(*) FILTER (WHERE NOT now.empty) - count(before.sha256)
+        FROM (SELECT DISTINCT * FROM touched) AS address
+        LEFT JOIN LATERAL (
+            SELECT empty FROM tile
+            WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y) LIMIT 1
+        ) AS now ON true
+        LEFT JOIN LATERAL (
+            SELECT sha256 FROM tile_version
+            WHERE (layer, z, x, y) = (%(layer)s, address.z, address.x, address.y)
+                AND revision <= %(since)s
+            ORDER BY revision DESC, built_at DESC LIMIT 1
+        ) AS before ON true
+    )
+END AS tiles FROM period;
 
 -- name: serve_release
 UPDATE layer SET (release, held) = (%(release)s, %(held)s) WHERE name = %(layer)s;

@@ -23,7 +23,7 @@ REVOKE SELECT ON scene FROM {role};
 GRANT INSERT ON audit_log, tile_version, feature_version, {history} TO {role};
 GRANT SELECT, INSERT, UPDATE, DELETE
     ON layer, scene, block, pending, tile, source_watermark, publication, layer_health,
-        scene_inventory TO {role};
+        scene_inventory, pack, shard TO {role};
 GRANT EXECUTE ON PROCEDURE make_month TO {role};
 GRANT USAGE ON SCHEMA dagster TO {role};
 GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA dagster TO {role};

@@ -8,7 +8,7 @@ from tests.support.site import LOWEST
 
 NO_EFFECT_ON_BYTES = {
     # These say when things happen.
-    *("max_age", "keep_releases", "poll", "settle", "schedule", "reconcile"),
+    *("max_age", "keep_releases", "nightly_gc", "poll", "settle", "schedule", "reconcile"),
     *("publish", "url", "cache_control", "attribution"),  # They say where tiles go, and with what.
     *("approval", "on_publish", "on_publish_timeout"),  # They say what happens at a release.
     *("s3", "sign"),  # They say how the same files are reached.

@@ -102,6 +102,103 @@ CREATE TABLE scene_inventory (
 ALTER TABLE scene_inventory ALTER COLUMN entries SET STORAGE EXTERNAL;
 COMMENT ON TABLE scene_inventory IS 'A cache of the features in a file or a table, to spare reading it.';
 
+CREATE TABLE pack (
+    layer text,
+    z smallint,
+    x integer,
+    y integer,
+    digest bytea,
+    added_at timestamptz NOT NULL,
+    size bigint NOT NULL,
+    keys bytea[] NOT NULL,
+    sizes integer[][] NOT NULL,
+    PRIMARY KEY (layer, z, x, y, digest)
+);
+ALTER TABLE pack ALTER COLUMN keys SET STORAGE EXTERNAL;
+COMMENT ON TABLE pack IS 'An object in the store with tiles from Z/X/Y down to three zooms below.';
+COMMENT ON COLUMN pack.sizes IS 'For each key, those of its tile, array and contributor map.';
+
+CREATE VIEW packed_tile AS
+SELECT layer, z, x, y, digest, added_at, held.*
+FROM pack, unnest(keys, sizes[1:1][:], sizes[2:2][:], sizes[3:3][:])
+    AS held (work_key, tiles, arrays, contributors);
+COMMENT ON VIEW packed_tile IS 'The sizes of the objects that a pack has for a work key.';
+
+CREATE TABLE shard (
+    target text,
+    z smallint,
+    x integer,
+    y integer,
+    last_zoom smallint NOT NULL,
+    layer text NOT NULL,
+    release integer NOT NULL,
+    low integer NOT NULL,
+    high integer NOT NULL,
+    tiles integer NOT NULL,
+    is_new boolean NOT NULL,
+    done boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (target, z, x, y)
+);
+COMMENT ON TABLE shard IS 'A block or an overview of a large release that is being published.';
+COMMENT ON COLUMN shard.is_new IS 'The target was empty, so no file is in the way.';
+
+ALTER TABLE block ADD COLUMN checksum bigint;
+COMMENT ON COLUMN block.checksum IS 'Of the work keys that were planned at its last commit.';
+
+-- Each column of tiles and each version is looked up separately, so that the cost follows the size
+-- of the block and not of the layer.
+CREATE FUNCTION ledger_under(layer_name text, root_z integer, root_x integer, root_y integer)
+RETURNS TABLE (
+    z smallint, x integer, y integer, lost boolean, work_key bytea, source_digest bytea,
+    sha256 bytea, size integer, valid_px_pct real, left_out integer, step_id uuid,
+    inputs integer[], used integer[]
+) LANGUAGE sql STABLE PARALLEL SAFE ROWS 1000 AS $$
+    SELECT tile.z, tile.x, tile.y, tile.lost, version.*
+    FROM generate_series(root_z, (SELECT max(z) FROM tile WHERE layer = layer_name)) AS zoom,
+        generate_series(root_x << (zoom - root_z), ((root_x + 1) << (zoom - root_z)) - 1) AS col,
+        LATERAL (
+            SELECT * FROM tile
+            WHERE (layer, z, x) = (layer_name, zoom, col)
+                AND y >= root_y << (zoom - root_z) AND y < (root_y + 1) << (zoom - root_z)
+            OFFSET 0
+        ) AS tile,
+        LATERAL (
+            SELECT work_key, source_digest, sha256, size, valid_px_pct, left_out, step_id,
+                inputs, coalesce(used, inputs) AS used
+            FROM tile_version
+            WHERE (layer, z, x, y, built_at) = (tile.layer, tile.z, tile.x, tile.y, tile.built_at)
+            LIMIT 1
+        ) AS version
+$$;
+
+-- Every version that is not empty, with those of the given releases that contain it.
+CREATE FUNCTION stored_versions(layer_name text, kept integer[])
+RETURNS TABLE (
+    z smallint, x integer, y integer, work_key bytea, sha256 bytea, size integer,
+    valid_px_pct real, used integer, is_newest boolean, releases integer[],
+    top_zoom smallint, format text, records_gaps boolean
+) LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT z, x, y, work_key, sha256, size, valid_px_pct, used, replaced_in IS NULL,
+        ARRAY(
+            SELECT number FROM unnest(kept) AS number
+            WHERE number >= one.revision AND (replaced_in IS NULL OR number < replaced_in)
+        ),
+        top_zoom, format, records_gaps
+    FROM (
+        SELECT z, x, y, revision, work_key, sha256, size, valid_px_pct,
+            cardinality(coalesce(used, inputs)) AS used,
+            lead(revision) OVER (PARTITION BY z, x, y ORDER BY revision, built_at) AS replaced_in
+        FROM tile_version WHERE layer = layer_name
+    ) AS one
+    JOIN (
+        SELECT number AS revision, top_zoom, settings ->> 'format' AS format,
+            settings ?| '{mask,composite}' AS records_gaps
+        FROM revision JOIN recipe ON recipe.version = recipe_version WHERE layer = layer_name
+        OFFSET 0
+    ) AS made USING (revision)
+    WHERE sha256 IS NOT NULL
+$$;
+
 -- A role has the same rights on each new table as it has on an old one of the same sort.
 DO $$
 DECLARE
@@ -111,6 +208,7 @@ BEGIN
         SELECT added, privilege_type, grantee::regrole AS grantee
         FROM (
             VALUES ('layer_health', 'pending'), ('scene_inventory', 'pending'),
+                ('pack', 'pending'), ('shard', 'pending'), ('packed_tile', 'tile_ledger'),
                 ('review', 'release'), ('notification', 'release'),
                 ('release_state', 'tile_ledger'), ('decision', 'tile_ledger')
         ) AS pair (added, model)

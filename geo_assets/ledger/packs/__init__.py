@@ -1,0 +1,1 @@
+"""Packs, the objects in which the store holds many tiles each."""
