@@ -133,7 +133,8 @@ class Versions:
     """For each chunk, the id of the version that each of its features replaces, or 0."""
     withdrawn: dict[int, str]
     """The key of each version that has no successor."""
-    withdrawn_at: datetime
+    withdrawn_at: Callable[[str], datetime]
+    """Gives the time of the delivery that no longer has a key."""
 
     @classmethod
     def of(
@@ -142,7 +143,7 @@ class Versions:
         layer_name: str,
         comparer: Comparer,
         origins: Sequence[Origin],
-        withdrawn_at: datetime,
+        withdrawn_at: Callable[[str], datetime],
     ) -> "Versions":
         """Pair each new feature with the version that had its key."""
         ids = np.sort(comparer.before["id"][~comparer.stays])
@@ -182,7 +183,7 @@ class Versions:
                 content = digest, delivery, properties, shape, zoom or None
                 yield FeatureVersion(next(ids), old or None, key or "", valid_at, *content)
         for old, key in self.withdrawn.items():
-            yield FeatureVersion(next(ids), old, key, self.withdrawn_at)
+            yield FeatureVersion(next(ids), old, key, self.withdrawn_at(key))
 
     def keys(self, *, replacing: bool) -> Sequence[str]:
         """Return the sorted keys of the changed features, or of the added ones."""

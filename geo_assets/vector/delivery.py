@@ -51,7 +51,7 @@ class Delivery:
     def losses(self, changes: SceneChanges) -> Losses:
         """Count the net loss of the sublayer that lost the largest share of its features.
 
-        A new filter is no loss. If this was a raster layer until now, its scenes are counted.
+        If this was a raster layer until now, its scenes are counted.
         """
         if not (head := self.head):
             return Losses(0, 0, "features")
@@ -61,11 +61,10 @@ class Delivery:
         for counts, scenes in ((before, head.scenes), (now, self.scenes)):
             for scene in of_kind(VectorInfo, scenes):
                 counts[scene.facts.sublayer] += scene.facts.features
-        filters = {part.name: part.where for part in head.recipe.parts}
         found = [Losses(0, 1, "features")]
         for part in self.layer.recipe.parts:
             name = part.name if self.layer.recipe.sublayers else None
-            if before[name] and filters.get(part.name) == part.where:
+            if before[name]:
                 unit = f"features in {name}" if name else "features"
                 found.append(Losses(before[name] - now[name], before[name], unit))
         return max(found, key=lambda losses: losses.lost / losses.before)

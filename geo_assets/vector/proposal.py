@@ -48,8 +48,11 @@ def propose_key(layer: ResolvedLayer, listing: list[SceneFiles]) -> list[Choice]
         with reporting_errors(files):
             for rows in read_rows(files, layer):
                 for name, column in rows.columns.items():
-                    if (_CODE.search(name) or _NAME.search(name)) and not _ROW_NUMBER.fullmatch(
-                        name
+                    is_suggestive = _CODE.search(name) or _NAME.search(name)
+                    if (
+                        is_suggestive
+                        and name not in rows.technical
+                        and not _ROW_NUMBER.fullmatch(name)
                     ):
                         values[name].update(map(key_of, column_texts(column, rows.dtypes[name])))
                         is_text[name] = rows.dtypes[name] == "object"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -89,10 +90,11 @@ def compare_delivery(
                 inventories,
                 task,
             )
+            own = [files for files in listing if files.name.startswith(prefix)]
             if is_database(part.source):
-                scenes.append(reader.read_table(Table(Relation.of(snapshots, part), part, prefix)))
+                table = Table(Relation.of(snapshots, part), part, prefix)
+                scenes.append(reader.read_table(table, *own))
             else:
-                own = [files for files in listing if files.name.startswith(prefix)]
                 scenes += reader.read_files(own, rehash)
     return list(in_mosaic_order(scenes, layer.settings.order)), comparer, inventories
 
@@ -116,9 +118,18 @@ def survey(
         )
         for scene in scenes
     }
-    latest = max(origin.valid_at for origin in origins.values())
+    newest_last = sorted(scenes, key=lambda scene: origins[scene.name].valid_at)
+    times = {scene.facts.sublayer: origins[scene.name].valid_at for scene in newest_last}
+
+    def withdrawn_at(key: str) -> datetime:
+        return times.get(key.partition("/")[0]) or max(times.values())
+
     versions = Versions.of(
-        connection, layer.name, comparer, [*map(origins.__getitem__, comparer.scene_names)], latest
+        connection,
+        layer.name,
+        comparer,
+        [*map(origins.__getitem__, comparer.scene_names)],
+        withdrawn_at,
     )
     return Delivery(
         layer, scenes, head, before, comparer.stays, comparer.added, versions, inventories
@@ -187,8 +198,9 @@ class _PartReader:
         refuse_repeated_keys(self.part, in_order, partial(read_file, self.part, self.prefix))
         return scenes
 
-    def read_table(self, table: Table) -> VectorScene:
-        files = replace(table.files, name=self.prefix + table.files.name)
+    def read_table(self, table: Table, listed: SceneFiles) -> VectorScene:
+        # The listing's counts are from before the snapshot, so a poll notices what that missed.
+        files = replace(table.files, name=listed.name, activity=listed.activity)
         if (known := self.known.get(files.name)) and known.digest == table.digest:
             return self._unchanged([files])[0]
         placing = transformation_digest(table.crs, self.part.recipe.load_grid().crs)

@@ -8,6 +8,7 @@ import pytest
 import geo_assets
 from geo_assets.engine.polling import poll_source
 from geo_assets.sources.postgis.relation import Relation
+from geo_assets.vector.tables import Table
 from tests.support.features import touched, write_geojson
 from tests.support.services import free_port
 from tests.support.site import LAYER, command
@@ -224,3 +225,24 @@ def test_init_proposes_a_sublayer_for_each_table(tmp_path, site, land):
     (layer,) = geo_assets.load_project(tmp_path).layers.values()
     proposed = {name: (s.table, s.key) for name, s in layer.settings.sublayers.items()}
     assert proposed == {"building": ("public.building", None), "parcel": ("public.parcel", "id")}
+
+
+def test_curves_and_empty_geometries_are_read(built, land):
+    before = built.files()
+    execute(land, "UPDATE parcel SET geom = ST_ForceCurve(ST_Multi(geom))")
+    execute(land, "INSERT INTO parcel (id, geom) VALUES (9, 'POINT EMPTY')")
+    assert built.build().features.without_geometry == 1
+    assert built.files() == before
+
+
+def test_a_poll_notices_an_edit_that_the_snapshot_missed(built, land, monkeypatch):
+    def editing(table, relation, *rest):
+        execute(land, "UPDATE parcel SET use = 'park'")
+        initialise(table, relation, *rest)
+
+    initialise = Table.__init__
+    with monkeypatch.context() as patched:
+        patched.setattr(Table, "__init__", editing)
+        assert built.build(rehash=True).release == 1
+    with built.connect() as connection:
+        assert poll_source(connection, built.project.layers[LAYER]).difference

@@ -214,3 +214,24 @@ def test_init_proposes_one_tileset_for_a_geopackage_with_several_tables(tmp_path
 def test_a_file_that_is_saved_again_unchanged_makes_no_release(tileset):
     os.utime(tileset.scenes / "addresses.csv")
     assert tileset.build().release == 1
+
+
+def test_a_filter_that_removes_most_features_is_refused(tileset):
+    parcels = SUBLAYERS["parcels"] | {"where": "id < 2"}
+    tileset.configure(sublayers=SUBLAYERS | {"parcels": parcels})
+    assert "--allow-withdrawal" in tileset.ask("build", status=1)
+
+
+def test_a_withdrawal_has_the_time_of_its_own_sublayer(tileset):
+    os.utime(write_geojson(tileset.scenes / "parcels.geojson", PARCELS[:2]), (1e9, 1e9))
+    tileset.build()
+    assert "2001-09-09" in tileset.ask("history", LAYER, "--feature", "parcels/3")
+
+
+def test_init_does_not_take_the_row_number_of_gml_for_a_key(tmp_path):
+    features = [(shape, {"code": f"p{values['id']}"}) for shape, values in PARCELS]
+    path = convert(
+        write_geojson(tmp_path / "a.geojson", features), tmp_path / "a.gml", driver="GML"
+    )
+    project = geo_assets.init(path, path=tmp_path / "geo-assets.toml").project
+    assert project.layers["a"].settings.key == "code"

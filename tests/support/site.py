@@ -138,10 +138,11 @@ class Site:
         return self.store.root / self.span_of(tile, kind).name
 
     def garble_object(self, tile, kind="tiles"):
-        """Change one byte of it, and nothing else in its pack."""
+        """Change its second half, and nothing else in its pack."""
         name, start, size, _ = self.span_of(tile, kind)
         data = bytearray(self.store.get(name))
-        data[start + size // 2] ^= 1
+        for position in range(start + size // 2, start + size):
+            data[position] ^= 1
         self.store.put([StoreObject(name, bytes(data))])
 
     def sql(self, statement, *parameters):

@@ -43,6 +43,8 @@ def saved(tmp_path, text, encoding="utf-8"):
         "Addresses, as of May;;;;\r\n;;;;\r\n" + GERMAN + ";;;;\r\n\r\n",
         "sep=;\n" + GERMAN.replace("\r\n", ";;\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace('120,"', '120, "'),
+        GERMAN.replace("1.234", "1\u00a0234"),
         CLEAN.replace("lon,lat", " Lon , LAT ").replace("\n15.5", "\n\n15.5").rstrip(),
         GERMAN.replace(";", "\t").replace("r\t S", "r; S"),
     ],
@@ -72,6 +74,8 @@ def test_wkt_and_projected_coordinates_are_read(tmp_path, places):
     [
         ("x,y\n1,2\n", "does not say which coordinate system its x and y are in"),
         ("a,b\n1,2\n", 'as xy = ["EAST", "NORTH"]'),
+        ("lon,lat,wkt\n1,2,POINT(1 2)\n", "both in lon and lat and in wkt"),
+        ("a,b,lon,lat\n1,2\n", "only 2 cell(s) in line 2"),
         ("lon,lat\n15,25,48,5\n", "more cells in line 2"),
         ("lon,lat\n1,2\n3,north\n", "'north' for lat in line 3"),
         ("lon,lat\n1,2\n3,\n", "only one coordinate in line 3"),
@@ -86,6 +90,18 @@ def test_an_ambiguous_csv_file_is_refused_with_the_cause(tmp_path, text, message
 def test_the_setting_decimal_settles_an_ambiguous_number(tmp_path):
     path = saved(tmp_path, "lon;lat;area\n1;2;1.234\n")
     assert [values(path, "area", decimal=mark) for mark in ".,"] == [{1.234}, {1234}]
+
+
+def test_the_coordinates_show_the_decimal_mark_of_the_file(tmp_path):
+    path = saved(tmp_path, "parcel;lon;lat\n12.10;13,4;47,5\n12.1;13,41;47,5\n")
+    assert values(path, "parcel") == {"12.10", "12.1"}
+    plain = shapes(saved(tmp_path, "east;north\n380052;5260048\n"), crs="EPSG:25833")
+    assert shapes(saved(tmp_path, "east;north\n380.052;5.260.048\n"), crs="EPSG:25833") == plain
+
+
+def test_curves_in_wkt_are_refused(tmp_path):
+    path = saved(tmp_path, 'wkt\n"CIRCULARSTRING (0 0, 1 1, 2 0)"\n')
+    assert "has curves in wkt" in refusal(path, crs="EPSG:4326")
 
 
 def test_wkt_that_was_cut_short_is_refused(tmp_path):

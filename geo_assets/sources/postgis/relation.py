@@ -119,7 +119,8 @@ class Relation:
         halves = SQL(", ").join(SQL(f"sum({half})::text").format(start) for start in (1, 9))
         query = SQL(
             "SELECT count(*), {}, min(srid), max(srid) "
-            "FROM (SELECT digest, ST_SRID(shape) AS srid FROM ({}) AS found OFFSET 0) AS hashed"
+            "FROM (SELECT digest, CASE WHEN NOT ST_IsEmpty(shape) THEN ST_SRID(shape) END AS srid "
+            "FROM ({}) AS found OFFSET 0) AS hashed"
         )
         with self._errors():
             ((*sums, lowest, highest),) = self._execute(query, halves)
@@ -149,7 +150,7 @@ class Relation:
     def fetch(self, digests: Sequence[bytes] | None) -> Iterator[list[tuple[Any, ...]]]:
         """Yield batches of the rows that have these digests, or with None of all rows."""
         columns = [Identifier(f"c{number}") for number in range(len(self.dtypes))]
-        shape = SQL("ST_AsBinary(ST_Force2D(shape), 'NDR')")
+        shape = SQL("ST_AsBinary(ST_Force2D(ST_CurveToLine(shape)), 'NDR')")
         wanted = SQL(" WHERE digest IN (SELECT unnest({}::bytea[]))").format(list(digests or ()))
         query = SQL("SELECT digest, zoom, {} FROM ({}) AS found{}").format(
             SQL(", ").join([shape, *columns]), self.rows, SQL("") if digests is None else wanted

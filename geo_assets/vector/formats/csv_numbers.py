@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from geo_assets.sources.scene_errors import UnusableScene
 
 _OTHER = {".": ",", ",": "."}
+_SPACES = "\u00a0\u202f"
+"""The no-break spaces with which some languages separate thousands."""
 _NUMBER = {
     mark: re.compile(
-        rf"-?(0|[1-9][0-9]{{0,17}}|[1-9][0-9]{{0,2}}([{other}][0-9]{{3}}){{1,5}})"
+        rf"-?(0|[1-9][0-9]{{0,17}}|[1-9][0-9]{{0,2}}([{other}{_SPACES}][0-9]{{3}}){{1,5}})"
         rf"([{mark}][0-9]+)?([eE][-+][0-9]{{1,3}})?"
     )
     for mark, other in _OTHER.items()
 }
 """A code with a leading zero or a plus sign is not a number."""
+_PLAIN = {mark: str.maketrans(mark, ".", other + _SPACES) for mark, other in _OTHER.items()}
 
 
 @dataclass(slots=True)
@@ -66,6 +69,6 @@ def decimal_marks(
 
 def parse_number(cell: str, mark: str) -> int | float | None:
     """Parse a cell, which may be empty. Raises ValueError if it is not a number."""
-    if not (text := cell.strip().replace(_OTHER[mark], "").replace(mark, ".")):
+    if not (text := cell.strip().translate(_PLAIN[mark])):
         return None
     return int(text) if text.lstrip("-").isdigit() else float(text)

@@ -59,12 +59,16 @@ def read_csv(path: Path, layer: Layer) -> Iterator[Rows]:
     for _, cells in _batches(path, layer, header):
         for name, column in cells.items():
             guesses[name].see(column)
-    for name in header.geometry:  # A coordinate is taken to have no separator of thousands.
+    for name in header.geometry if in_degrees else ():  # Degrees have no separator of thousands.
         if len((guess := guesses[name]).marks) == 2 and guess.example:
             guess.marks = {mark for mark in guess.marks if mark in guess.example}
     if settings.key in guesses and guesses[settings.key].example:  # Parcel 12.10 is not 12.1.
         del guesses[settings.key]
-    marks = decimal_marks(guesses, header.delimiter, settings.decimal, section)
+    # If the coordinates show the file's mark, a column that needs the other one holds codes.
+    proofs = (guesses[name].marks for name in header.geometry if name in guesses)
+    proven = {mark for marks in proofs if len(marks) == 1 for mark in marks}
+    decimal = settings.decimal or (min(proven) if len(proven) == 1 else None)
+    marks = decimal_marks(guesses, header.delimiter, decimal, section)
     dtypes = {name: "float64" if name in marks else "object" for name in header.names}
     for lines, cells in _batches(path, layer, header):
         columns = {
@@ -93,7 +97,12 @@ def _find_header(path: Path, layer: Layer) -> _Header:
         for delimiter in ",;\t|":
             (cells,) = csv.reader([line[:1_000_000].rstrip("\r\n")], delimiter=delimiter)
             lower = [cell.strip().lower() for cell in cells]
-            found = next((names for names in wanted if set(names) <= set(lower)), None)
+            found, *others = [names for names in wanted if set(names) <= set(lower)] or [()]
+            if others:
+                raise UnusableScene(
+                    f"has geometries both in {' and '.join(found)} and in {' and '.join(others[0])}."
+                    f"\nChoose with xy or wkt under [layers.{layer.name}]."
+                )
             if found:
                 # A quoted name may hold a line break, so the header is read again from the file.
                 rest = csv.reader(islice(_lines(path, layer), number, None), delimiter=delimiter)
@@ -115,7 +124,8 @@ def _batches(
 ) -> Iterator[tuple[list[int], dict[str, list[str]]]]:
     """Yield the line numbers and the columns of the rows that are not empty."""
     lines = islice(_lines(path, layer), header.line, None)
-    reader, width = csv.reader(lines, delimiter=header.delimiter, strict=True), len(header.names)
+    reader = csv.reader(lines, delimiter=header.delimiter, strict=True, skipinitialspace=True)
+    width, needed = len(header.names), 1 + max(map(header.names.index, header.geometry))
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         line = header.line
@@ -126,6 +136,11 @@ def _batches(
                     raise UnusableScene(
                         f"has more cells in line {line} than its header has names.\nName every "
                         f"column, and quote any text or number that holds {header.delimiter!r}."
+                    )
+                if len(cells) < needed and any(map(str.strip, cells)):
+                    raise UnusableScene(
+                        f"has only {len(cells)} cell(s) in line {line}, and so no geometry.\n"
+                        "Complete that line, or remove it."
                     )
                 if any(map(str.strip, cells)):
                     yield line, cells + [""] * (width - len(cells))
@@ -168,7 +183,12 @@ def _points(axes: list[tuple[str, list[str], str | None]], lines: list[int]) -> 
 
 def _from_wkt(name: str, cells: list[str], lines: list[int]) -> NDArray[np.object_]:
     texts = as_objects([cell.strip() or None for cell in cells])
-    shapes: NDArray[np.object_] = shapely.from_wkt(texts, on_invalid="fix")
+    try:
+        shapes: NDArray[np.object_] = shapely.from_wkt(texts, on_invalid="fix")
+    except NotImplementedError:
+        raise UnusableScene(
+            f"has curves in {name}.\nSave them as lines or polygons, or as a GeoPackage."
+        ) from None
     if (bad := shapely.is_missing(shapes) & texts.astype(bool)).any():
         raise UnusableScene(
             f"has {cells[bad.argmax()][:40]!r} for {name} in line {lines[bad.argmax()]}, which is "
