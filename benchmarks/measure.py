@@ -71,6 +71,8 @@ class _MemoryWatcher(threading.Thread):
             total = 0
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error, OSError, IndexError):  # It has just ended.
+                    if process.name() == "minio":  # It stands for a service elsewhere.
+                        continue
                     share, peak = _memory_of(process)
                     total += share
                     self.largest = max(self.largest, peak)

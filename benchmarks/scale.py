@@ -4,12 +4,14 @@ import argparse
 import math
 import shutil
 import statistics
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from affine import Affine
 
+from benchmarks.bucket import Bucket, new_bucket
 from benchmarks.measure import measure
 from benchmarks.workplace import (
     GEO_ASSETS,
@@ -22,11 +24,17 @@ from benchmarks.workplace import (
     standard_scenes,
 )
 from geo_assets.core.keys import Recipe
+from geo_assets.engine.build import build_layer
+from geo_assets.engine.context import Engine
+from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.workers import Workers
 from geo_assets.project import load_project
+from geo_assets.publish.publishing import release_and_publish
 from geo_assets.sql.database import Database
+from geo_assets.storage.stores import store_of
 
 _TOP = 18
-_TILES_ACROSS = 29
+_TILES_ACROSS = 116
 """Of a flat scene. It is no power of two, so scenes and metatiles meet in every way."""
 
 
@@ -45,20 +53,22 @@ def many_scenes(work: Path) -> None:
         print(f"  idle build {idle:.2f} s, status {status:.2f} s, a correction {correction:.2f} s")
 
 
-def many_tiles(work: Path, tiles: int) -> None:
+def many_tiles(work: Path, tiles: int, bucket: Bucket | None) -> None:
     side = math.ceil(math.sqrt(tiles * 3 / 4) / _TILES_ACROSS)
-    folder = _project(work / f"tiles-{tiles}", [6, _TOP])
-    _write_flat_scenes(folder / "scenes", side)
+    folder = _project(work / f"tiles-{tiles}", [6, _TOP], bucket)
+    _write_flat_scenes(folder / "scenes", side, _TILES_ACROSS)
     seconds = _run(f"{side**2:,} flat scenes", folder, "build")
+    requests = f", {bucket.requests():,} requests" if bucket else ""
     with Database.of(load_project(folder)).connect() as connection:
         ((count, size),) = connection.execute(
             "SELECT (SELECT tiles FROM release), sum(pg_total_relation_size(oid))::bigint "
             "FROM pg_class WHERE relkind = 'r' "
             "AND relnamespace IN ('geo_assets'::regnamespace, 'dagster'::regnamespace)"
         )
-    print(f"  {count:,} tiles, {1000 * seconds / count:.3f} ms and {size / count:.0f} bytes each")
-    correct(folder / f"scenes/{side // 2}_{side // 2}.tif")
-    for command in ("build", "verify", "gc --keep 1", "export flat a.pmtiles"):
+    each = f"{1000 * seconds / count:.3f} ms and {size / count:.0f} bytes each"
+    print(f"  {count:,} tiles, {each}{requests}")
+    _deliver_patch(folder, 1)
+    for command in ("build", "verify", "gc --keep 1"):
         _run(f"  {command}", folder, *command.split())
     geo_assets(folder, "db", "stop")
     shutil.move(folder / ".geo-assets/postgres", folder / "lost")
@@ -66,23 +76,60 @@ def many_tiles(work: Path, tiles: int) -> None:
     geo_assets(folder, "db", "stop")
 
 
-def _write_flat_scenes(folder: Path, side: int) -> None:
+def _write_flat_scenes(folder: Path, side: int, tiles_across: int) -> None:
     """Each has a colour of its own, and overlaps its neighbours by some pixels."""
-    grid, size = Recipe().load_grid(), 240
-    pixel, step = 32 * grid.pixel_size(_TOP), _TILES_ACROSS * grid.span(_TOP)
+    grid, size = Recipe().load_grid(), 8 * tiles_across + 8
+    pixel, step = 32 * grid.pixel_size(_TOP), tiles_across * grid.span(_TOP)
     profile = {"width": size, "height": size, "count": 3, "dtype": "uint8", "crs": grid.crs}
     folder.mkdir()
     for row, column in np.ndindex(side, side):
         corner = Affine(pixel, 0, 1e6 + column * step, 0, -pixel, 6e6 - row * step)
         pixels = np.full((size, size, 3), (row * 7 % 256, column * 7 % 256, 99), np.uint8)
-        pixels[size // 2, size // 3] = 0  # Or mirroring it would correct nothing.
         path = folder / f"{row}_{column}.tif"
         with rasterio.open(path, "w", transform=corner, compress="deflate", **profile) as scene:
             scene.write(pixels.transpose(2, 0, 1))
 
 
-def _project(folder: Path, zoom: list[int]) -> Path:
+def _deliver_patch(folder: Path, edition: int) -> None:
+    """Write a scene of 4 × 4 tiles over the corner of the flat ones, in a new colour."""
+    grid, colour = Recipe().load_grid(), (edition % 256, edition // 256, 200)
+    pixel, profile = (
+        32 * grid.pixel_size(_TOP),
+        {"width": 32, "height": 32, "count": 3, "dtype": "uint8"},
+    )
+    corner = Affine(pixel, 0, 1e6 + 500, 0, -pixel, 6e6 - 500)
+    with rasterio.open(
+        folder / "scenes/patch.tif", "w", transform=corner, crs=grid.crs, **profile
+    ) as scene:
+        scene.write(np.full((32, 32, 3), colour, np.uint8).transpose(2, 0, 1))
+
+
+def many_releases(work: Path, releases: int, bucket: Bucket) -> None:
+    """Correct one place again and again, with no `gc`, and time the command early and late."""
+    folder, edition = _project(work / "releases", [12, _TOP], bucket), 0
+    _write_flat_scenes(folder / "scenes", 1, 16)
+    geo_assets(folder, "db", "start")
+    project = load_project(folder)
+    engine = Engine(Database.of(project), store_of(project), Workers.of())
+    for age in (10, releases):
+        while edition < age:  # These bypass the command, which would take an hour.
+            _deliver_patch(folder, edition := edition + 1)
+            build_layer(engine, project.layers["flat"], IngestOptions(), release_and_publish)
+        before, times = bucket.requests(), []
+        for _ in range(3):
+            _deliver_patch(folder, edition := edition + 1)
+            times.append(_seconds(folder, "build"))
+        requests = (bucket.requests() - before) / 3
+        print(
+            f"After {age:,} releases: {statistics.median(times):.2f} s, {requests:.0f} requests",
+            flush=True,
+        )
+    geo_assets(folder, "db", "stop")
+
+
+def _project(folder: Path, zoom: list[int], bucket: Bucket | None = None) -> Path:
     (emptied(folder) / "geo-assets.toml").write_text(
+        f"{bucket.settings if bucket else ''}"
         f'[layers.flat]\nsource = "scenes"\nzoom = {zoom}\npublish = ["out"]\n'
     )
     return folder
@@ -99,17 +146,22 @@ def _run(name: str, folder: Path, *arguments: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--parts", nargs="+", choices=["scenes", "tiles"], default=["scenes", "tiles"]
-    )
-    parser.add_argument("--tiles", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--work", type=Path, default=WORK, help="needs 15 GB and 3 million files")
+    parts = ["scenes", "tiles", "releases"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--tiles", type=int, nargs="+", default=[300_000, 3_000_000])
+    parser.add_argument("--releases", type=int, default=1000)
+    parser.add_argument("--folder", action="store_true", help="keep the tiles' store in a folder")
+    parser.add_argument("--work", type=Path, default=WORK, help="needs 20 GB and 4 million files")
     options = parser.parse_args()
     work = prepare(options.work)
     if "scenes" in options.parts:
         many_scenes(work)
     for tiles in options.tiles if "tiles" in options.parts else ():
-        many_tiles(work, tiles)
+        with nullcontext() if options.folder else new_bucket(work) as bucket:
+            many_tiles(work, tiles, bucket)
+    if "releases" in options.parts:
+        with new_bucket(work) as bucket:
+            many_releases(work, options.releases, bucket)
 
 
 if __name__ == "__main__":

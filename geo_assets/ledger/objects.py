@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from geo_assets.ledger.packs.layout import PackId
 from geo_assets.ledger.tile_store import Column, DamagedObject, TileRef, extras_of
-from geo_assets.sql import Connection, query, run
+from geo_assets.sql import Connection, run, scanning
 from geo_assets.sql.addresses import address_of
 
 _ROWS_AT_ONCE = 2048
@@ -69,10 +69,9 @@ class NeededObjects:
             "releases": self._releases,
             "faulty": None if faulty is None else [id_.digest for id_ in faulty],
         }
-        # The cursor outlives its transaction, so that the caller can commit between batches.
-        with self._connection.cursor("to_check", withhold=True, binary=True) as rows:
-            rows.itersize, batch = _ROWS_AT_ONCE, list[Any]()
-            for _, versions in groupby(rows.execute(query("versions_to_check"), where), address_of):
+        with scanning(self._connection, "versions_to_check", **where) as rows:
+            batch = list[Any]()
+            for _, versions in groupby(rows, address_of):
                 batch += versions
                 if len(batch) >= _ROWS_AT_ONCE:
                     yield _needed(batch)

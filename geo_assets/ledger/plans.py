@@ -25,7 +25,7 @@ Plan = dict[Tile, PlannedTile]
 
 
 def checksum_of(plan: Plan) -> int:
-    """Combine the first 8 bytes of each work key, as the query `blocks_built_since` does."""
+    """Combine the first 8 bytes of each work key, as the SQL function `ledger_checksum` does."""
     return reduce(
         xor, (int.from_bytes(each.work_key[:8], signed=True) for each in plan.values()), 0
     )

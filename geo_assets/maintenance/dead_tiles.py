@@ -13,7 +13,7 @@ from geo_assets.ledger.packs.layout import KINDS, DamagedPack, PackId
 from geo_assets.ledger.packs.stored import StoredPacks
 from geo_assets.ledger.packs.table import forget_packs, recorded_sizes
 from geo_assets.ledger.tile_store import own_file_name
-from geo_assets.sql import Connection, query, run
+from geo_assets.sql import Connection, run, scanning
 from geo_assets.sql.addresses import address_of
 from geo_assets.storage.store import Store
 
@@ -73,8 +73,7 @@ class DeadTiles:
             "share": DEAD_SHARE,
         }
         task = Task(f"Looking through the packs of {self.layer_name}", len(recorded))
-        with self.connection.cursor("dead_packs", withhold=True, binary=True) as cursor:
-            cursor.execute(query("packs_to_collect"), where)
+        with scanning(self.connection, "packs_to_collect", **where) as cursor:
             while rows := cursor.fetchmany(_PACKS_AT_ONCE):
                 by_id = {PackId(address_of(row), row.digest): row for row in rows}
                 dead = [id_ for id_, row in by_id.items() if not row.is_needed and id_ in sizes]

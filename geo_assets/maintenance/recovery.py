@@ -4,8 +4,8 @@ The journal restores the append-only tables. The tables of current state are the
 """
 
 import json
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -43,7 +43,7 @@ def recover_database(connection: Connection, store: Store, layers: Mapping[str, 
         for name in recorded_layers(connection):
             locks.enter_context(holding_when_free(connection, objects_lock(name)))
             locks.enter_context(holding(connection, ingest_lock(name)))
-        with connection.transaction():
+        with connection.transaction(), _postponing_spatial_index(connection):
             if replayed := replay(connection, store):
                 # An old database does not know what has been published since its backup.
                 run(connection, "drop_publications")
@@ -54,6 +54,16 @@ def recover_database(connection: Connection, store: Store, layers: Mapping[str, 
             record_losses(connection, store, name)
     copy_journal(connection, store)
     return replayed
+
+
+@contextmanager
+def _postponing_spatial_index(connection: Connection) -> Iterator[None]:
+    """Build the index of an empty ledger after filling it, which is several times as fast."""
+    if index := run(connection, "spatial_index_to_postpone").fetchone():
+        run(connection, "drop_spatial_index")
+    yield
+    if index:
+        connection.execute(index.definition)
 
 
 def _restore_layer(connection: Connection, layer_name: str, layer: Layer | None) -> None:
@@ -97,6 +107,9 @@ def _restore_from_records(connection: Connection, layer_name: str) -> None:
 def _restore_ledger(connection: Connection, head: Revision) -> None:
     """Refill the table `tile` from the newest version of each of the layer's tiles."""
     run(connection, "drop_ledger", layer=head.layer)
+    if head.recipe.load_grid().is_web_mercator:  # The database computes those outlines itself.
+        run(connection, "restore_mercator_ledger", layer=head.layer)
+        return
     with connection.cursor("newest") as newest:
         newest.execute(query("newest_versions"), {"layer": head.layer})
         while rows := newest.fetchmany(_ROWS_AT_ONCE):

@@ -24,7 +24,7 @@ from geo_assets.ledger.tile_store import DamagedObject, TileStore
 from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.maintenance.checks.files import faulty_files, tiles_to_repair
 from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
-from geo_assets.maintenance.checks.ledger import faulty_rows
+from geo_assets.maintenance.checks.ledger import RowCheck
 from geo_assets.maintenance.checks.objects import damaged_objects
 from geo_assets.project import Layer
 from geo_assets.publish.comparison import FaultyTile
@@ -35,6 +35,7 @@ from geo_assets.publish.repair import replace_tiles
 from geo_assets.publish.target import Target, file_name, targets_of
 from geo_assets.publish.target_state import target_state
 from geo_assets.sql import Connection, snapshot
+from geo_assets.sql.database import Database
 from geo_assets.sql.locks import holding
 from geo_assets.storage.store import Store
 
@@ -75,9 +76,9 @@ def repair_objects(connection: Connection, store: Store, layer: Layer, *, deep: 
     return expire_unless_required(connection, layer.name, unrepairable)
 
 
-def repair_rows(connection: Connection, layer_name: str) -> bool:
+def repair_rows(connection: Connection, database: Database, layer_name: str) -> bool:
     """Make the tiles with faulty ledger rows pending, and return whether there were any."""
-    if faulty := faulty_rows(connection, layer_name):
+    if faulty := RowCheck(connection, database, layer_name).faulty_rows():
         with connection.transaction():
             mark_pending(connection, layer_name, (tile for _, tile in faulty))
     return bool(faulty)

@@ -1,23 +1,23 @@
 """Copy the records that the database lacks from the store's journal into its tables."""
 
 import json
-from datetime import datetime
-from uuid import UUID
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.progress import Task
 from geo_assets.ledger import journal
-from geo_assets.ledger.entries import record_versions
 from geo_assets.ledger.features import record_features, unpack_features
 from geo_assets.ledger.manifest import (
-    JournalRecord,
     feature_manifests,
     fetch_manifest,
     has_tiles,
-    read_manifest,
 )
-from geo_assets.sql import Connection, run
+from geo_assets.sql import Connection, query, run
 from geo_assets.storage.store import Store
+
+_RECORDS_AHEAD = 8
+_HEX = r"\\x"
 
 
 def replay(connection: Connection, store: Store) -> int:
@@ -38,12 +38,23 @@ def replay(connection: Connection, store: Store) -> int:
         )
     known = last.number if last else 0
     task = Task("Reading the journal", stored)
-    for link in journal.read(store):
-        if link.number == min(known, stored):
-            _check_agreement(connection, store, link)
-        elif known < link.number <= stored:
-            _insert(connection, store, link)
-        task.advance()
+    waiting = deque[tuple[journal.Link, Future[bytes]]]()
+
+    def insert_until(left: int) -> None:
+        while len(waiting) > left:
+            _insert(connection, store, *waiting.popleft())
+            task.advance()
+
+    # Threads fetch and convert the next manifests while the database takes in the rows.
+    with ThreadPoolExecutor(store.concurrency) as pool:
+        for link in journal.read(store):
+            if link.number == min(known, stored):
+                _check_agreement(connection, store, link)
+                task.advance(link.number)
+            elif known < link.number <= stored:
+                waiting.append((link, pool.submit(_versions_to_copy, store, link)))
+                insert_until(_RECORDS_AHEAD)
+        insert_until(0)
     return max(stored - known, 0)
 
 
@@ -57,17 +68,21 @@ def _check_agreement(connection: Connection, store: Store, link: journal.Link) -
         )
 
 
-def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
+def _insert(
+    connection: Connection, store: Store, link: journal.Link, versions: Future[bytes]
+) -> None:
     """Insert one journal record, with its rows and the contents of its manifests."""
     record = json.loads(link.record)
     journal.insert_rows(connection, record["rows"])
     journal.insert_record(connection, link, record["kind"], record["layer"])
     try:
         if has_tiles(record):
-            _insert_versions(connection, store, record)
+            run(connection, "make_month", moment=record["rows"]["process_step"][0]["performed_at"])
+            with connection.cursor().copy(query("copy_tile_versions_as_text")) as copy:
+                copy.write(versions.result())
         for row in feature_manifests(record):
-            versions = unpack_features(fetch_manifest(store, row))
-            record_features(connection, row["layer"], row["revision"], versions)
+            features = unpack_features(fetch_manifest(store, row))
+            record_features(connection, row["layer"], row["revision"], features)
     except StoreError as error:
         cause = str(error).partition("\n")[0]
         raise StoreError(
@@ -76,18 +91,20 @@ def _insert(connection: Connection, store: Store, link: journal.Link) -> None:
         ) from error
 
 
-def _insert_versions(connection: Connection, store: Store, record: JournalRecord) -> None:
-    """Insert the tile versions that the manifest of a commit lists."""
-    versions = read_manifest(store, record)
-    (step,) = record["rows"]["process_step"]
-    built_at = datetime.fromisoformat(step["performed_at"])
-    run(connection, "make_month", moment=built_at)
-    (manifest,) = record["rows"]["dataset"]
-    record_versions(
-        connection,
-        versions,
-        step_id=UUID(step["id"]),
-        built_at=built_at,
-        layer=manifest["layer"],
-        revision=record["revision"],
-    )
+def _versions_to_copy(store: Store, link: journal.Link) -> bytes:
+    """Return the tile versions that a record's manifest lists, in the text format of COPY."""
+    if not has_tiles(record := json.loads(link.record)):
+        return b""
+    (step,), (manifest,) = record["rows"]["process_step"], record["rows"]["dataset"]
+    # The first letter is escaped, so that a layer named None is not taken for a null.
+    layer = f"\\{ord(manifest['layer'][0]):03o}{manifest['layer'][1:]}"
+    shared = f"{layer}\t{record['revision']}\t{step['id']}\t{step['performed_at']}"
+    lines = []
+    for tile, key, source, digest, size, valid, inputs, used, left_out in json.loads(
+        fetch_manifest(store, manifest)
+    )["tiles"]:
+        numbers = f"{size}\t{valid}\t{inputs}\t{None if used == inputs else used}\t{left_out}"
+        digests = "\t".join([_HEX + each if each else "None" for each in (key, source, digest)])
+        lines.append(f"{shared}\t{tile}\t{digests}\t{numbers}\n")
+    # No layer's name has any of these signs, so a whole manifest can be converted at once.
+    return "".join(lines).encode().translate(bytes.maketrans(b"/[]", b"\t{}"))

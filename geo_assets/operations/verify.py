@@ -60,13 +60,13 @@ def verify(
         GeoAssetsError: If the layer does not exist, or the database or the store cannot be reached.
     """
     layers, store, notes = project.select(layer, period), store_of(project), []
-    with Database.of(project).connect() as connection:
+    with (database := Database.of(project)).connect() as connection:
         if period:
             require_pyramid(connection, layers[0])
-        before = after = check_all(connection, store, layers, deep=deep)
+        before = after = check_all(connection, database, store, layers, deep=deep)
         if repair and before.counts:
             notes = _repair(connection, project, layers, before, deep)
-            after = check_all(connection, store, layers, deep=deep)
+            after = check_all(connection, database, store, layers, deep=deep)
     repaired = dict(before.counts - after.counts)
     return Verification(
         not after.counts, dict(after.counts), after.shown, repaired, notes + after.notes
@@ -101,7 +101,7 @@ def _repair_layer(connection: Connection, project: Project, layer: Layer, deep: 
 
     with sharing(connection, objects_lock(name)):
         expired = repair_objects(connection, store, layer, deep=deep)
-        to_build = repair_rows(connection, name)
+        to_build = repair_rows(connection, Database.of(project), name)
         to_build |= bool(run(connection, "lost_tiles", layer=name).fetchone())
         repair_targets()  # First, because a damaged target could stop the build's publish.
         try:

@@ -5,11 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
 from geo_assets.core.grid import Tile
+from geo_assets.core.locations import is_s3
 from geo_assets.core.progress import Task
 from geo_assets.ledger.objects import NeededObjects, NeededTile
 from geo_assets.ledger.releases import Release
+from geo_assets.ledger.tile_store import Column
 from geo_assets.publish.marker import Scope
 from geo_assets.publish.target import Target, file_name
+from geo_assets.sql import scanning
+
+_COLUMNS_AT_ONCE = 32
 
 Depth = Literal["sizes", "labels", "bytes"]
 """What to compare. With "labels", an object in a bucket is judged by the digest in its metadata."""
@@ -40,7 +45,10 @@ def faulty_tiles(
     Another program's file counts as extra only if its zoom and extension are in `scope`.
     """
     needs = NeededObjects(target.connection, release.layer, [release.number])
-    columns = sorted({*needs.columns(), *target.columns()})
+    if depth == "sizes":
+        columns = _columns_that_differ(target, release)
+    else:
+        columns = sorted({*needs.columns(), *target.columns()})
     task = Task(f"Checking {target.location}", len(columns))
 
     def is_right(name: str, needed: NeededTile, size: int | None) -> bool:
@@ -68,3 +76,24 @@ def faulty_tiles(
                 if (scope and scope.covers(tile.z, name)) or target.is_ours(tile, name):
                     yield FaultyTile("extra", name, tile, None)
             task.advance()
+
+
+def _columns_that_differ(target: Target, release: Release) -> list[Column]:
+    """Return the columns whose folders do not have exactly the release's names and sizes."""
+    unexpected, differing = set(target.columns()), list[Column]()
+    task, suffix = Task(f"Listing {target.location}", release.tiles), release.recipe.extension
+    where = {"layer": release.layer, "release": release.number}
+    with (
+        scanning(target.connection, "sizes_by_column", **where) as cursor,
+        ThreadPoolExecutor(target.backend.concurrency if is_s3(target.location) else 1) as pool,
+    ):
+        while rows := cursor.fetchmany(_COLUMNS_AT_ONCE):
+            listings = pool.map(target.backend.files, (f"{row.z}/{row.x}" for row in rows))
+            for row, files in zip(rows, listings, strict=True):
+                unexpected.discard((row.z, row.x))
+                if files != {
+                    f"{y}.{suffix}": size for y, size in zip(row.ys, row.sizes, strict=True)
+                }:
+                    differing.append((row.z, row.x))
+                task.advance(len(row.ys))
+    return sorted([*unexpected, *differing])

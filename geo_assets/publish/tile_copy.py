@@ -61,7 +61,7 @@ class TileCopy:
             size = target.backend.size(name := file_name(address_of(row), format_))
             if size is None and not row.sha256:
                 return "right"
-            if size is None:
+            if not size:  # A power cut can leave an empty file.
                 return "outdated"
             if row.sha256 and size == row.size and target.holds(name, size, row.sha256):
                 return "right"

@@ -34,7 +34,8 @@ class TreeWriter:
                 return 0
         if state.low == state.high == release:  # Only the marker or the TileJSON is out of date.
             begun = begin_update(target, release, release)
-            target.backend.remove_drafts()
+            if not (state.marker and state.marker.settings):  # A publish was interrupted.
+                target.backend.remove_drafts()
             finish_update(target, release, begun)
             return 0
         return _Update(TileCopy(target, store, release, state.low, state.high), state).run()

@@ -73,7 +73,7 @@ class SceneWindows:
             canvases = {
                 near: Canvas.of(near, self._grid, self._border)
                 for near, numbers in self._top_tiles.items()
-                if near.ancestor(square.z) == square and number in numbers
+                if number in numbers and near.ancestor(square.z) == square
             }
             scene.prepare(canvases, self._budget - sum(each.held for each in self._scenes.values()))
         return scene.patches(tile, hidden)

@@ -49,6 +49,20 @@ def snapshot(connection: Connection) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def scanning(
+    connection: Connection, name: str, /, **parameters: object
+) -> Iterator[psycopg.ServerCursor[Any]]:
+    """Open a cursor on a query that reads a whole layer. The caller may commit while it reads."""
+    with connection.cursor(name, withhold=True, binary=True) as cursor:
+        with connection.transaction():
+            run(connection, "plan_for_scans")
+            cursor.execute(query(name), parameters)
+            run(connection, "plan_as_usual")
+        cursor.itersize = 4096
+        yield cursor
+
+
 @cache
 def _queries() -> dict[str, bytes]:
     named: dict[str, bytes] = {}

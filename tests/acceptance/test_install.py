@@ -1,5 +1,6 @@
 """The package, installed as users install it, runs the main job away from the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,9 @@ def run(*arguments, folder):
 def repository(tmp_path):
     """The working tree as it would be committed, so that an ignored file is missed."""
     copy = tmp_path / "repository"
-    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    shutil.copytree(
+        ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.so")
+    )
     shutil.copy(ROOT / ".gitignore", copy)
     run("git", "init", "--quiet", folder=copy)
     run("git", "add", ".", folder=copy)
@@ -32,16 +35,21 @@ def repository(tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_package_runs_the_main_job(tmp_path, repository, way):
+@pytest.mark.parametrize("way", ["wheel", "sdist", "git"])
+def test_an_installed_package_runs_the_main_job(tmp_path, repository, way, monkeypatch):
+    (tools := tmp_path / "tools").mkdir()  # The path has git, and no compiler.
+    (tools / "git").symlink_to(shutil.which("git"))
+    path = os.environ["PATH"]
+    monkeypatch.setenv("PATH", str(tools))
     uv, package = find_uv_bin(), f"git+{repository.as_uri()}"
-    if way == "wheel":
-        run(uv, "build", "--quiet", "--python", sys.executable, folder=repository)
-        (package,) = repository.glob("dist/*.whl")
+    if way != "git":
+        run(uv, "build", f"--{way}", "--quiet", "--python", sys.executable, folder=repository)
+        (package,) = repository.glob("dist/geo_assets*")
     run(uv, "venv", "--quiet", "--python", sys.executable, "environment", folder=tmp_path)
     options = ["--quiet", "--python", "environment", "--constraints", ROOT / "requirements.txt"]
     run(uv, "pip", "install", *options, package, folder=tmp_path)
     shutil.rmtree(repository)
+    monkeypatch.setenv("PATH", path)
 
     write_scene(tmp_path / "work/scenes/a.tif", flat(RED))
     program = [tmp_path / "environment/bin/geo-assets"]

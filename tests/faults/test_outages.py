@@ -4,16 +4,24 @@ import itertools
 import os
 import shutil
 
+import psutil
 import pytest
 
-from geo_assets.core.errors import StoreError
-from tests.support.site import COMMAND, command
+from geo_assets.core.errors import BuildError, StoreError
+from geo_assets.engine.context import Engine
+from geo_assets.engine.ingest import ingest
+from geo_assets.engine.options import IngestOptions
+from geo_assets.engine.workers import Workers
+from geo_assets.ledger.rows import Author
+from geo_assets.sql.database import Database
+from tests.support.scenes import placed, texture
+from tests.support.site import COMMAND, LAYER, command
 from tests.support.web import forward, web_server
 
 STORE = ".geo-assets/store"
 # What the small disk held is copied out before its mount goes with the process.
 FULL = 'mount -t tmpfs -o size={} small "$0" && "$@"; status=$?; cp -a "$0" left; exit $status'
-DISK_SIZES = {"png": "400k", "mvt": "100k"}
+DISK_SIZES = {"png": "400k", "mvt": "20k"}
 """Each has room for only some of the layer's tiles. A file takes at least 4 kB."""
 READ_ONLY = 'mount --bind -o ro "$0" "$0" && exec "$@"'
 
@@ -78,3 +86,29 @@ def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
     site.build()
     assert site.published() == world.clean()
     assert site.verify(deep=True).intact
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("megabytes", [1, 4, 12])
+def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(site, server, megabytes):
+    site.deliver("a.tif", texture(1, 300, 300))
+    site.build(workers=1)
+    before = site.published()
+    site.deliver("a.tif", texture(2, 4200, 4200), transform=placed(scale=0.5))
+    ingest(
+        Engine(Database.of(site.project), site.store, Workers(1)),
+        site.project.layers[LAYER],
+        Author(None),
+        IngestOptions(),
+    )
+    worker = psutil.Process(Workers(1).submit(os.getpid).result())
+    limit = worker.memory_info().data + (megabytes << 20)
+    worker.rlimit(psutil.RLIMIT_DATA, (limit, limit))
+    try:
+        with pytest.raises(BuildError, match="ran out of memory"):
+            site.build(workers=1)
+    finally:
+        Workers(1).stop()
+    assert site.published() == before
+    site.build()
+    assert site.published() == site.clean_build(server)

@@ -13,6 +13,7 @@ from pmtiles.reader import MemorySource, Reader
 from pmtiles.tile import Compression
 
 import geo_assets
+from geo_assets.operations.init import init
 from geo_assets.vector import survey
 from tests.support.features import convert, decoded, in_degrees, square, touched, write_geojson
 from tests.support.scenes import PIXEL, lonlat
@@ -233,5 +234,5 @@ def test_init_does_not_take_the_row_number_of_gml_for_a_key(tmp_path):
     path = convert(
         write_geojson(tmp_path / "a.geojson", features), tmp_path / "a.gml", driver="GML"
     )
-    project = geo_assets.init(path, path=tmp_path / "geo-assets.toml").project
+    project = init(path, path=tmp_path / "geo-assets.toml").project
     assert project.layers["a"].settings.key == "code"

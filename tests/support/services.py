@@ -11,7 +11,12 @@ from geo_assets.core.files import locked
 from geo_assets.sql.embedded.install import install
 from geo_assets.sql.embedded.programs import cache_folder
 
-PACKAGES = {"minio": "minio-server 2025.*", "redis-server": "redis-server 8.*", "npm": "nodejs"}
+PACKAGES = {
+    "minio": "minio-server 2025.*",
+    "redis-server": "redis-server 8.*",
+    "npm": "nodejs",
+    "gcc": "gcc",
+}
 
 
 def program(name):

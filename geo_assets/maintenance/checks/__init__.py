@@ -5,18 +5,24 @@ from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.maintenance.checks.files import faulty_files
 from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
-from geo_assets.maintenance.checks.ledger import faulty_rows, missing_scenes
+from geo_assets.maintenance.checks.ledger import RowCheck, missing_scenes
 from geo_assets.maintenance.checks.objects import damaged_objects
 from geo_assets.maintenance.findings import Finding, Findings
 from geo_assets.project import Layer
 from geo_assets.publish.target import targets_of
 from geo_assets.sql import Connection
+from geo_assets.sql.database import Database
 from geo_assets.sql.locks import holding, objects_lock, sharing
 from geo_assets.storage.store import Store
 
 
 def check_all(
-    connection: Connection, store: Store, layers: list[Layer], *, deep: bool = False
+    connection: Connection,
+    database: Database,
+    store: Store,
+    layers: list[Layer],
+    *,
+    deep: bool = False,
 ) -> Findings:
     """Check the journal, the manifests, the datasets and each of the layers.
 
@@ -31,14 +37,18 @@ def check_all(
     findings.add(faulty_datasets(connection, store, deep=deep))
     for pyramid in (each for layer in layers for each in pyramids_of(connection, layer)):
         with sharing(connection, objects_lock(pyramid.name)):
+            rows = RowCheck(connection, database, pyramid.name)
             _check_layer(connection, store, pyramid, deep, findings)
+            findings.add(
+                Finding(kind, "row", pyramid.name, str(tile)) for kind, tile in rows.faulty_rows()
+            )
     return findings
 
 
 def _check_layer(
     connection: Connection, store: Store, layer: Layer, deep: bool, findings: Findings
 ) -> None:
-    """Check a layer's objects, ledger rows, scenes and targets, and add to `findings`."""
+    """Check a layer's objects, scenes and targets, and add to `findings`."""
     name = layer.name
     damaged_files = {
         damaged.name: damaged.missing
@@ -48,9 +58,6 @@ def _check_layer(
     findings.add(
         Finding("missing" if missing else "wrong", "object", name, file)
         for file, missing in damaged_files.items()
-    )
-    findings.add(
-        Finding(kind, "row", name, str(tile)) for kind, tile in faulty_rows(connection, name)
     )
     try:
         scene_names = missing_scenes(connection, layer)

@@ -119,7 +119,7 @@ def verification_check(handle: LayerHandle) -> dg.AssetChecksDefinition:
 
         engine: Engine = getattr(context.resources, handle.engine_key)
         with engine.database.connect() as connection:
-            findings = check_all(connection, engine.store, [handle.load()])
+            findings = check_all(connection, engine.database, engine.store, [handle.load()])
         lines = [f"{finding.kind} {finding.subject}: {finding.where}" for finding in findings.shown]
         text = dg.MetadataValue.text("\n".join([*lines, *findings.notes][:20]))
         return dg.AssetCheckResult(

@@ -6,11 +6,25 @@ import cv2
 import numpy as np
 
 from geo_assets.core.styles import AnyStyle, Classes
-from geo_assets.raster.render.pixels import Image, Pixels, as_type_of, repeat_channels
+from geo_assets.raster.render.pixels import (
+    Image,
+    Pixels,
+    as_type_of,
+    filled,
+    is_one_colour,
+    repeat_channels,
+)
 
 
 def downsample(children: Sequence[Pixels | None], style: AnyStyle) -> Pixels | None:
     """Combine four children, in the order of `Tile.children`. None stands for an empty tile."""
+    plain = [child.values for child in children if child and child.alpha is None]
+    if (
+        len(plain) == 4
+        and len({values[0, 0].tobytes() for values in plain}) == 1
+        and all(map(is_one_colour, plain))
+    ):
+        return Pixels(filled(plain[0], len(plain[0])))
     reduce = reducer_for(style)
     halves = {index: reduce(child) for index, child in enumerate(children) if child}
     if not halves:

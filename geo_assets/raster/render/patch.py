@@ -14,6 +14,8 @@ from geo_assets.raster.render.pixels import (
     Mask,
     Pixels,
     as_bytes,
+    filled,
+    is_one_colour,
     repeat_channels,
 )
 from geo_assets.raster.render.placement import Placement
@@ -58,7 +60,9 @@ class Patch:
             return None
         if not placement.whole or self._pixels.alpha is not None:
             return None
-        return self.warp(self._pixels.values, self._resampling)
+        if is_one_colour(values := self._pixels.values):
+            return filled(values, placement.size)
+        return self.warp(values, self._resampling)
 
     def alpha(self, shift: Shift = (0, 0)) -> Bytes:
         """Return the same as `coverage`, as bytes."""

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -48,6 +49,27 @@ class Pixels:
         image[..., :3] = self.values
         image[..., 3] = 255 if self.alpha is None else self.alpha
         return image
+
+
+def is_one_colour(image: Image) -> bool:
+    """Return whether all the pixels of an image of bytes are equal, as they are over the sea."""
+    if image.dtype != np.uint8:
+        return False
+    if (first := image[0, 0].tobytes()) != image[-1, -1].tobytes():
+        return False
+    if not image.flags.writeable and image is _filled(first, len(image)):
+        return True
+    return bool(image.tobytes() == first * image[..., 0].size)
+
+
+def filled(like: Image, size: int) -> Image:
+    """Return a read-only square with the first colour of an image."""
+    return _filled(like[0, 0].tobytes(), size)
+
+
+@lru_cache(16)
+def _filled(colour: bytes, size: int) -> Image:
+    return np.frombuffer(colour * size**2, np.uint8).reshape(size, size, -1)
 
 
 def repeat_channels(plane: Image, like: Image) -> Image:

@@ -5,6 +5,7 @@ an affine map if that is accurate enough, or else by a polynomial. If neither is
 every pixel is projected. The result depends only on the tile and the scene.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -15,7 +16,8 @@ from numpy.polynomial.chebyshev import chebvander
 
 from geo_assets.core.grid import Bounds, Grid, Tile
 from geo_assets.core.keys import Resampling
-from geo_assets.raster.render.warp import Matrix, Warp
+from geo_assets.raster.render.pixels import Mask
+from geo_assets.raster.render.warp import Matrix, Shift, Warp
 from geo_assets.raster.render.window import Window
 
 KERNEL_RADIUS: dict[Resampling, float] = {"nearest": 0.25, "bilinear": 1, "cubic": 2}
@@ -78,6 +80,8 @@ class Placement:
     """The number of scene pixels per canvas pixel, along a diagonal."""
     whole: bool
     """Whether all of the canvas is known to fall in the window."""
+    size: int
+    """The side of the canvas in pixels."""
     warp: Callable[[], Warp]
     """Creates the warp. This is deferred, because it may hold a position for every pixel."""
 
@@ -102,41 +106,72 @@ def place(
     fit = _fit_lattice(frame, canvas, precise) or _fit_pixels(frame, canvas)
     if fit is None:
         return
-    extent, nearest = np.array(frame.pixels[2:]), resampling == "nearest"
-    # Box averaging does most of a large reduction, and leaves a factor of 2 to 4 to the kernel.
-    least = np.ones(2) if nearest else np.maximum(fit.reduction // 2, 1)
-    reach = 0 if nearest else np.ceil(KERNEL_RADIUS[resampling] * fit.reduction / least)
-    pad = np.maximum((reach + 2) * least, np.ceil(fit.reduction / 4) + 2)
+    reduction = fit.reduction.tolist()
+    axes = [_Axis.of(*each, resampling) for each in zip(frame.pixels[2:], reduction, strict=True)]
     for laps in (0, -1, 1) if frame.lap else (0,):
-        offset = laps * np.array(frame.lap or (0, 0))
-        points = fit.points + offset[:, None]
+        points, offset = fit.points, (0.0, 0.0)
+        if laps and frame.lap:
+            offset = laps * frame.lap[0], laps * frame.lap[1]
+            points = points + np.array(offset)[:, None]
         if not fit.whole:
-            points = points[:, ((-pad < points.T) & (extent + pad > points.T)).all(axis=1)]
-        low = np.maximum(np.floor(points.min(axis=1, initial=np.inf)), -pad) - pad
-        high = np.minimum(np.ceil(points.max(axis=1, initial=-np.inf)), extent + pad) + pad
-        if (low >= extent).any() or (high <= 0).any():
-            continue
-        factors = np.maximum(np.ceil((high - low) / (_MAX_WINDOW * canvas.size)), least)
-        low, high = np.floor(low / factors) * factors, np.ceil(high / factors) * factors
-        yield Placement(
-            Window(*map(int, low), *map(int, high)),
-            (int(factors[0]), int(factors[1])),
-            float(np.hypot(*fit.reduction)),
-            fit.whole,
-            partial(_warp, fit.mapping, offset - low, factors, fit.reduction, canvas.size),
-        )
+            near = [axis.is_near(along) for axis, along in zip(axes, points, strict=True)]
+            if not (points := points[:, near[0] & near[1]]).size:
+                continue
+        ends = zip(axes, points.min(axis=1).tolist(), points.max(axis=1).tolist(), strict=True)
+        columns, rows = (axis.span(first, last, canvas.size) for axis, first, last in ends)
+        if columns and rows:
+            window = Window(columns.start, rows.start, columns.stop, rows.stop)
+            shift, factors = (
+                (offset[0] - window.left, offset[1] - window.top),
+                (columns.step, rows.step),
+            )
+            warp = partial(_warp, fit.mapping, shift, factors, reduction, canvas.size)
+            yield Placement(window, factors, math.hypot(*reduction), fit.whole, canvas.size, warp)
+
+
+class _Axis(NamedTuple):
+    """The columns or the rows of a scene. Plain numbers are far quicker here than small arrays."""
+
+    extent: int
+    least_factor: int
+    pad: int
+
+    @classmethod
+    def of(cls, extent: int, reduction: float, resampling: Resampling) -> "_Axis":
+        least, reach = 1, 0
+        if resampling != "nearest":
+            # Box averaging does most of a large reduction, and leaves 2 to 4 to the kernel.
+            least = max(int(reduction // 2), 1)
+            reach = math.ceil(KERNEL_RADIUS[resampling] * reduction / least)
+        return cls(extent, least, max((reach + 2) * least, math.ceil(reduction / 4) + 2))
+
+    def is_near(self, positions: Matrix) -> Mask:
+        return (-self.pad < positions) & (positions < self.extent + self.pad)
+
+    def span(self, first: float, last: float, size: int) -> range | None:
+        """Return the pixels to read for these positions, in steps of the factor to reduce by."""
+        low = max(math.floor(first), -self.pad) - self.pad
+        high = min(math.ceil(last), self.extent + self.pad) + self.pad
+        if low >= self.extent or high <= 0:
+            return None
+        factor = max(math.ceil((high - low) / (_MAX_WINDOW * size)), self.least_factor)
+        return range(low // factor * factor, -(-high // factor) * factor, factor)
 
 
 def _warp(
-    whole: Callable[[], Matrix], offset: Matrix, factors: Matrix, reduction: Matrix, size: int
+    whole: Callable[[], Matrix],
+    offset: Shift,
+    factors: tuple[int, int],
+    reduction: list[float],
+    size: int,
 ) -> Warp:
     if (mapping := whole()).ndim == 2:
-        mapping = np.column_stack([mapping[:, :2], mapping[:, 2] + offset]) / factors[:, None]
+        rows = zip(mapping.tolist(), offset, factors, strict=True)
+        mapping = np.array([[a / n, b / n, (c + shift) / n] for (a, b, c), shift, n in rows])
     else:
-        mapping = (mapping + offset[:, None, None]) / factors[:, None, None]
+        mapping = (mapping + np.array(offset)[:, None, None]) / np.array(factors)[:, None, None]
         mapping = np.nan_to_num(mapping, nan=_NOWHERE).clip(_NOWHERE, -_NOWHERE)
-    across, down = reduction / factors
-    return Warp(mapping, size, (across, down))
+    return Warp(mapping, size, (reduction[0] / factors[0], reduction[1] / factors[1]))
 
 
 def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
@@ -148,7 +183,7 @@ def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
         points = _unwrapped(points, frame)
     affine = points @ _AFFINE_FIT
     linear = affine[:, :2] / canvas.size
-    a, b, c, d = map(float, linear.flat)
+    a, b, c, d = linear.ravel().tolist()
 
     def follows(fitted: Matrix, tolerance: float) -> bool:
         errors = np.array([[d, -b], [-c, a]]) @ (fitted - points)
@@ -156,7 +191,7 @@ def _fit_lattice(frame: Frame, canvas: Canvas, precise: bool) -> _Fit | None:
         return bool(np.abs(errors).max() < allowed * abs(a * d - b * c))
 
     if follows(affine @ _BASIS, _AFFINE_ERROR):
-        matrix = np.column_stack([linear, affine[:, 2]])
+        matrix = affine / (canvas.size, canvas.size, 1)
         return _Fit(points, np.hypot(*linear.T), True, lambda: matrix)
     lattice = points.reshape(2, 9, 9)
     if not follows(_interpolated(lattice, None).reshape(2, -1), _POLYNOMIAL_ERROR):

@@ -1,22 +1,26 @@
-"""Encode PNG files, which takes most of a build's time.
+"""Encode PNG files.
 
-libpng is tied to zlib and filters one byte at a time. Filtering and coding whole arrays takes a
-third as long as the fastest libpng setting that gives files of a similar size.
+A photograph has few repeated runs of bytes, yet a compressor spends most of its time looking for
+them. So its rows are only Huffman coded, in `core/native/png.c`. Other images get libdeflate.
 """
 
 import struct
 from functools import lru_cache
+from typing import cast
 
 import cv2
 import imagecodecs
 import numpy as np
 
-from geo_assets.raster.render.deflate import compress
-from geo_assets.raster.render.pixels import Bytes, Pixels
+from geo_assets.core import native
+from geo_assets.raster.render.pixels import Bytes, Pixels, is_one_colour
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPE_BY_CHANNELS = {1: 0, 2: 4, 3: 2, 4: 6}
-_PAETH = 4
+_SAMPLE = np.s_[15::32]
+"""The rows that are sampled to choose the compression method."""
+_TOLERANCE_PERCENT = 103
+"""Huffman coding is used if the sample takes at most this percentage of libdeflate's size."""
 
 
 def encode_png(pixels: Pixels) -> bytes:
@@ -24,9 +28,8 @@ def encode_png(pixels: Pixels) -> bytes:
     image = pixels.values
     if pixels.alpha is not None:
         image = np.asarray(cv2.merge([image, pixels.alpha]))
-    first = image[0, 0].tobytes()
-    if first == image[-1, -1].tobytes() and image.tobytes() == first * image[..., 0].size:
-        return _of_one_colour(first, image.shape)  # The sea has millions of such tiles.
+    if is_one_colour(image):
+        return _of_one_colour(image[0, 0].tobytes(), image.shape)
     return _encode(image)
 
 
@@ -38,36 +41,31 @@ def _of_one_colour(colour: bytes, shape: tuple[int, ...]) -> bytes:
 def _encode(image: Bytes) -> bytes:
     height, width, channels = image.shape
     header = struct.pack(">IIBB3x", width, height, 8, _COLOUR_TYPE_BY_CHANNELS[channels])
-    data = compress(_filtered(image))
+    data = _compressed(image)
     return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", data), _chunk(b"IEND")])
 
 
-def _filtered(image: Bytes) -> Bytes:
-    """Return each row as its filter type, followed by its differences from the Paeth predictor."""
-    height, width, step = image.shape
-    stride = (width + 1) * step
-    padded = np.zeros((height + 1, stride), np.uint8)  # The format has zeros above and to the left.
-    padded[1:, step:] = image.reshape(height, -1)
-    flat = padded.ravel()
-    here, left = flat[stride + step :], flat[stride:-step]
-    above, corner = flat[step:-stride], flat[: -stride - step]
-
-    # This is Paeth's rule in unsigned bytes. It predicts the corner pixel, unless one neighbour
-    # is at least twice as far from the corner as the other neighbour is in the opposite direction.
-    # In that case it predicts the farther neighbour.
-    over, under = np.maximum(left, above), np.minimum(left, above)
-    np.maximum(over, corner, out=over)
-    over -= corner
-    np.subtract(corner, np.minimum(under, corner, out=under), out=under)
-    rise, fall = (under <= over // 2).view(np.uint8), (over <= under // 2).view(np.uint8)
-    over *= rise
-    under *= fall
-    over += corner
-    over -= under
-    here -= over
-    rows = padded[1:, step - 1 :]
-    rows[:, 0] = _PAETH
-    return rows
+def _compressed(image: Bytes) -> bytes:
+    """Return the zlib stream of the image's filtered rows."""
+    height, width, channels = image.shape
+    rows, lengths = np.empty((height, width * channels + 1), np.uint8), np.empty(257, np.uint8)
+    native.call("png_filter", np.ascontiguousarray(image), height, width * channels, channels, rows)
+    data, sample = rows.reshape(-1), rows[_SAMPLE].ravel()
+    buffer = cast(bytes, data)  # imagecodecs takes any buffer.
+    native.call("huffman_code", data, data.size, lengths)
+    if sample.size:
+        allowed = (
+            8
+            * len(imagecodecs.deflate_encode(sample.tobytes(), level=1))
+            * _TOLERANCE_PERCENT
+            // 100
+        )
+        if native.call("huffman_bits", sample, sample.size, lengths) < allowed:
+            stream = np.empty(2 * data.size + 256, np.uint8)
+            size = native.call("huffman_encode", data, data.size, lengths, stream)
+            checksum = imagecodecs.deflate_adler32(buffer).to_bytes(4)
+            return b"".join([b"\x78\x01", stream[:size].data, checksum])
+    return bytes(imagecodecs.deflate_encode(buffer, level=1))
 
 
 def _chunk(kind: bytes, body: bytes = b"") -> bytes:

@@ -171,6 +171,13 @@ RETURNS TABLE (
         ) AS version
 $$;
 
+-- This combines the first 8 bytes of each work key in a block.
+CREATE FUNCTION ledger_checksum(layer_name text, root_z integer, root_x integer, root_y integer)
+RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE COST 100000 AS $$
+    SELECT coalesce(bit_xor(('x' || encode(substring(work_key FOR 8), 'hex'))::bit(64)::bigint), 0)
+    FROM ledger_under(layer_name, root_z, root_x, root_y)
+$$;
+
 -- Every version that is not empty, with those of the given releases that contain it.
 CREATE FUNCTION stored_versions(layer_name text, kept integer[])
 RETURNS TABLE (

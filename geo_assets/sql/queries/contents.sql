@@ -69,3 +69,10 @@ WHERE NOT settings ? 'period' AND (tiles > 0 OR EXISTS (
 
 -- name: pending_blocks
 SELECT DISTINCT z, x, y FROM pending WHERE layer = %(layer)s AND kind = 'block';
+
+-- name: sizes_by_column
+SELECT z, x, array_agg(y) AS ys, array_agg(size) AS sizes FROM (
+    SELECT DISTINCT ON (z, x, y) z, x, y, size, sha256 IS NULL AS empty FROM tile_version
+    WHERE layer = %(layer)s AND revision <= %(release)s
+    ORDER BY z, x, y, revision DESC, built_at DESC
+) AS newest WHERE NOT empty GROUP BY z, x;

@@ -35,13 +35,16 @@ ON CONFLICT (layer, z, x, y) DO UPDATE
 
 -- name: blocks_built_since
 -- Say of each block whether the ledger has the work keys that were planned at its last commit.
-SELECT z, x, y, checksum IS NOT DISTINCT FROM (
-    SELECT coalesce(bit_xor(('x' || encode(substring(work_key FOR 8), 'hex'))::bit(64)::bigint), 0)
-    FROM ledger_under(layer, z, x, y)
-) AS is_as_planned
+SELECT z, x, y, checksum = ledger_checksum(layer, z, x, y) AS is_as_planned
 FROM block WHERE layer = %(layer)s AND built_revision > %(revision)s;
 
 -- name: is_pending
 SELECT EXISTS (
     SELECT FROM pending WHERE (layer, z, x, y) = (%(layer)s, %(z)s, %(x)s, %(y)s)
 ) AS present;
+
+-- name: blocks_built
+SELECT z, x, y FROM block WHERE layer = %(layer)s ORDER BY z, x, y;
+
+-- name: ledger_checksums
+SELECT z, x, y, ledger_checksum(layer, z, x, y) AS checksum FROM block WHERE layer = %(layer)s;

@@ -47,3 +47,24 @@ SELECT z, x, y, built_at, sha256 IS NULL AS empty FROM (
 
 -- name: drop_publications
 WITH dropped AS (DELETE FROM shard) DELETE FROM publication;
+
+-- name: copy_tile_versions_as_text
+COPY tile_version (
+    layer, revision, step_id, built_at, z, x, y,
+    work_key, source_digest, sha256, size, valid_px_pct, inputs, used, left_out
+) FROM STDIN (NULL 'None', FORMAT text);
+
+-- name: restore_mercator_ledger
+INSERT INTO tile (layer, z, x, y, built_at, empty)
+SELECT %(layer)s, z, x, y, built_at, sha256 IS NULL FROM (
+    SELECT DISTINCT ON (z, x, y) z, x, y, built_at, work_key IS NULL AS is_removal, sha256
+    FROM tile_version WHERE layer = %(layer)s ORDER BY z, x, y, revision DESC, built_at DESC
+) AS newest WHERE NOT is_removal;
+
+-- name: spatial_index_to_postpone
+-- Returns the definition of the ledger's spatial index, if the ledger is empty and we may drop it.
+SELECT pg_get_indexdef(oid) AS definition FROM pg_class
+WHERE oid = to_regclass('tile_geom') AND pg_has_role(relowner, 'USAGE') AND NOT EXISTS (TABLE tile);
+
+-- name: drop_spatial_index
+DROP INDEX tile_geom;

@@ -72,8 +72,13 @@ class FolderBackend:
         return [entry.name for entry in self.entries(folder) if entry.is_dir()]
 
     def files(self, folder: str) -> dict[str, int]:
-        statuses = ((entry.name, self._stat(entry.path)) for entry in self.entries(folder))
-        return {name: status.st_size for name, status in statuses if status}
+        sizes, follow = {}, not self.is_shared
+        for entry in self.entries(folder):
+            try:
+                sizes[entry.name] = entry.stat(follow_symlinks=follow).st_size
+            except OSError as error:
+                self._raise_unless_missing(error)
+        return sizes
 
     def entries(self, folder: str = "") -> list[os.DirEntry[str]]:
         """Return everything directly inside a folder, or an empty list if it does not exist."""

@@ -99,9 +99,10 @@ def _find_header(path: Path, layer: Layer) -> _Header:
             lower = [cell.strip().lower() for cell in cells]
             found, *others = [names for names in wanted if set(names) <= set(lower)] or [()]
             if others:
+                first, second = map(" and ".join, (found, others[0]))
                 raise UnusableScene(
-                    f"has geometries both in {' and '.join(found)} and in {' and '.join(others[0])}."
-                    f"\nChoose with xy or wkt under [layers.{layer.name}]."
+                    f"has geometries both in {first} and in {second}.\n"
+                    f"Choose with xy or wkt under [layers.{layer.name}]."
                 )
             if found:
                 # A quoted name may hold a line break, so the header is read again from the file.
