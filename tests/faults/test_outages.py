@@ -89,7 +89,7 @@ def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("megabytes", [1, 4, 12])
+@pytest.mark.parametrize("megabytes", [12, 30])
 def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(site, server, megabytes):
     site.deliver("a.tif", texture(1, 300, 300))
     site.build(workers=1)
