@@ -36,11 +36,14 @@ def write_whole(path: str, data: bytes) -> None:
     """Write a file atomically. This is twice as fast as `replacing`, which matters for tiles."""
     folder = path.rpartition("/")[0]
     draft, flags, rest = f"{folder}/{_draft_name()}", os.O_WRONLY | os.O_CREAT, memoryview(data)
-    try:
-        handle = os.open(draft, flags, 0o666)
-    except FileNotFoundError:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        handle = os.open(draft, flags, 0o666)
+    for attempts_left in range(3, -1, -1):  # Another run may remove the folder while it is empty.
+        try:
+            handle = os.open(draft, flags, 0o666)
+            break
+        except FileNotFoundError:
+            if not attempts_left:
+                raise
+            Path(folder).mkdir(parents=True, exist_ok=True)
     try:
         try:
             while rest:

@@ -17,7 +17,6 @@ from geo_assets.core.formats import EXTENSIONS, FORMATS, Format
 from geo_assets.core.grid import Tile, metatile_zoom
 from geo_assets.core.keys import sha256
 from geo_assets.ledger.packs.layout import (
-    DamagedPack,
     Extra,
     ObjectKind,
     PackedTile,
@@ -244,19 +243,16 @@ class TileStore:
             ]
 
     def delete_damaged(self, damaged: Iterable[DamagedObject]) -> None:
-        """Remove the damaged objects that exist from the store."""
+        """Remove the damaged objects that exist. Their packs must have been salvaged first."""
         by_name = defaultdict(set)
         for ref, kind, name, missing in damaged:
             if not missing:
                 by_name[name].add((ref.work_key, kind))
         for name, objects in by_name.items():
-            if not (id_ := PackId.parse(name)):
-                self.store.delete([name])
-                continue
-            try:
+            if id_ := PackId.parse(name):
                 self.packs.rewrite(id_, objects)
-            except DamagedPack:
-                self.packs.delete([id_])
+            else:
+                self.store.delete([name])
 
     def restore(self, tiles: Iterable[tuple[TileRef, bytes]]) -> None:
         """Store the bytes of tiles again, without their extra objects."""

@@ -64,8 +64,10 @@ class DeadTiles:
         if not self.dry_run:
             self.store.delete(leftovers)
             # A pack that is lost or cut short must not make another copy of its tiles look dead.
-            faulty = [id_ for id_, size in recorded.items() if sizes.get(id_) != size]
-            forget_packs(self.connection, self.layer_name, faulty)
+            forget_packs(self.connection, self.layer_name, recorded.keys() - sizes.keys())
+            for id_ in recorded.keys() & sizes.keys():
+                if sizes[id_] != recorded[id_]:
+                    packs.salvage(id_)
         where = {
             "layer": self.layer_name,
             "releases": list(self.releases),

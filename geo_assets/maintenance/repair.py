@@ -6,6 +6,7 @@ A tile that can only be restored by rendering is made pending, and the caller ru
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from geo_assets.core.errors import StoreError
 from geo_assets.core.keys import sha256
@@ -17,6 +18,7 @@ from geo_assets.ledger.losses import (
     unrepairable_releases,
 )
 from geo_assets.ledger.manifest import manifests_of, rewrite_manifest
+from geo_assets.ledger.packs.layout import PackId
 from geo_assets.ledger.pending import mark_pending
 from geo_assets.ledger.rows import Author
 from geo_assets.ledger.status import layer_state
@@ -25,7 +27,7 @@ from geo_assets.lineage.audit.chain import own_chain
 from geo_assets.maintenance.checks.files import faulty_files, tiles_to_repair
 from geo_assets.maintenance.checks.history import faulty_datasets, faulty_journal, faulty_manifests
 from geo_assets.maintenance.checks.ledger import RowCheck
-from geo_assets.maintenance.checks.objects import damaged_objects
+from geo_assets.maintenance.checks.objects import damage_in, damaged_objects
 from geo_assets.project import Layer
 from geo_assets.publish.comparison import FaultyTile
 from geo_assets.publish.marker import marker_for
@@ -65,7 +67,12 @@ def repair_objects(connection: Connection, store: Store, layer: Layer, *, deep: 
     tiles, targets = TileStore(connection, store, layer.name), targets_of(connection, layer)
     unrepairable = set[int]()
     tiles.packs.adopt()
-    for damages in damaged_objects(connection, tiles, deep=deep):
+    for found in damaged_objects(connection, tiles, deep=deep):
+        for name in {damage.object.name for damage in found if not damage.object.missing}:
+            if pack := PackId.parse(name):
+                tiles.packs.salvage(pack)
+        suspects = {damage.needed.ref.work_key: damage.needed for damage in found}
+        damages = damage_in(tiles, list(suspects.values()), deep=True)
         # A build checks only a pack's size before it reuses it, so wrong bytes must not stay.
         tiles.delete_damaged(damage.object for damage in damages)
         copies = {damage.object: _published_copy(damage.object, targets) for damage in damages}
@@ -155,10 +162,8 @@ def _repair_journal(connection: Connection, store: Store) -> None:
             until = segment.first - 1 if done < segment.first - 1 else segment.last
             links = [link for link in journal.links_after(connection, done) if link.number <= until]
             rewritten = journal.as_segment(links)
-            if until < segment.last:
-                store.put_durably(rewritten)
-            elif store.get(segment.name) != rewritten.data:
-                folder = segment.name.rpartition("/")[0]  # Format version 1 had only one.
-                name = f"{folder}/{rewritten.name.rpartition('/')[2]}"
-                store.put_durably(rewritten._replace(name=name))
+            if until < segment.last or store.get(segment.name) != rewritten.data:
+                # It goes beside its successor, because format version 1 had no subfolders.
+                name = PurePosixPath(segment.name).with_name(PurePosixPath(rewritten.name).name)
+                store.put_durably(rewritten._replace(name=str(name)))
             done = links[-1].number

@@ -4,7 +4,7 @@ A shard is a block or an overview, and has a row in the table `shard`. A run loc
 writes the files. The lock is the fence: another release deletes the rows, and so waits for it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from geo_assets.ledger.serving import Subtree
 from geo_assets.publish.target import Target
@@ -34,7 +34,7 @@ def write_shards(
         advance: Called with the number of tiles, each time that some are written.
         wait: Wait for the other runs, and take over the shards of any that fails.
     """
-    connection, where = target.connection, {"target": target.location}
+    connection, where = target.connection, {"target": target.location, "layer": target.layer.name}
     while True:
         with connection.transaction():
             rows = run(connection, "claim_shards", **where, tiles=TILES_AT_ONCE).fetchall()
@@ -48,6 +48,6 @@ def write_shards(
             run(connection, "finish_shards", **where, **as_columns(map(address_of, rows)))
 
 
-def unwritten_tiles(connection: Connection, layer_name: str) -> int:
-    """Return the number of tiles in the pending shards of a layer and its periods."""
-    return int(fetch_one(connection, "count_unwritten_tiles", layer=layer_name).tiles)
+def unwritten_tiles(connection: Connection, locations: Iterable[str]) -> int:
+    """Return the number of tiles in the pending shards of these targets."""
+    return int(fetch_one(connection, "count_unwritten_tiles", targets=list(locations)).tiles)

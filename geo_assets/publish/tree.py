@@ -78,7 +78,7 @@ class _Update:
             else:
                 copy.write(survey, Task(title, count).advance)
         if is_large:
-            task = Task(title, shards.unwritten_tiles(target.connection, target.layer.whole.name))
+            task = Task(title, shards.unwritten_tiles(target.connection, [target.location]))
             shards.write_shards(target, copy.store, task.advance, wait=True)
             task.finish()
         if is_large or copy.low != copy.high or not (copy.low or is_new):
@@ -100,8 +100,14 @@ class _Update:
         ):
             return None
         planned = replace(copy, low=row.low, high=row.high).span
-        is_same = planned == copy.span == (marker.oldest_release, marker.release)
-        return (marker, row.is_new) if is_same else None
+        if not planned == copy.span == (marker.oldest_release, marker.release):
+            return None
+        # Someone may have removed the finished files since, or added files of their own.
+        samples = (file_name(Tile(*address), copy.format) for address in row.samples or ())
+        if not all(map(self.target.backend.size, samples)):
+            return None
+        run(self.target.connection, "distrust_shards", target=self.target.location)
+        return marker, row.is_new
 
     def _clear_other_layers(self) -> int:
         """Delete tiles that another layer of this project left, for example before a rename.

@@ -12,7 +12,7 @@ from geo_assets.ledger.packs.stored import StoredPacks
 from geo_assets.orchestration.io_managers.tile_set import TileSet
 from geo_assets.sql.database import Database
 from geo_assets.storage.store import StoreObject
-from tests.support.scenes import BLUE, RED, flat, placed, texture, tile_at
+from tests.support.scenes import BLUE, RED, flat, lonlat, placed, texture, tile_at
 from tests.support.serving import serving
 from tests.support.site import LAYER
 from tests.support.web import forward, web_server
@@ -166,3 +166,31 @@ def test_the_nightly_schedule_can_collect(corrected):
     assert definitions.resolve_schedule_def("map_nightly_gc").job_name == "map_gc"
     assert definitions.resolve_job_def("map_gc").execute_in_process().success
     assert corrected.objects() == {r.work_key for r in corrected.ledger().values() if r.sha256}
+
+
+@pytest.mark.parametrize("command", [["verify", "--deep", "--repair"], ["gc"]])
+def test_an_old_pack_that_lost_only_its_index_keeps_its_tiles(built, command):
+    first, pack = built.published(), built.pack_of(tile_at())
+    built.deliver("c.tif", flat(RED), 20, 20)
+    built.build()
+    pack.write_bytes(pack.read_bytes()[:-1])
+    built.ask(*command)
+    built.ask("rollback", LAYER, "--to", 1)
+    assert built.published() == first
+    assert built.explain(point=lonlat(30, 30), release=1).sources
+
+
+def test_a_store_from_before_gc_is_whole_again_without_rendering(corrected, tmp_path):
+    shutil.copytree(corrected.store.root, tmp_path / "backup")
+    corrected.ask("gc", "--keep", 1)
+    shutil.rmtree(corrected.store.root)
+    (tmp_path / "backup").rename(corrected.store.root)
+    for folder in (corrected.scenes, corrected.target):
+        shutil.rmtree(folder)
+    assert corrected.verify(repair=True).intact
+
+
+def test_a_gap_in_a_journal_without_subfolders_is_repaired(corrected, monkeypatch):
+    monkeypatch.setattr(journal, "_RECORDS_IN_FOLDER", 3)
+    corrected.store.delete([journal.segments(corrected.store)[-3].name])
+    assert corrected.verify(repair=True).repaired == {"wrong journal": 1}

@@ -1,5 +1,6 @@
 """A large release is published in shards, which runs share and which survive a kill."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,3 +119,16 @@ def test_a_first_filling_checks_digests(site):
     site.garble_object(tile_at())
     site.configure(approval=False)
     assert "is damaged" in site.ask("build", status=1)
+
+
+def test_files_that_changed_after_an_interruption_are_noticed(large, written, server):
+    written.hooks = [list, list, fail]
+    with pytest.raises(StoreError):
+        large.build()
+    (theirs := large.target / f"{tile_at(zoom=4)}.png").parent.mkdir(parents=True)
+    theirs.write_bytes(b"theirs")
+    assert "is in the way" in large.ask("build", status=1)
+    theirs.unlink()
+    shutil.rmtree(large.target / "10")
+    large.build()
+    assert large.published() == large.clean_build(server)

@@ -1,11 +1,15 @@
 """Compare a layer's packs in the store with the table `pack`, and rewrite or delete them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from geo_assets.core.grid import Tile
+from geo_assets.core.keys import sha256
 from geo_assets.core.progress import Task
 from geo_assets.ledger.packs.layout import (
     DamagedPack,
@@ -18,8 +22,16 @@ from geo_assets.ledger.packs.layout import (
     encode_pack,
     tail_length,
 )
-from geo_assets.ledger.packs.table import forget_packs, record_packs, recorded_sizes
-from geo_assets.sql import Connection
+from geo_assets.ledger.packs.table import (
+    demote_packs,
+    forget_packs,
+    record_packs,
+    recorded_pack,
+    recorded_sizes,
+)
+from geo_assets.ledger.plans import TileContent
+from geo_assets.sql import Connection, run
+from geo_assets.sql.addresses import address_of
 from geo_assets.storage.store import Listed, Store, StoreObject
 
 _USUAL_TAIL = 16 << 10
@@ -56,10 +68,10 @@ class StoredPacks:
 
     def adopt(self) -> None:
         """Record the packs that the table lacks, as it does after a restore of the database."""
-        recorded = recorded_sizes(self.connection, self.layer_name)
-        unknown = {
-            id_: found for id_, found in self.listing().items() if recorded.get(id_) != found.size
-        }
+        recorded, listed = recorded_sizes(self.connection, self.layer_name), self.listing()
+        # The row of a pack that is lost must not hide another copy of its tiles.
+        demote_packs(self.connection, self.layer_name, recorded.keys() - listed.keys())
+        unknown = {id_: found for id_, found in listed.items() if recorded.get(id_) != found.size}
         task, waiting = Task(f"Reading the packs of {self.layer_name}", len(unknown)), iter(unknown)
         written_at = {id_: listed.written_at for id_, listed in unknown.items()}
         with ThreadPoolExecutor(self.store.concurrency) as pool:
@@ -98,6 +110,28 @@ class StoredPacks:
                 kept.append(packed._replace(objects=left))
         # Readers can use the new pack before the old one goes, and a kill only leaves both.
         if (self.add(id_.root, kept) if kept else None) != id_:
+            self.delete([id_])
+
+    def salvage(self, id_: PackId) -> None:
+        """If a pack's index is damaged, pack what is left of it again with the database's help."""
+        data, where = self.store.get(id_.name(self.layer_name)), {"layer": self.layer_name}
+        with suppress(DamagedPack):
+            decode_pack(data, check=False)
+            return
+        pack, objects = (
+            recorded_pack(self.connection, self.layer_name, id_),
+            defaultdict[bytes, Any](dict),
+        )
+        for key, kind, start, size in pack.objects() if pack else ():
+            if start + size <= len(data):
+                objects[key][kind] = data[start : start + size]
+        tiles = [
+            PackedTile(address_of(row), row.work_key, TileContent(row.sha256, row.size), found)
+            for row in run(self.connection, "versions_near_root", **where, **id_.root._asdict())
+            if (found := objects.get(row.work_key))
+            and ("tiles" not in found or sha256(found["tiles"]) == row.sha256)
+        ]
+        if (self.add(id_.root, tiles) if tiles else None) != id_:
             self.delete([id_])
 
     def add(self, root: Tile, tiles: Iterable[PackedTile]) -> PackId:

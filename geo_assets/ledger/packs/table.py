@@ -51,6 +51,18 @@ def forget_packs(connection: Connection, layer_name: str, ids: Collection[PackId
     run(connection, "forget_packs", layer=layer_name, digests=digests, **roots)
 
 
+def demote_packs(connection: Connection, layer_name: str, ids: Collection[PackId]) -> None:
+    """Make readers prefer any other copy of these packs' objects."""
+    if ids:
+        run(connection, "demote_packs", layer=layer_name, digests=[id_.digest for id_ in ids])
+
+
+def recorded_pack(connection: Connection, layer_name: str, id_: PackId) -> Pack | None:
+    where = {"layer": layer_name, "digest": id_.digest, **id_.root._asdict()}
+    row = run(connection, "describe_pack", **where).fetchone()
+    return row and Pack(id_, row.size, row.keys, row.sizes)
+
+
 def recorded_sizes(connection: Connection, layer_name: str) -> dict[PackId, int]:
     """Return the size that each of the layer's packs should have."""
     rows = run(connection, "pack_sizes", layer=layer_name)

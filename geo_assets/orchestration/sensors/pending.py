@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 
 import dagster as dg
 
+from geo_assets.ledger.periods import pyramids_of
 from geo_assets.ledger.status import layer_state
 from geo_assets.orchestration.assets.block_status import (
     flag_pending,
@@ -116,9 +117,7 @@ def advance_watermark(tick: Tick) -> Outcome:
     if layer_state(tick.connection, tick.layer.name).revision is None:
         return dg.SkipReason("The layer has no revision yet.")
     if releasing := tick.runs.unfinished("overviews", "release"):
-        return _request_helpers(tick, len(releasing)) or dg.SkipReason(
-            "A run is making the release."
-        )
+        return _request_helpers(tick, releasing) or dg.SkipReason("A run is making the release.")
     # A period that is finished need not wait for another, whose blocks may keep failing.
     if pending_partitions(tick.connection, tick.layer.name) and (
         tick.runs.unfinished("tiles") or not rendered_periods(tick.connection, tick.layer)
@@ -130,11 +129,14 @@ def advance_watermark(tick: Tick) -> Outcome:
     return tick.request_attempt(task, tick.runs.failures_since_success(task))
 
 
-def _request_helpers(tick: Tick, running: int) -> list[dg.RunRequest]:
+def _request_helpers(tick: Tick, releasing: Sequence[dg.DagsterRun]) -> list[dg.RunRequest]:
     """Request runs that share the shards of a large release with the runs that are at work."""
-    useful = shards.unwritten_tiles(tick.connection, tick.layer.name) // (2 * shards.TILES_AT_ONCE)
+    if all(HELPER_TAG in run.tags for run in releasing):
+        return []
+    targets = (path for each in pyramids_of(tick.connection, tick.layer) for path in each.targets)
+    useful = shards.unwritten_tiles(tick.connection, targets) // (2 * shards.TILES_AT_ONCE)
     wanted = min(useful, max_concurrent_runs(tick.instance) or useful, _MAX_RUNS_PER_TICK)
-    if wanted <= running:
+    if wanted <= len(releasing):
         return []
     task = tick.runs.task("shards")
     # A helper that fails costs only time, because the run that it helps takes over its shards.
@@ -146,5 +148,5 @@ def _request_helpers(tick: Tick, running: int) -> list[dg.RunRequest]:
             asset_selection=[tick.handle.key("release")],
             asset_check_keys=[],
         )
-        for _ in range(wanted - running)
+        for _ in range(wanted - len(releasing))
     ]

@@ -135,11 +135,13 @@ CREATE TABLE shard (
     low integer NOT NULL,
     high integer NOT NULL,
     tiles integer NOT NULL,
+    sample integer[],
     is_new boolean NOT NULL,
     done boolean NOT NULL DEFAULT false,
     PRIMARY KEY (target, z, x, y)
 );
 COMMENT ON TABLE shard IS 'A block or an overview of a large release that is being published.';
+COMMENT ON COLUMN shard.sample IS 'The address of one of its tiles, to see that it is still there.';
 COMMENT ON COLUMN shard.is_new IS 'The target was empty, so no file is in the way.';
 
 ALTER TABLE block ADD COLUMN checksum bigint;

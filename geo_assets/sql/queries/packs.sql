@@ -19,6 +19,21 @@ USING unnest(%(z)s::integer[], %(x)s::integer[], %(y)s::integer[], %(digests)b::
 WHERE layer = %(layer)s
     AND (pack.z, pack.x, pack.y, pack.digest) = (gone.z, gone.x, gone.y, gone.digest);
 
+-- name: demote_packs
+UPDATE pack SET added_at = 'epoch'
+WHERE layer = %(layer)s AND digest IN (SELECT unnest(%(digests)b::bytea[]));
+
+-- name: describe_pack
+SELECT size, keys, sizes FROM pack
+WHERE (layer, z, x, y, digest) = (%(layer)s, %(z)s, %(x)s, %(y)s, %(digest)s);
+
+-- name: versions_near_root
+-- Return every version that a pack with this root could hold, once for each work key.
+SELECT DISTINCT z, x, y, work_key, sha256, size FROM generate_series(0, 3) AS depth, tile_version
+WHERE layer = %(layer)s AND z = %(z)s + depth AND sha256 IS NOT NULL
+    AND x >= %(x)s::integer << depth AND x < (%(x)s::integer + 1) << depth
+    AND y >= %(y)s::integer << depth AND y < (%(y)s::integer + 1) << depth;
+
 -- name: pack_sizes
 SELECT z, x, y, digest, size FROM pack WHERE layer = %(layer)s;
 

@@ -1,7 +1,8 @@
 -- name: plan_shards
-INSERT INTO shard (target, layer, release, low, high, is_new, z, x, y, last_zoom, tiles)
+INSERT INTO shard (target, layer, release, low, high, is_new, z, x, y, last_zoom, tiles, sample)
 SELECT %(target)s, %(layer)s, %(release)s, %(low)s, %(high)s, %(is_new)s,
-    z - depth, x >> depth, y >> depth, max(z), count(*)
+    z - depth, x >> depth, y >> depth, max(z), count(*),
+    max(ARRAY[z, x, y]) FILTER (WHERE sha256 IS NOT NULL)
 FROM tile_version, greatest(
     z - (SELECT block_zoom FROM revision WHERE (layer, number) = (%(layer)s, %(release)s)), 0
 ) AS depth
@@ -10,7 +11,8 @@ GROUP BY 7, 8, 9;
 
 -- name: claim_shards
 -- Lock as many free shards as have about the given number of tiles.
-SELECT * FROM shard WHERE target = %(target)s AND NOT done ORDER BY z DESC, x, y
+SELECT * FROM shard WHERE (target, layer) = (%(target)s, %(layer)s) AND NOT done
+ORDER BY z DESC, x, y
 LIMIT (SELECT ceil(%(tiles)s / avg(tiles)) FROM shard WHERE target = %(target)s AND NOT done)
 FOR UPDATE SKIP LOCKED;
 
@@ -26,8 +28,12 @@ WHERE target = %(target)s AND (shard.z, shard.x, shard.y) = (address.z, address.
 DELETE FROM shard WHERE target = %(target)s;
 
 -- name: shards_of_target
-SELECT layer, release, low, high, is_new FROM shard WHERE target = %(target)s LIMIT 1;
+SELECT layer, release, low, high, bool_or(is_new) AS is_new,
+    array_agg(sample) FILTER (WHERE done AND sample IS NOT NULL) AS samples
+FROM shard WHERE target = %(target)s GROUP BY 1, 2, 3, 4;
+
+-- name: distrust_shards
+UPDATE shard SET is_new = false WHERE target = %(target)s AND NOT done;
 
 -- name: count_unwritten_tiles
-SELECT coalesce(sum(tiles), 0) AS tiles FROM shard
-WHERE split_part(layer, '.', 1) = %(layer)s AND NOT done;
+SELECT coalesce(sum(tiles), 0) AS tiles FROM shard WHERE target = ANY(%(targets)s) AND NOT done;
