@@ -37,8 +37,9 @@ def repository(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("way", ["wheel", "sdist", "git"])
 def test_an_installed_package_runs_the_main_job(tmp_path, repository, way, monkeypatch):
-    (tools := tmp_path / "tools").mkdir()  # The path has git, and no compiler.
-    (tools / "git").symlink_to(shutil.which("git"))
+    (tools := tmp_path / "tools").mkdir()  # The path has what git needs, and no compiler.
+    for name in filter(shutil.which, ("git", "basename", "sed", "uname", "grep", "wc", "gettext")):
+        (tools / name).symlink_to(shutil.which(name))
     path = os.environ["PATH"]
     monkeypatch.setenv("PATH", str(tools))
     uv, package = find_uv_bin(), f"git+{repository.as_uri()}"

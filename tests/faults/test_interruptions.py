@@ -91,7 +91,7 @@ def test_a_database_restart_is_an_error(tmp_path, bucket, server):
             site.sql("SELECT 1")
             run.go_on()
             assert run.build.wait() == 1
-            assert run.build.output.startswith("The database failed")
+            assert "The database failed" in run.build.output  # Dagster may first warn of retries.
     finally:
         cluster.stop()
 

@@ -4,18 +4,13 @@ import itertools
 import os
 import shutil
 
-import psutil
 import pytest
 
 from geo_assets.core.errors import BuildError, StoreError
-from geo_assets.engine.context import Engine
-from geo_assets.engine.ingest import ingest
-from geo_assets.engine.options import IngestOptions
 from geo_assets.engine.workers import Workers
-from geo_assets.ledger.rows import Author
-from geo_assets.sql.database import Database
+from tests.support.memory import with_little_memory
 from tests.support.scenes import placed, texture
-from tests.support.site import COMMAND, LAYER, command
+from tests.support.site import COMMAND, command
 from tests.support.web import forward, web_server
 
 STORE = ".geo-assets/store"
@@ -89,26 +84,27 @@ def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("megabytes", [12, 30])
-def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(site, server, megabytes):
+@pytest.mark.parametrize("megabytes", [1, 30])
+def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(
+    site, server, monkeypatch, megabytes
+):
     site.deliver("a.tif", texture(1, 300, 300))
-    site.build(workers=1)
-    before = site.published()
+    site.build()
+    before, submit = site.published(), Workers.submit
     site.deliver("a.tif", texture(2, 4200, 4200), transform=placed(scale=0.5))
-    ingest(
-        Engine(Database.of(site.project), site.store, Workers(1)),
-        site.project.layers[LAYER],
-        Author(None),
-        IngestOptions(),
-    )
-    worker = psutil.Process(Workers(1).submit(os.getpid).result())
-    limit = worker.memory_info().data + (megabytes << 20)
-    worker.rlimit(psutil.RLIMIT_DATA, (limit, limit))
-    try:
-        with pytest.raises(BuildError, match="ran out of memory"):
-            site.build(workers=1)
-    finally:
-        Workers(1).stop()
+
+    def limiting(workers, job, *arguments, **options):
+        limit = (with_little_memory, megabytes) if job.__name__ == "put_job" else ()
+        return submit(workers, *limit, job, *arguments, **options)
+
+    Workers(2).stop()  # An old worker may have memory to spare.
+    with monkeypatch.context() as patched:
+        patched.setattr(Workers, "submit", limiting)
+        try:
+            with pytest.raises(BuildError, match="ran out of memory"):
+                site.build()
+        finally:
+            Workers(2).stop()
     assert site.published() == before
     site.build()
     assert site.published() == site.clean_build(server)

@@ -133,7 +133,7 @@ def test_what_a_layer_needs_and_lacks_is_measured_as_a_clean_build_would(site, s
 @pytest.mark.long
 def test_a_layer_of_nothing_but_nodata_says_so(site):
     site.deliver("a.tif", flat((0,)), nodata=0)
-    assert "no tiles because every pixel of its scenes is nodata" in site.ask("build")
+    assert "no tiles because every pixel is nodata" in site.ask("build")
 
 
 def test_a_new_order_rebuilds_only_where_scenes_overlap(site):

@@ -110,7 +110,7 @@ def test_requests_that_fail_for_a_while_are_repeated(remote, bucket, server):
     with web_server(refuse_each_once) as proxy:
         remote.configure_project(store=bucket.uri("store"), s3={"endpoint_url": proxy.url})
         remote.build()
-    assert refused >= {("GET", ".tif"), ("PUT", ".png")}
+    assert refused >= {("GET", ".tif"), ("PUT", "pack")}
     assert remote.published() == remote.clean_build(server)
 
 
