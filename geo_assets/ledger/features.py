@@ -7,7 +7,7 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, TypedDict
 from uuid import UUID
 
@@ -18,6 +18,7 @@ from geo_assets.sql import Connection, query, run
 from geo_assets.storage.store import Store, StoreObject, manifest_name
 
 _VERSIONS_PER_MANIFEST = 20_000
+_VERSIONS_PER_COPY = 100_000
 
 
 class FeatureVersion(NamedTuple):
@@ -78,13 +79,20 @@ def record_features(
     connection: Connection, layer_name: str, revision: int, versions: Iterable[FeatureVersion]
 ) -> None:
     """Append the versions to the table `feature_version`."""
-    with connection.cursor().copy(query("copy_feature_versions")) as copy:
-        # In a binary COPY, jsonb is the byte 1 followed by its text, and a geometry is its EWKB.
-        types = "text int4 int8 int8 text timestamptz bytea uuid text bytea int2"
-        copy.set_types(types.split())
-        for *fields, properties, shape, min_zoom in versions:
-            jsonb = properties and f"\x01{properties}"
-            copy.write_row((layer_name, revision, *fields, jsonb, shape, min_zoom))
+    # In a binary COPY, jsonb is the byte 1 followed by its text, and a geometry is its EWKB.
+    types, waiting = (
+        "text int4 int8 int8 text timestamptz bytea uuid text bytea int2",
+        iter(versions),
+    )
+    # libpq keeps all that the server has yet to take in memory, so each COPY is short.
+    for first in waiting:
+        with connection.cursor().copy(query("copy_feature_versions")) as copy:
+            copy.set_types(types.split())
+            for *fields, properties, shape, min_zoom in chain(
+                [first], islice(waiting, _VERSIONS_PER_COPY)
+            ):
+                jsonb = properties and f"\x01{properties}"
+                copy.write_row((layer_name, revision, *fields, jsonb, shape, min_zoom))
 
 
 def unpack_features(manifest: bytes) -> Iterator[FeatureVersion]:

@@ -38,7 +38,10 @@ class Comparer:
         self.before, self.first_id = before, first_id
         self.stays = np.zeros(len(before), np.bool_)
         """A mask of the rows of `before` that the source still has."""
-        self.spool, self.scene_names, self.added = Spool(), list[str](), list[Index]()
+        self.spool = Spool[list[Feature]](
+            lambda features: [*map(tuple, features)], lambda rows: [*map(Feature._make, rows)]
+        )
+        self.scene_names, self.added = list[str](), Spool[Index]()
         """The new features in chunks, with the name of each chunk's scene and its index rows."""
         self._count = 0
         # Features are looked up by the first 8 bytes of their digests, and then compared in full.
@@ -127,7 +130,7 @@ class Versions:
     """The versions that the next revision records: the new features, and then the withdrawals."""
 
     first_id: int
-    spool: Spool
+    spool: Spool[list[Feature]]
     origins: Sequence[Origin]
     replaces: Sequence[NDArray[np.int64]]
     """For each chunk, the id of the version that each of its features replaces, or 0."""

@@ -6,6 +6,7 @@ A delivery is what the source holds now. It adds, changes and withdraws features
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from geo_assets.vector.changes import Versions
 from geo_assets.vector.index import ROW, Features, Index, sort_in_tile_order
 from geo_assets.vector.inventory import Inventory, record_inventories
 from geo_assets.vector.planner import VectorPlanner
+from geo_assets.vector.spool import Spool
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,7 @@ class Delivery:
     """The features of `head`."""
     stays: NDArray[np.bool_]
     """A mask of those that this delivery neither changes nor withdraws."""
-    added: list[Index]
+    added: Spool[Index]
     """The index rows of the added and changed features, in chunks. They serve only for planning."""
     feature_versions: Versions
     inventories: list[Inventory]
@@ -94,6 +96,6 @@ class Delivery:
         shapes = self.feature_versions.shapes
         planners = (
             VectorPlanner(connection, Features(rows), recipe, layout, shapes)
-            for rows in (old, *self.added)
+            for rows in chain([old], self.added)
         )
         return set[Tile]().union(*(planner.work() for planner in planners))

@@ -4,25 +4,30 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
 
 from geo_assets.core.temporary import unwritable
-from geo_assets.vector.formats.features import Feature
+
+T = TypeVar("T")
 
 
-class Spool:
-    """A list of chunks of features. Its file has no name, and goes when the spool does."""
+class Spool(Generic[T]):
+    """A list of chunks. Its file has no name, and goes when the spool does."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        pack: Callable[[T], Any] = lambda chunk: chunk,
+        unpack: Callable[[Any], T] = lambda data: data,
+    ) -> None:
+        """`pack` and `unpack` convert a chunk to and from a value that is quicker to pickle."""
+        self._pack, self._unpack = pack, unpack
         self._spans: list[tuple[int, int]] = []
         self._handle: int | None = None
 
-    def append(self, features: list[Feature]) -> None:
+    def append(self, chunk: T) -> None:
         """Add a chunk. Raises TemporaryFolderError if there is no room for it."""
-        data, start = (
-            pickle.dumps([*map(tuple, features)]),
-            sum(self._spans[-1]) if self._spans else 0,
-        )
+        data, start = pickle.dumps(self._pack(chunk)), sum(self._spans[-1]) if self._spans else 0
         try:
             if self._handle is None:
                 with tempfile.TemporaryFile() as file:
@@ -34,12 +39,12 @@ class Spool:
             raise unwritable(tempfile.gettempdir(), error, movable=True) from None
         self._spans.append((start, len(data)))
 
-    def __getitem__(self, number: int) -> list[Feature]:
+    def __getitem__(self, number: int) -> T:
         start, length = self._spans[number]
         assert self._handle is not None
-        return [*map(Feature._make, pickle.loads(os.pread(self._handle, length, start)))]
+        return self._unpack(pickle.loads(os.pread(self._handle, length, start)))
 
-    def __iter__(self) -> Iterator[list[Feature]]:
+    def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
 
     def __len__(self) -> int:

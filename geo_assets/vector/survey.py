@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -180,11 +181,14 @@ class _PartReader:
             listing[0].name.removeprefix(self.prefix)
         )
         for files in unread:
-            found = [np.empty(0, ENTRY)]
+            found = list[Entries]()
 
             def take(chunk: Chunk, name: str = files.name, found: list[Entries] = found) -> None:
                 self.comparer.add(chunk, self.number, self.prefix, name)
-                found.append(entries_of(chunk))
+                entries = entries_of(chunk)
+                found.append(
+                    entries if is_remembered else entries[["key"]].astype([("key", "<u8")])
+                )
 
             scenes.append(
                 Scene(files, digests[files.name], read_file(self.part, self.prefix, files, take))
@@ -234,7 +238,9 @@ class _PartReader:
         staying = comparer.before[comparer.stays & (comparer.before["part"] == self.number)]
         self.task.advance()
         return Scene(
-            files, table.digest, table.describe(entries, [staying, *comparer.added[first_chunk:]])
+            files,
+            table.digest,
+            table.describe(entries, [staying, *islice(comparer.added, first_chunk, None)]),
         )
 
     def _unchanged(self, listing: Sequence[SceneFiles]) -> list[VectorScene]:
