@@ -98,7 +98,7 @@ def test_a_database_restart_is_an_error(tmp_path, bucket, server):
 
 def test_a_worker_that_runs_out_of_memory_is_an_error(site, monkeypatch):
     site.deliver("a.tif", flat(RED))
-    greedy = staticmethod(lambda *_: bytearray(1 << 60))
+    greedy = staticmethod(lambda *_, **__: bytearray(1 << 60))
     monkeypatch.setattr(WORKER_JOB, greedy)
     with pytest.raises(BuildError, match="ran out of memory"):
         site.build()

@@ -162,7 +162,7 @@ def test_a_period_has_its_own_history_changes_rollback_and_explanation(monthly):
 
 def test_verify_repairs_a_period_and_gc_frees_one_that_has_gone(monthly):
     stored = monthly.store.root / "layers"
-    next((stored / f"{LAYER}.{MAY}/tiles").rglob("*.png")).unlink()
+    next((stored / f"{LAYER}.{MAY}").rglob("*.pack")).unlink()
     (monthly.target / f"{JUNE}/{tile_at()}.png").unlink()
     monthly.ask("verify", "--period", JUNE, status=1)
     monthly.ask("verify", "--repair")
@@ -172,9 +172,8 @@ def test_verify_repairs_a_period_and_gc_frees_one_that_has_gone(monthly):
     (monthly.scenes / "a_20260510.tif").unlink()
     monthly.build()
     geo_assets.gc(monthly.project, keep=1)
-    assert {path.relative_to(stored).parts[0] for path in stored.rglob("*.png")} == {
-        f"{LAYER}.{JUNE}"
-    }
+    with_tiles = [path for path in stored.rglob("*.pack") if b"\x89PNG" in path.read_bytes()]
+    assert {path.relative_to(stored).parts[0] for path in with_tiles} == {f"{LAYER}.{JUNE}"}
     monthly.ask("verify", "--deep")
 
 

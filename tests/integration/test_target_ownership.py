@@ -123,9 +123,13 @@ def test_a_project_that_moves_with_its_target_is_still_up_to_date(site, monkeypa
     site.deliver("a.tif", flat(RED), 20, 20)
     site.build(workers=1)
     site.folder = site.folder.rename(site.folder.with_name("moved"))
-    monkeypatch.delattr(FolderBackend, "folders")  # Nothing may list the tree.
+    listed, folders = set(), FolderBackend.folders
+    monkeypatch.setattr(
+        FolderBackend, "folders", lambda self, prefix: listed.add(prefix) or folders(self, prefix)
+    )
     assert "lacks" not in (site.status().behind or "")
     assert (site.build().built, site.status().behind) == (0, None)
+    assert listed == {"journal"}, "The published tree was listed."
 
 
 @pytest.mark.long
