@@ -1,5 +1,6 @@
 """Ingest a layer's source: observe it, and record a new revision if anything has changed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, fields, replace
 
 from psycopg.types.json import Jsonb
@@ -61,10 +62,6 @@ def _record(
     author: Author,
 ) -> None:
     """Record the observations of a layer and then of its periods, in one transaction."""
-    manifests = [
-        store_features(store, seen.layer.name, seen.revision, seen.survey.feature_versions)
-        for seen in observations
-    ]
     with connection.transaction():
         # These come first, because each waits for running commits and blocks new ones.
         for seen in observations:
@@ -77,14 +74,22 @@ def _record(
                 environment=environment_digest(),
                 delivered_at=seen.delivered_at,
             )
-        for seen, its_manifests in zip(observations, manifests, strict=True):
+        for seen in observations:
             if seen.opens_revision:
-                features = seen.survey.feature_versions
-                record_features(connection, seen.layer.name, seen.revision, features)
-                _open_revision(connection, seen, seen.revision, author, its_manifests)
+                manifests = _record_features(connection, store, seen)
+                _open_revision(connection, seen, seen.revision, author, manifests)
             _update_scenes(connection, seen)
             seen.survey.record(connection)
         run(connection, "clear_difference", layer=observations[0].layer.name)
+
+
+def _record_features(connection: Connection, store: Store, seen: Observation) -> list[Row]:
+    """Write any new features to the database and meanwhile to the store. Return the manifests."""
+    where = seen.layer.name, seen.revision, seen.survey.feature_versions
+    with ThreadPoolExecutor(1) as meanwhile:
+        manifests = meanwhile.submit(store_features, store, *where)
+        record_features(connection, *where)
+        return manifests.result()
 
 
 def _open_revision(

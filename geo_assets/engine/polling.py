@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from geo_assets.core.errors import SourceError
 from geo_assets.core.geometry.environment import environment_digest
 from geo_assets.core.keys import Recipe
+from geo_assets.core.locations import is_database
 from geo_assets.core.periods import period_of
 from geo_assets.ledger.datasets import products_of
 from geo_assets.ledger.health import layer_health
@@ -63,6 +64,18 @@ def poll_source(connection: Connection, layer: Layer, *, every_file: bool = Fals
     difference = why_source_differs(connection, resolved, listing)
     record(difference)
     return Poll(resolved, listing, difference)
+
+
+def has_written_table(connection: Connection, layer: Layer) -> bool:
+    """Return whether a layer reads a database, and a poll finds a change, which reads no row."""
+    if not any(map(is_database, layer.sources)):
+        return False
+    try:
+        known = KnownFiles(lambda: _ingested(connection, layer), 0)
+        listing = list_scenes(layer, products_of(connection, layer), known=known)
+        return bool(why_source_differs(connection, layer.resolve(), listing))
+    except SourceError:
+        return True
 
 
 def why_source_differs(

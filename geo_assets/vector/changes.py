@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
-from itertools import compress, count
+from itertools import compress, count, islice, repeat
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from geo_assets.core.keys import sha256
 from geo_assets.ledger.features import FeatureVersion
 from geo_assets.sql import Connection, run
-from geo_assets.vector.formats.features import Chunk, Feature
-from geo_assets.vector.index import ROW, SIDES, Index, in_pieces, is_among
+from geo_assets.vector.formats.features import Chunk, FeatureColumns
+from geo_assets.vector.index import ROW, SIDES, DigestLookup, Index, in_pieces, is_among
 from geo_assets.vector.inventory import key_hashes
 from geo_assets.vector.spool import Spool
 
@@ -38,25 +38,13 @@ class Comparer:
         self.before, self.first_id = before, first_id
         self.stays = np.zeros(len(before), np.bool_)
         """A mask of the rows of `before` that the source still has."""
-        self.spool = Spool[list[Feature]](
-            lambda features: [*map(tuple, features)], lambda rows: [*map(Feature._make, rows)]
-        )
+        self.spool = Spool[FeatureColumns]()
         self.scene_names, self.added = list[str](), Spool[Index]()
         """The new features in chunks, with the name of each chunk's scene and its index rows."""
         self._count = 0
-        # Features are looked up by the first 8 bytes of their digests, and then compared in full.
-        self._digests = before["digest"].view("S32")
-        self._order = np.argsort(starts := _starts(self._digests))
-        self._starts = starts[self._order]
+        self.find = DigestLookup(before["digest"].view("S32")).find
+        """Gives the position of each digest in `before`, or -1."""
         self._keyless = _Copies()
-
-    def find(self, digests: NDArray[Any]) -> NDArray[np.int64]:
-        """Return the position of each digest in `before`, or -1."""
-        if not len(self.before):
-            return np.full(len(digests), -1)
-        places = np.searchsorted(self._starts, _starts(digests)).clip(max=len(self.before) - 1)
-        found = self._order[places]
-        return np.where(self._digests[found] == digests, found, -1)
 
     def keep(self, digests: NDArray[Any], *, has_keys: bool) -> None:
         """Note that the source still has these features, all of which are in `before`."""
@@ -64,38 +52,43 @@ class Comparer:
             found = self.find(piece if has_keys else self._keyless.numbered(piece))
             self.stays[found[found >= 0]] = True
 
+    def keep_firsts(self, digests: NDArray[Any]) -> NDArray[np.bool_]:
+        """Keep those of some features without keys that equal none so far, and return their mask.
+
+        The others must be given to `add`, because there may be more copies of them than before.
+        """
+        is_first = self._keyless.firsts(digests)
+        self.keep(digests[is_first], has_keys=True)
+        return is_first
+
     def add(self, chunk: Chunk, part: int, prefix: str, scene_name: str) -> None:
         """Note the features of a chunk, and spool the new ones."""
         features = chunk.features
-        digests = np.array([feature.digest for feature in features], "S32")
+        digests = np.array(features.digests, "S32")
         if chunk.keys is None:
             digests = self._keyless.numbered(digests)
-            pairs = zip(features, digests.view("V32").tolist(), strict=True)
-            features = [
-                Feature(prefix + digest.hex()[:32], digest, *old[2:]) for old, digest in pairs
-            ]
+            distinct = digests.view("V32").tolist()
+            keys = [prefix + digest.hex()[:32] for digest in distinct]
+            features = features._replace(keys=keys, digests=distinct)
         found = self.find(digests)
         self.stays[found[found >= 0]] = True
         if not (is_new := found < 0).any():
             return
-        new, shapes = (
-            list(compress(features, is_new)),
-            chunk.projected.shapes[chunk.projected.drawn][is_new],
-        )
-        rows = np.zeros(len(new), ROW)
-        rows["id"] = self.first_id + self._count + np.arange(len(new))
+        new, shapes = features.where(is_new), chunk.projected.shapes[chunk.projected.drawn][is_new]
+        rows = np.zeros(len(shapes), ROW)
+        rows["id"] = self.first_id + self._count + np.arange(len(rows))
         rows["digest"], rows["part"] = digests[is_new].view("V32"), part
         rows["kind"], rows["corners"] = (
             shapely.get_type_id(shapes),
             shapely.get_num_coordinates(shapes),
         )
-        rows["min_zoom"] = [feature.min_zoom for feature in new]
+        rows["min_zoom"] = new.min_zooms
         for side, values in zip(SIDES, shapely.bounds(shapes).T, strict=True):
             rows[side] = values
         self.spool.append(new)
         self.scene_names.append(scene_name)
         self.added.append(rows)
-        self._count += len(new)
+        self._count += len(rows)
 
 
 class _Copies:
@@ -106,8 +99,8 @@ class _Copies:
         """Sorted runs of digests, each less than half as long as the one before."""
         self._copies = Counter[bytes]()
 
-    def numbered(self, digests: NDArray[Any]) -> NDArray[Any]:
-        """Return the digests, with a new one for each that has been seen before."""
+    def firsts(self, digests: NDArray[Any]) -> NDArray[np.bool_]:
+        """Return a mask of the digests that are seen for the first time."""
         short = digests.astype("S16")
         distinct, firsts = np.unique(short, return_index=True)
         for run_ in self._seen:
@@ -116,9 +109,14 @@ class _Copies:
         while self._seen and len(self._seen[-1]) <= 2 * len(distinct):
             distinct = np.sort(np.concatenate([self._seen.pop(), distinct]), kind="stable")
         self._seen.append(distinct)
-        numbered, is_copy = np.array(digests), np.ones(len(digests), np.bool_)
-        is_copy[firsts] = False
-        for position in np.flatnonzero(is_copy):
+        is_first = np.zeros(len(digests), np.bool_)
+        is_first[firsts] = True
+        return is_first
+
+    def numbered(self, digests: NDArray[Any]) -> NDArray[Any]:
+        """Return the digests, with a new one for each that has been seen before."""
+        numbered = np.array(digests)
+        for position in np.flatnonzero(~self.firsts(digests)):
             digest = numbered.view("V32")[position].tobytes()
             self._copies[digest] += 1
             numbered[position] = sha256(digest + str(self._copies[digest] + 1).encode())
@@ -130,7 +128,7 @@ class Versions:
     """The versions that the next revision records: the new features, and then the withdrawals."""
 
     first_id: int
-    spool: Spool[list[Feature]]
+    spool: Spool[FeatureColumns]
     origins: Sequence[Origin]
     replaces: Sequence[NDArray[np.int64]]
     """For each chunk, the id of the version that each of its features replaces, or 0."""
@@ -168,7 +166,7 @@ class Versions:
         hashes, successors = hashes[order], np.zeros(len(ids), np.bool_)
         replaces = [np.zeros(len(rows), np.int64) for rows in comparer.added]
         for replaced, features in zip(replaces, comparer.spool if len(ids) else (), strict=False):
-            own = key_hashes(feature.key or "" for feature in features)
+            own = key_hashes(features.keys)
             matched = is_among(own, hashes)
             found = order[np.searchsorted(hashes, own[matched])]
             replaced[matched], successors[found] = ids[found], True
@@ -180,11 +178,14 @@ class Versions:
         for features, (delivery, valid_at), replaced in zip(
             self.spool, self.origins, self.replaces, strict=True
         ):
-            for (key, digest, properties, shape, zoom), old in zip(
-                features, replaced.tolist(), strict=True
-            ):
-                content = digest, delivery, properties, shape, zoom or None
-                yield FeatureVersion(next(ids), old or None, key or "", valid_at, *content)
+            keys, digests, properties, shapes, zooms = features
+            yield from map(
+                FeatureVersion,
+                islice(ids, len(keys)),
+                [old or None for old in replaced.tolist()],
+                *(keys, repeat(valid_at), digests, repeat(delivery), properties, shapes),
+                [zoom or None for zoom in zooms],
+            )
         for old, key in self.withdrawn.items():
             yield FeatureVersion(next(ids), old, key, self.withdrawn_at(key))
 
@@ -194,9 +195,10 @@ class Versions:
 
         def load() -> list[str]:
             chunks = (
-                compress(features, mask) for features, mask in zip(self.spool, masks, strict=True)
+                compress(features.keys, mask)
+                for features, mask in zip(self.spool, masks, strict=True)
             )
-            return sorted(feature.key or "" for chunk in chunks for feature in chunk)
+            return sorted(key for chunk in chunks for key in chunk)
 
         return _LazyKeys(sum(int(mask.sum()) for mask in masks), load)
 
@@ -206,7 +208,7 @@ class Versions:
         chunk_of, found = lru_cache(1)(self.spool.__getitem__), {}
         for id_ in sorted(id_ for id_ in ids if id_ >= self.first_id):
             number = int(np.searchsorted(starts, id_, "right")) - 1
-            found[id_] = chunk_of(number)[id_ - starts[number]].shape
+            found[id_] = chunk_of(number).shapes[id_ - starts[number]]
         return found
 
 
@@ -221,7 +223,3 @@ class _LazyKeys(Sequence[str]):
 
     def __getitem__(self, position: Any) -> Any:
         return self._load()[position]
-
-
-def _starts(digests: NDArray[Any]) -> NDArray[np.uint64]:
-    return np.array(digests.view(np.dtype([("words", "<u8", 4)]))["words"][:, 0])

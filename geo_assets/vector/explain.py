@@ -21,6 +21,7 @@ from geo_assets.lineage.graph import ancestry
 from geo_assets.sql import Connection, run
 from geo_assets.vector.index import ROW, SIDES, Index
 from geo_assets.vector.pieces import Pieces
+from geo_assets.vector.records import Records
 from geo_assets.vector.render import MOST_FEATURES, PartFeatures, TileEncoder
 
 _CLICK_DISTANCE = 1 / 128
@@ -79,7 +80,9 @@ def features_of(
             PartFeatures(part, _as_index(own[:MOST_FEATURES]), len(own)) for part, own in layers
         ]
         encoder = TileEncoder(recipe, release.top_zoom, Pieces(release.layer, grid))
-        kept = [layer.kept for layer in encoder.fit(connection, tile, parts)]
+        kept = [
+            layer.kept for layer in encoder.fit(Records(connection, release.layer), tile, parts)
+        ]
     features = [
         TileFeature(
             row.key,

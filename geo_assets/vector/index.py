@@ -25,7 +25,7 @@ _STORED = [
     *(("corners", "i4"), ("weight", "i4"), ("tags", "i2")),
     *(("part", "i2"), ("kind", "i1"), ("min_zoom", "i1")),
 ]
-ROW = np.dtype([*_STORED, ("delivery", "i4")])
+ROW = np.dtype([*_STORED, ("delivery", "i4")], align=True)
 """One row of the index. Most fields are the columns of `feature_version` that have the same names.
 
 `kind` is Shapely's geometry type id. `corners` counts the vertices, `tags` counts the properties,
@@ -109,6 +109,27 @@ class IndexLoader:
         renumbered[used] = range(len(used))
         index["delivery"] = renumbered[index["delivery"]]
         return Features(sort_in_tile_order(index), [UUID(bytes=ids[number]) for number in used])
+
+
+class DigestLookup:
+    """Finds digests in an array by their first 8 bytes, and then compares them in full."""
+
+    def __init__(self, digests: NDArray[Any]) -> None:
+        self._digests, self._order = digests, np.argsort(starts := _starts(digests))
+        self._starts = starts[self._order]
+
+    def find(self, digests: NDArray[Any]) -> NDArray[np.int64]:
+        """Return the position of each digest, or -1."""
+        if not len(self._digests):
+            return np.full(len(digests), -1)
+        places = np.searchsorted(self._starts, _starts(digests)).clip(max=len(self._digests) - 1)
+        found = self._order[places]
+        return np.where(self._digests[found] == digests, found, -1)
+
+
+def _starts(digests: NDArray[Any]) -> NDArray[np.uint64]:
+    words = np.dtype([("words", "<u8", digests.itemsize // 8)])
+    return np.array(digests.view(words)["words"][:, 0])
 
 
 def in_pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:

@@ -3,20 +3,23 @@
 An inventory is only a cache. If it is missing, as after `recover`, its source is read in full.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from geo_assets.sql import Connection, query, run
+from geo_assets.vector.formats.features import Chunk
 
 Entries = NDArray[Any]
 ENTRY = np.dtype([("row", "S16"), ("digest", "S32"), ("key", "<u8"), ("state", "u1")])
-"""One row of a source: a table's digest of it, its feature's digest, its key's hash, and flags."""
+"""One row of a source: its raw digest, its feature's digest, its key's hash, and flags."""
+FILE_ENTRY = np.dtype([*ENTRY.descr, ("area", "<f8"), ("length", "<f8"), ("degrees", "<f8", 4)])
+"""A row of a file also has what the file's statistics need and the index lacks."""
 DRAWN, REPAIRED, WITHOUT_GEOMETRY = 1, 2, 4
-_ENTRIES_PER_PART = 1 << 18
 
 
 class Inventory(NamedTuple):
@@ -25,8 +28,8 @@ class Inventory(NamedTuple):
     name: str
     basis: bytes
     """A digest of everything, apart from a table's rows, that decides the entries."""
-    parts: Mapping[int, Entries | None]
-    """The entries of each part, or None if the stored ones are still right."""
+    parts: Mapping[int, Callable[[], Entries] | None]
+    """What gives the entries of each part, or None if the stored ones are still right."""
 
 
 def key_hashes(keys: Iterable[str]) -> NDArray[np.uint64]:
@@ -37,21 +40,44 @@ def key_hashes(keys: Iterable[str]) -> NDArray[np.uint64]:
 
 
 def load_entries(
-    connection: Connection, layer_name: str, name: str, basis: bytes
+    connection: Connection, layer_name: str, name: str, basis: bytes, dtype: np.dtype[Any]
 ) -> Entries | None:
     """Return a scene's entries, or None if none are stored for this basis."""
     where = {"layer": layer_name, "name": name, "basis": basis}
-    parts = [
-        row.entries for row in connection.execute(query("inventory_of_scene"), where, binary=True)
-    ]
-    return np.frombuffer(b"".join(parts), ENTRY) if parts else None
+    data, parts = bytearray(), 0
+    for row in connection.cursor().stream(query("inventory_of_scene"), where, binary=True):
+        data += row.entries
+        parts += 1
+    return np.frombuffer(data, dtype) if parts else None
 
 
-def of_file(name: str, basis: bytes, entries: Entries) -> Inventory:
-    starts = range(0, len(entries) or 1, _ENTRIES_PER_PART)
-    return Inventory(
-        name, basis, {n: entries[at : at + _ENTRIES_PER_PART] for n, at in enumerate(starts)}
+def entries_of(chunk: Chunk, dtype: np.dtype[Any]) -> Entries:
+    """Return the entry for each row of a chunk."""
+    assert chunk.rows.digests is not None
+    projected, entries = chunk.projected, np.zeros(len(chunk.positions), dtype)
+    entries["row"] = chunk.rows.digests[chunk.positions]
+    entries["digest"][projected.drawn] = chunk.features.digests
+    entries["key"] = key_hashes(chunk.keys) if chunk.keys else 0
+    flags = (
+        (projected.drawn, DRAWN),
+        (projected.repaired, REPAIRED),
+        (projected.without_geometry, WITHOUT_GEOMETRY),
     )
+    entries["state"] = sum(mask * flag for mask, flag in flags)
+    if dtype == FILE_ENTRY:
+        entries["area"] = shapely.area(projected.shapes)
+        entries["length"] = shapely.length(projected.shapes)
+        entries["degrees"] = projected.degrees
+    return entries
+
+
+def counts_of(states: NDArray[Any]) -> dict[str, Any]:
+    """Return the fields of a `VectorInfo` that follow from the flags of its rows."""
+    return {
+        "repaired": int(np.count_nonzero(states & REPAIRED)),
+        "without_geometry": int(np.count_nonzero(states & WITHOUT_GEOMETRY)),
+        "outside_grid": int(np.count_nonzero(states & (DRAWN | WITHOUT_GEOMETRY) == 0)),
+    }
 
 
 def of_table(name: str, basis: bytes, entries: Entries, changed: NDArray[Any] | None) -> Inventory:
@@ -70,7 +96,7 @@ def of_table(name: str, basis: bytes, entries: Entries, changed: NDArray[Any] | 
     return Inventory(
         name,
         basis,
-        {n: part if n in is_dirty else None for n, part in enumerate(parts) if len(part)},
+        {n: part.view if n in is_dirty else None for n, part in enumerate(parts) if len(part)},
     )
 
 
@@ -84,4 +110,4 @@ def record_inventories(
         run(connection, "drop_inventory", **where, parts=list(parts))
         for part, entries in parts.items():
             if entries is not None:
-                run(connection, "put_inventory", **where, part=part, entries=entries.tobytes())
+                run(connection, "put_inventory", **where, part=part, entries=entries().tobytes())

@@ -120,8 +120,8 @@ class VectorKind:
         return VectorRenderer(connection, database, self.planner(connection, revision), encoder)
 
     def libraries_digest(self, connection: Connection, layer: ResolvedLayer, recipe: Recipe) -> str:
-        tile = fetch_one(connection, "vector_probe").tile
-        return sha256(compressed(tile) if recipe.gzip else tile).hex()[:32]
+        shapes = fetch_one(connection, "vector_probe").shapes
+        return sha256(compressed(shapes) if recipe.gzip else shapes).hex()[:32]
 
     def library_versions(self, connection: Connection) -> dict[str, str]:
         server = fetch_one(connection, "vector_probe")

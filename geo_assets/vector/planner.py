@@ -92,7 +92,7 @@ class VectorPlanner:
         """
         features_by_tile = self._features_by_tile
         return lambda tile: [
-            PartFeatures(part, self._index[positions[:MOST_FEATURES]], len(positions))
+            PartFeatures(part, self._index.take(positions[:MOST_FEATURES]), len(positions))
             for part, positions in self._by_part(features_by_tile[tile])
         ]
 
@@ -139,7 +139,8 @@ class VectorPlanner:
 
     def _by_part(self, features: Numbers) -> Iterator[tuple[Recipe, Numbers]]:
         """Divide a tile's features among the layers inside it. The index is in their order."""
-        parts = self._recipe.parts
+        if len(parts := self._recipe.parts) == 1:
+            return iter([(parts[0], features)] if len(features) else [])
         starts = np.searchsorted(self._index["part"][features], np.arange(1, len(parts)))
         groups = zip(parts, np.split(features, starts), strict=True)
         return ((part, positions) for part, positions in groups if len(positions))

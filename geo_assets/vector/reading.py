@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from geo_assets.core.errors import SourceError
@@ -15,16 +16,19 @@ from geo_assets.core.geometry.datums import transformation_digest
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.files import SceneFiles
 from geo_assets.sources.scene_info import VectorInfo
+from geo_assets.vector.earlier_rows import EarlierRows, row_digests
 from geo_assets.vector.formats.features import Chunk, FeatureReader
+from geo_assets.vector.formats.filters import NEVER
 from geo_assets.vector.formats.opening import read_rows, reporting_errors
+from geo_assets.vector.formats.rows import Rows
 from geo_assets.vector.formats.statistics import FileStatistics
-from geo_assets.vector.index import is_among
+from geo_assets.vector.index import SIDES, is_among
 from geo_assets.vector.inventory import (
     DRAWN,
-    ENTRY,
-    REPAIRED,
-    WITHOUT_GEOMETRY,
+    FILE_ENTRY,
     Entries,
+    counts_of,
+    entries_of,
     key_hashes,
 )
 
@@ -33,35 +37,53 @@ _MAX_EXAMPLES = 5
 OnChunk = Callable[[Chunk], None]
 
 
-def entries_of(chunk: Chunk) -> Entries:
-    """Return the inventory's entry for each row of a chunk."""
-    projected, entries = chunk.projected, np.zeros(len(chunk.positions), ENTRY)
-    entries["digest"][projected.drawn] = [feature.digest for feature in chunk.features]
-    entries["key"] = key_hashes(chunk.keys) if chunk.keys else 0
-    flags = (
-        (projected.drawn, DRAWN),
-        (projected.repaired, REPAIRED),
-        (projected.without_geometry, WITHOUT_GEOMETRY),
-    )
-    entries["state"] = sum(mask * flag for mask, flag in flags)
-    return entries
-
-
 def read_file(
-    layer: ResolvedLayer, prefix: str, files: SceneFiles, on_chunk: OnChunk
+    layer: ResolvedLayer,
+    prefix: str,
+    files: SceneFiles,
+    on_chunk: OnChunk,
+    on_entries: Callable[[Entries], None] = lambda _: None,
+    earlier: EarlierRows | None = None,
 ) -> VectorInfo:
-    """Pass a file's rows to `on_chunk`, and return the file's statistics.
+    """Pass a file's rows to `on_chunk` and their entries to `on_entries`, and describe the file.
+
+    A row that `earlier` knows is not parsed, so only its entry is passed on.
 
     Raises:
         SourceError: If the file cannot be used, or if it changes while it is read.
     """
-    statistics, dtypes = FileStatistics(), dict[str, str]()
+    reader, statistics = FeatureReader(layer, prefix), FileStatistics()
+    dtypes, states = dict[str, str](), list[NDArray[Any]]()
+
+    def take(entries: Entries, bounds: NDArray[Any], corners: NDArray[Any]) -> None:
+        drawn = entries[entries["state"] & DRAWN > 0]
+        statistics.add(drawn["degrees"], bounds, (drawn["area"], drawn["length"], corners))
+        states.append(entries["state"].copy())
+        on_entries(entries)
+
+    def without_known(rows: Rows) -> Rows:
+        zooms = reader.zooms(rows)
+        digests = row_digests(rows, reader.columns(rows), zooms)
+        if earlier:
+            is_known, entries, features = earlier.recall(digests)
+            bounds = np.column_stack([features[side] for side in SIDES])
+            take(entries, bounds, features["corners"])
+            zooms = np.where(is_known, NEVER, zooms)
+        return replace(rows, zooms=zooms, digests=digests)
+
     with reporting_errors(files), closing(read_rows(files, layer)) as batches:
-        for chunk in FeatureReader(layer, prefix).chunks(batches):
-            statistics.add(chunk.projected)
+        for chunk in reader.chunks(map(without_known, batches)):
+            shapes = chunk.projected.shapes[chunk.projected.drawn]
+            entries = entries_of(chunk, FILE_ENTRY)
+            take(entries, shapely.bounds(shapes), shapely.get_num_coordinates(shapes))
             dtypes |= chunk.dtypes
             on_chunk(chunk)
-    return as_part(statistics.summarise(chunk.rows, dtypes), layer, prefix)
+    info = VectorInfo(
+        media_type=chunk.rows.media_type,
+        **statistics.summarise(chunk.rows.crs, dtypes),
+        **counts_of(np.concatenate(states)),
+    )
+    return as_part(info, layer, prefix)
 
 
 def as_part(info: VectorInfo, layer: ResolvedLayer, prefix: str) -> VectorInfo:

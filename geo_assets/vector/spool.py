@@ -4,8 +4,8 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator
+from typing import Generic, TypeVar, cast
 
 from geo_assets.core.temporary import unwritable
 
@@ -15,19 +15,13 @@ T = TypeVar("T")
 class Spool(Generic[T]):
     """A list of chunks. Its file has no name, and goes when the spool does."""
 
-    def __init__(
-        self,
-        pack: Callable[[T], Any] = lambda chunk: chunk,
-        unpack: Callable[[Any], T] = lambda data: data,
-    ) -> None:
-        """`pack` and `unpack` convert a chunk to and from a value that is quicker to pickle."""
-        self._pack, self._unpack = pack, unpack
+    def __init__(self) -> None:
         self._spans: list[tuple[int, int]] = []
         self._handle: int | None = None
 
     def append(self, chunk: T) -> None:
         """Add a chunk. Raises TemporaryFolderError if there is no room for it."""
-        data, start = pickle.dumps(self._pack(chunk)), sum(self._spans[-1]) if self._spans else 0
+        data, start = pickle.dumps(chunk), sum(self._spans[-1]) if self._spans else 0
         try:
             if self._handle is None:
                 with tempfile.TemporaryFile() as file:
@@ -42,7 +36,7 @@ class Spool(Generic[T]):
     def __getitem__(self, number: int) -> T:
         start, length = self._spans[number]
         assert self._handle is not None
-        return self._unpack(pickle.loads(os.pread(self._handle, length, start)))
+        return cast("T", pickle.loads(os.pread(self._handle, length, start)))
 
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -28,18 +29,19 @@ from geo_assets.sources.scene_info import VectorInfo
 from geo_assets.sql import Connection
 from geo_assets.vector.changes import Comparer, Origin, Versions
 from geo_assets.vector.delivery import Delivery
-from geo_assets.vector.formats.features import Chunk
-from geo_assets.vector.index import Index, is_among
+from geo_assets.vector.earlier_rows import EarlierRows
+from geo_assets.vector.index import DigestLookup, Index, is_among
 from geo_assets.vector.inventory import (
     DRAWN,
     ENTRY,
+    FILE_ENTRY,
     Entries,
     Inventory,
     load_entries,
-    of_file,
     of_table,
 )
-from geo_assets.vector.reading import entries_of, read_file, refuse_repeated_keys
+from geo_assets.vector.reading import read_file, refuse_repeated_keys
+from geo_assets.vector.spool import Spool
 from geo_assets.vector.tables import Table
 
 VectorScene = Scene[VectorInfo]
@@ -69,6 +71,7 @@ def compare_delivery(
     earlier = {part.reading_digest() for part in head.recipe.parts} if head else set()
     grid, scenes, inventories = layer.recipe.load_grid(), list[VectorScene](), list[Inventory]()
     task = Task(f"Reading the features of {layer.name}", len(listing))
+    entries = Spool[Entries]()
     with Snapshots() as snapshots:
         for number, (prefix, part) in enumerate(parts.items()):
             check_crs_setting(part)
@@ -89,6 +92,7 @@ def compare_delivery(
                 comparer,
                 {} if is_stale else known,
                 inventories,
+                entries,
                 task,
             )
             own = [files for files in listing if files.name.startswith(prefix)]
@@ -152,6 +156,8 @@ class _PartReader:
     known: Mapping[str, VectorScene]
     """Its scenes in the newest revision, if they were read under the same settings."""
     inventories: list[Inventory]
+    entries: Spool[Entries]
+    """Holds the inventories of files until they are recorded."""
     task: Task
 
     def read_files(self, listing: Sequence[SceneFiles], rehash: bool) -> list[VectorScene]:
@@ -166,9 +172,10 @@ class _PartReader:
             return self._unchanged(listing)
         scenes, keys, unread = [], {}, []
         for files in listing:
-            known, entries = self.known.get(files.name), None
-            if known and known.digest == digests[files.name]:
-                entries = self._load(files.name, sha256(self.basis + known.digest))
+            known = self.known.get(files.name)
+            entries = (
+                self._load_file(known) if known and known.digest == digests[files.name] else None
+            )
             if known and entries is not None and self._is_recorded(entries).all():
                 self._keep(entries)
                 keys[files] = entries["key"].copy()
@@ -176,31 +183,31 @@ class _PartReader:
                 self.task.advance()
             else:
                 unread.append(files)
-        # A source that is one file is read whenever anything in it changes.
-        is_remembered = bool(listing[1:]) or not self.part.source.endswith(
-            listing[0].name.removeprefix(self.prefix)
-        )
         for files in unread:
-            found = list[Entries]()
-
-            def take(chunk: Chunk, name: str = files.name, found: list[Entries] = found) -> None:
-                self.comparer.add(chunk, self.number, self.prefix, name)
-                entries = entries_of(chunk)
-                found.append(
-                    entries if is_remembered else entries[["key"]].astype([("key", "<u8")])
-                )
-
-            scenes.append(
-                Scene(files, digests[files.name], read_file(self.part, self.prefix, files, take))
-            )
-            keys[files] = np.concatenate([entries["key"] for entries in found])
-            if is_remembered:
-                basis = sha256(self.basis + digests[files.name])
-                self.inventories.append(of_file(files.name, basis, np.concatenate(found)))
+            scene, keys[files] = self._read_file(files, digests[files.name])
+            scenes.append(scene)
             self.task.advance()
         in_order = {files: keys[files] for files in listing}
         refuse_repeated_keys(self.part, in_order, partial(read_file, self.part, self.prefix))
         return scenes
+
+    def _read_file(self, files: SceneFiles, digest: bytes) -> tuple[VectorScene, Index]:
+        """Return the scene and the hashes of its keys. Rows that it had before are not parsed."""
+        earlier, spool, keys = None, self.entries, list[Index]()
+        if (known := self.known.get(files.name)) and (old := self._load_file(known)) is not None:
+            earlier = EarlierRows(old, self.comparer, has_keys=bool(self.part.settings.key))
+
+        def remember(entries: Entries) -> None:
+            spool.append(entries)
+            keys.append(entries["key"].copy())
+
+        add = partial(
+            self.comparer.add, part=self.number, prefix=self.prefix, scene_name=files.name
+        )
+        first, info = len(spool), read_file(self.part, self.prefix, files, add, remember, earlier)
+        parts = {n - first: partial(spool.__getitem__, n) for n in range(first, len(spool))}
+        self.inventories.append(Inventory(files.name, sha256(self.basis + digest), parts))
+        return Scene(files, digest, info), np.concatenate(keys)
 
     def read_table(self, table: Table, listed: SceneFiles) -> VectorScene:
         # The listing's counts are from before the snapshot, so a poll notices what that missed.
@@ -210,20 +217,19 @@ class _PartReader:
         placing = transformation_digest(table.crs, self.part.recipe.load_grid().crs)
         basis = sha256(self.basis + repr([table.relation.dtypes, table.crs, placing]).encode())
         kept, wanted, changed = np.empty(0, ENTRY), None, None
-        if (old := self._load(files.name, basis)) is not None:
-            now, counts = np.unique(
-                np.frombuffer(table.relation.row_digests(), "S16"), return_counts=True
-            )
+        if (old := self._load(files.name, basis, ENTRY)) is not None:
+            now = table.rows["digest"]
+            places = DigestLookup(old["row"]).find(now)
             # Equal rows are always fetched, because their number may have changed.
             is_alone = ~is_among(old["row"], old["row"][1:][old["row"][1:] == old["row"][:-1]])
-            stays = is_among(old["row"], now[counts == 1]) & is_alone & self._is_recorded(old)
-            kept = old[stays]
-            new = now[~is_among(now, np.ascontiguousarray(kept["row"]))]
+            is_once = np.bincount(places[places >= 0], minlength=len(old)) == 1
+            stays = is_once & is_alone & self._is_recorded(old)
+            kept, new = old[stays], np.unique(now[~np.append(stays, False)[places]])
             changed = np.concatenate([new, old["row"][~stays]])
             if len(new) > _MOST_ROWS_NAMED:
                 kept, changed = kept[:0], None
             else:
-                wanted = new.view("V16").tolist()
+                wanted = new
         self._keep(kept)
         comparer, first_chunk = self.comparer, len(self.comparer.added)
         fetched = table.read(
@@ -248,10 +254,13 @@ class _PartReader:
         self.task.advance(len(listing))
         return [replace(self.known[files.name], files=files) for files in listing]
 
-    def _load(self, name: str, basis: bytes) -> Entries | None:
-        return (
-            load_entries(self.connection, self.layer_name, name, basis) if self.connection else None
-        )
+    def _load_file(self, scene: VectorScene) -> Entries | None:
+        return self._load(scene.name, sha256(self.basis + scene.digest), FILE_ENTRY)
+
+    def _load(self, name: str, basis: bytes, dtype: np.dtype[Any]) -> Entries | None:
+        if not self.connection:
+            return None
+        return load_entries(self.connection, self.layer_name, name, basis, dtype)
 
     def _is_recorded(self, entries: Entries) -> Index:
         """Return which entries have no feature, or one that the newest revision has."""

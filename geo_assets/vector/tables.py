@@ -17,13 +17,16 @@ from geo_assets.sources.vector_files.surfaces import simplify_types
 from geo_assets.vector.formats.features import FeatureReader
 from geo_assets.vector.formats.rows import Rows, as_objects
 from geo_assets.vector.formats.statistics import box_around, measured
-from geo_assets.vector.index import SIDES, Index
-from geo_assets.vector.inventory import DRAWN, ENTRY, REPAIRED, WITHOUT_GEOMETRY, Entries
-from geo_assets.vector.reading import OnChunk, as_part, entries_of
+from geo_assets.vector.index import SIDES, DigestLookup, Index
+from geo_assets.vector.inventory import (
+    ENTRY,
+    Entries,
+    counts_of,
+    entries_of,
+)
+from geo_assets.vector.reading import OnChunk, as_part
 
 _MEDIA_TYPE = "application/x-postgis"
-_ROW_DIGEST = ""
-"""The name under which a batch carries the digests of its rows. No column can have it."""
 
 
 class Table:
@@ -31,7 +34,8 @@ class Table:
 
     def __init__(self, relation: Relation, layer: ResolvedLayer, prefix: str) -> None:
         self.relation, self._layer, self._prefix = relation, layer, prefix
-        self.digest, srid = relation.summary()
+        self.digest, srid, rows = relation.summary(with_rows=True)
+        self.rows = np.frombuffer(rows, [("digest", "S16"), ("key_hash", ">i4")])
         self.files = relation.scene(self.digest.hex())
         self._crs = (relation.crs(srid) if srid else None) or layer.settings.crs
 
@@ -39,13 +43,12 @@ class Table:
     def crs(self) -> str:
         return self._crs or LONLAT
 
-    def read(self, digests: Sequence[bytes] | None, on_chunk: OnChunk) -> Entries:
+    def read(self, digests: Index | None, on_chunk: OnChunk) -> Entries:
         """Pass the rows that have these digests, or all, to `on_chunk`. Return their entries."""
         found = [np.empty(0, ENTRY)]
         try:
             for chunk in FeatureReader(self._layer, self._prefix).chunks(self._batches(digests)):
-                found.append(entries := entries_of(chunk))
-                entries["row"] = chunk.rows.columns[_ROW_DIGEST][chunk.positions]
+                found.append(entries_of(chunk, ENTRY))
                 on_chunk(chunk)
         except UnusableScene as error:
             raise SourceError(f"{self.files.label} {error}") from None
@@ -60,7 +63,7 @@ class Table:
         west, south, east, north = map(gathered, SIDES)
         ends = [[west.min(), south.min(), east.max(), north.max()]] if len(west) else []
         bounds, width, height = np.array(ends).reshape(-1, 4), east - west, north - south
-        kinds, states = gathered("kind"), entries["state"]
+        kinds = gathered("kind")
         extent: BaseGeometry = WORLD if ends else Polygon()
         with suppress(ValueError):  # A corner of the box may lie off the Earth.
             if isinstance(box := box_around(bounds, 1e-6), Polygon) and ends:
@@ -72,15 +75,16 @@ class Table:
             **measured(
                 self.crs, self.relation.dtypes, extent, bounds, areas, lengths, gathered("corners")
             ),
-            repaired=int(np.count_nonzero(states & REPAIRED)),
-            without_geometry=int(np.count_nonzero(states & WITHOUT_GEOMETRY)),
-            outside_grid=int(np.count_nonzero(states & (DRAWN | WITHOUT_GEOMETRY) == 0)),
+            **counts_of(entries["state"]),
         )
         return as_part(info, self._layer, self._prefix)
 
-    def _batches(self, digests: Sequence[bytes] | None) -> Iterator[Rows]:
-        dtypes = self.relation.dtypes
-        for batch in self.relation.fetch(digests):
+    def _batches(self, digests: Index | None) -> Iterator[Rows]:
+        dtypes, wanted = self.relation.dtypes, None
+        if digests is not None:
+            rows = self.rows[DigestLookup(digests).find(self.rows["digest"]) >= 0]
+            wanted = rows.view([("digest", "V16"), ("key_hash", ">i4")]).tolist()
+        for batch in self.relation.fetch(wanted):
             row_digests, zooms, shapes, *values = map(as_objects, zip(*batch, strict=True))
             if not self._crs and any(shapes):
                 raise UnusableScene(
@@ -88,13 +92,13 @@ class Table:
                     f'Give them one, or set crs = "EPSG:…" under [layers.{self._layer.name}].'
                 )
             simplify_types(shapes)
-            columns = {_ROW_DIGEST: row_digests, **dict(zip(dtypes, values, strict=True))}
+            columns = dict(zip(dtypes, values, strict=True))
             yield Rows(
                 _MEDIA_TYPE,
                 self.crs,
                 shapes,
                 columns,
                 dtypes,
-                _ROW_DIGEST,
                 zooms=zooms.astype(np.int16),
+                digests=row_digests.astype("S16"),
             )

@@ -48,9 +48,9 @@ def tileset(site):
 def files_read(monkeypatch):
     names, read_file = [], survey.read_file
 
-    def counting(layer, prefix, files, on_chunk):
+    def counting(layer, prefix, files, *rest):
         names.append(files.name)
-        return read_file(layer, prefix, files, on_chunk)
+        return read_file(layer, prefix, files, *rest)
 
     monkeypatch.setattr(survey, "read_file", counting)
     return names

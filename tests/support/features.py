@@ -1,6 +1,7 @@
 """Vector files for tests, and their tiles as an independent reader decodes them."""
 
 import json
+from collections import namedtuple
 
 import mapbox_vector_tile
 import numpy as np
@@ -18,6 +19,8 @@ from geo_assets.vector.index import ROW
 from geo_assets.vector.survey import compare_delivery
 from tests.support.pictures import MERCATOR, layer_of
 from tests.support.scenes import lonlat
+
+Feature = namedtuple("Feature", "key digest properties shape min_zoom")
 
 
 def in_degrees(pixels):
@@ -78,7 +81,8 @@ def features_of(layer):
     scenes, comparer, _ = compare_delivery(
         None, layer.resolve(), listing, None, nothing, rehash=False
     )
-    return {one.key: one for chunk in comparer.spool for one in chunk}, scenes[-1].facts
+    features = (Feature(*row) for chunk in comparer.spool for row in zip(*chunk, strict=True))
+    return {one.key: one for one in features}, scenes[-1].facts
 
 
 def refusal(source, **settings):

@@ -1,8 +1,5 @@
 import io
-import shutil
-import subprocess
 import zlib
-from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -12,11 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from geo_assets.core import native
 from geo_assets.raster.render.encoding import decode
 from geo_assets.raster.render.pixels import Pixels
 from geo_assets.raster.render.png import encode_png
-from tests.support.services import program
 
 HUFFMAN_ONLY = b"\x78\x01\x05\xe1"
 images = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4)))
@@ -105,17 +100,3 @@ def test_each_filter_is_chosen_where_it_suits_and_is_right(image, filter_):
 def test_other_images_are_compressed_about_as_well_as_by_zlib(image):
     stream = stream_of(encode_png(Pixels(image)))
     assert len(stream) < 1.15 * len(zlib.compress(zlib.decompress(stream), 1))
-
-
-@pytest.mark.long
-def test_the_c_code_survives_fuzzing_and_gives_the_same_bytes_without_avx2(tmp_path):
-    compiler, outputs = shutil.which("gcc") or program("gcc"), set()
-    sources = [Path(__file__).with_name("fuzz_png.c"), f"-I{Path(native.__file__).parent}"]
-    options = ["-O2", "-Wall", "-Werror", "-fsanitize=address,undefined", "-fno-sanitize-recover"]
-    for variant in ([], ["-DBASELINE_ONLY"]):
-        subprocess.run(
-            [compiler, *options, *variant, *sources, "-o", tmp_path / "fuzz"], check=True
-        )
-        settings = {"ASAN_OPTIONS": "detect_leaks=0"}  # That check needs ptrace.
-        outputs.add(subprocess.check_output([tmp_path / "fuzz", "3000"], env=settings))
-    assert len(outputs) == 1

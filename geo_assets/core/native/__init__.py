@@ -22,7 +22,7 @@ def _as_argument(value: NDArray[Any] | int) -> object:
     if not isinstance(value, np.ndarray):
         return ctypes.c_size_t(value)
     assert value.flags.c_contiguous
-    return ctypes.c_void_p(value.__array_interface__["data"][0])
+    return ctypes.c_void_p(value.ctypes.data)
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from psycopg.rows import tuple_row
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from geo_assets.core.errors import SourceError
 from geo_assets.core.keys import canonical_json, sha256
@@ -37,6 +37,8 @@ class Summary(NamedTuple):
 
     digest: bytes
     srid: int
+    rows: bytes
+    """If they were asked for, each row's digest of 16 bytes and its key's hash of 4."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,23 +115,31 @@ class Relation:
         digest = sha256(canonical_json([activity.text, plan])).hex()
         return SceneFiles(name, (file,), (), activity.now, _LONG_AGO, activity=digest)
 
-    def summary(self) -> Summary:
+    def summary(self, *, with_rows: bool = False) -> Summary:
         """Hash all the rows in the database, in a way that does not depend on their order."""
         half = "('x' || encode(substring(digest FROM {} FOR 8), 'hex'))::bit(64)::bigint"
-        halves = SQL(", ").join(SQL(f"sum({half})::text").format(start) for start in (1, 9))
+        halves = SQL(", ").join(SQL(f"sum({half})").format(start) for start in (1, 9))
+        # The groups keep each value below PostgreSQL's limit of 1 GB.
         query = SQL(
-            "SELECT count(*), {}, min(srid), max(srid) "
-            "FROM (SELECT digest, CASE WHEN NOT ST_IsEmpty(shape) THEN ST_SRID(shape) END AS srid "
-            "FROM ({}) AS found OFFSET 0) AS hashed"
+            "SELECT count(*), {}, min(srid), max(srid), "
+            "string_agg(digest || int4send(key_hash), '') FILTER (WHERE {}) "
+            "FROM (SELECT digest, {} AS key_hash, "
+            "CASE WHEN NOT ST_IsEmpty(shape) THEN ST_SRID(shape) END AS srid "
+            "FROM ({}) AS found OFFSET 0) AS hashed GROUP BY get_byte(digest, 0)"
         )
         with self._errors():
-            ((*sums, lowest, highest),) = self._execute(query, halves)
+            groups = self._execute(query, halves, Literal(with_rows), self._key_hash())
+        sums = [str(sum(int(group[n]) for group in groups)) if groups else None for n in (1, 2)]
+        totals = [sum(group[0] for group in groups), *sums]
+        srids = [srid for group in groups for srid in group[3:5] if srid is not None] or [0]
+        lowest, highest = min(srids), max(srids)
         if lowest != highest:
             raise SourceError(
                 f"{_name_of(self.layer)} has geometries in SRID {lowest} and in {highest}.\n"
                 "Give them one, for example with ST_Transform in sql."
             )
-        return Summary(sha256(canonical_json([sums, self.dtypes])), lowest or 0)
+        rows = b"".join(group[5] or b"" for group in groups)
+        return Summary(sha256(canonical_json([totals, self.dtypes])), lowest, rows)
 
     def crs(self, srid: int) -> str | None:
         """Return the coordinate system of an SRID, or None if the database does not know it."""
@@ -137,23 +147,20 @@ class Relation:
             row = run(self.snapshot.connection, "source_crs", srid=srid).fetchone()
         return row and (row.code if row.code.upper().startswith(("EPSG:", "ESRI:")) else row.srtext)
 
-    def row_digests(self) -> bytes:
-        """Return the 16-byte digest of every row, one after another."""
-        query = SQL(
-            "SELECT string_agg(digest, '') "
-            "FROM (SELECT digest FROM ({}) AS found OFFSET 0) AS hashed "
-            "GROUP BY get_byte(digest, 0)"
-        )
-        with self._errors():
-            return b"".join(packed for (packed,) in self._execute(query))
+    def fetch(self, rows: Sequence[tuple[bytes, int]] | None) -> Iterator[list[tuple[Any, ...]]]:
+        """Yield batches of the rows with these digests and hashes of keys, or with None of all.
 
-    def fetch(self, digests: Sequence[bytes] | None) -> Iterator[list[tuple[Any, ...]]]:
-        """Yield batches of the rows that have these digests, or with None of all rows."""
+        The hash of a key is quick to compute, and spares the server the digests of other rows.
+        """
         columns = [Identifier(f"c{number}") for number in range(len(self.dtypes))]
         shape = SQL("ST_AsBinary(ST_Force2D(ST_CurveToLine(shape)), 'NDR')")
-        wanted = SQL(" WHERE digest IN (SELECT unnest({}::bytea[]))").format(list(digests or ()))
+        wanted = SQL(
+            " WHERE {} = ANY({}::integer[]) AND digest IN (SELECT unnest({}::bytea[]))"
+        ).format(
+            self._key_hash(), [key for _, key in rows or ()], [digest for digest, _ in rows or ()]
+        )
         query = SQL("SELECT digest, zoom, {} FROM ({}) AS found{}").format(
-            SQL(", ").join([shape, *columns]), self.rows, SQL("") if digests is None else wanted
+            SQL(", ").join([shape, *columns]), self.rows, SQL("") if rows is None else wanted
         )
         connection = self.snapshot.connection
         with (
@@ -163,6 +170,12 @@ class Relation:
             cursor.execute(query)
             while batch := cursor.fetchmany(_ROWS_AT_ONCE):
                 yield batch
+
+    def _key_hash(self) -> Composable:
+        if not (key := self.layer.settings.key):
+            return SQL("0")
+        column = Identifier(f"c{list(self.dtypes).index(key)}")
+        return SQL("hashtext(coalesce({}::text, '') COLLATE \"C\")").format(column)
 
     def _execute(self, query: SQL, *parts: Composable) -> list[tuple[Any, ...]]:
         """Run a query whose last placeholder is `rows`. Binary mode allows only one statement."""

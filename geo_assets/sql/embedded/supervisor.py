@@ -20,6 +20,13 @@ from geo_assets.sql.embedded.cluster import Cluster
 from geo_assets.sql.embedded.programs import launch_options
 
 IDLE_SECONDS = 10
+_SETTINGS = [
+    "listen_addresses=",
+    "max_wal_size=256MB",
+    "wal_buffers=16MB",
+    "wal_init_zero=off",
+    "shared_preload_libraries=postgis-3",  # Or each connection would take 50 ms to load it.
+]
 
 
 def supervise(postgres: str, alive: int) -> None:
@@ -29,9 +36,9 @@ def supervise(postgres: str, alive: int) -> None:
     """
     cluster = Cluster(Path.cwd())
     url, sockets, hold = cluster.url(), cluster.socket_folder, cluster.hold_file
-    options = ["-k", str(sockets), "-c", "listen_addresses=", "-c", "max_wal_size=256MB"]
+    options = ["-k", str(sockets), *(f"--{setting}" for setting in _SETTINGS)]
     if sys.platform == "darwin":  # There, the default method leaves commits in the drive's cache.
-        options += ["-c", "wal_sync_method=fsync_writethrough"]
+        options.append("--wal_sync_method=fsync_writethrough")
     server = subprocess.Popen([postgres, *options], pass_fds=[alive], **launch_options(Path.cwd()))
     os.close(alive)
     while server.poll() is None:

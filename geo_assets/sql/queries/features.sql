@@ -62,48 +62,56 @@ SELECT layer, key FROM feature_version AS version WHERE NOT EXISTS (
     SELECT FROM feature_manifest WHERE layer = version.layer AND id BETWEEN first_id AND last_id
 ) LIMIT 1;
 
--- name: vector_tile
--- Return the features' tile geometries in the order given. A geometry collection is requested once
--- for each dimension, and any other geometry once with the dimension 0.
+-- name: plan_queries_once
+-- Planning `tile_shapes` takes longer than running it.
+SET plan_cache_mode = force_generic_plan;
+
+-- name: feature_records
+-- Return the key, the properties and, unless it is large, the geometry of each feature, packed.
+SELECT string_agg(int8send(id) || int4send(length(text)) || int4send(length(shape)), '') AS sizes,
+    string_agg(text || shape, '') AS records
+FROM (
+    SELECT id,
+        convert_to(key, 'UTF8') || '\x00'::bytea || convert_to(properties::text, 'UTF8') || '\x00'::bytea AS text,
+        CASE WHEN corners <= %(most)s THEN ST_AsBinary(geom, 'NDR') ELSE '' END AS shape
+    FROM feature_version WHERE layer = %(layer)s AND id = ANY(%(ids)s::bigint[]) OFFSET 0
+) AS found;
+
+-- name: tile_shapes
+-- Return the features' geometries in tile units, in the order given. A geometry collection is
+-- requested once for each dimension, and any other geometry once with the dimension 0.
 -- A shape that is smaller than the tile's units becomes the smallest shape that they can show.
 -- A large geometry is given as a piece that has already been cut down to the tile.
-SELECT ST_AsMVT(drawn, %(name)s::text, %(units)s::integer, 'geom', 'id') AS tile FROM (
-    SELECT properties - %(hidden)s::text[] AS properties,
-        CASE WHEN %(has_key)s AND key ~ '^(0|[1-9][0-9]{0,18})$' THEN
-            CASE WHEN key::numeric <= 9223372036854775807 THEN key::bigint END
-        END AS id,
-        coalesce(
-        ST_AsMVTGeom(
-            CASE WHEN tolerance = 0 OR size < 16 * tolerance THEN part
-                WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, tolerance)
-                ELSE ST_Simplify(part, tolerance)
-            END,
-            bounds, %(units)s::integer, %(buffer)s::integer
-        ),
-        ST_AsMVTGeom(
-            CASE ST_Dimension(part)
-                WHEN 2 THEN ST_Expand(ST_PointOnSurface(part), 0.6 * unit)
-                WHEN 1 THEN ST_BoundingDiagonal(ST_Expand(ST_PointOnSurface(part), 0.6 * unit), true)
-            END,
-            bounds, %(units)s::integer, %(buffer)s::integer
-        )
-    ) AS geom
-    FROM (
-        SELECT %(tolerance)s::float8 AS tolerance, %(unit)s::float8 AS unit,
-            ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)) AS bounds
-    ) AS tile,
-    unnest(%(ids)s::bigint[], %(parts)s::integer[], %(pieces)b::bytea[])
-        WITH ORDINALITY AS wanted (id, type, piece, place),
-    LATERAL (
-        SELECT properties, kind, (east - west) + (north - south) AS size,
-            substr(key, %(key_start)s::integer) AS key,
-            CASE WHEN type = 0 THEN coalesce(ST_GeomFromWKB(piece), geom)
-                ELSE ST_CollectionExtract(coalesce(ST_GeomFromWKB(piece), geom), type)
-            END AS part
-        FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
-    ) AS found
-    ORDER BY place
-) AS drawn;
+SELECT ST_AsBinary(coalesce(
+    ST_AsMVTGeom(
+        CASE WHEN tolerance = 0 OR size < 16 * tolerance THEN part
+            WHEN kind = 4 THEN ST_RemoveRepeatedPoints(part, tolerance)
+            ELSE ST_Simplify(part, tolerance)
+        END,
+        bounds, %(units)s::integer, %(buffer)s::integer
+    ),
+    ST_AsMVTGeom(
+        CASE ST_Dimension(part)
+            WHEN 2 THEN ST_Expand(ST_PointOnSurface(part), 0.6 * unit)
+            WHEN 1 THEN ST_BoundingDiagonal(ST_Expand(ST_PointOnSurface(part), 0.6 * unit), true)
+        END,
+        bounds, %(units)s::integer, %(buffer)s::integer
+    )
+), 'NDR') AS shape
+FROM (
+    SELECT %(tolerance)s::float8 AS tolerance, %(unit)s::float8 AS unit,
+        ST_MakeBox2D(ST_Point(%(west)s, %(south)s), ST_Point(%(east)s, %(north)s)) AS bounds
+) AS tile,
+unnest(%(ids)s::bigint[], %(dimensions)s::integer[], %(pieces)b::bytea[])
+    WITH ORDINALITY AS wanted (id, type, piece, place),
+LATERAL (
+    SELECT kind, (east - west) + (north - south) AS size,
+        CASE WHEN type = 0 THEN coalesce(ST_GeomFromWKB(piece), geom)
+            ELSE ST_CollectionExtract(coalesce(ST_GeomFromWKB(piece), geom), type)
+        END AS part
+    FROM feature_version WHERE (layer, id) = (%(layer)s, wanted.id) OFFSET 0
+) AS found
+ORDER BY place;
 
 -- name: features_in_reach
 -- Return a release's features that touch a box, in tile order, and mark those near a point.

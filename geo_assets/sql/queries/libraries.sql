@@ -1,9 +1,9 @@
 -- name: vector_probe
--- Pass a fixed sample through the functions that make a vector tile.
+-- Pass a fixed sample through the functions that repair the shapes in a vector tile.
 SELECT postgis_lib_version() AS postgis, postgis_geos_version() AS geos,
-    ST_AsMVT(sample, 'sample', 4096, 'geom' ORDER BY number) AS tile
+    string_agg(ST_AsBinary(geom, 'NDR'), '' ORDER BY number) AS shapes
 FROM (
-    SELECT number, '{"text": "é", "real": 1.5, "whole": 3, "flag": true}'::jsonb AS properties,
+    SELECT number,
         ST_AsMVTGeom(
             ST_SimplifyPreserveTopology(shape, 1), ST_MakeEnvelope(0, 0, 4096, 4096), 4096, 64
         ) AS geom

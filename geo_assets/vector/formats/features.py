@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from hashlib import sha256
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,6 @@ import shapely
 from numpy.typing import NDArray
 
 from geo_assets.core.feature_properties import objects
-from geo_assets.core.keys import sha256
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.scene_errors import UnusableScene
 from geo_assets.vector.formats.columns import column_texts, key_of
@@ -28,18 +29,24 @@ _CHUNK_ROWS = 10_000
 _MAX_EXAMPLES = 5
 
 
-class Feature(NamedTuple):
-    """One feature, in a canonical form that does not depend on the format of its source."""
+class FeatureColumns(NamedTuple):
+    """Some features, in a canonical form that does not depend on the format of their source."""
 
-    key: str | None
-    """The value of the key column, which in a tileset follows the sublayer's name and a slash."""
-    digest: bytes
+    keys: list[str]
+    """The values of the key column, which in a tileset follow the sublayer's name and a slash."""
+    digests: list[bytes]
     """The SHA-256 of the other fields. Equal features that have no key have equal digests."""
-    properties: str
-    """The properties, as the text of a JSON object."""
-    shape: bytes
-    """The geometry as EWKB, in the grid's CRS."""
-    min_zoom: int
+    properties: list[str]
+    """The properties, as the text of JSON objects."""
+    shapes: list[bytes]
+    """The geometries as EWKB, in the grid's CRS."""
+    min_zooms: list[int]
+
+    def where(self, mask: NDArray[np.bool_]) -> "FeatureColumns":
+        if mask.all():
+            return self
+        kept = mask.tolist()
+        return FeatureColumns._make([*compress(column, kept)] for column in self)
 
 
 class Chunk(NamedTuple):
@@ -53,7 +60,7 @@ class Chunk(NamedTuple):
     """The type of each column that goes into the tiles."""
     keys: list[str] | None
     projected: ProjectedShapes
-    features: list[Feature]
+    features: FeatureColumns
     """Those of them that have a geometry on the grid."""
 
 
@@ -79,7 +86,7 @@ class FeatureReader:
         started, first_row = deque[_Pending](), 0
         with ThreadPoolExecutor(2) as pool:
             for rows in batches:
-                zooms = self._zooms(rows)
+                zooms = self.zooms(rows)
                 (passed,) = np.nonzero(zooms != NEVER)
                 for start in range(0, len(passed) or 1, _CHUNK_ROWS):
                     positions = passed[start : start + _CHUNK_ROWS]
@@ -93,7 +100,8 @@ class FeatureReader:
                 first_row += len(rows.shapes)
             yield from map(self._finish, started)
 
-    def _zooms(self, rows: Rows) -> NDArray[Any]:
+    def zooms(self, rows: Rows) -> NDArray[Any]:
+        """Return the zoom from which each row is drawn, or `NEVER`."""
         if rows.zooms is not None:
             return rows.zooms
         if filters := self._layer.settings.filters:
@@ -102,25 +110,22 @@ class FeatureReader:
 
     def _finish(self, pending: _Pending) -> Chunk:
         rows, first_row, positions, zooms, job = pending
-        dtypes = {name: rows.dtypes[name] for name in self._columns(rows)}
+        dtypes = {name: rows.dtypes[name] for name in self.columns(rows)}
         texts = {name: column_texts(rows.columns[name][positions], dtypes[name]) for name in dtypes}
         properties, numbers = objects(texts, len(positions)), first_row + positions + 1
         keys, projected = self._keys(texts, numbers), job.result()
         self._check_size(properties, texts, keys or numbers.tolist())
+        drawn, prefix = projected.drawn, self._prefix
         wkb = shapely.to_wkb(projected.shapes, byte_order=1, include_srid=True).tolist()
-        labels = [self._prefix + key for key in keys] if keys else [None] * len(wkb)
-        first_zoom = zooms.tolist()
-        features = [
-            self._feature(labels[row], properties[row], wkb[row], first_zoom[row])
-            for row in np.flatnonzero(projected.drawn).tolist()
-        ]
-        return Chunk(rows, positions, dtypes, keys, projected, features)
+        labels = [prefix + key for key in keys] if keys else [prefix] * len(wkb)
+        found = FeatureColumns(labels, [], properties, wkb, zooms.tolist()).where(drawn)
+        found.digests.extend(
+            sha256(f"{key}\0{text}{zoom or ''}\0".encode() + shape).digest()
+            for key, text, shape, zoom in zip(found.keys, *found[2:], strict=True)
+        )
+        return Chunk(rows, positions, dtypes, keys, projected, found)
 
-    def _feature(self, key: str | None, properties: str, shape: bytes, zoom: int) -> Feature:
-        content = f"{key or self._prefix}\0{properties}{zoom or ''}\0".encode() + shape
-        return Feature(key, sha256(content), properties, shape, zoom)
-
-    def _columns(self, rows: Rows) -> list[str]:
+    def columns(self, rows: Rows) -> list[str]:
         """Return the sorted names of the columns that go into the tiles, including the key."""
         settings, zooms = self._layer.settings, self._layer.settings.property_zooms
         chosen = rows.columns.keys() - {rows.id_column, *rows.technical} if zooms is None else zooms

@@ -37,6 +37,8 @@ class Rows:
     """Further columns that are used only if the settings name them, such as coordinates."""
     zooms: NDArray[Any] | None = None
     """The zoom from which each row is drawn, if the source has applied the filters itself."""
+    digests: NDArray[Any] | None = None
+    """16 bytes for each row. Rows that have the same ones give the same feature."""
 
 
 def as_objects(values: Sequence[object]) -> NDArray[np.object_]:

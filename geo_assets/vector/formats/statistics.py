@@ -4,7 +4,7 @@ No result depends on the order of the features.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,7 @@ from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
 from geo_assets.core.geometry.lonlat import WORLD, polygons_of
-from geo_assets.sources.scene_info import VectorInfo
 from geo_assets.vector.formats.columns import type_name
-from geo_assets.vector.formats.rows import Rows
-from geo_assets.vector.formats.shapes import ProjectedShapes
 
 Numbers = NDArray[Any]
 
@@ -35,32 +32,20 @@ class FileStatistics:
         # A row holds the bounds of many geometries in degrees, and then on the grid.
         self._bounds = [np.empty((0, 8))]
         self._sizes = [np.empty((0, 3))]
-        self._rows = self._repaired = self._without_geometry = 0
 
-    def add(self, projected: ProjectedShapes) -> None:
-        """Measure a chunk."""
-        shapes, degrees = projected.shapes[projected.drawn], projected.degrees[projected.drawn]
-        sizes = shapely.area(shapes), shapely.length(shapes), shapely.get_num_coordinates(shapes)
+    def add(self, degrees: Numbers, bounds: Numbers, sizes: Sequence[Numbers]) -> None:
+        """Take the bounds of some geometries, and their areas, lengths and numbers of vertices."""
         self._sizes.append(np.column_stack(sizes))
-        bounds = np.column_stack([degrees, shapely.bounds(shapes)])
-        for side in (bounds[degrees[:, 0] >= 0], bounds[degrees[:, 0] < 0]):
+        both = np.column_stack([degrees, bounds])
+        for side in (both[degrees[:, 0] >= 0], both[degrees[:, 0] < 0]):
             if len(side):
                 self._bounds.append(np.where(_IS_LOW, side.min(axis=0), side.max(axis=0))[None])
-        self._rows += len(projected.shapes)
-        self._repaired += int(projected.repaired.sum())
-        self._without_geometry += int(projected.without_geometry.sum())
 
-    def summarise(self, rows: Rows, dtypes: Mapping[str, str]) -> VectorInfo:
-        """Describe the file, given any of its batches and the columns that go into the tiles."""
+    def summarise(self, crs: str, dtypes: Mapping[str, str]) -> dict[str, Any]:
+        """Return what `measured` does, given the columns that go into the tiles."""
         bounds, (areas, lengths, vertices) = np.vstack(self._bounds), np.vstack(self._sizes).T
-        return VectorInfo(
-            media_type=rows.media_type,
-            **measured(
-                rows.crs, dtypes, _extent(bounds[:, :4]), bounds[:, 4:], areas, lengths, vertices
-            ),
-            repaired=self._repaired,
-            without_geometry=self._without_geometry,
-            outside_grid=self._rows - len(areas) - self._without_geometry,
+        return measured(
+            crs, dtypes, _extent(bounds[:, :4]), bounds[:, 4:], areas, lengths, vertices
         )
 
 
