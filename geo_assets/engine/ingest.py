@@ -43,7 +43,12 @@ def ingest(engine: Engine, layer: Layer, author: Author, options: IngestOptions)
         ):
             resolved = layer.resolve()
             observation = observe(
-                connection, engine.cache, resolved, rehash=options.rehash, settle=options.settle
+                connection,
+                engine.cache,
+                resolved,
+                rehash=options.rehash,
+                settle=options.settle,
+                submit=engine.workers.submit,
             )
             if not options.allow_withdrawal:
                 observation.refuse_mass_withdrawal()

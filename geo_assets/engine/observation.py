@@ -11,7 +11,7 @@ from geo_assets.engine.layout import choose_layout
 from geo_assets.engine.protocols import Survey
 from geo_assets.engine.reconcile import all_work
 from geo_assets.ledger.datasets import products_of
-from geo_assets.ledger.plans import Planner
+from geo_assets.ledger.plans import Planner, Submit
 from geo_assets.ledger.revisions import Revision
 from geo_assets.project import ResolvedLayer
 from geo_assets.sources.changes import ChangedNames, SceneChanges, compare_scenes
@@ -103,12 +103,14 @@ def observe(
     *,
     rehash: bool = False,
     settle: bool = False,
+    submit: Submit | None = None,
 ) -> Observation:
     """List, hash and inspect the layer's source.
 
     Args:
         rehash: Hash every scene, even one that looks unchanged.
         settle: Leave out new files that may still be arriving.
+        submit: Lets the workers share the inspection.
 
     Raises:
         GeoAssetsError: If the source cannot be read, or a scene or a setting cannot be used.
@@ -120,7 +122,7 @@ def observe(
         listing = settled(layer, listing, [scene.name for scene in known])
     layer = as_listed(layer, listing)
     kind = cache.kind(layer.recipe)
-    survey = kind.survey(connection, layer, listing, head, rehash=rehash)
+    survey = kind.survey(connection, layer, listing, head, rehash=rehash, submit=submit)
     libraries = kind.libraries_digest(connection, survey.layer, survey.layer.recipe)
     layer = replace(survey.layer, libraries=libraries)
     layout = choose_layout(layer, [scene.facts for scene in survey.scenes])

@@ -11,7 +11,7 @@ from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import S3Access
 from geo_assets.ledger.batch import Batch
 from geo_assets.ledger.features import FeatureVersion
-from geo_assets.ledger.plans import ContentOf, EncodedTile, Job, Planner
+from geo_assets.ledger.plans import ContentOf, EncodedTile, Job, Planner, Submit
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata, Input
@@ -119,6 +119,7 @@ class LayerKind(Protocol):
         head: Revision | None,
         *,
         rehash: bool,
+        submit: Submit | None = None,
     ) -> Survey:
         """Hash and inspect the scenes that may differ from those of `head`, or all with `rehash`.
 

@@ -1,9 +1,10 @@
 """The values that pass between the engine and a kind of layer while tiles are built."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from functools import reduce
 from operator import xor
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from geo_assets.core.grid import Tile
 
@@ -78,3 +79,7 @@ class Job(Protocol):
 
     def render(self, wanted: Plan) -> Iterator[EncodedTile]:
         """Render and encode the wanted tiles."""
+
+
+Submit = Callable[..., Future[Any]]
+"""Runs a function with its arguments in a worker process."""

@@ -15,6 +15,7 @@ from geo_assets.core.keys import Recipe
 from geo_assets.core.locations import S3Access
 from geo_assets.core.styles import Rgb, Terrain
 from geo_assets.ledger.features import FeatureVersion
+from geo_assets.ledger.plans import Submit
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata
@@ -92,9 +93,12 @@ class RasterKind:
         head: Revision | None,
         *,
         rehash: bool,
+        submit: Submit | None = None,
     ) -> RasterSurvey:
         known, recipe = (head.scenes, head.recipe.without_libraries()) if head else ((), None)
-        layer, scenes = prepare(layer, listing, of_kind(RasterInfo, known), recipe, rehash=rehash)
+        layer, scenes = prepare(
+            layer, listing, of_kind(RasterInfo, known), recipe, rehash=rehash, submit=submit
+        )
         return RasterSurvey(layer, scenes, known)
 
     def measure(self, layer: ResolvedLayer, scenes: Sequence[SceneInfo]) -> SourceSize:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from geo_assets.core.keys import Recipe
 from geo_assets.core.styles import Coloured, Python
+from geo_assets.ledger.plans import Submit
 from geo_assets.project import ResolvedLayer
 from geo_assets.project.references import colour_entries
 from geo_assets.raster.proposal import measure
@@ -26,6 +27,7 @@ def prepare(
     known_under: Recipe | None = None,
     *,
     rehash: bool = False,
+    submit: Submit | None = None,
 ) -> tuple[ResolvedLayer, list[Scene]]:
     """Return the layer with any missing settings chosen, and its inspected scenes.
 
@@ -35,11 +37,14 @@ def prepare(
         known: The scenes of the previous revision. Those that are unchanged are not read again.
         known_under: The recipe under which `known` were inspected.
         rehash: Hash every file again, even if its size and time are unchanged.
+        submit: Lets the workers inspect the scenes, if there are many.
     """
 
     def survey(layer: ResolvedLayer) -> tuple[ResolvedLayer, list[Scene]]:
         reinspect = layer.recipe != known_under
-        scenes = survey_scenes(layer, listing, known, rehash=rehash, reinspect=reinspect)
+        scenes = survey_scenes(
+            layer, listing, known, rehash=rehash, reinspect=reinspect, submit=submit
+        )
         if reinspect:  # With an unchanged recipe, a dark delivery is no reason to doubt the style.
             check_style_units(layer, scenes)
         return layer, treat_scenes(layer, scenes, known)

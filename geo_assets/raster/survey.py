@@ -7,11 +7,13 @@ from geo_assets.core.errors import SceneChanged, SourceError
 from geo_assets.core.grid import Grid
 from geo_assets.core.progress import Task
 from geo_assets.core.styles import lacks_range
+from geo_assets.ledger.plans import Submit
 from geo_assets.project import ResolvedLayer
 from geo_assets.project.crs_setting import check_crs_setting
 from geo_assets.raster.compatibility import misfits
 from geo_assets.raster.formats.decoders import decoder_digests
 from geo_assets.raster.formats.inspection import inspect_scene
+from geo_assets.raster.inspecting_ahead import inspecting_ahead
 from geo_assets.sources.changes import datum_grids_changed
 from geo_assets.sources.digests import hashing
 from geo_assets.sources.files import SceneFiles
@@ -35,6 +37,7 @@ def survey_scenes(
     *,
     rehash: bool = False,
     reinspect: bool = False,
+    submit: Submit | None = None,
 ) -> list[Scene]:
     """Hash and inspect the listed scenes, and return them in mosaic order.
 
@@ -56,7 +59,7 @@ def survey_scenes(
             digests[files.name].result() if files.name in digests else before[files.name].digest
         )
         # Inspection checks the signature last, so the digest and the facts are of the same bytes.
-        return Scene(files, digest, inspect_scene(files, layer))
+        return Scene(files, digest, inspect(files))
 
     finished: dict[str, Scene] = {}
 
@@ -69,7 +72,12 @@ def survey_scenes(
     while True:
         unread = [files for files in listing if files.name not in finished]
         try:
-            with hashing(unread, known, layer.s3, rehash=rehash) as digests:
+            with (
+                hashing(unread, known, layer.s3, rehash=rehash) as digests,
+                inspecting_ahead(
+                    layer, [each for each in unread if reinspect or each.name in digests], submit
+                ) as inspect,
+            ):
                 return in_mosaic_order(_each(layer, listing, observe_once), layer.settings.order)
         except SceneChanged:
             has_advanced = any(files.name in finished for files in unread)

@@ -11,6 +11,7 @@ from geo_assets.core.errors import GeoAssetsError, SourceError
 from geo_assets.core.grid import VECTOR_UNITS, Grid, Tile
 from geo_assets.core.keys import Recipe, sha256
 from geo_assets.core.locations import S3Access, shown
+from geo_assets.ledger.plans import Submit
 from geo_assets.ledger.releases import Release
 from geo_assets.ledger.revisions import Revision
 from geo_assets.ledger.rows import FileMetadata
@@ -70,6 +71,7 @@ class VectorKind:
         head: Revision | None,
         *,
         rehash: bool,
+        submit: Submit | None = None,
     ) -> "Delivery":
         from geo_assets.vector.survey import survey
 

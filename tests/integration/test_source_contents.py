@@ -1,12 +1,14 @@
 """What a source holds besides its scenes, and scenes that are still arriving."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from PIL import Image
 
-from geo_assets.core.errors import SceneChanged
+from geo_assets.core.errors import SceneChanged, SourceError
+from geo_assets.raster import inspecting_ahead
 from geo_assets.sources.listing import list_scenes, settled
 from geo_assets.sources.unused import unused_geodata
 from tests.support.features import square, write_geojson
@@ -73,3 +75,26 @@ def test_a_build_prints_no_warning_of_a_library(site):
     assert (
         command(site.folder, "build", "--workers", 1, LOKY_MAX_MEMORY_LEAK_SIZE="-1e9").stderr == ""
     )
+
+
+def test_scenes_that_the_workers_inspect_give_the_same_facts_and_errors(site, monkeypatch):
+    monkeypatch.setattr(inspecting_ahead, "SCENES_PER_JOB", 2)
+    here, inspect = [], inspecting_ahead.inspect_scene
+    monkeypatch.setattr(
+        inspecting_ahead,
+        "inspect_scene",
+        lambda *given: here.append(given[0].name) or inspect(*given),
+    )
+    for number in range(5):
+        site.deliver(f"{number}.tif", flat(RED), 100 * number)
+    (site.scenes / "bad.tif").write_text("not a raster")
+    with pytest.raises(SourceError, match=r"bad\.tif cannot be read as a raster"):
+        site.build()
+    assert here == ["bad.tif"]
+
+    (site.scenes / "bad.tif").unlink()
+    site.build()
+    layer = site.project.layers["map"].resolve()
+    expected = [inspect(files, layer).to_json() for files in list_scenes(layer)]
+    stored = site.sql("SELECT facts FROM scene_change ORDER BY name")
+    assert [facts for (facts,) in stored] == json.loads(json.dumps(expected))

@@ -42,7 +42,9 @@ def on_grid(extent: BaseGeometry, grid: Grid) -> MultiPolygon:
     if period := period_of(grid.crs):
         inside = extent if is_geographic(grid.crs) else extent & _SHORT_OF_THE_POLES
         flat = projected(_dense(polygons_of(inside)), transformer(LONLAT, grid.crs, unwrapped=True))
-        pieces = [translate(shapely.make_valid(flat), laps * period) for laps in (-1, 0, 1)]
+        (west, _, east, _), (left, _, right, _) = flat.bounds, grid.matrices.bounds
+        shifts = [x for x in (-period, 0, period) if west + x < right and east + x > left]
+        pieces = [translate(shapely.make_valid(flat), shift) for shift in shifts]
     else:
         pieces = [piece for part in polygons_of(extent).geoms for piece in _pieces(part, grid.crs)]
     whole = shapely.box(*grid.matrices.bounds)

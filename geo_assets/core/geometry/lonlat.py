@@ -92,10 +92,10 @@ def ring_extent(
 ) -> MultiPolygon:
     """Return the area inside a closed ring of many points, split at the antimeridian."""
     longitudes = np.unwrap(longitudes, period=360)
-    ring = list(zip(longitudes, latitudes, strict=True))
+    ring = np.column_stack([longitudes, latitudes])
     if abs(longitudes[-1] - longitudes[0]) > 180:  # It winds round a pole.
         pole = 90.0 if holds_north_pole else -90.0
-        ring += [(longitudes[-1], pole), (longitudes[0], pole)]
+        ring = np.vstack([ring, [(longitudes[-1], pole), (longitudes[0], pole)]])
     unwrapped = shapely.make_valid(Polygon(ring))
     turns = range(
         math.floor((longitudes.min() + 180) / 360), math.ceil((longitudes.max() + 180) / 360)
@@ -106,5 +106,10 @@ def ring_extent(
 
 def polygons_of(geometry: BaseGeometry) -> MultiPolygon:
     """Return the polygons of a geometry, without the points and lines that clipping leaves."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return MultiPolygon([part for part in parts if isinstance(part, Polygon) and part.area])
+    parts = (
+        [geometry]
+        if isinstance(geometry, Polygon)
+        else shapely.get_parts(shapely.get_parts(geometry))
+    )
+    kept = [part for part in parts if isinstance(part, Polygon) and part.area]
+    return shapely.multipolygons(kept) if kept else MultiPolygon()
