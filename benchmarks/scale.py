@@ -34,8 +34,6 @@ from geo_assets.sql.database import Database
 from geo_assets.storage.stores import store_of
 
 _TOP = 18
-_TILES_ACROSS = 116
-"""Of a flat scene. It is no power of two, so scenes and metatiles meet in every way."""
 
 
 def many_scenes(work: Path) -> None:
@@ -53,11 +51,10 @@ def many_scenes(work: Path) -> None:
         print(f"  idle build {idle:.2f} s, status {status:.2f} s, a correction {correction:.2f} s")
 
 
-def many_tiles(work: Path, tiles: int, bucket: Bucket | None) -> None:
-    side = math.ceil(math.sqrt(tiles * 3 / 4) / _TILES_ACROSS)
+def many_tiles(work: Path, tiles: int, bucket: Bucket | None, *, maintain: bool) -> None:
     folder = _project(work / f"tiles-{tiles}", [6, _TOP], bucket)
-    _write_flat_scenes(folder / "scenes", side, _TILES_ACROSS)
-    seconds = _run(f"{side**2:,} flat scenes", folder, "build")
+    _write_flat_scene(folder / "scenes", math.ceil(math.sqrt(tiles * 3 / 4)))
+    seconds = _run("One flat scene", folder, "build")
     requests = f", {bucket.requests():,} requests" if bucket else ""
     with Database.of(load_project(folder)).connect() as connection:
         ((count, size),) = connection.execute(
@@ -68,46 +65,42 @@ def many_tiles(work: Path, tiles: int, bucket: Bucket | None) -> None:
     each = f"{1000 * seconds / count:.3f} ms and {size / count:.0f} bytes each"
     print(f"  {count:,} tiles, {each}{requests}")
     _deliver_patch(folder, 1)
-    for command in ("build", "verify", "gc --keep 1"):
-        _run(f"  {command}", folder, *command.split())
-    geo_assets(folder, "db", "stop")
-    shutil.move(folder / ".geo-assets/postgres", folder / "lost")
-    _run("  recover", folder, "recover")
+    _run("  a correction", folder, "build")
+    if maintain:
+        for command in ("verify", "gc --keep 1"):
+            _run(f"  {command}", folder, *command.split())
+        geo_assets(folder, "db", "stop")
+        shutil.move(folder / ".geo-assets/postgres", folder / "lost")
+        _run("  recover", folder, "recover")
     geo_assets(folder, "db", "stop")
 
 
-def _write_flat_scenes(folder: Path, side: int, tiles_across: int) -> None:
-    """Each has a colour of its own, and overlaps its neighbours by some pixels."""
-    grid, size = Recipe().load_grid(), 8 * tiles_across + 8
-    pixel, step = 32 * grid.pixel_size(_TOP), tiles_across * grid.span(_TOP)
-    profile = {"width": size, "height": size, "count": 3, "dtype": "uint8", "crs": grid.crs}
+def _write_flat_scene(folder: Path, tiles_across: int) -> None:
     folder.mkdir()
-    for row, column in np.ndindex(side, side):
-        corner = Affine(pixel, 0, 1e6 + column * step, 0, -pixel, 6e6 - row * step)
-        pixels = np.full((size, size, 3), (row * 7 % 256, column * 7 % 256, 99), np.uint8)
-        path = folder / f"{row}_{column}.tif"
-        with rasterio.open(path, "w", transform=corner, compress="deflate", **profile) as scene:
-            scene.write(pixels.transpose(2, 0, 1))
+    _write_square(folder / "flat.tif", 0, tiles_across, (10, 50, 99))
 
 
 def _deliver_patch(folder: Path, edition: int) -> None:
-    """Write a scene of 4 × 4 tiles over the corner of the flat ones, in a new colour."""
-    grid, colour = Recipe().load_grid(), (edition % 256, edition // 256, 200)
-    pixel, profile = (
-        32 * grid.pixel_size(_TOP),
-        {"width": 32, "height": 32, "count": 3, "dtype": "uint8"},
-    )
-    corner = Affine(pixel, 0, 1e6 + 500, 0, -pixel, 6e6 - 500)
+    """Write a scene of 4 × 4 tiles over the corner of the flat one, in a new colour."""
+    _write_square(folder / "scenes/patch.tif", 500, 4, (edition % 256, edition // 256, 200))
+
+
+def _write_square(path: Path, inset: int, tiles_across: int, colour: tuple[int, ...]) -> None:
+    """Write a scene of one colour, with 8 pixels to a tile. `inset` moves it, in metres."""
+    grid, size = Recipe().load_grid(), 8 * tiles_across
+    pixel = 32 * grid.pixel_size(_TOP)
+    corner = Affine(pixel, 0, 1e6 + inset, 0, -pixel, 6e6 - inset)
+    profile = {"width": size, "height": size, "count": 3, "dtype": "uint8", "crs": grid.crs}
     with rasterio.open(
-        folder / "scenes/patch.tif", "w", transform=corner, crs=grid.crs, **profile
+        path, "w", transform=corner, compress="deflate", tiled=True, **profile
     ) as scene:
-        scene.write(np.full((32, 32, 3), colour, np.uint8).transpose(2, 0, 1))
+        scene.write(np.full((size, size, 3), colour, np.uint8).transpose(2, 0, 1))
 
 
 def many_releases(work: Path, releases: int, bucket: Bucket) -> None:
     """Correct one place again and again, with no `gc`, and time the command early and late."""
     folder, edition = _project(work / "releases", [12, _TOP], bucket), 0
-    _write_flat_scenes(folder / "scenes", 1, 16)
+    _write_flat_scene(folder / "scenes", 16)
     geo_assets(folder, "db", "start")
     project = load_project(folder)
     engine = Engine(Database.of(project), store_of(project), Workers.of())
@@ -158,7 +151,7 @@ def main() -> None:
         many_scenes(work)
     for tiles in options.tiles if "tiles" in options.parts else ():
         with nullcontext() if options.folder else new_bucket(work) as bucket:
-            many_tiles(work, tiles, bucket)
+            many_tiles(work, tiles, bucket, maintain=tiles == min(options.tiles))
     if "releases" in options.parts:
         with new_bucket(work) as bucket:
             many_releases(work, options.releases, bucket)

@@ -45,10 +45,11 @@ class Race:
     mapchete_program: str | None = None
 
     def png(self) -> None:
-        theirs, quick = self._peer, self.run_peer("ZLEVEL=1", "--co", "ZLEVEL=1")
-        ours = self._ours
-        for name, seconds in (("its default", theirs), ("ZLEVEL=1", quick)):
-            print(f"  {seconds / ours:.2f} times as fast as {name}")
+        print(f"  {self._peer / self._ours:.2f} times as fast")
+
+    def quick(self) -> None:
+        theirs = self.run_peer("ZLEVEL=1", "--co", "ZLEVEL=1")
+        print(f"  {theirs / self._ours:.2f} times as fast")
 
     def correction(self) -> None:
         folder, theirs, _ = self.work / "ours", self._peer, self._ours
@@ -144,7 +145,15 @@ class Race:
 
 _PARTS: dict[str, Callable[[Race], None]] = {
     part.__name__: part
-    for part in (Race.png, Race.correction, Race.shares, Race.lossy, Race.real, Race.mapchete)
+    for part in (
+        Race.png,
+        Race.correction,
+        Race.quick,
+        Race.shares,
+        Race.lossy,
+        Race.real,
+        Race.mapchete,
+    )
 }
 
 

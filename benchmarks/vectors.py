@@ -1,60 +1,93 @@
-"""A vector layer's first build and a small delivery, beside its peers. See docs/performance.md."""
+"""The speed and memory of vector layers, from files and from PostGIS. See docs/performance.md."""
 
 import argparse
-import shutil
+import os
+import subprocess
+import venv
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import MEGABYTE, measure
-from benchmarks.parcels import write_parcels
-from benchmarks.workplace import GEO_ASSETS, WORK, emptied, geo_assets, peer, prepare
+from benchmarks.parcels import write_parcels, write_parquet, write_table
+from benchmarks.workplace import GEO_ASSETS, WORK, emptied, geo_assets, prepare
+from geo_assets.project import load_project
+from geo_assets.sql.database import Database
 
-_COLUMNS, _ROWS, _CHANGED = 500, 400, 20
-_PROJECT = """[layers.parcels]
-source = "parcels.shp"
-key = "code"
-zoom = [8, 15]
-publish = ["out"]
+_SIZE, _CHANGED = (500, 400), 20
+_TYLERTOO = """import tylertoo
+tylertoo.overview("p.parquet", "ov.parquet", min_zoom=8, max_zoom=15, density_drop=False)
+tylertoo.export_pmtiles("ov.parquet", "t.pmtiles")
 """
+_PUBLISHED = 'zoom = [8, 15]\npublish = ["out"]'
+
+
+def file(work: Path) -> None:
+    """Time a first build and a delivery of the whole file, beside tylertoo's full build."""
+    folder, python = _project(work, f'source = "parcels.shp"\n{_PUBLISHED}'), _tylertoo(work)
+    write_parquet(folder / "p.parquet", *_SIZE)
+    theirs = _run("tylertoo", folder, python, "-c", _TYLERTOO)
+    for name, changed in (("first build", 0), ("delivery", _CHANGED)):
+        write_parcels(folder / "parcels.shp", *_SIZE, changed)
+        print(f"  {theirs / _run(name, folder, *GEO_ASSETS, 'build'):.2f} times as fast")
+    sizes = [path.stat().st_size for path in folder.glob("out/*/*/*.*")]
+    print(f"  {len(sizes):,} tiles, {sum(sizes) / MEGABYTE:.0f} MB, the largest {max(sizes):,} B")
+    geo_assets(folder, "db", "stop")
+
+
+def table(work: Path) -> None:
+    """Time the same number of changed rows in two tables, of which one is ten times as long."""
+    for columns, rows in (_SIZE, (1600, 1250)):
+        folder = _project(work, f'source = "env:PARCELS"\ntable = "parcel"\n{_PUBLISHED}')
+        with (database := Database.of(load_project(folder))).connect() as connection:
+            os.environ["PARCELS"] = database.url()
+            write_table(connection, columns, rows)
+            _run(f"{columns * rows:,} rows", folder, *GEO_ASSETS, "build")
+            connection.execute(
+                "UPDATE parcel SET use = 'road' "
+                f"WHERE code IN (SELECT code FROM parcel ORDER BY md5(code) LIMIT {_CHANGED})"
+            )
+            connection.execute("SELECT pg_stat_force_next_flush()")
+            _run(f"  {_CHANGED} changed", folder, *GEO_ASSETS, "build")
+        geo_assets(folder, "db", "stop")
+
+
+def memory(work: Path) -> None:
+    """Measure a first build of five million features."""
+    folder = _project(work, 'source = "parcels.shp"\nzoom = [8, 11]')
+    with ProcessPoolExecutor(1) as pool:  # Its memory is free again before the build.
+        pool.submit(write_parcels, folder / "parcels.shp", 2000, 2500).result()
+    _run("5,000,000 parcels", folder, *GEO_ASSETS, "build")
+    geo_assets(folder, "db", "stop")
+
+
+def _project(work: Path, settings: str) -> Path:
+    folder = emptied(work / "vectors")
+    (folder / "geo-assets.toml").write_text(f'[layers.parcels]\nkey = "code"\n{settings}\n')
+    return folder
+
+
+def _tylertoo(work: Path) -> Path:
+    """Return a Python that has the peer, which is installed apart from our dependencies."""
+    venv.create(folder := work / "tylertoo", with_pip=True)
+    python = folder / "bin/python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "tylertoo==0.8.*"], check=True)
+    return python
+
+
+def _run(name: str, folder: Path, *command: str | Path) -> float:
+    print(f"{name:20}{(found := measure([command], folder))}", flush=True)
+    return found.wall_seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tippecanoe", default=shutil.which("tippecanoe"), help="its program")
-    parser.add_argument("--work", type=Path, default=WORK)
+    parts = {part.__name__: part for part in (file, table, memory)}
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--work", type=Path, default=WORK, help="needs 12 GB")
     options = parser.parse_args()
     work = prepare(options.work)
-    folder, ogr2ogr = emptied(work / "vectors"), peer(work, "ogr2ogr")
-    (folder / "geo-assets.toml").write_text(_PROJECT)
-    write_parcels(folder / "parcels.shp", _COLUMNS, _ROWS)
-
-    def run(name: str, output: str, *command: str | Path) -> float:
-        found = measure([command], folder)
-        tiles = [path.stat().st_size for path in (folder / output).glob("*/*/*.*")]
-        sizes = (
-            f"{len(tiles):,} tiles, {sum(tiles) / MEGABYTE:.0f} MB, the largest {max(tiles):,} B"
-        )
-        print(f"{name:12}{found}, {sizes}", flush=True)
-        return found.wall_seconds
-
-    settings = [
-        part for one in ("MINZOOM=8", "MAXZOOM=15", "COMPRESS=NO") for part in ("-dsco", one)
-    ]
-    peers = {"GDAL": run("GDAL", "gdal", ogr2ogr, "-f", "MVT", "gdal", "parcels.shp", *settings)}
-    if options.tippecanoe:  # It cannot read the delivery. The conversion is not counted.
-        measure([[ogr2ogr, "-t_srs", "EPSG:4326", "parcels.geojsonl", "parcels.shp"]], folder)
-        flags = "-q -P -Z8 -z15 -pC --drop-smallest-as-needed -e tippecanoe parcels.geojsonl"
-        peers["tippecanoe"] = run("tippecanoe", "tippecanoe", options.tippecanoe, *flags.split())
-    try:
-        first = run("first build", "out", *GEO_ASSETS, "build")
-        write_parcels(folder / "parcels.shp", _COLUMNS, _ROWS, _CHANGED)
-        delivery = run("delivery", "out", *GEO_ASSETS, "build")
-    finally:
-        geo_assets(folder, "db", "stop")
-    for name, seconds in peers.items():
-        print(
-            f"Against {name}: the first build is {seconds / first:.2f} times as fast, and "
-            f"{_CHANGED} changed features {seconds / delivery:.1f} times."
-        )
+    for part in options.parts:
+        parts[part](work)
 
 
 if __name__ == "__main__":
