@@ -20,7 +20,7 @@ from geo_assets.core.styles import Rgb, Style, style_settings
 
 RASTER_RENDERER = 5
 """Raise this with any change to the code that alters a raster tile's bytes."""
-VECTOR_RENDERER = 5
+VECTOR_RENDERER = 6
 """Raise this with any change to the code that alters a vector tile's bytes."""
 RENDERERS: dict[KindName, int] = {"raster": RASTER_RENDERER, "vector": VECTOR_RENDERER}
 

@@ -91,8 +91,8 @@ def _record(
 def _record_features(connection: Connection, store: Store, seen: Observation) -> list[Row]:
     """Write any new features to the database and meanwhile to the store. Return the manifests."""
     where = seen.layer.name, seen.revision, seen.survey.feature_versions
-    with ThreadPoolExecutor(1) as meanwhile:
-        manifests = meanwhile.submit(store_features, store, *where)
+    with ThreadPoolExecutor(1) as background:
+        manifests = background.submit(store_features, store, *where)
         record_features(connection, *where)
         return manifests.result()
 

@@ -110,7 +110,7 @@ def observe(
     Args:
         rehash: Hash every scene, even one that looks unchanged.
         settle: Leave out new files that may still be arriving.
-        submit: Lets the workers share the inspection.
+        submit: Runs a function in a worker. With it, many scenes are inspected in parallel.
 
     Raises:
         GeoAssetsError: If the source cannot be read, or a scene or a setting cannot be used.

@@ -66,7 +66,7 @@ def poll_source(connection: Connection, layer: Layer, *, every_file: bool = Fals
     return Poll(resolved, listing, difference)
 
 
-def has_written_table(connection: Connection, layer: Layer) -> bool:
+def table_may_have_changed(connection: Connection, layer: Layer) -> bool:
     """Return whether a layer reads a database, and a poll finds a change, which reads no row."""
     if not any(map(is_database, layer.sources)):
         return False

@@ -10,7 +10,7 @@ from geo_assets.core.errors import GeoAssetsError
 from geo_assets.core.progress import Task
 from geo_assets.engine.kinds import KINDS
 from geo_assets.engine.options import BuildTotals, IngestOptions
-from geo_assets.engine.polling import has_written_table
+from geo_assets.engine.polling import table_may_have_changed
 from geo_assets.engine.workers import Workers
 from geo_assets.ledger.backup import copy_journal
 from geo_assets.ledger.health import resolve_failure
@@ -145,7 +145,7 @@ def _build_layer(
         aside_before = set(set_aside_folder(layer).glob("*"))
         if (
             options.rehash
-            or has_written_table(connection, layer.whole)
+            or table_may_have_changed(connection, layer.whole)
             or why_behind(connection, layer)
         ):
             if module := KINDS[layer.settings.assumed_kind].worker_module:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
 
-from geo_assets.core.errors import GeoAssetsError
 from geo_assets.core.locations import is_remote
 from geo_assets.ledger.plans import Submit
 from geo_assets.project import ResolvedLayer
@@ -22,12 +21,12 @@ def inspecting_ahead(
     layer: ResolvedLayer, listing: Sequence[SceneFiles], submit: Submit | None
 ) -> Iterator[Callable[[SceneFiles], RasterInfo]]:
     """Yield a function that does what `inspect_scene` does, but is quick for the listed scenes."""
-    local = [files for files in listing if not any(is_remote(one.location) for one in files.all)]
+    local = [files for files in listing if not any(is_remote(file.location) for file in files.all)]
     jobs = dict[str, Future[dict[str, RasterInfo]]]()
     if submit and len(local) > SCENES_PER_JOB:
         for start in range(0, len(local), SCENES_PER_JOB):
-            some = local[start : start + SCENES_PER_JOB]
-            jobs |= dict.fromkeys((files.name for files in some), submit(_inspect, layer, some))
+            batch = local[start : start + SCENES_PER_JOB]
+            jobs |= dict.fromkeys((files.name for files in batch), submit(_inspect, layer, batch))
 
     def inspect(files: SceneFiles) -> RasterInfo:
         with suppress(BrokenExecutor):
@@ -44,10 +43,10 @@ def inspecting_ahead(
 
 
 def _inspect(layer: ResolvedLayer, listing: Sequence[SceneFiles]) -> dict[str, RasterInfo]:
-    """Leave out an unusable scene. The caller then inspects it again, and gets the error."""
+    """Return the facts of the usable scenes. The caller inspects any other, and gets its error."""
     found = {}
     with reading_settings():
         for files in listing:
-            with suppress(GeoAssetsError, OSError):
+            with suppress(Exception):
                 found[files.name] = inspect_scene(files, layer)
     return found

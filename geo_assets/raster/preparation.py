@@ -37,7 +37,7 @@ def prepare(
         known: The scenes of the previous revision. Those that are unchanged are not read again.
         known_under: The recipe under which `known` were inspected.
         rehash: Hash every file again, even if its size and time are unchanged.
-        submit: Lets the workers inspect the scenes, if there are many.
+        submit: Runs a function in a worker. With it, many scenes are inspected in parallel.
     """
 
     def survey(layer: ResolvedLayer) -> tuple[ResolvedLayer, list[Scene]]:

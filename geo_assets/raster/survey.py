@@ -75,7 +75,7 @@ def survey_scenes(
             with (
                 hashing(unread, known, layer.s3, rehash=rehash) as digests,
                 inspecting_ahead(
-                    layer, [each for each in unread if reinspect or each.name in digests], submit
+                    layer, [new for new in unread if reinspect or new.name in digests], submit
                 ) as inspect,
             ):
                 return in_mosaic_order(_each(layer, listing, observe_once), layer.settings.order)

@@ -53,7 +53,7 @@ class Comparer:
             self.stays[found[found >= 0]] = True
 
     def keep_firsts(self, digests: NDArray[Any]) -> NDArray[np.bool_]:
-        """Keep those of some features without keys that equal none so far, and return their mask.
+        """Keep the first copy of each feature that has no key, and return a mask of them.
 
         The others must be given to `add`, because there may be more copies of them than before.
         """

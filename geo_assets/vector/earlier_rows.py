@@ -33,7 +33,7 @@ class EarlierRows:
         self._entries, self._comparer, self._has_keys = entries, comparer, has_keys
         self._lookup = DigestLookup(entries["row"])
 
-    def recall(self, digests: NDArray[Any]) -> tuple[NDArray[np.bool_], Entries, Index]:
+    def keep_known(self, digests: NDArray[Any]) -> tuple[NDArray[np.bool_], Entries, Index]:
         """Keep the features of the known rows. Return their mask, entries and rows in the index."""
         found = self._lookup.find(digests)
         entries = self._entries[found[is_known := found >= 0]]

@@ -29,7 +29,7 @@ class Inventory(NamedTuple):
     basis: bytes
     """A digest of everything, apart from a table's rows, that decides the entries."""
     parts: Mapping[int, Callable[[], Entries] | None]
-    """What gives the entries of each part, or None if the stored ones are still right."""
+    """For each part, a function that returns its entries, or None if they have not changed."""
 
 
 def key_hashes(keys: Iterable[str]) -> NDArray[np.uint64]:

@@ -23,18 +23,18 @@ class Drawing(NamedTuple):
     """The drawing commands of some geometries."""
 
     commands: Bytes
-    found: Offsets
+    shapes: Offsets
     """A row for each geometry, with the start and the end of its commands, and its type."""
 
     def undrawn(self) -> Offsets:
         """Return the positions of the geometries that have no commands."""
-        return np.flatnonzero(self.found[:, 0] == self.found[:, 1])
+        return np.flatnonzero(self.shapes[:, 0] == self.shapes[:, 1])
 
     def completed(self, positions: Offsets, others: "Drawing") -> "Drawing":
         """Return a drawing in which the geometries at these positions are those of `others`."""
-        found, shift = self.found.copy(), len(self.commands)
-        found[positions] = others.found + np.array([shift, shift, 0])
-        return Drawing(np.concatenate([self.commands, others.commands]), found)
+        shapes, shift = self.shapes.copy(), len(self.commands)
+        shapes[positions] = others.shapes + np.array([shift, shift, 0])
+        return Drawing(np.concatenate([self.commands, others.commands]), shapes)
 
 
 def draw(
@@ -74,12 +74,12 @@ def _draw(
 ) -> Drawing:
     # A vertex takes 16 bytes in WKB. Even where it is clipped, its commands take fewer.
     out = np.empty(int((spans[:, 1] - spans[:, 0]).sum()) + 1, np.uint8)
-    found = np.empty((len(spans), 3), np.int64)
+    shapes = np.empty((len(spans), 3), np.int64)
     size = native.call(
-        "mvt_geometries", wkb, spans, len(spans), frame, tolerances, found, out, len(out)
+        "mvt_geometries", wkb, spans, len(spans), frame, tolerances, shapes, out, len(out)
     )
     assert size < len(out)
-    return Drawing(out[:size], found)
+    return Drawing(out[:size], shapes)
 
 
 def encode_layer(
@@ -109,7 +109,7 @@ def encode_layer(
     size = native.call(
         "mvt_features",
         *(records, spans[:, 0].copy(), count, _NO_KEY if key_start is None else key_start),
-        *(drawing.commands, drawing.found, np.frombuffer(f"{names}\0".encode(), np.uint8)),
+        *(drawing.commands, drawing.shapes, np.frombuffer(f"{names}\0".encode(), np.uint8)),
         *(np.zeros((entries, 2), np.uint64), entries, out, room),
     )
     assert size < len(out)

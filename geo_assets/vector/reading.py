@@ -65,7 +65,7 @@ def read_file(
         zooms = reader.zooms(rows)
         digests = row_digests(rows, reader.columns(rows), zooms)
         if earlier:
-            is_known, entries, features = earlier.recall(digests)
+            is_known, entries, features = earlier.keep_known(digests)
             bounds = np.column_stack([features[side] for side in SIDES])
             take(entries, bounds, features["corners"])
             zooms = np.where(is_known, NEVER, zooms)

@@ -3,11 +3,13 @@
 import numpy as np
 
 from geo_assets.sql import Connection, query
-from geo_assets.vector.index import is_among
+from geo_assets.vector.index import Index, is_among
 from geo_assets.vector.mvt import MOST_VERTICES, Offsets
 
 _MOST_BYTES = 64 << 20
 """Once the records take more than this, they are dropped before more are fetched."""
+BYTES_PER_QUERY = 128 << 20
+"""About this much is fetched at once, because a value in PostgreSQL is limited to 1 GB."""
 _SIZES = np.dtype([("id", ">i8"), ("text", ">i4"), ("shape", ">i4")])
 
 
@@ -18,13 +20,20 @@ class Records:
         self.connection, self._layer_name = connection, layer_name
         self._clear()
 
-    def locate(self, ids: Offsets) -> Offsets:
+    def locate(self, features: Index) -> Offsets:
         """Return where in `data` each feature's record starts, and its geometry starts and ends."""
+        ids = features["id"]
         if not (is_known := is_among(ids, self._ids)).all():
             if len(self.data) > _MOST_BYTES:
                 self._clear()
                 is_known[:] = False
-            self._fetch(np.unique(ids[~is_known]))
+            wanted, firsts = np.unique(ids[~is_known], return_index=True)
+            missing = features[~is_known][firsts]
+            estimates = missing["weight"] + 100 * missing["tags"].astype(np.int64) + 600
+            estimates += 16 * missing["corners"].clip(max=MOST_VERTICES)
+            queries = estimates.cumsum() // BYTES_PER_QUERY
+            for part in np.split(wanted, np.flatnonzero(np.diff(queries)) + 1):
+                self._fetch(part)
         return self._offsets[np.searchsorted(self._ids, ids)]
 
     def _clear(self) -> None:

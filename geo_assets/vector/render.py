@@ -75,7 +75,7 @@ class TileEncoder:
         unit, features = self.recipe.load_grid().span(tile.z) / VECTOR_UNITS, part.rows
         tolerance = int(tile.z < self.top_zoom)
         # Drop the features at the end of the list that are smaller than a unit and are not points.
-        if sizes(features[-1:]) < unit:
+        if (sizes(features[-1:]) < unit).any():
             is_visible = (sizes(features) >= unit) | np.isin(features["kind"], _POINTS)
             features = features[: np.flatnonzero(is_visible).max(initial=-1) + 1]
         hidden = len(part.recipe.hidden_at(tile.z))
@@ -112,14 +112,14 @@ class TileEncoder:
             dimensions[features["kind"] == GeometryType.GEOMETRYCOLLECTION] = np.tile(
                 [3, 2, 1], is_collection.sum()
             )
-        offsets = records.locate(features["id"])
+        offsets = records.locate(features)
         tolerances = np.where(sizes(features) < 16 * tolerance * unit, 0.0, tolerance)
         drawing = mvt.draw(records.data, offsets[:, 1:].copy(), (left, top), unit, tolerances)
-        if len(hard := drawing.undrawn()):
+        if len(undrawn := drawing.undrawn()):
             shapes = self._repaired(
-                records.connection, tile, features[hard], dimensions[hard], tolerance
+                records.connection, tile, features[undrawn], dimensions[undrawn], tolerance
             )
-            drawing = drawing.completed(hard, mvt.draw_unchanged(shapes))
+            drawing = drawing.completed(undrawn, mvt.draw_unchanged(shapes))
         key_start = len(f"{part.name}/".encode()) if self.recipe.sublayers else 0
         return mvt.encode_layer(
             part.name or "",

@@ -101,4 +101,5 @@ class Table:
                 dtypes,
                 zooms=zooms.astype(np.int16),
                 digests=row_digests.astype("S16"),
+                has_order=False,
             )

@@ -3,6 +3,7 @@
 import pytest
 import shapely
 
+from geo_assets.vector import records
 from geo_assets.vector.formats import features
 from tests.support.features import write_geojson
 
@@ -56,3 +57,12 @@ def test_further_copies_of_a_row_without_a_key_are_features_too(site, parsed):
 
     site.sql("DELETE FROM scene_inventory RETURNING 1")
     assert deliver(site, parsed, rows[::-1]) == (len(rows), *incremental)
+
+
+def test_the_features_of_a_tile_may_be_fetched_in_several_queries(site, server, monkeypatch):
+    site.configure(format="mvt", zoom=[8, 9], key="n")
+    write_geojson(site.scenes / "a.geojson", [*map(row, range(10))])
+    expected = site.clean_build(server)
+    monkeypatch.setattr(records, "BYTES_PER_QUERY", 2000)
+    site.build()
+    assert site.published() == expected

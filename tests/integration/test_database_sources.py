@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 import geo_assets
+from geo_assets.core.errors import SourceError
 from geo_assets.engine.polling import poll_source
 from geo_assets.sources.postgis.relation import Relation
 from geo_assets.vector.tables import Table
@@ -246,3 +247,9 @@ def test_a_poll_notices_an_edit_that_the_snapshot_missed(built, land, monkeypatc
         assert built.build(rehash=True).release == 1
     with built.connect() as connection:
         assert poll_source(connection, built.project.layers[LAYER]).difference
+
+
+def test_a_null_key_in_a_changed_row_is_refused_without_a_row_number(built, land):
+    execute(land, "UPDATE parcel SET id = NULL WHERE id = 3")
+    with pytest.raises(SourceError, match=r"1 feature\(s\) whose id is null.* characters long\.\n"):
+        built.build()

@@ -183,21 +183,21 @@ static void put_unchanged(Pen *pen, Reader *in) {
  *
  * With a frame, they are projected, simplified by their tolerances, and clipped. A geometry for
  * which that gives nothing, or a polygon that may be invalid, gets no commands. Without a frame,
- * they are already in tile units. `found` gets each one's start and end in `out`, and its type.
+ * they are already in tile units. `shapes` gets each one's start and end in `out`, and its type.
  * Return the number of bytes written.
  */
 EXPORT size_t mvt_geometries(const uint8_t *wkb, const int64_t *spans, size_t count,
-                             const Frame *frame, const double *tolerances, int64_t *found,
+                             const Frame *frame, const double *tolerances, int64_t *shapes,
                              uint8_t *out, size_t room) {
     Pen pen = {.out = {out, out + room}};
     for (size_t i = 0; i < count; i++) {
         Reader in = start_reading(wkb + spans[2 * i], wkb + spans[2 * i + 1]);
         pen.at = (Point){0, 0};
-        found[3 * i] = pen.out.at - out;
+        shapes[3 * i] = pen.out.at - out;
         if (frame) put_clipped(&pen, &in, frame, tolerances[i]);
         else put_unchanged(&pen, &in);
-        found[3 * i + 1] = pen.out.at - out;
-        found[3 * i + 2] = in.type;
+        shapes[3 * i + 1] = pen.out.at - out;
+        shapes[3 * i + 2] = in.type;
     }
     return pen.out.at == pen.out.end ? NO_ROOM : (size_t)(pen.out.at - out);
 }

@@ -178,19 +178,19 @@ static void put_feature(Layer *layer, const uint8_t *record, size_t key_start, T
 /* Write the features that have commands, and then their keys and values. Return the size of that.
  *
  * A feature's record holds its key and the JSON of its properties, each followed by NUL. The first
- * `key_start` bytes of a key are skipped. `found` is what `mvt_geometries` gave. `hidden` lists the
+ * `key_start` bytes of a key are skipped. `shapes` is what `mvt_geometries` gave. `hidden` lists the
  * properties to leave out, as JSON strings. `table` is zeroed, and has a power of two of entries.
  * `out` has `room` bytes for each of the sections.
  */
 EXPORT size_t mvt_features(const uint8_t *records, const int64_t *starts, size_t count,
-                           size_t key_start, const uint8_t *commands, const int64_t *found,
+                           size_t key_start, const uint8_t *commands, const int64_t *shapes,
                            const uint8_t *hidden, Entry *table, size_t entries, uint8_t *out,
                            size_t room) {
     Layer layer = {.table = table, .mask = entries - 1, .free = entries - 1, .hidden = hidden};
     for (int i = 0; i < SECTIONS; i++) layer.out[i] = (Writer){out + i * room, out + (i + 1) * room};
-    for (size_t i = 0; i < count; i++, found += 3) {
-        Text own = {commands + found[0], commands + found[1]};
-        if (own.start < own.end) put_feature(&layer, records + starts[i], key_start, own, found[2]);
+    for (size_t i = 0; i < count; i++, shapes += 3) {
+        Text own = {commands + shapes[0], commands + shapes[1]};
+        if (own.start < own.end) put_feature(&layer, records + starts[i], key_start, own, shapes[2]);
     }
     size_t size = 0;
     for (int i = 0; i < TAGS; i++) {

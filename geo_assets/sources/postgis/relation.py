@@ -148,9 +148,11 @@ class Relation:
         return row and (row.code if row.code.upper().startswith(("EPSG:", "ESRI:")) else row.srtext)
 
     def fetch(self, rows: Sequence[tuple[bytes, int]] | None) -> Iterator[list[tuple[Any, ...]]]:
-        """Yield batches of the rows with these digests and hashes of keys, or with None of all.
+        """Yield the rows in batches.
 
-        The hash of a key is quick to compute, and spares the server the digests of other rows.
+        Args:
+            rows: The digest and the key's hash of each row to fetch, or None to fetch all. A key's
+                hash is quick to compute, so the server computes the digests of few other rows.
         """
         columns = [Identifier(f"c{number}") for number in range(len(self.dtypes))]
         shape = SQL("ST_AsBinary(ST_Force2D(ST_CurveToLine(shape)), 'NDR')")

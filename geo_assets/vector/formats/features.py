@@ -66,7 +66,8 @@ class Chunk(NamedTuple):
 
 class _Pending(NamedTuple):
     rows: Rows
-    first_row: int
+    numbers: NDArray[Any] | None
+    """The number by which a message names each row, if the source has an order."""
     positions: NDArray[Any]
     zooms: NDArray[Any]
     projected: Future[ProjectedShapes]
@@ -90,11 +91,11 @@ class FeatureReader:
                 (passed,) = np.nonzero(zooms != NEVER)
                 for start in range(0, len(passed) or 1, _CHUNK_ROWS):
                     positions = passed[start : start + _CHUNK_ROWS]
-                    numbers = first_row + positions
+                    numbers = first_row + positions + 1 if rows.has_order else None
                     job = pool.submit(
                         project_shapes, rows.shapes[positions], rows.crs, self._grid, numbers
                     )
-                    started.append(_Pending(rows, first_row, positions, zooms[positions], job))
+                    started.append(_Pending(rows, numbers, positions, zooms[positions], job))
                     if len(started) > 2:
                         yield self._finish(started.popleft())
                 first_row += len(rows.shapes)
@@ -109,12 +110,12 @@ class FeatureReader:
         return np.zeros(len(rows.shapes), np.int16)
 
     def _finish(self, pending: _Pending) -> Chunk:
-        rows, first_row, positions, zooms, job = pending
+        rows, numbers, positions, zooms, job = pending
         dtypes = {name: rows.dtypes[name] for name in self.columns(rows)}
         texts = {name: column_texts(rows.columns[name][positions], dtypes[name]) for name in dtypes}
-        properties, numbers = objects(texts, len(positions)), first_row + positions + 1
+        properties = objects(texts, len(positions))
         keys, projected = self._keys(texts, numbers), job.result()
-        self._check_size(properties, texts, keys or numbers.tolist())
+        self._check_size(properties, texts, keys or ([] if numbers is None else numbers.tolist()))
         drawn, prefix = projected.drawn, self._prefix
         wkb = shapely.to_wkb(projected.shapes, byte_order=1, include_srid=True).tolist()
         labels = [prefix + key for key in keys] if keys else [prefix] * len(wkb)
@@ -138,16 +139,18 @@ class FeatureReader:
             )
         return [name for name in names if name in rows.columns]
 
-    def _keys(self, texts: dict[str, list[str | None]], numbers: NDArray[Any]) -> list[str] | None:
+    def _keys(
+        self, texts: dict[str, list[str | None]], numbers: NDArray[Any] | None
+    ) -> list[str] | None:
         """Return each row's key, or None without a key. Refuse one that is null or too long."""
         if not (name := self._layer.settings.key):
             return None
         keys = [key_of(text) or "" for text in texts.get(name, ())]
         if bad := [row for row, key in enumerate(keys) if not 0 < len(key) <= _MAX_KEY_LENGTH]:
-            examples = ", ".join(map(str, numbers[bad[:_MAX_EXAMPLES]]))
+            examples = ", ".join(map(str, () if numbers is None else numbers[bad[:_MAX_EXAMPLES]]))
             raise UnusableScene(
                 f"has {len(bad):,} feature(s) whose {name} is null, or over {_MAX_KEY_LENGTH} "
-                f"characters long, such as in row(s) {examples}."
+                f"characters long{examples and f', such as in row(s) {examples}'}."
                 f"\nCorrect the source, or change key under [layers.{self._layer.name}]."
             )
         return keys
@@ -160,8 +163,9 @@ class FeatureReader:
             return
         row = properties.index(longest)
         column = max(texts, key=lambda name: len(name) + len(texts[name][row] or ""))
+        feature = f"feature {labels[row]!r}" if labels else "a feature"
         raise UnusableScene(
-            f"has {len(longest):,} characters of properties in feature {labels[row]!r}, whose "
+            f"has {len(longest):,} characters of properties in {feature}, whose "
             f"largest column is {column[:100]!r}; the limit is {MAX_PROPERTIES:,}.\nChoose fewer "
             f"columns with properties under [layers.{self._layer.name}]."
         )

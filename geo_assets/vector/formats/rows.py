@@ -39,6 +39,8 @@ class Rows:
     """The zoom from which each row is drawn, if the source has applied the filters itself."""
     digests: NDArray[Any] | None = None
     """16 bytes for each row. Rows that have the same ones give the same feature."""
+    has_order: bool = True
+    """Whether a row's position means anything to the user. In a database it does not."""
 
 
 def as_objects(values: Sequence[object]) -> NDArray[np.object_]:

@@ -48,10 +48,10 @@ class ProjectedShapes:
         return np.isfinite(self.degrees[:, 0])
 
 
-def project_shapes(wkb: Shapes, crs: str, grid: Grid, rows: NDArray[Any]) -> ProjectedShapes:
+def project_shapes(wkb: Shapes, crs: str, grid: Grid, rows: NDArray[Any] | None) -> ProjectedShapes:
     """Repair WKB geometries, split them at the antimeridian, and clip and project them to the grid.
 
-    `rows` holds the position of each geometry in its file, which error messages need.
+    `rows` holds the number of each geometry in its file, if it has one, for error messages.
 
     Raises:
         UnusableScene: If a geometry cannot be parsed, or does not lie on the Earth.
@@ -88,7 +88,7 @@ def project_shapes(wkb: Shapes, crs: str, grid: Grid, rows: NDArray[Any]) -> Pro
     return ProjectedShapes(_on_grid(shapes, grid), degrees, repaired, without_geometry)
 
 
-def _to_degrees(shapes: Shapes, crs: str, rows: NDArray[Any]) -> NDArray[np.bool_]:
+def _to_degrees(shapes: Shapes, crs: str, rows: NDArray[Any] | None) -> NDArray[np.bool_]:
     """Transform geometries to rounded longitude and latitude, in place.
 
     Return a mask of the geometries that may cross the antimeridian or lie beyond it.
@@ -103,9 +103,9 @@ def _to_degrees(shapes: Shapes, crs: str, rows: NDArray[Any]) -> NDArray[np.bool
     points = np.column_stack(project.transform(*shapely.get_coordinates(shapes).T))
     if not (on_earth := np.abs(points) <= (540, 90.001)).all():
         row = shapely.get_coordinates(shapes, return_index=True)[1][on_earth.all(axis=1).argmin()]
+        first = "" if rows is None else f", first in feature {rows[row]}"
         raise UnusableScene(
-            f"has coordinates that lie off the Earth in {CRS(crs).name}, first in feature "
-            f"{rows[row] + 1}.\n"
+            f"has coordinates that lie off the Earth in {CRS(crs).name}{first}.\n"
             "Deliver it with its true coordinate system. GeoJSON that names no coordinate system "
             "is read as degrees, and xy names the longitude or the easting first."
         )
