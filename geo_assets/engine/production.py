@@ -1,5 +1,6 @@
 """Render one batch with the workers, and put its tiles in the store."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
@@ -15,6 +16,8 @@ from geo_assets.ledger.plans import Plan, TileContent
 from geo_assets.ledger.tile_store import TileStore
 from geo_assets.sql import Connection
 
+_NO_MEMORY = re.compile("std::bad_alloc|Insufficient memory|[Cc]annot allocate")
+"""How PROJ, GEOS, OpenCV and GDAL say in their own errors that memory has run out."""
 _FEW_JOBS = 16
 """In a bucket, so few jobs look for their packs only if an earlier run stored the first one."""
 
@@ -81,7 +84,11 @@ class Production:
                 for done in [other for other in unstored if other.z == root.z and other != root]:
                     self.packs.append(self._sink.put(done, unstored.pop(done)))
                 unstored[root].append(self._from_children(tile))
-        except (BrokenExecutor, MemoryError) as error:
+        except Exception as error:
+            if not (
+                isinstance(error, BrokenExecutor | MemoryError) or _NO_MEMORY.search(str(error))
+            ):
+                raise
             raise BuildError(
                 f"A worker died, or ran out of memory, while rendering {self.batch.label}.\n"
                 "Build again, with fewer --workers if memory is short."

@@ -96,9 +96,12 @@ def test_a_database_restart_is_an_error(tmp_path, bucket, server):
         cluster.stop()
 
 
-def test_a_worker_that_runs_out_of_memory_is_an_error(site, monkeypatch):
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("proj_create: std::bad_alloc")])
+def test_a_worker_that_runs_out_of_memory_is_an_error(site, monkeypatch, error):
+    def failing(*_, **__):
+        raise error
+
     site.deliver("a.tif", flat(RED))
-    greedy = staticmethod(lambda *_, **__: bytearray(1 << 60))
-    monkeypatch.setattr(WORKER_JOB, greedy)
+    monkeypatch.setattr(WORKER_JOB, staticmethod(failing))
     with pytest.raises(BuildError, match="ran out of memory"):
         site.build()

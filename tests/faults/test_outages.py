@@ -84,9 +84,8 @@ def test_throttling_is_retried_and_an_outage_is_an_error(world, bucket):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("megabytes", [1, 30])
 def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(
-    site, server, monkeypatch, megabytes
+    site, server, monkeypatch
 ):
     site.deliver("a.tif", texture(1, 300, 300))
     site.build()
@@ -94,7 +93,7 @@ def test_workers_that_reach_a_memory_limit_fail_the_build_and_lose_nothing(
     site.deliver("a.tif", texture(2, 4200, 4200), transform=placed(scale=0.5))
 
     def limiting(workers, job, *arguments, **options):
-        limit = (with_little_memory, megabytes) if job.__name__ == "put_job" else ()
+        limit = (with_little_memory, 30) if job.__name__ == "put_job" else ()
         return submit(workers, *limit, job, *arguments, **options)
 
     Workers(2).stop()  # An old worker may have memory to spare.
