@@ -18,7 +18,7 @@ from geo_assets.core.matrix_sets import named_matrices
 from geo_assets.core.periods import PeriodUnit
 from geo_assets.core.styles import Rgb, Style, style_settings
 
-RASTER_RENDERER = 5
+RASTER_RENDERER = 6
 """Raise this with any change to the code that alters a raster tile's bytes."""
 VECTOR_RENDERER = 6
 """Raise this with any change to the code that alters a vector tile's bytes."""

@@ -46,7 +46,7 @@ START = bytes(32)
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a record may raise, if something other than a commit put it there."""
 
-_RECORDS_IN_FOLDER = 1000
+_RECORDS_IN_FOLDER = 100
 """Later segments go in numbered folders, so that the last one is found without listing them all."""
 _SEGMENT = re.compile(rf"{JOURNAL}/(\d+/)?(?P<first>\d+)-(?P<last>\d+)-(?P<hash>[0-9a-f]+)\.jsonl")
 
@@ -140,8 +140,8 @@ def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
 
 def as_segment(links: Sequence[Link]) -> StoreObject:
     first, last = links[0], links[-1]
-    thousands = first.number // _RECORDS_IN_FOLDER
-    folder = f"{JOURNAL}/{thousands:09}" if thousands else JOURNAL
+    hundreds = first.number // _RECORDS_IN_FOLDER
+    folder = f"{JOURNAL}/{hundreds:09}" if hundreds else JOURNAL
     name = f"{folder}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
     return StoreObject(name, b"".join(link.record + b"\n" for link in links))
 

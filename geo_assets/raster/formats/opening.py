@@ -21,6 +21,7 @@ from geo_assets.sources.scene_errors import UnusableScene
 # We read world files ourselves, and refuse a scene that has no georeferencing by name.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+_TIFF = (".tif", ".tiff")
 _GDAL = {
     "GDAL_CACHEMAX": 64 << 20,
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Otherwise a truncated JPEG reads as grey.
@@ -50,8 +51,17 @@ class OpenScene:
         access: S3Access,
         variable: str | None = None,
         bands: tuple[int, ...] | None = None,
+        *,
+        pixels_only: bool = False,
     ) -> None:
-        """`variable` and `bands` choose what is read from a NetCDF file."""
+        """`variable` and `bands` choose what is read from a NetCDF file.
+
+        With `pixels_only`, a lone GeoTIFF is opened without its georeferencing, which takes longer
+        to look up than a small scene takes to read.
+        """
+        is_lone_tiff = [file.name.lower().endswith(_TIFF) for file in files.rasters] == [True]
+        # GDAL reads nothing from an .aux.xml file, not even nodata, unless PAM is among these.
+        self._options = {"GEOREF_SOURCES": "PAM"} if pixels_only and is_lone_tiff else {}
         self.listed, self._access, self._variable, self._bands = files, access, variable, bands
         self._contents: tuple[SceneFiles, View] | None = None
         self._datasets: dict[int, DatasetReader] = {}
@@ -73,7 +83,7 @@ class OpenScene:
                 dataset = netcdf.open_variable(path, self._variable, self._bands, size)
             else:
                 self._show_vrt(file, ())
-                dataset = rasterio.open(f"{index}/{file.name}", opener=self._view)
+                dataset = rasterio.open(f"{index}/{file.name}", opener=self._view, **self._options)
             self._datasets[index] = dataset
             self._open.callback(dataset.close)
         return self._datasets[index]

@@ -57,7 +57,7 @@ class SceneReader:
     def _open(self, files: SceneFiles) -> OpenScene:
         """Return the open scene. It stays open, so that adjacent metatiles share decoded blocks."""
         key = files, self.access, self.recipe.variable, self.recipe.bands
-        opened = _recent.pop(key, None) or OpenScene(*key)
+        opened = _recent.pop(key, None) or OpenScene(*key, pixels_only=True)
         _recent[key] = opened
         if len(_recent) > _KEPT_OPEN:
             _recent.popitem(last=False)[1].close()

@@ -1,6 +1,7 @@
 """Resample one scene's part of one tile."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class Patch:
     def __init__(self, placement: Placement, source: Source, resampling: Resampling) -> None:
         self._placement, self._source, self._resampling = placement, source, resampling
         self._inside = placement.window & source.pixels
-        self.scale = placement.scale
+        self.scale, self.size = placement.scale, placement.size
         self.crosses_edge = self._inside != placement.window
         """Whether the scene's edge may pass through the tile."""
         self.gaps: Gaps | None = None
@@ -63,6 +64,13 @@ class Patch:
         if is_one_colour(values := self._pixels.values):
             return filled(values, placement.size)
         return self.warp(values, self._resampling)
+
+    def cropped(self) -> tuple[tuple[slice, slice], "Patch"]:
+        """Return the part of the tile that the scene can reach, and a patch of only that part."""
+        warp = self.warp.cropped(*self.opacity.shape[:2])
+        patch = copy(self)
+        patch.warp = warp
+        return warp.part.within(warp.square), patch
 
     def alpha(self, shift: Shift = (0, 0)) -> Bytes:
         """Return the same as `coverage`, as bytes."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from geo_assets.core.keys import Resampling
 from geo_assets.raster.render.pixels import Floats, Image, as_type_of
+from geo_assets.raster.render.window import Window
 
 Shift = tuple[float, float]
 Matrix = NDArray[np.float64]
@@ -35,6 +36,21 @@ class Warp:
             reduction: The number of image pixels per output pixel, across and down.
         """
         self._mapping, self._size, self._reduction = mapping, size, reduction
+        self.square = self.part = Window(0, 0, size, size)
+        """The part of the square that a call returns."""
+
+    def cropped(self, rows: int, columns: int) -> "Warp":
+        """Return a warp that leaves out what an image of this shape cannot reach."""
+        warp = Warp(self._mapping, self._size, self._reduction)
+        if self._mapping.ndim == 2:
+            (a, b, left), (c, d, top) = self._mapping.tolist()
+            corners = [(x - left, y - top) for x in (-1, columns + 1) for y in (-1, rows + 1)]
+            across = [(d * x - b * y) / (a * d - b * c) for x, y in corners]
+            down = [(a * y - c * x) / (a * d - b * c) for x, y in corners]
+            first = (math.floor(min(along)) - 1 for along in (across, down))
+            last = (math.ceil(max(along)) + 1 for along in (across, down))
+            warp.part = Window(*first, *last) & self.square or Window(0, 0, 1, 1)
+        return warp
 
     def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:
         """Resample the image, which is 0 outside its edges. `shift` is in output pixels."""
@@ -94,9 +110,9 @@ class Warp:
             return np.atleast_3d(cv2.remap(image, columns, rows, interpolation))
         matrix = self._mapping.copy()
         # OpenCV puts a pixel's centre at whole numbers.
-        matrix[:, 2] += matrix[:, :2] @ np.add(shift, 0.5) - 0.5 + tie
+        matrix[:, 2] += matrix[:, :2] @ (np.add(shift, self.part[:2]) + 0.5) - 0.5 + tie
         flags = interpolation | cv2.WARP_INVERSE_MAP
-        return np.atleast_3d(cv2.warpAffine(image, matrix, (self._size, self._size), flags=flags))
+        return np.atleast_3d(cv2.warpAffine(image, matrix, self.part.shape[::-1], flags=flags))
 
     def _shifted(self, shift: Shift) -> Floats:
         if shift == (0, 0):
@@ -109,9 +125,9 @@ class Warp:
         """The position of each output pixel's centre, in OpenCV's coordinates."""
         positions = self._mapping
         if positions.ndim == 2:
-            centres = np.arange(self._size) + 0.5
+            rows, columns = (axis + 0.5 for axis in np.ogrid[self.part.within(self.square)])
             across, down, origin = positions.T[..., None, None]
-            positions = across * centres + (down * centres[:, None] + origin)
+            positions = across * columns + (down * rows + origin)
         return (positions - 0.5).astype(np.float32)
 
     @cached_property

@@ -20,10 +20,13 @@ from geo_assets.raster.render.pixels import (
     Floats,
     Mask,
     Pixels,
+    as_bytes,
     as_type_of,
     repeat_channels,
 )
 from geo_assets.raster.render.relief import is_elevation
+
+_Part = tuple[slice, slice]
 
 _NEGLIGIBLE = np.float32(1 / 4096)
 """A scene whose share of a pixel is no larger than this does not contribute to the pixel."""
@@ -46,45 +49,43 @@ class Top:
         """Blend the patches from the top down, and stop once no lower scene can show."""
         resampling, elevation = self.recipe.resampling, is_elevation(self.recipe.style)
         blend: _Blend | None = None
-        transparency: list[Floats] = []  # This holds the blended scenes' result at each probe.
         blended: list[tuple[int, Patch]] = []
         occlusion, hidden = Occlusion(resampling), dict[Patch, Mask]()
-        unfinished = np.array(True)  # A lower scene could still contribute to these pixels.
         for scene, patch in patches:
             if blend is None and (values := patch.opaque_values()) is not None:
                 return Mosaic(Pixels(values), {scene: None})
-            patch_transparency = [1 - patch.coverage(shift) for shift in PROBES]
-            blend = blend or _Blend(patch_transparency[0].shape)
-            colour, opacity, weight = patch.sample()
+            blend = blend or _Blend(patch.size)
+            part, cropped = patch.cropped()
+            transparency = [1 - cropped.coverage(shift) for shift in PROBES]
+            colour, opacity, weight = cropped.sample()
             # The blend is at most bilinear, but the seams of elevation are interpolated again with
             # the layer's own kernel, which may reach further.
-            support = patch.support(resampling) if elevation else weight
-            if transparency:
-                visible = _visible(transparency, patch_transparency)
+            support = cropped.support(resampling) if elevation else weight
+            above, unfinished = blend.transparency[:, *part], blend.unfinished[part]
+            if blended:
+                visible = _visible(above, transparency)
                 reached = unfinished & (np.abs(support) > TINY)
-                hidden[patch] = occlusion.hidden_pixels(patch, reached & ~visible)
-                if not (visible | (reached & ~hidden[patch])).any():
+                doubtful = blend.mask_of(part, reached & ~visible)
+                hidden[patch] = occlusion.hidden_pixels(patch, doubtful)
+                if not (visible | (reached & ~hidden[patch][part])).any():
                     patch.free_memory()
                     continue
-                weight = weight * ~hidden[patch]
-                transparency = [
-                    above * own for above, own in zip(transparency, patch_transparency, strict=True)
-                ]
-            else:
-                transparency = patch_transparency
-            blend.add(scene, colour, opacity, weight)
+                weight = weight * ~hidden[patch][part]
+            for plane, own in zip(above, transparency, strict=True):
+                plane *= own
+            blend.add(scene, colour, opacity, weight, part)
             blended.append((scene, patch))
-            unfinished = (
-                unfinished & ~is_complete(support) if elevation else blend.remaining >= _NEGLIGIBLE
+            unfinished &= (
+                ~is_complete(support) if elevation else blend.remaining[part] >= _NEGLIGIBLE
             )
-            if not unfinished.any() and not transparency[0].any():
+            if not blend.unfinished.any() and not blend.transparency[0].any():
                 break
             occlusion.add(patch)
             _free_if_deep(blended, patch)
         if blend is None:
             return None
 
-        alpha: Bytes = np.rint(255 - 255 * _median(*transparency)).astype(np.uint8)
+        alpha = as_bytes(255 - 255 * _median(*blend.transparency))
         _fill_hairline_gaps(blended, blend, alpha)
         mixed = blend.values()
         # Shading reveals the slightest kink in the heights, so their seams must be exact.
@@ -99,24 +100,39 @@ class Top:
 class _Blend:
     """A running weighted mean. Each pixel has a weight of 1 to share out, from the top down."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.remaining: Floats = np.ones(shape, np.float32)
+    def __init__(self, size: int) -> None:
+        self.remaining: Floats = np.ones((size, size), np.float32)
         """The weight that is still available to lower scenes."""
-        self.total: Floats = np.zeros(shape, np.float32)
+        self.total: Floats = np.zeros((size, size), np.float32)
         """The weight that scenes have taken so far."""
+        self.transparency: Floats = np.ones((len(PROBES), size, size), np.float32)
+        """What the scenes so far let through, at each probe."""
+        self.unfinished: Mask = np.ones((size, size), np.bool_)
+        """The pixels to which a lower scene could still contribute."""
         self.contributions: dict[int, Mask] = {}
-        self._sum: Floats = np.zeros((1, 1, 1), np.float32)
+        self._sum: Floats = np.zeros((size, size, 1), np.float32)
 
-    def add(self, scene: int, colour: Floats, alpha: Floats, weight: Floats) -> None:
+    def add(
+        self, scene: int, colour: Floats, alpha: Floats, weight: Floats, part: _Part = np.s_[:, :]
+    ) -> None:
         """Blend in a scene that lies below all the scenes added so far."""
-        share = alpha * np.minimum(weight, self.remaining)
+        share = alpha * np.minimum(weight, self.remaining[part])
         contributes = share > _NEGLIGIBLE
         if contributes.any():
             share *= contributes
-            self._sum = self._sum + colour * repeat_channels(share, colour)
-            self.remaining -= share
-            self.total += share
-            self.contributions[scene] = contributes | self.contributions.get(scene, False)
+            if self._sum.shape[2] < colour.shape[2]:  # Any scenes so far were grey.
+                self._sum = repeat_channels(self._sum, colour)
+            self._sum[part] += colour * repeat_channels(share, colour)
+            self.remaining[part] -= share
+            self.total[part] += share
+            earlier = self.contributions.setdefault(scene, np.zeros_like(self.unfinished))
+            earlier[part] |= contributes
+
+    def mask_of(self, part: _Part, inside: Mask) -> Mask:
+        """Return a mask of the whole tile that is false outside a part."""
+        mask = np.zeros_like(self.unfinished)
+        mask[part] = inside
+        return mask
 
     def values(self) -> Floats:
         """Return the weighted mean, which is 0 where no scene has contributed."""
@@ -128,7 +144,7 @@ def _median(a: Floats, b: Floats, c: Floats) -> Floats:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-def _visible(above: Sequence[Floats], own: Sequence[Floats]) -> Mask:
+def _visible(above: Floats, own: Sequence[Floats]) -> Mask:
     """Return where a scene shows through the scenes above it, at two or more of the probes.
 
     The arguments hold, for each probe, the transparency of the scenes above and of the scene.
