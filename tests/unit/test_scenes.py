@@ -145,6 +145,15 @@ def test_a_damaged_sidecar_is_refused_rather_than_ignored(tmp_path, sidecar):
     assert f"has a {sidecar} that is damaged" in refusal(tmp_path)
 
 
+def test_a_colour_table_in_a_sidecar_is_used(tmp_path):
+    write_scene(tmp_path / "a.tif", flat((0,)))
+    (tmp_path / "a.tif.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1"><ColorInterp>Palette</ColorInterp><ColorTable>'
+        '<Entry c1="10" c2="20" c3="30" c4="255"/></ColorTable></PAMRasterBand></PAMDataset>'
+    )
+    assert render(tmp_path)[tile_at()][50, 50].tolist() == [10, 20, 30, 255]
+
+
 def test_premultiplied_alpha_is_refused(tmp_path):
     pixels = flat((50, 0, 0, 128))
     write_scene(tmp_path / "a.tif", pixels, photometric="rgb", alpha="premultiplied")

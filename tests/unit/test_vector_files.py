@@ -1,12 +1,15 @@
 """What is read from a vector file depends only on the features that it holds."""
 
+import gc
 import struct
+import weakref
 import zipfile
 
 import pyogrio.raw
 import pytest
 import shapely
 
+from geo_assets.sources.vector_files.ogr import open_layer
 from tests.support.features import cutline_area, read, values, write_column, write_geojson
 
 NAMES = ["a", "b", "c"]
@@ -64,3 +67,13 @@ def test_the_users_size_limit_does_not_refuse_a_geojson_file_or_cutline(tmp_path
     assert cutline_area(path) == pytest.approx(4)
     with pytest.raises(pyogrio.errors.DataSourceError):
         pyogrio.raw.read(path)
+
+
+def test_what_was_read_is_freed_as_soon_as_it_is_dropped(tmp_path):
+    layer = open_layer(write_squares(tmp_path / "a.shp"))
+    gc.disable()  # The command collects garbage too rarely to be relied on.
+    try:
+        shapes = weakref.ref(layer.read()[2])
+        assert shapes() is None
+    finally:
+        gc.enable()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from affine import Affine
 
+from geo_assets.raster.render.warp import Warp
 from tests.support.pictures import gdal_warp, render, stitch
 from tests.support.scenes import RED, flat, placed, public_data, texture, write_scene
 
@@ -85,3 +86,17 @@ def test_a_scene_across_the_antimeridian_has_tiles_on_both_sides_and_none_betwee
     transform = Affine(1000, 0, 780_000, 0, -1000, 1_000_000)
     write_scene(tmp_path / "a.tif", flat(RED), transform, "EPSG:32660")
     assert {tile.x for tile in render(tmp_path, zoom=[7, 7]) if tile.z == 7} == {0, 127}
+
+
+@pytest.mark.parametrize("resampling", ["bilinear", "cubic"])
+@pytest.mark.parametrize("degrees", [0, 31, 200])
+@pytest.mark.parametrize("scale", [(0.5, 0.5), (1, -1), (2.5, 1.5)])
+def test_a_cropped_warp_leaves_out_only_zeros(resampling, degrees, scale):
+    image = np.random.default_rng(1).random((20, 30, 3), np.float32)
+    mapping = Affine.scale(*scale) @ Affine.rotation(degrees) @ Affine.translation(-40.3, -70.6)
+    warp = Warp(np.reshape(mapping[:6], (2, 3)), 128, tuple(map(abs, scale)))
+    cropped, whole = warp.cropped(20, 30), np.zeros((128, 128, 3))
+    whole[cropped.part.within(warp.square)] = cropped(image, resampling, (0.17, 0.11))
+    assert cropped.part != warp.square
+    assert whole.any()
+    assert np.allclose(whole, warp(image, resampling, (0.17, 0.11)), atol=1e-3)

@@ -60,7 +60,7 @@ class OpenScene:
         to look up than a small scene takes to read.
         """
         is_lone_tiff = [file.name.lower().endswith(_TIFF) for file in files.rasters] == [True]
-        # GDAL reads nothing from an .aux.xml file, not even nodata, unless PAM is among these.
+        # GDAL reads nothing from an .aux.xml file, such as a palette, unless PAM is named here.
         self._options = {"GEOREF_SOURCES": "PAM"} if pixels_only and is_lone_tiff else {}
         self.listed, self._access, self._variable, self._bands = files, access, variable, bands
         self._contents: tuple[SceneFiles, View] | None = None

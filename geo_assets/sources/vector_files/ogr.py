@@ -1,5 +1,6 @@
 """Read one layer of a local file through GDAL, with all its features and exact integers."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,6 +86,7 @@ class OgrLayer:
             raise
         except ValueError:  # pyogrio refuses dates such as 30 February, or any in the year 0.
             metadata, fids, shapes, columns = self._read_with_dates_as_text(options)
+        gc.collect(1)  # pyogrio leaves a reference cycle, which would keep all that it has read.
         if shapes is not None:
             simplify_types(shapes)
         fields = zip(metadata["fields"], metadata["dtypes"], columns, strict=True)
