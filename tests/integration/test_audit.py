@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime
 from threading import Barrier
 from uuid import uuid4
@@ -246,6 +246,9 @@ def test_eight_writers_make_each_months_partition_once(site, urls):
                 )
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(write, range(8)))
+        for job in as_completed(pool.submit(write, writer) for writer in range(8)):
+            if job.exception():  # The others would only report that the barrier broke.
+                start.abort()
+                job.result()
     found = "SELECT tableoid::regclass::text, count(*) FROM tile_version GROUP BY 1 ORDER BY 1"
     assert site.sql(found) == [(f"tile_version_2030_{month:02}", 8) for month in range(1, 13)]

@@ -228,3 +228,27 @@ BEGIN
         );
     END LOOP;
 END $$;
+
+-- Make the partition of tile_version for a month, unless it exists.
+CREATE OR REPLACE PROCEDURE make_month(moment timestamptz) LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = geo_assets, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+    month timestamptz := date_trunc('month', moment);
+    part text := 'tile_version_' || to_char(month, 'YYYY_MM');
+BEGIN
+    IF to_regclass(part) IS NULL THEN
+        -- The table is created apart and then attached, so this lock stops no reader or writer.
+        LOCK tile_version IN SHARE UPDATE EXCLUSIVE MODE;
+        IF to_regclass(part) IS NULL THEN
+            EXECUTE format('CREATE TABLE %I (LIKE tile_version)', part);
+            CALL make_append_only(part::regclass);
+            EXECUTE format(
+                'ALTER TABLE tile_version ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)',
+                part, month, month + interval '1 month'
+            );
+        END IF;
+    END IF;
+    -- Another session's new table is visible a moment before rows can be routed to it. That session
+    -- holds its lock on the table until then.
+    EXECUTE format('LOCK %I IN ACCESS SHARE MODE', part);
+END $$;
