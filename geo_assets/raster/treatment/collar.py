@@ -128,7 +128,9 @@ def _lining(near: Bytes, outer: Bytes) -> Bytes | None:
 
 def _chosen(is_chosen: Array, labels: Array) -> Bytes | None:
     is_chosen[0] = False
-    return np.asarray(is_chosen.view(np.uint8)[labels]) if is_chosen.any() else None
+    # Few areas are chosen, and comparing with each is five times as fast as a lookup table.
+    chosen = np.flatnonzero(is_chosen).astype(labels.dtype)
+    return np.isin(labels, chosen, kind="sort").view(np.uint8) if len(chosen) else None
 
 
 def may_be_collar(levels: Bytes) -> bool:
