@@ -140,8 +140,8 @@ def all_links_after(connection: Connection, number: int) -> Iterator[Link]:
 
 def as_segment(links: Sequence[Link]) -> StoreObject:
     first, last = links[0], links[-1]
-    hundreds = first.number // _RECORDS_IN_FOLDER
-    folder = f"{JOURNAL}/{hundreds:09}" if hundreds else JOURNAL
+    folder_number = first.number // _RECORDS_IN_FOLDER
+    folder = f"{JOURNAL}/{folder_number:09}" if folder_number else JOURNAL
     name = f"{folder}/{first.number:012}-{last.number:012}-{last.hash.hex()[:16]}.jsonl"
     return StoreObject(name, b"".join(link.record + b"\n" for link in links))
 

@@ -59,8 +59,8 @@ class OpenScene:
         With `pixels_only`, a lone GeoTIFF is opened without its georeferencing, which takes longer
         to look up than a small scene takes to read.
         """
-        is_lone_tiff = [file.name.lower().endswith(_TIFF) for file in files.rasters] == [True]
-        # GDAL reads nothing from an .aux.xml file, such as a palette, unless PAM is named here.
+        is_lone_tiff = len(files.rasters) == 1 and files.rasters[0].name.lower().endswith(_TIFF)
+        # With "NONE", GDAL would also ignore an .aux.xml file (PAM), which may hold a palette.
         self._options = {"GEOREF_SOURCES": "PAM"} if pixels_only and is_lone_tiff else {}
         self.listed, self._access, self._variable, self._bands = files, access, variable, bands
         self._contents: tuple[SceneFiles, View] | None = None

@@ -36,11 +36,12 @@ class Warp:
             reduction: The number of image pixels per output pixel, across and down.
         """
         self._mapping, self._size, self._reduction = mapping, size, reduction
-        self.square = self.part = Window(0, 0, size, size)
+        self.square = Window(0, 0, size, size)
+        self.part = self.square
         """The part of the square that a call returns."""
 
     def cropped(self, rows: int, columns: int) -> "Warp":
-        """Return a warp that leaves out what an image of this shape cannot reach."""
+        """Return a warp of only those output pixels that an image of this shape can reach."""
         warp = Warp(self._mapping, self._size, self._reduction)
         if self._mapping.ndim == 2:
             (a, b, left), (c, d, top) = self._mapping.tolist()
@@ -49,7 +50,8 @@ class Warp:
             down = [(a * y - c * x) / (a * d - b * c) for x, y in corners]
             first = (math.floor(min(along)) - 1 for along in (across, down))
             last = (math.ceil(max(along)) + 1 for along in (across, down))
-            warp.part = Window(*first, *last) & self.square or Window(0, 0, 1, 1)
+            # OpenCV cannot make an empty image, so the part has at least one pixel.
+            warp.part = (Window(*first, *last) & self.square) or Window(0, 0, 1, 1)
         return warp
 
     def __call__(self, image: Image, resampling: Resampling, shift: Shift = (0, 0), /) -> Image:

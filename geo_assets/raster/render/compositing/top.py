@@ -106,7 +106,7 @@ class _Blend:
         self.total: Floats = np.zeros((size, size), np.float32)
         """The weight that scenes have taken so far."""
         self.transparency: Floats = np.ones((len(PROBES), size, size), np.float32)
-        """What the scenes so far let through, at each probe."""
+        """The transparency of the scenes that have been blended so far, at each probe."""
         self.unfinished: Mask = np.ones((size, size), np.bool_)
         """The pixels to which a lower scene could still contribute."""
         self.contributions: dict[int, Mask] = {}
@@ -120,13 +120,13 @@ class _Blend:
         contributes = share > _NEGLIGIBLE
         if contributes.any():
             share *= contributes
-            if self._sum.shape[2] < colour.shape[2]:  # Any scenes so far were grey.
+            if self._sum.shape[2] < colour.shape[2]:  # This is the first scene in colour.
                 self._sum = repeat_channels(self._sum, colour)
             self._sum[part] += colour * repeat_channels(share, colour)
             self.remaining[part] -= share
             self.total[part] += share
-            earlier = self.contributions.setdefault(scene, np.zeros_like(self.unfinished))
-            earlier[part] |= contributes
+            earlier = self.contributions.get(scene, False)
+            self.contributions[scene] = self.mask_of(part, contributes) | earlier
 
     def mask_of(self, part: _Part, inside: Mask) -> Mask:
         """Return a mask of the whole tile that is false outside a part."""
